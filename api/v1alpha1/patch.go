@@ -1,0 +1,219 @@
+package v1alpha1
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Patch is a ClusterObjectPatch or an ObjectPatch.
+// +kubebuilder:object:generate=false
+type Patch interface {
+	metav1.Object
+	runtime.Object
+	// GetSpec returns the spec in place.
+	GetSpec() *PatchSpec
+	// GetStatus returns the status in place.
+	GetStatus() *PatchStatus
+	// Ref returns a reference to the patch itself.
+	Ref() PatchRef
+	// Target returns the object that the patch changes.
+	Target() ObjectRef
+}
+
+// NewPatch returns an empty ObjectPatch for a namespace, and an empty ClusterObjectPatch for none.
+func NewPatch(namespace string) Patch {
+	if namespace == "" {
+		return &ClusterObjectPatch{}
+	}
+	return &ObjectPatch{}
+}
+
+// ClusterObjectPatch patches a cluster-scoped object once it is approved, and watches for drift.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,categories=countersign
+// +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.status.target`
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Repairs,type=integer,JSONPath=`.status.driftRetryCount`
+// +kubebuilder:printcolumn:name=Owner,type=string,JSONPath=`.status.gitOps.ownerName`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Approver,type=string,JSONPath=`.status.grant.approvedBy`,priority=1
+// +kubebuilder:printcolumn:name=Remedy,type=string,JSONPath=`.status.gitOps.remedy.type`,priority=1
+// +kubebuilder:printcolumn:name=Link,type=string,JSONPath=`.status.gitOps.remedy.url`,priority=1
+type ClusterObjectPatch struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the change and how to keep it. Each edit needs approval again.
+	Spec PatchSpec `json:"spec"`
+	// Status is written by Countersign alone.
+	Status PatchStatus `json:"status,omitempty"`
+}
+
+// GetSpec implements Patch.
+func (p *ClusterObjectPatch) GetSpec() *PatchSpec { return &p.Spec }
+
+// GetStatus implements Patch.
+func (p *ClusterObjectPatch) GetStatus() *PatchStatus { return &p.Status }
+
+// Target implements Patch.
+func (p *ClusterObjectPatch) Target() ObjectRef { return p.Spec.TargetRef.In(p.Namespace) }
+
+// Ref implements Patch.
+func (p *ClusterObjectPatch) Ref() PatchRef {
+	return PatchRef{Kind: KindClusterObjectPatch, Namespace: p.Namespace, Name: p.Name, UID: p.UID}
+}
+
+// ClusterObjectPatchList is a list of ClusterObjectPatches.
+// +kubebuilder:object:root=true
+type ClusterObjectPatchList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ClusterObjectPatch `json:"items"`
+}
+
+// ObjectPatch patches an object in its own namespace once it is approved, and watches for drift.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=countersign
+// +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.status.target`
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Repairs,type=integer,JSONPath=`.status.driftRetryCount`
+// +kubebuilder:printcolumn:name=Owner,type=string,JSONPath=`.status.gitOps.ownerName`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Approver,type=string,JSONPath=`.status.grant.approvedBy`,priority=1
+// +kubebuilder:printcolumn:name=Remedy,type=string,JSONPath=`.status.gitOps.remedy.type`,priority=1
+// +kubebuilder:printcolumn:name=Link,type=string,JSONPath=`.status.gitOps.remedy.url`,priority=1
+type ObjectPatch struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the change and how to keep it. Each edit needs approval again.
+	Spec PatchSpec `json:"spec"`
+	// Status is written by Countersign alone.
+	Status PatchStatus `json:"status,omitempty"`
+}
+
+// GetSpec implements Patch.
+func (p *ObjectPatch) GetSpec() *PatchSpec { return &p.Spec }
+
+// GetStatus implements Patch.
+func (p *ObjectPatch) GetStatus() *PatchStatus { return &p.Status }
+
+// Target implements Patch.
+func (p *ObjectPatch) Target() ObjectRef { return p.Spec.TargetRef.In(p.Namespace) }
+
+// Ref implements Patch.
+func (p *ObjectPatch) Ref() PatchRef {
+	return PatchRef{Kind: KindObjectPatch, Namespace: p.Namespace, Name: p.Name, UID: p.UID}
+}
+
+// ObjectPatchList is a list of ObjectPatches.
+// +kubebuilder:object:root=true
+type ObjectPatchList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ObjectPatch `json:"items"`
+}
+
+// PatchSpec is a change to one object. It needs patch, jsonPatch or both.
+type PatchSpec struct {
+	// TargetRef names the object to change. It cannot be changed.
+	TargetRef TargetRef `json:"targetRef"`
+	// Patch is an RFC 7386 merge patch: null deletes a field, and a list replaces the whole list.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +structType=atomic
+	Patch *runtime.RawExtension `json:"patch,omitempty"`
+	// JSONPatch changes selected list items, in order, after patch.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	JSONPatch []SelectorOperation `json:"jsonPatch,omitempty"`
+	// RetryAmount is how often a transiently failing write is tried again. 0 is unlimited.
+	// +kubebuilder:default=3
+	// +kubebuilder:validation:Minimum=0
+	RetryAmount *int32 `json:"retryAmount,omitempty"`
+	// RequeueInterval is the longest a change may go unseen where Countersign may not watch the target.
+	// +kubebuilder:default="5m"
+	RequeueInterval Duration `json:"requeueInterval,omitempty"`
+	// Drift turns on repairs. Without it, drift is reported and left.
+	Drift *DriftPolicy `json:"drift,omitempty"`
+	// Verify undoes the patch if the target does not become healthy.
+	Verify *Verify `json:"verify,omitempty"`
+	// RevertAfter undoes the patch this long after it was first applied.
+	RevertAfter Duration `json:"revertAfter,omitempty"`
+}
+
+// TargetRef names a patch's target.
+type TargetRef struct {
+	// APIVersion is the target's group and version, such as apps/v1.
+	// +kubebuilder:validation:MinLength=1
+	APIVersion string `json:"apiVersion"`
+	// Kind is the target's kind.
+	// +kubebuilder:validation:MinLength=1
+	Kind string `json:"kind"`
+	// Name is the target's name.
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+	// Subresource is resize, to change a running Pod's resources.
+	// +kubebuilder:validation:Enum=resize
+	Subresource string `json:"subresource,omitempty"`
+}
+
+// In returns the target in a namespace, which is empty for a cluster-scoped one.
+func (t TargetRef) In(namespace string) ObjectRef {
+	return ObjectRef{APIVersion: t.APIVersion, Kind: t.Kind, Namespace: namespace, Name: t.Name, Subresource: t.Subresource}
+}
+
+// Selector operations and match policies.
+const (
+	OpAdd     = "add"
+	OpReplace = "replace"
+	OpRemove  = "remove"
+
+	MatchExactlyOne = "ExactlyOne"
+	MatchAll        = "All"
+)
+
+// SelectorOperation changes the list items that a CEL expression selects.
+type SelectorOperation struct {
+	// Op is replace (the item or any existing path below it), or add or remove (one direct member of the item).
+	// +kubebuilder:validation:Enum=add;replace;remove
+	Op string `json:"op"`
+	// Path is a JSON pointer with exactly one @ segment, which stands for the selected items.
+	// +kubebuilder:validation:MaxLength=1024
+	Path string `json:"path"`
+	// Selector is a CEL expression over item, such as item.name == "app".
+	// +kubebuilder:validation:MaxLength=1024
+	Selector string `json:"selector"`
+	// MatchPolicy is ExactlyOne or All.
+	// +kubebuilder:validation:Enum=ExactlyOne;All
+	// +kubebuilder:default=ExactlyOne
+	MatchPolicy string `json:"matchPolicy,omitempty"`
+	// Value is the new value. It must not be null, and is left out for remove.
+	Value *apiextensionsv1.JSON `json:"value,omitempty"`
+}
+
+// DriftPolicy says how drift is repaired.
+type DriftPolicy struct {
+	// RetryInterval is the wait before the first repair, at most 24h. It doubles with each repair of a streak, up to 24h.
+	// +kubebuilder:default="5m"
+	RetryInterval Duration `json:"retryInterval,omitempty"`
+	// RetryAmount is the number of repairs in a streak. 0 is unlimited.
+	// +kubebuilder:default=3
+	// +kubebuilder:validation:Minimum=0
+	RetryAmount *int32 `json:"retryAmount,omitempty"`
+	// StabilizationWindow is the time without drift that ends a streak.
+	// +kubebuilder:default="15m"
+	StabilizationWindow Duration `json:"stabilizationWindow,omitempty"`
+}
+
+// Verify is a health check after the first apply.
+type Verify struct {
+	// Timeout is how long the target has to become healthy, as kstatus judges it.
+	Timeout Duration `json:"timeout,omitempty"`
+}

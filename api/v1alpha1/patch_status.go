@@ -1,0 +1,116 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// State is where a patch stands.
+type State string
+
+// The states.
+const (
+	StatePending     State = "Pending"
+	StateApplied     State = "Applied"
+	StateNeedsUpdate State = "NeedsUpdate"
+	StateError       State = "Error"
+	StateRetired     State = "Retired"
+)
+
+// The outcomes of a patch.
+const (
+	OutcomeSuccess = "Success"
+	OutcomeFailure = "Failure"
+)
+
+// The reasons of a patch's Ready condition.
+const (
+	ReasonAwaitingApproval        = "AwaitingApproval"
+	ReasonAwaitingPullRequest     = "AwaitingPullRequest"
+	ReasonNotApproved             = "NotApproved"
+	ReasonWindowClosed            = "WindowClosed"
+	ReasonPaused                  = "Paused"
+	ReasonTargetNotFound          = "TargetNotFound"
+	ReasonApplied                 = "Applied"
+	ReasonRetrying                = "Retrying"
+	ReasonRetryLimitExceeded      = "RetryLimitExceeded"
+	ReasonTargetMissing           = "TargetMissing"
+	ReasonDrifted                 = "Drifted"
+	ReasonDriftRetryLimitExceeded = "DriftRetryLimitExceeded"
+	ReasonTargetAlreadyClaimed    = "TargetAlreadyClaimed"
+	ReasonTargetAccessDenied      = "TargetAccessDenied"
+	ReasonUnsupportedTarget       = "UnsupportedTarget"
+	ReasonSelfTargetNotAllowed    = "SelfTargetNotAllowed"
+	ReasonInvalidPatch            = "InvalidPatch"
+	ReasonPreflightRejected       = "PreflightRejected"
+	ReasonLivePatchRejected       = "LivePatchRejected"
+	ReasonPatchNotApplied         = "PatchNotApplied"
+	ReasonHandedOver              = "HandedOver"
+	ReasonReverted                = "Reverted"
+	ReasonSuperseded              = "Superseded"
+)
+
+// PatchStatus has four writers, each with fields of its own: the proposal controller (request,
+// grant), the gate (decisions and orders), the remedy controller (gitOps, GitOpsConflict) and the
+// patch controller (the rest). All of them write against the resourceVersion that they read.
+type PatchStatus struct {
+	// State is Pending, Applied, NeedsUpdate, Error or Retired.
+	State State `json:"state,omitempty"`
+	// Outcome is Success when applied or handed over, Failure for NeedsUpdate and Error, and otherwise empty.
+	Outcome string `json:"outcome,omitempty"`
+	// Reason explains the state in a sentence.
+	Reason string `json:"reason,omitempty"`
+	// Target is the target as Kind/name.
+	Target string `json:"target,omitempty"`
+	// ObservedGeneration is the generation that this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// AppliedGeneration is the generation that was last applied.
+	AppliedGeneration int64 `json:"appliedGeneration,omitempty"`
+	// Cycle counts the cycles. One starts on creation, on a spec change and on the apply-patch annotation.
+	Cycle int32 `json:"cycle,omitempty"`
+	// RetryCount is the number of retries of the failing write.
+	// +optional
+	RetryCount int32 `json:"retryCount"`
+	// DriftRetryCount is the number of repairs used in this streak.
+	// +optional
+	DriftRetryCount int32 `json:"driftRetryCount"`
+	// NextDriftRetryTime is when the next repair is due.
+	NextDriftRetryTime *metav1.MicroTime `json:"nextDriftRetryTime,omitempty"`
+	// LastAttemptTime is when a write was last tried.
+	LastAttemptTime *metav1.MicroTime `json:"lastAttemptTime,omitempty"`
+	// LastAppliedTime is when the patch was last applied.
+	LastAppliedTime *metav1.MicroTime `json:"lastAppliedTime,omitempty"`
+	// Undo holds each field's old and new value. It is stored before the first write.
+	Undo []FieldChange `json:"undo,omitempty"`
+	// VoidedDigest is the digest of a grant that lapsed because the target changed before the first apply.
+	VoidedDigest string `json:"voidedDigest,omitempty"`
+
+	// Request follows the Proposal that asks approval for a hand-written patch.
+	Request *ApprovalRequest `json:"request,omitempty"`
+	// Grant is the signed permission to apply this spec.
+	Grant *Grant `json:"grant,omitempty"`
+
+	// Decisions are the votes for a remedy or an undo.
+	Decisions []Decision `json:"decisions,omitempty"`
+	// RemedyOrder is the remedy that approvers last chose.
+	RemedyOrder *Order `json:"remedyOrder,omitempty"`
+	// RevertOrder is an approver's request to undo the patch.
+	RevertOrder *Order `json:"revertOrder,omitempty"`
+
+	// GitOps says who else manages the target, and what can be done about it.
+	GitOps *GitOpsStatus `json:"gitOps,omitempty"`
+
+	// Conditions are Ready, Drifted and GitOpsConflict.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// ApprovalRequest is the request for approval of one cycle of a hand-written patch.
+type ApprovalRequest struct {
+	// Proposal is the Proposal that asks.
+	Proposal ProposalRef `json:"proposal"`
+	// Generation is the patch's generation that it asks about.
+	Generation int64 `json:"generation"`
+	// Cycle is the patch's cycle that it asks about.
+	Cycle int32 `json:"cycle"`
+	// Denial says why the Proposal ended without approval. It is empty until then.
+	Denial string `json:"denial,omitempty"`
+}

@@ -1,0 +1,190 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Proposal asks people to approve changes to the cluster. Nothing changes until they do.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=countersign
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Title,type=string,JSONPath=`.spec.title`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Proposer,type=string,JSONPath=`.spec.proposer.username`,priority=1
+// +kubebuilder:printcolumn:name=Approver,type=string,JSONPath=`.status.grant.approvedBy`,priority=1
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+type Proposal struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the request. It cannot be changed.
+	Spec ProposalSpec `json:"spec"`
+	// Status is written by Countersign alone.
+	Status ProposalStatus `json:"status,omitempty"`
+}
+
+// Ref returns a reference to the Proposal.
+func (p *Proposal) Ref() ProposalRef {
+	return ProposalRef{Namespace: p.Namespace, Name: p.Name, UID: p.UID}
+}
+
+// ProposalList is a list of Proposals.
+// +kubebuilder:object:root=true
+type ProposalList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Proposal `json:"items"`
+}
+
+// ProposalSpec holds up to 20 changes, in at most 256 KiB.
+type ProposalSpec struct {
+	// Title says in one line what the change does.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1000
+	Title string `json:"title"`
+	// Rationale says why. Approvers see it as plain text.
+	Rationale string `json:"rationale,omitempty"`
+	// Patches change existing objects, in order, after the objects are created.
+	Patches []ProposedPatch `json:"patches,omitempty"`
+	// Objects are whole manifests to create. An existing object is never overwritten.
+	Objects []runtime.RawExtension `json:"objects,omitempty"`
+	// Proposer is set at admission, whatever the client sent.
+	// +optional
+	Proposer Proposer `json:"proposer"`
+	// ForPatch names the hand-written patch that this Proposal asks approval for. Only Countersign sets it.
+	ForPatch *PatchRevision `json:"forPatch,omitempty"`
+}
+
+// ProposedPatch becomes an ObjectPatch if it has a namespace, and a ClusterObjectPatch if not.
+type ProposedPatch struct {
+	PatchSpec `json:",inline"`
+
+	// Namespace is the target's namespace. Leave it out for a cluster-scoped target.
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// Target returns the object that the patch changes.
+func (p *ProposedPatch) Target() ObjectRef { return p.TargetRef.In(p.Namespace) }
+
+// PatchRevision names one generation of a patch.
+type PatchRevision struct {
+	PatchRef `json:",inline"`
+
+	// Generation is the patch's metadata.generation.
+	Generation int64 `json:"generation"`
+}
+
+// Proposer is the Kubernetes user who asked for a change.
+type Proposer struct {
+	// Username is the user's name, as the API server authenticated it.
+	Username string `json:"username,omitempty"`
+	// UID is the user's id.
+	UID string `json:"uid,omitempty"`
+	// Groups are the user's groups.
+	Groups []string `json:"groups,omitempty"`
+	// Extra holds the authenticator's other attributes, which an authorizer may need.
+	Extra map[string][]string `json:"extra,omitempty"`
+}
+
+// Phase is where a Proposal stands.
+type Phase string
+
+// The phases. All but the first three are final.
+const (
+	PhasePending          Phase = "Pending"
+	PhaseAwaitingApproval Phase = "AwaitingApproval"
+	PhaseApproved         Phase = "Approved"
+	PhaseApplied          Phase = "Applied"
+	PhaseFailed           Phase = "Failed"
+	PhaseRejected         Phase = "Rejected"
+	PhaseExpired          Phase = "Expired"
+	PhaseRefused          Phase = "Refused"
+	PhaseSuperseded       Phase = "Superseded"
+)
+
+// Final reports whether the phase can no longer change.
+func (p Phase) Final() bool {
+	return p != "" && p != PhasePending && p != PhaseAwaitingApproval && p != PhaseApproved
+}
+
+// ProposalStatus is the preview, the decisions and the outcome.
+type ProposalStatus struct {
+	// Phase is Pending, AwaitingApproval or Approved, and finally Applied, Failed, Rejected, Expired, Refused or Superseded.
+	Phase Phase `json:"phase,omitempty"`
+	// ObservedGeneration is the generation that this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Digest names the preview. A decision counts only for the current digest.
+	Digest string `json:"digest,omitempty"`
+	// PreviewCount goes up each time the preview is drawn again, which voids all decisions.
+	PreviewCount int32 `json:"previewCount,omitempty"`
+	// Preview describes each change: the objects first, then the patches.
+	Preview []ChangePreview `json:"preview,omitempty"`
+	// Review is what the covering policies ask for.
+	Review *Review `json:"review,omitempty"`
+	// Decisions are the answers that count for the current digest.
+	Decisions []Decision `json:"decisions,omitempty"`
+	// Withdrawals counts the approvals that were taken back.
+	Withdrawals int32 `json:"withdrawals,omitempty"`
+	// Grant is signed at quorum.
+	Grant *Grant `json:"grant,omitempty"`
+	// Created lists the objects of spec.objects that were created.
+	Created []ObjectRef `json:"created,omitempty"`
+	// Patches names each patch made from this Proposal, in the order of spec.patches.
+	Patches []PatchRef `json:"patches,omitempty"`
+	// FinishedAt is when the phase became final. The Proposal is deleted seven days later.
+	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+	// Notifications are the cards and pull requests that show this Proposal.
+	Notifications []Notification `json:"notifications,omitempty"`
+	// Conditions are Ready, Approved and Notified.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Verb is a kind of change.
+// +kubebuilder:validation:Enum=patch;create
+type Verb string
+
+// The verbs.
+const (
+	VerbPatch  Verb = "patch"
+	VerbCreate Verb = "create"
+)
+
+// ChangePreview is the dry run of one change.
+type ChangePreview struct {
+	// Verb is patch or create.
+	Verb Verb `json:"verb"`
+	// Target is the object that changes.
+	Target ObjectRef `json:"target"`
+	// Fields are the touched fields, before and after.
+	Fields []FieldChange `json:"fields,omitempty"`
+	// Predicted marks fields whose new values come from the spec alone, as no dry run was possible.
+	Predicted bool `json:"predicted,omitempty"`
+	// GitOps says who else manages the target.
+	GitOps *Ownership `json:"gitOps,omitempty"`
+	// Supersedes lists the older patches that approval retires.
+	Supersedes []PatchRef `json:"supersedes,omitempty"`
+	// Warnings are what an approver should know.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Review is the sum of the policies that cover a Proposal. It is for display: each decision reads the policies again.
+type Review struct {
+	// Policies names the covering policies.
+	Policies []string `json:"policies"`
+	// RequiredApprovals is the highest quorum among them. Each policy's own quorum must be met.
+	RequiredApprovals int32 `json:"requiredApprovals"`
+	// ExpiresAt is when the Proposal expires without a decision.
+	ExpiresAt metav1.Time `json:"expiresAt"`
+	// Actions are the ways to approve: Apply, ApproveAsPullRequest or both.
+	Actions []Action `json:"actions"`
+	// SlackChannels get a card.
+	SlackChannels []string `json:"slackChannels,omitempty"`
+	// GitHubRepositories get a pull request.
+	GitHubRepositories []string `json:"githubRepositories,omitempty"`
+}
