@@ -1,0 +1,212 @@
+package patch
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+const (
+	maxOperations = 100
+	maxExpression = 1024
+)
+
+// ErrInvalid marks a spec that is malformed or does not fit its target.
+var ErrInvalid = errors.New("invalid patch")
+
+var pointer = regexp.MustCompile(`^(/([^/~]|~[01])*)+$`)
+
+// reserved are the fields that identify an object or that only the API server writes.
+var reserved = []string{
+	"/apiVersion", "/kind", "/metadata/name", "/metadata/namespace", "/metadata/uid", "/metadata/resourceVersion",
+	"/metadata/generation", "/metadata/creationTimestamp", "/metadata/deletionTimestamp", "/metadata/managedFields",
+}
+
+// program is a spec's patch and selector operations, parsed.
+type program struct {
+	leaves     []leaf
+	operations []operation
+}
+
+// leaf is a scalar, null, list or empty object of a merge patch.
+type leaf struct {
+	segments []string
+	value    any
+}
+
+type operation struct {
+	op string
+	// list and below are the segments before and after the @.
+	list, below []string
+	selector    *selector
+	all         bool
+	value       any
+}
+
+// Validate checks everything about a spec that does not depend on its target.
+func Validate(spec *v1alpha1.PatchSpec, at *field.Path) field.ErrorList {
+	_, errs := parse(spec, at)
+	errs = append(errs, validateTarget(spec.TargetRef, at.Child("targetRef"))...)
+	errs = append(errs, validateCount(spec.RetryAmount, at.Child("retryAmount"))...)
+	errs = append(errs, validateDuration(spec.RequeueInterval, at.Child("requeueInterval"))...)
+	errs = append(errs, validateDuration(spec.RevertAfter, at.Child("revertAfter"))...)
+	if drift, at := spec.Drift, at.Child("drift"); drift != nil {
+		errs = append(errs, validateCount(drift.RetryAmount, at.Child("retryAmount"))...)
+		errs = append(errs, validateDuration(drift.StabilizationWindow, at.Child("stabilizationWindow"))...)
+		errs = append(errs, validateDuration(drift.RetryInterval, at.Child("retryInterval"))...)
+		if drift.RetryInterval.Or(0) > MaxRepairWait {
+			errs = append(errs, field.Invalid(at.Child("retryInterval"), drift.RetryInterval, "must be at most 24h"))
+		}
+	}
+	if spec.Verify != nil {
+		errs = append(errs, validateDuration(spec.Verify.Timeout, at.Child("verify", "timeout"))...)
+	}
+	return errs
+}
+
+func validateTarget(ref v1alpha1.TargetRef, at *field.Path) (errs field.ErrorList) {
+	if version, err := schema.ParseGroupVersion(ref.APIVersion); err != nil || version.Version == "" {
+		errs = append(errs, field.Invalid(at.Child("apiVersion"), ref.APIVersion, "must be a version or group/version, such as v1 or apps/v1"))
+	}
+	for _, problem := range path.IsValidPathSegmentName(ref.Name) {
+		errs = append(errs, field.Invalid(at.Child("name"), ref.Name, problem))
+	}
+	if ref.Subresource != "" && (ref.Subresource != "resize" || ref.APIVersion != "v1" || ref.Kind != "Pod") {
+		errs = append(errs, field.Invalid(at.Child("subresource"), ref.Subresource, "only the resize subresource of a v1 Pod can be patched"))
+	}
+	return errs
+}
+
+func validateCount(count *int32, at *field.Path) field.ErrorList {
+	if count != nil && *count < 0 {
+		return field.ErrorList{field.Invalid(at, *count, "must not be negative; 0 is unlimited")}
+	}
+	return nil
+}
+
+func validateDuration(d v1alpha1.Duration, at *field.Path) field.ErrorList {
+	if parsed, err := time.ParseDuration(string(d)); d != "" && (err != nil || parsed <= 0) {
+		return field.ErrorList{field.Invalid(at, d, "must be a positive duration such as 90s, 5m or 24h; there is no unit for days")}
+	}
+	return nil
+}
+
+// load parses a spec for use.
+func load(spec *v1alpha1.PatchSpec) (*program, error) {
+	parsed, errs := parse(spec, field.NewPath("spec"))
+	if len(errs) > 0 {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, errs.ToAggregate())
+	}
+	return parsed, nil
+}
+
+func parse(spec *v1alpha1.PatchSpec, at *field.Path) (*program, field.ErrorList) {
+	hasMerge := spec.Patch != nil && len(spec.Patch.Raw) > 0
+	if !hasMerge && len(spec.JSONPatch) == 0 {
+		return nil, field.ErrorList{field.Required(at.Child("patch"), "give patch, jsonPatch or both")}
+	}
+	if len(spec.JSONPatch) > maxOperations {
+		return nil, field.ErrorList{field.TooMany(at.Child("jsonPatch"), len(spec.JSONPatch), maxOperations)}
+	}
+	var parsed program
+	var errs field.ErrorList
+	if hasMerge {
+		parsed.leaves, errs = parseMerge(spec.Patch.Raw, at.Child("patch"))
+	}
+	for i, source := range spec.JSONPatch {
+		op, problems := parseOperation(source, at.Child("jsonPatch").Index(i))
+		parsed.operations, errs = append(parsed.operations, op), append(errs, problems...)
+	}
+	return &parsed, errs
+}
+
+func parseMerge(raw []byte, at *field.Path) (leaves []leaf, errs field.ErrorList) {
+	var merge map[string]any
+	if err := kjson.Unmarshal(raw, &merge); err != nil {
+		return nil, field.ErrorList{field.Invalid(at, field.OmitValueType{}, "must be an object, as in RFC 7386")}
+	}
+	if len(merge) == 0 {
+		return nil, field.ErrorList{field.Required(at, "must not be empty")}
+	}
+	leaves = leavesOf(merge, nil)
+	for _, l := range leaves {
+		at := at.Child(l.segments[0], l.segments[1:]...)
+		if name := touchesReserved(l.segments); name != "" {
+			errs = append(errs, field.Forbidden(at, name+" cannot be patched; targetRef names the object"))
+		}
+		if last := l.segments[len(l.segments)-1]; last == "$patch" || last == "$retainKeys" || strings.HasPrefix(last, "$setElementOrder/") {
+			errs = append(errs, field.Forbidden(at, "this is a merge patch, not a strategic one; use jsonPatch to change list items"))
+		}
+	}
+	return leaves, errs
+}
+
+func touchesReserved(segments []string) string {
+	touched := Join(segments...)
+	for _, name := range reserved {
+		if Within(touched, name) || Within(name, touched) {
+			return name
+		}
+	}
+	return ""
+}
+
+func parseOperation(source v1alpha1.SelectorOperation, at *field.Path) (op operation, errs field.ErrorList) {
+	op = operation{op: source.Op, all: source.MatchPolicy == v1alpha1.MatchAll}
+	if ops := []string{v1alpha1.OpAdd, v1alpha1.OpReplace, v1alpha1.OpRemove}; !slices.Contains(ops, source.Op) {
+		errs = append(errs, field.NotSupported(at.Child("op"), source.Op, ops))
+	}
+	if policies := []string{v1alpha1.MatchExactlyOne, v1alpha1.MatchAll}; source.MatchPolicy != "" && !slices.Contains(policies, source.MatchPolicy) {
+		errs = append(errs, field.NotSupported(at.Child("matchPolicy"), source.MatchPolicy, policies))
+	}
+	if err := op.parsePath(source.Path, at.Child("path")); err != nil {
+		errs = append(errs, err)
+	}
+	var err error
+	if len([]rune(source.Selector)) > maxExpression {
+		errs = append(errs, field.TooLong(at.Child("selector"), "", maxExpression))
+	} else if op.selector, err = compile(source.Selector); err != nil {
+		errs = append(errs, field.Invalid(at.Child("selector"), source.Selector, "must be a CEL condition over item: "+err.Error()))
+	}
+	if source.Value != nil {
+		op.value = decode(string(source.Value.Raw))
+	}
+	if source.Op == v1alpha1.OpRemove && op.value != nil {
+		errs = append(errs, field.Forbidden(at.Child("value"), "remove takes no value"))
+	} else if source.Op != v1alpha1.OpRemove && op.value == nil {
+		errs = append(errs, field.Required(at.Child("value"), "must be given and not null; use remove to delete a member"))
+	}
+	return op, errs
+}
+
+func (o *operation) parsePath(path string, at *field.Path) *field.Error {
+	if len([]rune(path)) > maxExpression {
+		return field.TooLong(at, "", maxExpression)
+	}
+	segments := Split(path)
+	i := slices.Index(segments, Selected)
+	if !pointer.MatchString(path) || i < 1 || slices.Contains(segments[i+1:], Selected) {
+		return field.Invalid(at, path, "must be a JSON pointer with exactly one @ segment, such as /spec/containers/@/image")
+	}
+	o.list, o.below = segments[:i], segments[i+1:]
+	if slices.ContainsFunc(segments, func(s string) bool { _, _, keyed := ItemKey(s); return keyed }) {
+		return field.Invalid(at, path, "a [key=value] segment only appears in previews; use an index, or @ with the selector")
+	}
+	if o.op != v1alpha1.OpReplace && len(o.below) != 1 {
+		return field.Invalid(at, path, "add and remove take one direct member of the item; items cannot be inserted or deleted")
+	}
+	if name := touchesReserved(o.list); name != "" {
+		return field.Forbidden(at, name+" cannot be patched")
+	}
+	return nil
+}

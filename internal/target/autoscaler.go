@@ -1,0 +1,58 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+const replicas = "/spec/replicas"
+
+// Autoscaled returns, for each of the fields that an autoscaler sets, who that is. It makes a
+// request only for spec.replicas.
+func (c Client) Autoscaled(ctx context.Context, live *unstructured.Unstructured, fields []v1alpha1.FieldChange) (map[string]string, error) {
+	scaled := map[string]string{}
+	owners := OwnersOf(live)
+	for _, f := range fields {
+		for _, e := range owners.owning(f.Path) {
+			// People use the scale subresource too, through kubectl scale.
+			if e.Subresource == "scale" && (e.Manager == "kube-controller-manager" || strings.HasPrefix(e.Manager, "keda")) {
+				scaled[f.Path] = fmt.Sprintf("an autoscaler (field manager %s)", e.Manager)
+			}
+		}
+		if f.Path != replicas || live.GetNamespace() == "" {
+			continue
+		}
+		name, err := c.autoscalerOf(ctx, live)
+		if err != nil {
+			return nil, err
+		}
+		if name != "" {
+			scaled[f.Path] = "HorizontalPodAutoscaler " + name
+		}
+	}
+	return scaled, nil
+}
+
+func (c Client) autoscalerOf(ctx context.Context, live *unstructured.Unstructured) (string, error) {
+	var autoscalers autoscalingv2.HorizontalPodAutoscalerList
+	// Without the right to list them, managedFields still tell once the autoscaler has acted.
+	if err := c.List(ctx, &autoscalers, client.InNamespace(live.GetNamespace())); err != nil && !apierrors.IsForbidden(err) {
+		return "", fmt.Errorf("listing the HorizontalPodAutoscalers in %s: %w", live.GetNamespace(), err)
+	}
+	for _, autoscaler := range autoscalers.Items {
+		ref := autoscaler.Spec.ScaleTargetRef
+		if ref.Name == live.GetName() && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == live.GroupVersionKind().GroupKind() {
+			return autoscaler.Name, nil
+		}
+	}
+	return "", nil
+}
