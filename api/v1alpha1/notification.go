@@ -18,6 +18,8 @@ type Notification struct {
 	Commit string `json:"commit,omitempty"`
 	// Handled lists the events that were already announced or answered.
 	Handled []string `json:"handled,omitempty"`
+	// Sending names the message whose send was begun and may have succeeded. It is looked for before it is sent again.
+	Sending string `json:"sending,omitempty"`
 	// Error says why the last send failed.
 	Error string `json:"error,omitempty"`
 }

@@ -694,6 +694,11 @@ spec:
                       description: ID is the message's timestamp or the pull request's
                         number. It is empty while the first send is under way.
                       type: string
+                    sending:
+                      description: Sending names the message whose send was begun
+                        and may have succeeded. It is looked for before it is sent
+                        again.
+                      type: string
                     url:
                       description: URL leads to the message or pull request.
                       type: string
