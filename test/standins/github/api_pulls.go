@@ -11,7 +11,7 @@ import (
 func (s *Server) repositoryJSON(name string) object {
 	owner, short, _ := strings.Cut(name, "/")
 	return object{
-		"full_name": name, "name": short, "owner": object{"login": owner}, "default_branch": "main", "clone_url": s.CloneURL(name),
+		"id": s.repositories[strings.ToLower(name)].id, "full_name": name, "name": short, "owner": object{"login": owner}, "default_branch": "main", "clone_url": s.CloneURL(name),
 		// Organisations can define multi-select properties, which some clients fail to decode.
 		"custom_properties": object{"teams": []string{"platform", "sre"}},
 	}

@@ -28,6 +28,7 @@ var (
 )
 
 type repository struct {
+	id        int64
 	name, dir string
 	private   bool
 	branches  map[string]string // name -> SHA, read again after each write
@@ -135,7 +136,7 @@ func (s *Server) ensureRepository(name string) (*repository, error) {
 	if !repositoryName.MatchString(name) {
 		return nil, fmt.Errorf("repository %q is not of the form owner/name", name)
 	}
-	repo := &repository{name: name, dir: filepath.Join(s.root, name+".git"), statuses: map[string][]Status{}}
+	repo := &repository{id: s.nextID(), name: name, dir: filepath.Join(s.root, name+".git"), statuses: map[string][]Status{}}
 	if _, err := s.run(s.root, "", "init", "--quiet", "--bare", "--template=", "--initial-branch=main", repo.dir); err != nil {
 		return nil, err
 	}
