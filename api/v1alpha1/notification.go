@@ -1,5 +1,7 @@
 package v1alpha1
 
+import "k8s.io/apimachinery/pkg/types"
+
 // Notification is one card or pull request that shows a Proposal.
 type Notification struct {
 	// Channel is Slack or GitHub.
@@ -20,6 +22,55 @@ type Notification struct {
 	Handled []string `json:"handled,omitempty"`
 	// Sending names the message whose send was begun and may have succeeded. It is looked for before it is sent again.
 	Sending string `json:"sending,omitempty"`
+	// PullRequest says what a pull request has shown, and how far it has been read.
+	PullRequest *PullRequestProgress `json:"pullRequest,omitempty"`
 	// Error says why the last send failed.
 	Error string `json:"error,omitempty"`
+}
+
+// PullRequestProgress ties reviews and comments to what their authors were shown. It orders them by
+// GitHub's ids, which only grow, and never by clocks.
+type PullRequestProgress struct {
+	// Branch holds the commit.
+	Branch string `json:"branch,omitempty"`
+	// CommitDigest is the digest that the commit was made for.
+	CommitDigest string `json:"commitDigest,omitempty"`
+	// Page is a hash of the title and description as GitHub stored them, by which an edit is noticed.
+	Page string `json:"page,omitempty"`
+	// Altered says why the pull request has shown something else than the current preview. Nothing counts while it is set.
+	Altered string `json:"altered,omitempty"`
+	// ReviewsAfter is the last review from before the current preview was shown.
+	ReviewsAfter int64 `json:"reviewsAfter,omitempty"`
+	// CommentsAfter is the last comment from before the current preview was shown.
+	CommentsAfter int64 `json:"commentsAfter,omitempty"`
+	// CommentsRead is the last comment that was dealt with.
+	CommentsRead int64 `json:"commentsRead,omitempty"`
+	// Status is a hash of the last commit status.
+	Status string `json:"status,omitempty"`
+	// Finished is true once the pull request is closed with the outcome.
+	Finished bool `json:"finished,omitempty"`
+	// Reports holds the latest comment about each patch.
+	Reports []PatchReport `json:"reports,omitempty"`
+}
+
+// PatchReport is a comment that says where a patch stands.
+type PatchReport struct {
+	// Patch is the patch's UID.
+	Patch types.UID `json:"patch"`
+	// Comment is the comment's id.
+	Comment int64 `json:"comment"`
+	// News is a hash of what the comment reports.
+	News string `json:"news"`
+	// Offers are the commands that the comment lists.
+	Offers []ShownOffer `json:"offers,omitempty"`
+}
+
+// ShownOffer is a remedy or an undo, as it was offered.
+type ShownOffer struct {
+	// Action is PullRequest, IgnoreRule or Revert.
+	Action Action `json:"action"`
+	// Digest names what was offered.
+	Digest string `json:"digest"`
+	// Since is the comment that first made this offer. Only later comments can take it up.
+	Since int64 `json:"since"`
 }

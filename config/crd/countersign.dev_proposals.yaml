@@ -694,6 +694,98 @@ spec:
                       description: ID is the message's timestamp or the pull request's
                         number. It is empty while the first send is under way.
                       type: string
+                    pullRequest:
+                      description: PullRequest says what a pull request has shown,
+                        and how far it has been read.
+                      properties:
+                        altered:
+                          description: Altered says why the pull request has shown
+                            something else than the current preview. Nothing counts
+                            while it is set.
+                          type: string
+                        branch:
+                          description: Branch holds the commit.
+                          type: string
+                        commentsAfter:
+                          description: CommentsAfter is the last comment from before
+                            the current preview was shown.
+                          format: int64
+                          type: integer
+                        commentsRead:
+                          description: CommentsRead is the last comment that was dealt
+                            with.
+                          format: int64
+                          type: integer
+                        commitDigest:
+                          description: CommitDigest is the digest that the commit
+                            was made for.
+                          type: string
+                        finished:
+                          description: Finished is true once the pull request is closed
+                            with the outcome.
+                          type: boolean
+                        page:
+                          description: Page is a hash of the title and description
+                            as GitHub stored them, by which an edit is noticed.
+                          type: string
+                        reports:
+                          description: Reports holds the latest comment about each
+                            patch.
+                          items:
+                            description: PatchReport is a comment that says where
+                              a patch stands.
+                            properties:
+                              comment:
+                                description: Comment is the comment's id.
+                                format: int64
+                                type: integer
+                              news:
+                                description: News is a hash of what the comment reports.
+                                type: string
+                              offers:
+                                description: Offers are the commands that the comment
+                                  lists.
+                                items:
+                                  description: ShownOffer is a remedy or an undo,
+                                    as it was offered.
+                                  properties:
+                                    action:
+                                      description: Action is PullRequest, IgnoreRule
+                                        or Revert.
+                                      type: string
+                                    digest:
+                                      description: Digest names what was offered.
+                                      type: string
+                                    since:
+                                      description: Since is the comment that first
+                                        made this offer. Only later comments can take
+                                        it up.
+                                      format: int64
+                                      type: integer
+                                  required:
+                                  - action
+                                  - digest
+                                  - since
+                                  type: object
+                                type: array
+                              patch:
+                                description: Patch is the patch's UID.
+                                type: string
+                            required:
+                            - comment
+                            - news
+                            - patch
+                            type: object
+                          type: array
+                        reviewsAfter:
+                          description: ReviewsAfter is the last review from before
+                            the current preview was shown.
+                          format: int64
+                          type: integer
+                        status:
+                          description: Status is a hash of the last commit status.
+                          type: string
+                      type: object
                     sending:
                       description: Sending names the message whose send was begun
                         and may have succeeded. It is looked for before it is sent
