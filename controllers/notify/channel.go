@@ -17,6 +17,7 @@ type Channel interface {
 
 	// Sync brings one destination up to date. It is called after every change of the Proposal or of
 	// its patches, for several Proposals at once, so it must send nothing when nothing has changed.
+	// A save of its own does not cause another call.
 	//
 	// patches are those of status.patches that still exist. last is what was saved before; at first
 	// it has only Channel and Destination. save stores a notification before it returns, and may be

@@ -1,0 +1,63 @@
+package notify
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+const (
+	finalizerPrefix = "countersign.dev/withdraw-"
+	// patience is how long a deletion waits for a channel. Buttons that are left behind are harmless:
+	// the gate refuses a decision on a Proposal that is gone.
+	patience = 10 * time.Second
+)
+
+func finalizer(channel Channel) string {
+	return finalizerPrefix + strings.ToLower(string(channel.Name()))
+}
+
+// hold makes the deletion of an open Proposal wait until its messages are marked as withdrawn.
+func (s *store) hold(ctx context.Context) error {
+	return s.setFinalizers(ctx, func(p *v1alpha1.Proposal) {
+		if p.DeletionTimestamp == nil && !p.Status.Phase.Final() {
+			controllerutil.AddFinalizer(p, finalizer(s.channel))
+		}
+	})
+}
+
+// release drops the finalizers that are no longer needed, after a round that showed the given version.
+func (s *store) release(ctx context.Context, shown *v1alpha1.Proposal, round *outcome) error {
+	done := shown.Status.Phase.Final()
+	if deleted := shown.DeletionTimestamp; deleted != nil && !done {
+		left := time.Until(deleted.Add(patience))
+		done = left <= 0 || round.err == nil && round.again == 0
+		if round.err != nil {
+			round.within(time.Second)
+		}
+		// The queue's growing delay would outlast our patience, so the retry is timed here.
+		round.err = nil
+		round.within(left)
+	}
+	return s.setFinalizers(ctx, func(p *v1alpha1.Proposal) {
+		p.Finalizers = slices.DeleteFunc(p.Finalizers, func(name string) bool {
+			configured := slices.ContainsFunc(s.all, func(c Channel) bool { return finalizer(c) == name })
+			return done && name == finalizer(s.channel) || !configured && strings.HasPrefix(name, finalizerPrefix)
+		})
+	})
+}
+
+func (s *store) setFinalizers(ctx context.Context, change func(*v1alpha1.Proposal)) error {
+	return s.write(ctx, func(p *v1alpha1.Proposal) error {
+		if change(p); slices.Equal(p.Finalizers, s.proposal.Finalizers) {
+			return nil
+		}
+		return s.client.Patch(ctx, p, client.MergeFromWithOptions(s.proposal, client.MergeFromWithOptimisticLock{}))
+	})
+}

@@ -1,0 +1,110 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+// contention is patient, because a write that follows a send is the only cheap record of it.
+var contention = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 12}
+
+var errOvertaken = errors.New("the notification was changed by another writer")
+
+// store writes one Proposal during one reconcile, on top of whatever others write meanwhile.
+type store struct {
+	*reconciler
+
+	// proposal is the newest version seen.
+	proposal *v1alpha1.Proposal
+	gone     bool
+}
+
+// save replaces last with next. It fails if last is not what is stored, so that of two leaders
+// around a hand-over only one gets to send.
+func (s *store) save(ctx context.Context, last, next v1alpha1.Notification) error {
+	if err := s.hold(ctx); err != nil {
+		return err
+	}
+	return s.updateStatus(ctx, func(p *v1alpha1.Proposal) error {
+		if !equality.Semantic.DeepEqual(notification(p, last.Channel, last.Destination), last) {
+			return errOvertaken
+		}
+		if i := indexOf(p, last.Channel, last.Destination); i >= 0 {
+			p.Status.Notifications[i] = *next.DeepCopy()
+		} else {
+			p.Status.Notifications = append(p.Status.Notifications, *next.DeepCopy())
+		}
+		return nil
+	})
+}
+
+// updateStatus stores a change to the notifications together with the condition that follows from it.
+func (s *store) updateStatus(ctx context.Context, change func(*v1alpha1.Proposal) error) error {
+	return s.write(ctx, func(p *v1alpha1.Proposal) error {
+		if err := change(p); err != nil {
+			return err
+		}
+		if p.Status.Review != nil {
+			meta.SetStatusCondition(&p.Status.Conditions, notified(p, s.all))
+		}
+		if equality.Semantic.DeepEqual(p.Status.Notifications, s.proposal.Status.Notifications) &&
+			equality.Semantic.DeepEqual(p.Status.Conditions, s.proposal.Status.Conditions) {
+			return nil
+		}
+		s.ahead.Store(client.ObjectKeyFromObject(p), nil)
+		return s.client.Status().Update(ctx, p)
+	})
+}
+
+// write calls attempt with a copy of the Proposal, and after a conflict again with a newer one.
+func (s *store) write(ctx context.Context, attempt func(*v1alpha1.Proposal) error) error {
+	key := client.ObjectKeyFromObject(s.proposal)
+	err := retry.RetryOnConflict(contention, func() error {
+		p := s.proposal.DeepCopy()
+		err := attempt(p)
+		if apierrors.IsConflict(err) {
+			p = &v1alpha1.Proposal{}
+			if err := s.live.Get(ctx, key, p); err != nil {
+				return err
+			}
+			if p.UID != s.proposal.UID {
+				return apierrors.NewNotFound(v1alpha1.GroupVersion.WithResource("proposals").GroupResource(), key.Name)
+			}
+		} else if err != nil {
+			return err
+		}
+		s.proposal = p
+		return err
+	})
+	if err != nil {
+		s.gone = s.gone || apierrors.IsNotFound(err)
+		return fmt.Errorf("storing the notifications of Proposal %s: %w", key, err)
+	}
+	return nil
+}
+
+func indexOf(p *v1alpha1.Proposal, channel v1alpha1.Channel, destination string) int {
+	return slices.IndexFunc(p.Status.Notifications, func(n v1alpha1.Notification) bool {
+		return n.Channel == channel && n.Destination == destination
+	})
+}
+
+// notification returns what is stored for a destination, or a blank one.
+func notification(p *v1alpha1.Proposal, channel v1alpha1.Channel, destination string) v1alpha1.Notification {
+	if i := indexOf(p, channel, destination); i >= 0 {
+		return p.Status.Notifications[i]
+	}
+	return v1alpha1.Notification{Channel: channel, Destination: destination}
+}
