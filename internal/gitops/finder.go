@@ -133,20 +133,18 @@ func (f Finder) claims(ctx context.Context, live *unstructured.Unstructured) ([]
 	return all, nil
 }
 
-// Hub is implemented by the Behaviour of a remote owner, whose own owner is on its cluster, not ours.
-type Hub interface {
-	// Finder finds owners on the owner's cluster.
-	Finder() Finder
-}
-
 // climb fills in what manages the owner. Below are the owners already passed: one that manages itself,
 // as Flux's bootstrap does, is its own parent once, and there the chain ends.
 func (f Finder) climb(ctx context.Context, found *Found, below []*Found) error {
+	found.Remote = found.Hub != nil || (len(below) > 0 && below[len(below)-1].Remote)
 	if slices.ContainsFunc(below, func(b *Found) bool { return identity(b.Object) == identity(found.Object) }) {
 		return nil
 	}
-	if hub, ok := found.Behaviour.(Hub); ok && found.Remote {
-		f = hub.Finder()
+	if found.ParentDoubt != "" {
+		return nil
+	}
+	if found.Hub != nil {
+		f = *found.Hub
 	}
 	managed := found.Object
 	if found.Generator != nil {
@@ -157,10 +155,15 @@ func (f Finder) climb(ctx context.Context, found *Found, below []*Found) error {
 		found.ParentDoubt = refusal.Message
 		return nil
 	}
-	if err != nil || parent == nil {
+	if err != nil {
 		return err
 	}
-	parent.Remote = parent.Remote || found.Remote
+	if parent == nil {
+		if controller := metav1.GetControllerOf(managed); controller != nil {
+			found.ParentDoubt = fmt.Sprintf("%s %s controls %s and may overwrite it.", controller.Kind, controller.Name, RefOf(managed))
+		}
+		return nil
+	}
 	found.adopt(parent)
 	return nil
 }

@@ -53,6 +53,8 @@ type Found struct {
 	ParentDoubt string
 	// Remote is set for an owner on a hub cluster, which is only ever read.
 	Remote bool
+	// Hub finds owners on the hub cluster. A tool sets it where it crosses over from this cluster.
+	Hub *Finder
 	// InlineValues is set if the owner installs a chart with values from its own manifest.
 	InlineValues bool
 	// Settled is set, with InlineValues, once the owner's controller has acted on its present spec.

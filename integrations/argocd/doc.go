@@ -1,0 +1,2 @@
+// Package argocd reads how Argo CD tracks, reverts and ignores, and plans edits of its ignore rules.
+package argocd

@@ -1,0 +1,147 @@
+package argocd
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/gitops"
+)
+
+// ruleSet is an Application's rules and sync options, each item as canonical JSON.
+type ruleSet struct {
+	rules, options []string
+}
+
+var respectItem = gitops.Canonical(respectOption)
+
+func ruleSetOf(app *unstructured.Unstructured) ruleSet {
+	return ruleSet{rules: gitops.Items(app, rulesPath), options: gitops.Items(app, optionsPath)}
+}
+
+// changes returns the edit that gives an Application this set.
+func (s ruleSet) changes(app *unstructured.Unstructured) []v1.FieldChange {
+	var fields []v1.FieldChange
+	current := ruleSetOf(app)
+	if !slices.Equal(s.rules, current.rules) {
+		fields = append(fields, gitops.SetItems(app, rulesPath, s.rules))
+	}
+	if !slices.Equal(s.options, current.options) {
+		fields = append(fields, gitops.SetItems(app, optionsPath, s.options))
+	}
+	return fields
+}
+
+// with adds a rule and the sync option, and returns what undoing that will need.
+func (s ruleSet) with(entry string, ours []gitops.Rule) (ruleSet, gitops.Rule) {
+	added := gitops.Rule{Entry: entry, OwnsOption: !slices.Contains(s.options, respectItem)}
+	for _, other := range s.rules {
+		if !gitops.Holds(ours, other) {
+			added.Predating = append(added.Predating, digest(other))
+		}
+	}
+	if added.OwnsOption {
+		s.options = append(slices.Clone(s.options), respectItem)
+	} else if i := slices.IndexFunc(ours, func(r gitops.Rule) bool { return r.OwnsOption }); i >= 0 {
+		// Whichever of our rules goes last takes the option with it.
+		added.OwnsOption, added.Predating = true, ours[i].Predating
+	}
+	if !slices.Contains(s.rules, entry) || !gitops.Holds(ours, entry) {
+		s.rules = append(slices.Clone(s.rules), entry)
+	}
+	return s, added
+}
+
+// without removes a rule, and the sync option if we added it and no rule has come to rely on it.
+func (s ruleSet) without(removed gitops.Rule, ours []gitops.Rule) ruleSet {
+	if gitops.Holds(ours, removed.Entry) {
+		return s
+	}
+	// Someone may have had the same entry before us, and ours may be gone already.
+	copies := len(slices.DeleteFunc(slices.Clone(s.rules), func(entry string) bool { return entry != removed.Entry }))
+	if copies > 1 || !slices.Contains(removed.Predating, digest(removed.Entry)) {
+		s.rules, _ = gitops.WithoutLast(s.rules, removed.Entry)
+	}
+	if removed.OwnsOption && s.predates(removed) {
+		s.options, _ = gitops.WithoutLast(s.options, respectItem)
+	}
+	return s
+}
+
+// predates reports whether every rule in the set was there before the given one.
+func (s ruleSet) predates(ours gitops.Rule) bool {
+	return !slices.ContainsFunc(s.rules, func(entry string) bool { return !slices.Contains(ours.Predating, digest(entry)) })
+}
+
+// digest identifies an entry however its empty members are spelled.
+func digest(entry string) string {
+	var r rule
+	_ = json.Unmarshal([]byte(entry), &r) // What is no rule reads as the empty one.
+	sum := sha256.Sum256([]byte(gitops.Canonical(r)))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// Ignore implements gitops.Behaviour.
+func (a *application) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange, ours []gitops.Rule) (*gitops.Ignore, error) {
+	narrow, err := narrowRule(live, fields)
+	if err != nil {
+		return nil, err
+	}
+	current, err := a.ruleSet()
+	if err != nil {
+		return nil, err
+	}
+	wanted, added := current.with(gitops.Canonical(narrow), ours)
+	plan := &gitops.Ignore{Rule: added, Edit: gitops.Edit{Object: a.obj, Fields: wanted.changes(a.obj)}}
+	if a.set != nil {
+		if plan.Edit, err = a.editSet(wanted); err != nil {
+			return nil, err
+		}
+		plan.Notes = append(plan.Notes, fmt.Sprintf("Only Application %s changes. Until the rule is removed, it no longer follows the template's ignoreDifferences and syncOptions.", a.obj.GetName()))
+	}
+	if !slices.Contains(current.options, respectItem) {
+		plan.Wakes = a.dormant(ours)
+		plan.Notes = append(plan.Notes, respectOption+" is turned on for the whole Application. A manual sync with options of its own goes without it.")
+		if a.settings.unreadable {
+			plan.Notes = append(plan.Notes, "argocd-cm cannot be read, so any global rules in it, which that option wakes too, are not listed.")
+		}
+	}
+	return plan, nil
+}
+
+// dormant describes the rules that so far only hide differences, and with the sync option would also keep Git's values out.
+func (a *application) dormant(ours []gitops.Rule) []string {
+	var rules []string
+	for _, r := range gitops.Read[[]rule](a.obj, rulesPath) {
+		if !gitops.Holds(ours, gitops.Canonical(r)) {
+			rules = append(rules, r.String())
+		}
+	}
+	resources := resourcesOf(a.obj)
+	for _, r := range a.settings.globalRules() {
+		if len(resources) == 0 || slices.ContainsFunc(resources, r.matches) {
+			rules = append(rules, r.String()+" (in argocd-cm)")
+		}
+	}
+	return rules
+}
+
+// Unignore implements gitops.Behaviour.
+func (a *application) Unignore(removed gitops.Rule, ours []gitops.Rule) (*gitops.Edit, error) {
+	if a.set == nil {
+		return &gitops.Edit{Object: a.obj, Fields: ruleSetOf(a.obj).without(removed, ours).changes(a.obj)}, nil
+	}
+	return a.unignoreInSet(removed, ours)
+}
+
+// PickedUp implements gitops.Behaviour.
+func (a *application) PickedUp(ours gitops.Rule) bool {
+	holds := func(path string) bool {
+		return slices.ContainsFunc(gitops.Items(a.obj, path), func(entry string) bool { return digest(entry) == digest(ours.Entry) })
+	}
+	return a.hasOption(respectOption) && holds(rulesPath) && holds("/status/sync/comparedTo/ignoreDifferences")
+}
