@@ -119,6 +119,8 @@ const (
 const (
 	// AnnotationProposal marks a patch that was made from a Proposal, as namespace/name. Only the controller sets it.
 	AnnotationProposal = "countersign.dev/proposal"
+	// AnnotationCreatedBy holds the UID of the Proposal that created an object of spec.objects.
+	AnnotationCreatedBy = "countersign.dev/created-by"
 	// AnnotationAuthor holds the last editor of a hand-written patch's spec, as a Proposer in JSON. Admission sets it.
 	AnnotationAuthor = "countersign.dev/author"
 	// AnnotationApplyPatch, set to "true", starts a new cycle. The controller removes it.
@@ -130,3 +132,6 @@ const (
 	// AnnotationKubexPauseUntil is accepted in place of AnnotationPauseUntil.
 	AnnotationKubexPauseUntil = "rightsizing.kubex.ai/pause-until"
 )
+
+// LabelAggregate, set to "true" on a ClusterRole, gives the controller that role's rights over targets.
+const LabelAggregate = "countersign.dev/aggregate-to-controller"

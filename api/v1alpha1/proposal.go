@@ -55,6 +55,8 @@ type ProposalSpec struct {
 	// Proposer is set at admission, whatever the client sent.
 	// +optional
 	Proposer Proposer `json:"proposer"`
+	// SubmittedAt is set at admission. It orders Proposals that were created in the same second.
+	SubmittedAt *metav1.MicroTime `json:"submittedAt,omitempty"`
 	// ForPatch names the hand-written patch that this Proposal asks approval for. Only Countersign sets it.
 	ForPatch *PatchRevision `json:"forPatch,omitempty"`
 }
@@ -165,6 +167,8 @@ type ChangePreview struct {
 	Fields []FieldChange `json:"fields,omitempty"`
 	// Predicted marks fields whose new values come from the spec alone, as no dry run was possible.
 	Predicted bool `json:"predicted,omitempty"`
+	// TargetMissing marks a target that does not exist yet.
+	TargetMissing bool `json:"targetMissing,omitempty"`
 	// GitOps says who else manages the target.
 	GitOps *Ownership `json:"gitOps,omitempty"`
 	// Supersedes lists the older patches that approval retires.

@@ -1025,6 +1025,10 @@ func (in *ProposalSpec) DeepCopyInto(out *ProposalSpec) {
 		}
 	}
 	in.Proposer.DeepCopyInto(&out.Proposer)
+	if in.SubmittedAt != nil {
+		in, out := &in.SubmittedAt, &out.SubmittedAt
+		*out = (*in).DeepCopy()
+	}
 	if in.ForPatch != nil {
 		in, out := &in.ForPatch, &out.ForPatch
 		*out = new(PatchRevision)

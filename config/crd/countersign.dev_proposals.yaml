@@ -274,6 +274,11 @@ spec:
               rationale:
                 description: Rationale says why. Approvers see it as plain text.
                 type: string
+              submittedAt:
+                description: SubmittedAt is set at admission. It orders Proposals
+                  that were created in the same second.
+                format: date-time
+                type: string
               title:
                 description: Title says in one line what the change does.
                 maxLength: 1000
@@ -1007,6 +1012,10 @@ spec:
                       - kind
                       - name
                       type: object
+                    targetMissing:
+                      description: TargetMissing marks a target that does not exist
+                        yet.
+                      type: boolean
                     verb:
                       description: Verb is patch or create.
                       enum:

@@ -1,0 +1,69 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+// Access is what a page may show and offer to a person. Decide checks again.
+type Access struct {
+	See, Approve, BreakGlass bool
+}
+
+// Access says what a person may do with a Proposal.
+func (g *Gate) Access(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Proposal) (Access, error) {
+	coverage, err := g.Policies.forProposal(ctx, p)
+	return access(who, p.Spec.Proposer, coverage, err)
+}
+
+// PatchAccess says what a person may do with a patch.
+func (g *Gate) PatchAccess(ctx context.Context, who v1alpha1.Identity, p v1alpha1.Patch) (Access, error) {
+	grant := p.GetStatus().Grant
+	if grant == nil {
+		return Access{}, nil
+	}
+	coverage, err := g.Policies.forPatch(ctx, p, grant)
+	result, err := access(who, grant.Proposer, coverage, err)
+	result.BreakGlass = false
+	return result, err
+}
+
+func access(who v1alpha1.Identity, proposer v1alpha1.Proposer, coverage *Coverage, err error) (Access, error) {
+	if _, refused := errors.AsType[*Refusal](err); err != nil && !refused {
+		return Access{}, err
+	}
+	if who.Username != "" && who.Username == proposer.Username {
+		return Access{See: true}, nil
+	}
+	if coverage == nil {
+		return Access{}, nil
+	}
+	approve, breakGlass := coverage.approves(who), coverage.breaksGlass(who)
+	return Access{See: approve || breakGlass, Approve: approve, BreakGlass: breakGlass}, nil
+}
+
+func (p Policies) forProposal(ctx context.Context, proposal *v1alpha1.Proposal) (*Coverage, error) {
+	changes := Previewed(proposal.Status.Preview)
+	if len(changes) == 0 {
+		var err error
+		if changes, err = Declared(&proposal.Spec); err != nil {
+			return nil, err
+		}
+	}
+	return p.Cover(ctx, proposal.Spec.Proposer, changes...)
+}
+
+func (p Policies) forPatch(ctx context.Context, object v1alpha1.Patch, grant *v1alpha1.Grant) (*Coverage, error) {
+	change, err := DeclaredPatch(object.GetSpec(), object.Target())
+	if err != nil {
+		return nil, err
+	}
+	if undo := object.GetStatus().Undo; len(undo) > 0 {
+		change.Paths, change.Tentative = FieldPaths(undo), false
+	} else if len(grant.Fields) > 0 {
+		change.Paths = FieldPaths(grant.Fields)
+	}
+	return p.Cover(ctx, grant.Proposer, change)
+}

@@ -1,0 +1,94 @@
+package approvals
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/patch"
+)
+
+// Change is what a policy is asked about.
+type Change struct {
+	Verb   v1alpha1.Verb
+	Target v1alpha1.ObjectRef
+	Paths  []string
+	// Tentative marks paths that come from a spec alone. They are judged again once the target is read.
+	Tentative bool
+}
+
+// FieldPaths returns the path of each field.
+func FieldPaths(fields []v1alpha1.FieldChange) []string {
+	paths := make([]string, len(fields))
+	for i, field := range fields {
+		paths[i] = field.Path
+	}
+	return paths
+}
+
+// Previewed returns the changes that a preview shows.
+func Previewed(preview []v1alpha1.ChangePreview) []Change {
+	changes := make([]Change, len(preview))
+	for i, p := range preview {
+		changes[i] = Change{Verb: p.Verb, Target: p.Target, Paths: FieldPaths(p.Fields), Tentative: p.TargetMissing && p.Verb == v1alpha1.VerbPatch}
+	}
+	return changes
+}
+
+// Declared returns the changes that a Proposal asks for, without reading any target.
+func Declared(spec *v1alpha1.ProposalSpec) ([]Change, error) {
+	var changes []Change
+	for i, raw := range spec.Objects {
+		object, err := Manifest(raw)
+		if err != nil {
+			return nil, Refuse(ReasonBadRequest, "spec.objects[%d] is not a manifest: %v.", i, err)
+		}
+		changes = append(changes, Change{Verb: v1alpha1.VerbCreate, Target: RefOf(object), Paths: FieldPaths(ManifestFields(object))})
+	}
+	for i := range spec.Patches {
+		change, err := DeclaredPatch(&spec.Patches[i].PatchSpec, spec.Patches[i].Target())
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
+}
+
+// DeclaredPatch returns the change that a patch asks for, without reading its target.
+func DeclaredPatch(spec *v1alpha1.PatchSpec, target v1alpha1.ObjectRef) (Change, error) {
+	paths, err := patch.Paths(spec)
+	if err != nil {
+		return Change{}, Refuse(ReasonBadRequest, "The patch for %s is malformed: %v.", target, err)
+	}
+	return Change{Verb: v1alpha1.VerbPatch, Target: target, Paths: paths, Tentative: true}, nil
+}
+
+// Manifest decodes an entry of spec.objects.
+func Manifest(raw runtime.RawExtension) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	if err := object.UnmarshalJSON(raw.Raw); err != nil {
+		return nil, fmt.Errorf("it needs apiVersion, kind and metadata.name: %w", err)
+	}
+	return object, nil
+}
+
+// RefOf returns a reference to the object.
+func RefOf(object *unstructured.Unstructured) v1alpha1.ObjectRef {
+	return v1alpha1.ObjectRef{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// ManifestFields returns what a manifest sets, apart from the object's identity.
+func ManifestFields(object *unstructured.Unstructured) []v1alpha1.FieldChange {
+	var fields []v1alpha1.FieldChange
+	for _, leaf := range patch.Leaves(object.Object) {
+		switch leaf.Path {
+		case "/apiVersion", "/kind", "/metadata/name", "/metadata/namespace":
+		default:
+			fields = append(fields, leaf)
+		}
+	}
+	return fields
+}

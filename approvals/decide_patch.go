@@ -1,0 +1,116 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+// keptDecisions bounds the history in a patch's status. The audit log has all of it.
+const keptDecisions = 50
+
+// Actions returns what approvers can choose for a patch now.
+func Actions(p v1alpha1.Patch) []v1alpha1.Action {
+	status := p.GetStatus()
+	pending := func(order *v1alpha1.Order) bool { return order != nil && order.Digest == ActionDigest(p, order.Action) }
+	if status.Grant == nil || status.Grant.Generation != p.GetGeneration() || status.State == v1alpha1.StateRetired || pending(status.RevertOrder) {
+		return nil
+	}
+	var actions []v1alpha1.Action
+	if gitOps := status.GitOps; gitOps != nil && !pending(status.RemedyOrder) && !underWay(gitOps.Remedy) {
+		for _, offer := range gitOps.Offers {
+			actions = append(actions, v1alpha1.Action(offer))
+		}
+	}
+	if status.AppliedGeneration == p.GetGeneration() && len(status.Undo) > 0 {
+		actions = append(actions, v1alpha1.ActionRevert)
+	}
+	return actions
+}
+
+func underWay(remedy *v1alpha1.Remedy) bool {
+	return remedy != nil && (remedy.State == v1alpha1.RemedyOpen || remedy.State == v1alpha1.RemedyMerged)
+}
+
+func stillThere(object metav1.Object, uid types.UID) bool {
+	return object.GetDeletionTimestamp() == nil && (uid == "" || object.GetUID() == uid)
+}
+
+func (g *Gate) decidePatch(ctx context.Context, req Request) (Result, error) {
+	p := v1alpha1.NewPatch(req.Patch.Namespace)
+	err := g.Client.Get(ctx, req.Patch.Key(), p)
+	if apierrors.IsNotFound(err) || err == nil && !stillThere(p, req.Patch.UID) {
+		return Result{}, Refuse(ReasonGone, "%s has been deleted.", req.Patch)
+	} else if err != nil {
+		return Result{}, fmt.Errorf("reading %s: %w", req.Patch, err)
+	}
+	grant, err := g.Grants.Verify(ctx, p)
+	if errors.Is(err, ErrNoGrant) {
+		return Result{}, Refuse(ReasonNotOffered, "%s is not approved as it now stands.", req.Patch)
+	} else if err != nil {
+		return Result{}, err
+	}
+	coverage, err := g.Policies.forPatch(ctx, p, grant)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := authorise(req, grant.Proposer, coverage); err != nil {
+		return Result{}, err
+	}
+	status := p.GetStatus()
+	if slices.ContainsFunc(status.Decisions, req.repeats) {
+		return alreadyCounted, nil
+	}
+	if err := checkOffered(req, p, coverage); err != nil {
+		return Result{}, err
+	}
+
+	decision := g.decision(req)
+	status.Decisions = append(status.Decisions[max(0, len(status.Decisions)+1-keptDecisions):], decision)
+	result, err := g.order(ctx, p, decision, coverage)
+	if err != nil {
+		return Result{}, err
+	}
+	return result, g.commit(ctx, p, PatchDecisionRecord(p, decision), coverage)
+}
+
+func checkOffered(req Request, p v1alpha1.Patch, coverage *Coverage) error {
+	allowed := req.Action == v1alpha1.ActionRevert || slices.Contains(coverage.Remedies(), v1alpha1.RemedyType(req.Action))
+	if !allowed || !slices.Contains(Actions(p), req.Action) {
+		return Refuse(ReasonNotOffered, "%s is not on offer for %s now.", req.Action, p.Target())
+	}
+	if req.Digest != ActionDigest(p, req.Action) {
+		return Refuse(ReasonStale, "The patch has changed since you saw it, so nothing was counted. Look again and decide again.")
+	}
+	return nil
+}
+
+// order signs the order once enough people have chosen it: the quorum for an ignore rule, which
+// takes a field away from Git, and one person for the rest.
+func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Decision, coverage *Coverage) (Result, error) {
+	status := p.GetStatus()
+	people := approvers(status.Decisions, latest.Digest)
+	if missing := coverage.missing(people); missing != "" && latest.Action == v1alpha1.ActionIgnoreRule {
+		return Result{Message: "Your vote for an ignore rule is counted; " + missing + "."}, nil
+	}
+	order := &v1alpha1.Order{Action: latest.Action, Digest: latest.Digest, Approvers: people, Reason: latest.Reason, Time: latest.Time}
+	if latest.Action == v1alpha1.ActionRevert {
+		status.RevertOrder = order
+	} else {
+		order.Owner, order.Confirmed = status.GitOps.Owner, status.GitOps.Confirm
+		status.RemedyOrder = order
+	}
+	message := map[v1alpha1.Action]string{
+		v1alpha1.ActionRevert:      "Counted. Countersign is undoing the change.",
+		v1alpha1.ActionPullRequest: "Counted. Countersign is preparing the pull request.",
+		v1alpha1.ActionIgnoreRule:  "Counted. Countersign is adding the ignore rule.",
+	}[latest.Action]
+	return Result{Message: message, Quorum: true}, g.Grants.SignOrder(ctx, p, order)
+}

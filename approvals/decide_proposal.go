@@ -1,0 +1,163 @@
+package approvals
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) {
+	p := &v1alpha1.Proposal{}
+	err := g.Client.Get(ctx, req.Proposal.Key(), p)
+	if apierrors.IsNotFound(err) || err == nil && !stillThere(p, req.Proposal.UID) {
+		return Result{}, Refuse(ReasonGone, "Proposal %s was withdrawn or has been removed.", req.Proposal.Key())
+	} else if err != nil {
+		return Result{}, fmt.Errorf("reading Proposal %s: %w", req.Proposal.Key(), err)
+	}
+	if req.Verdict == v1alpha1.VerdictWithdraw {
+		return g.withdraw(ctx, req, p)
+	}
+	coverage, err := g.Policies.forProposal(ctx, p)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := authorise(req, p.Spec.Proposer, coverage); err != nil {
+		return Result{}, err
+	}
+	repeat := slices.ContainsFunc(p.Status.Decisions, req.repeats)
+	// A repeat goes on only if relaxed policies have since made the votes enough.
+	if repeat && (p.Status.Phase != v1alpha1.PhaseAwaitingApproval || coverage.missing(approvers(p.Status.Decisions, req.Digest)) != "") {
+		return alreadyCounted, nil
+	}
+	if err := g.checkOpen(req, p, coverage); err != nil {
+		return Result{}, err
+	}
+	if req.Verdict == v1alpha1.VerdictApprove {
+		if err := g.checkApprovable(ctx, req, p, coverage); err != nil {
+			return Result{}, err
+		}
+	}
+
+	decision := g.decision(req)
+	p.Status.Decisions = append(slices.DeleteFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return d.Who.Is(req.Who) }), decision)
+	result, err := g.tally(ctx, p, decision, coverage)
+	if err != nil {
+		return Result{}, err
+	}
+	return result, g.commit(ctx, p, DecisionRecord(p, decision), coverage)
+}
+
+// ExpiresAt returns when a Proposal stops taking decisions.
+func ExpiresAt(p *v1alpha1.Proposal, coverage *Coverage) time.Time {
+	return Submitted(p).Add(coverage.Expiry())
+}
+
+// Submitted returns when a Proposal was made.
+func Submitted(p *v1alpha1.Proposal) time.Time {
+	if p.Spec.SubmittedAt != nil {
+		return p.Spec.SubmittedAt.Time
+	}
+	return p.CreationTimestamp.Time
+}
+
+func (g *Gate) checkOpen(req Request, p *v1alpha1.Proposal, coverage *Coverage) error {
+	switch phase := p.Status.Phase; {
+	case phase.Final() || phase == v1alpha1.PhaseApproved:
+		return Refuse(ReasonClosed, "This Proposal is already %s.", strings.ToLower(string(phase)))
+	case !g.now().Before(ExpiresAt(p, coverage)):
+		return Refuse(ReasonExpired, "This Proposal has expired.")
+	case phase != v1alpha1.PhaseAwaitingApproval || req.Digest == "" || req.Digest != p.Status.Digest:
+		return Refuse(ReasonStale, "The preview has changed since you saw it, so nothing was counted. Look at the new one and decide again.")
+	}
+	return nil
+}
+
+func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Proposal, coverage *Coverage) error {
+	if err := coverage.Broken(); err != nil {
+		return err
+	}
+	forbidden := req.Action == v1alpha1.ActionApproveAsPullRequest && !slices.Contains(coverage.Remedies(), v1alpha1.RemedyPullRequest)
+	if forbidden || p.Status.Review == nil || !slices.Contains(p.Status.Review.Actions, req.Action) {
+		return Refuse(ReasonNotOffered, "This Proposal cannot be approved that way (%s).", req.Action)
+	}
+	if req.BreakGlass && len(p.Spec.Objects) > 0 {
+		return Refuse(ReasonNotOffered, "A Proposal that creates objects cannot be approved by breaking glass, as creation is not undone.")
+	}
+	moved, err := g.moved(ctx, p.Status.Preview)
+	if err != nil || moved == "" {
+		return err
+	}
+	Void(p, moved)
+	if err := g.Client.Status().Update(ctx, p); err != nil {
+		return fmt.Errorf("voiding the preview of Proposal %s: %w", req.Proposal.Key(), err)
+	}
+	return Refuse(ReasonTargetChanged, "%s Nothing was counted or written. Decide again on the new preview.", moved)
+}
+
+// tally moves the Proposal to where its latest decision leaves it.
+func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.Decision, coverage *Coverage) (Result, error) {
+	if latest.Verdict == v1alpha1.VerdictReject {
+		message := "Rejected by " + latest.Who.Username + "."
+		if latest.Reason != "" {
+			message = fmt.Sprintf("Rejected by %s: %s", latest.Who.Username, latest.Reason)
+		}
+		SetPhase(p, v1alpha1.PhaseRejected, string(v1alpha1.PhaseRejected), message)
+		return Result{Message: "Rejected. Nothing will be changed."}, nil
+	}
+	people := approvers(p.Status.Decisions, latest.Digest)
+	if missing := coverage.missing(people); missing != "" && !latest.BreakGlass {
+		return Result{Message: "Your approval is counted; " + missing + "."}, nil
+	}
+	grant := &v1alpha1.Grant{
+		Action: v1alpha1.ActionApply, Digest: latest.Digest, Proposal: new(p.Ref()), Proposer: p.Spec.Proposer,
+		BreakGlass: latest.BreakGlass, RevertAfter: latest.RevertAfter,
+		IssuedAt: metav1.NewMicroTime(g.now()), Deadline: new(metav1.NewTime(g.now().Add(coverage.Expiry()))),
+	}
+	result := Result{Quorum: true, Message: "Approved. Countersign is applying the change."}
+	closed, _, why := coverage.Closed(g.now())
+	switch {
+	case latest.BreakGlass:
+		people = []v1alpha1.Identity{latest.Who}
+	// One approver who wants only a pull request has not agreed to a live write.
+	case slices.ContainsFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return d.Action == v1alpha1.ActionApproveAsPullRequest }):
+		grant.Action, grant.Deadline = v1alpha1.ActionApproveAsPullRequest, nil
+		result.Message = "Approved as a pull request. The live object will not be written."
+	case closed:
+		result.Message = "Approved. The change waits for its window: " + why
+	}
+	names := make([]string, len(people))
+	for i, who := range people {
+		names[i] = who.Username
+	}
+	grant.Approvers, grant.ApprovedBy = people, strings.Join(names, ", ")
+	if err := g.Grants.signPlan(ctx, p, grant); err != nil {
+		return Result{}, err
+	}
+	p.Status.Grant = grant
+	SetPhase(p, v1alpha1.PhaseApproved, string(v1alpha1.PhaseApproved), "Approved by "+grant.ApprovedBy+".")
+	return result, nil
+}
+
+// withdraw needs no authorisation: it can only take a person's own vote away.
+func (g *Gate) withdraw(ctx context.Context, req Request, p *v1alpha1.Proposal) (Result, error) {
+	i := slices.IndexFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool {
+		return d.Who.Is(req.Who) && d.Channel == req.Channel && d.Source == req.Source && d.Verdict == v1alpha1.VerdictApprove
+	})
+	if i < 0 {
+		return Result{Message: "There is no such approval to withdraw."}, nil
+	}
+	if p.Status.Phase != v1alpha1.PhaseAwaitingApproval {
+		return Result{}, Refuse(ReasonClosed, "It is too late to withdraw: this Proposal is already %s.", strings.ToLower(string(p.Status.Phase)))
+	}
+	req.Digest = p.Status.Digest
+	p.Status.Decisions = slices.Delete(p.Status.Decisions, i, i+1)
+	p.Status.Withdrawals++
+	return Result{Message: "Your approval is withdrawn."}, g.commit(ctx, p, DecisionRecord(p, g.decision(req)), &Coverage{})
+}

@@ -1,0 +1,154 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
+)
+
+// MaxReason is the longest reason, in characters, that a decision stores. A longer one is cut,
+// because a rejection must count however much its author had to say.
+const MaxReason = 3000
+
+// contention paces the retries of a decision whose status write lost a race.
+var contention = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 12}
+
+// Request is one person's decision on a Proposal or on a patch.
+type Request struct {
+	Who     v1alpha1.Identity
+	Channel v1alpha1.Channel
+	// Source is the channel's own id for the decision. A withdrawal takes back only the vote with the same one.
+	Source  string
+	Action  v1alpha1.Action
+	Verdict v1alpha1.Verdict
+	// Exactly one of Proposal and Patch is set.
+	Proposal *v1alpha1.ProposalRef
+	Patch    *v1alpha1.PatchRef
+	// Digest names what the person saw.
+	Digest      string
+	Reason      string
+	BreakGlass  bool
+	RevertAfter v1alpha1.Duration
+}
+
+// Result is a decision that is stored.
+type Result struct {
+	// Message tells the person what happens next.
+	Message string
+	// Quorum is true if this decision completed the approval.
+	Quorum bool
+}
+
+// Gate authorises and stores every decision.
+type Gate struct {
+	// Client must not read from a cache.
+	Client   client.Client
+	Policies Policies
+	Grants   Grants
+	Audit    *audit.Log
+	Cluster  string
+	// Clock is the real one if nil.
+	Clock clock.PassiveClock
+
+	refusals refusalLimit
+}
+
+// Decide counts a decision, or returns a *Refusal that says why not. Repeating a decision changes nothing.
+func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
+	req.Reason = strings.TrimSpace(req.Reason)
+	if utf8.RuneCountInString(req.Reason) > MaxReason {
+		req.Reason = string([]rune(req.Reason)[:MaxReason-1]) + "…"
+	}
+	var result Result
+	err := retry.OnError(contention, apierrors.IsConflict, func() (err error) {
+		if err := req.validate(); err != nil {
+			return err
+		}
+		if req.Proposal != nil {
+			result, err = g.decideProposal(ctx, req)
+		} else {
+			result, err = g.decidePatch(ctx, req)
+		}
+		return err
+	})
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		g.recordRefusal(ctx, req, refusal)
+	}
+	return result, err
+}
+
+func (r Request) validate() error {
+	switch {
+	case r.Who.Issuer == "" || r.Who.Subject == "" || r.Who.Username == "":
+		return Refuse(ReasonBadRequest, "Sign in first.")
+	case (r.Proposal == nil) == (r.Patch == nil):
+		return Refuse(ReasonBadRequest, "A decision names one Proposal or one patch.")
+	case r.Verdict != v1alpha1.VerdictApprove && (r.Patch != nil || r.Verdict != v1alpha1.VerdictReject && r.Verdict != v1alpha1.VerdictWithdraw):
+		return Refuse(ReasonBadRequest, "%q is not a possible answer here.", r.Verdict)
+	case !r.BreakGlass && r.RevertAfter != "":
+		return Refuse(ReasonBadRequest, "Only a break-glass approval takes a time to revert.")
+	case r.BreakGlass && (r.Action != v1alpha1.ActionApply || r.Verdict != v1alpha1.VerdictApprove):
+		return Refuse(ReasonBadRequest, "Breaking glass only approves a Proposal to be applied.")
+	case r.BreakGlass && (r.Reason == "" || r.RevertAfter.Or(0) <= 0):
+		return Refuse(ReasonBadRequest, "Breaking glass needs a reason and a time after which to revert, such as 2h.")
+	}
+	return nil
+}
+
+// authorise is the one check of who may decide.
+func authorise(req Request, proposer v1alpha1.Proposer, coverage *Coverage) error {
+	who, policies := req.Who, strings.Join(coverage.Names(), ", ")
+	switch {
+	case who.Username == proposer.Username:
+		return Refuse(ReasonOwnProposal, "You proposed this change, so someone else must decide on it.")
+	case req.BreakGlass && !coverage.breaksGlass(who):
+		return Refuse(ReasonNotAnApprover, "%s may not break glass under every covering policy (%s).", who.Username, policies)
+	case !req.BreakGlass && !coverage.approves(who):
+		return Refuse(ReasonNotAnApprover, "%s is not an approver of this change: %s.", who.Username, coverage.missing(nil))
+	}
+	return nil
+}
+
+func (g *Gate) now() time.Time {
+	if g.Clock == nil {
+		return time.Now()
+	}
+	return g.Clock.Now()
+}
+
+func (g *Gate) decision(req Request) v1alpha1.Decision {
+	return v1alpha1.Decision{
+		Who: req.Who, Verdict: req.Verdict, Action: req.Action, Channel: req.Channel, Source: req.Source,
+		Time: metav1.NewTime(g.now()), Digest: req.Digest, Reason: req.Reason, BreakGlass: req.BreakGlass, RevertAfter: req.RevertAfter,
+	}
+}
+
+// repeats matches a stored decision that says what the request says, through whichever channel.
+func (r Request) repeats(d v1alpha1.Decision) bool {
+	return d.Who.Is(r.Who) && d.Digest == r.Digest && d.Verdict == r.Verdict && d.Action == r.Action && d.BreakGlass == r.BreakGlass
+}
+
+// approvers returns the people who approve the digest. Each person has at most one decision on it.
+func approvers(decisions []v1alpha1.Decision, digest string) []v1alpha1.Identity {
+	var people []v1alpha1.Identity
+	for _, d := range decisions {
+		if d.Digest == digest && d.Verdict == v1alpha1.VerdictApprove {
+			people = append(people, d.Who)
+		}
+	}
+	return people
+}
+
+var alreadyCounted = Result{Message: "Your decision was already counted."}

@@ -1,0 +1,34 @@
+package approvals
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/target"
+)
+
+// moved says how a target has changed since the preview, or nothing. The write checks this again;
+// checking here spares an approver a yes that would be void a moment later.
+func (g *Gate) moved(ctx context.Context, preview []v1alpha1.ChangePreview) (string, error) {
+	for _, change := range preview {
+		live, err := target.Client{Client: g.Client}.Read(ctx, change.Target)
+		switch missing := apierrors.IsNotFound(err); {
+		case err != nil && !missing:
+			return "", fmt.Errorf("reading %s: %w", change.Target, err)
+		case missing && !change.TargetMissing:
+			return fmt.Sprintf("%s was deleted after the preview.", change.Target), nil
+		case !missing && change.TargetMissing:
+			return fmt.Sprintf("%s was created after the preview.", change.Target), nil
+		case !missing:
+			if paths := patch.Moved(change.Fields, live.Object); len(paths) > 0 {
+				return fmt.Sprintf("%s changed after the preview (%s).", change.Target, strings.Join(paths[:min(len(paths), 5)], ", ")), nil
+			}
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,107 @@
+package approvals
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
+)
+
+// DecisionRecord returns the outcome record of a stored decision on a Proposal.
+func DecisionRecord(p *v1alpha1.Proposal, d v1alpha1.Decision) audit.Record {
+	record := decisionRecord(d)
+	record.Proposal = new(p.Ref())
+	return record
+}
+
+// PatchDecisionRecord returns the outcome record of a stored decision on a patch.
+func PatchDecisionRecord(p v1alpha1.Patch, d v1alpha1.Decision) audit.Record {
+	record := decisionRecord(d)
+	record.Patch, record.Target = new(p.Ref()), new(p.Target())
+	if grant := p.GetStatus().Grant; grant != nil {
+		record.Proposal = grant.Proposal
+	}
+	return record
+}
+
+func decisionRecord(d v1alpha1.Decision) audit.Record {
+	result := string(d.Verdict)
+	if d.Action != v1alpha1.ActionApply && d.Verdict == v1alpha1.VerdictApprove {
+		result = string(d.Action)
+	}
+	if d.BreakGlass {
+		result = "BreakGlass"
+	}
+	return audit.Record{
+		ID:   audit.ID("decision", d.Digest, d.Who.Issuer, d.Who.Subject, string(d.Channel), d.Source, result),
+		Type: audit.TypeDecision, Stage: audit.Outcome, Actor: audit.Person(d.Who, d.Channel),
+		Digest: d.Digest, Result: result, Message: d.Reason,
+	}
+}
+
+// commit records the intent, stores the decision in one resourceVersion-checked write, and records the outcome.
+func (g *Gate) commit(ctx context.Context, object client.Object, outcome audit.Record, coverage *Coverage) error {
+	intent := outcome
+	intent.ID, intent.Stage, intent.Policies = audit.ID(outcome.ID, "intent"), audit.Intent, audit.Policies(coverage.Policies())
+	if err := g.Audit.Append(ctx, intent); err != nil {
+		return fmt.Errorf("recording the decision: %w", err)
+	}
+	if err := g.Client.Status().Update(ctx, object); err != nil {
+		return fmt.Errorf("storing the decision on %s: %w", object.GetName(), err)
+	}
+	// The decision stands by now, so it is acknowledged either way. The controller that acts on it repeats this record.
+	if err := g.Audit.Append(ctx, outcome); err != nil {
+		log.FromContext(ctx).Error(err, "recording a stored decision", "object", object.GetName())
+	}
+	return nil
+}
+
+// One person's refused attempts are recorded in bursts of refusalBurst and then one each
+// refusalInterval, so that nobody can fill the log by clicking.
+const (
+	refusalBurst    = 10
+	refusalInterval = time.Minute
+	refusalPeople   = 4096
+)
+
+type refusalLimit struct {
+	mu     sync.Mutex
+	people *lru.Cache
+}
+
+func (l *refusalLimit) allow(who v1alpha1.Identity, now time.Time) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.people == nil {
+		l.people = lru.New(refusalPeople)
+	}
+	key := [2]string{who.Issuer, who.Subject}
+	cached, _ := l.people.Get(key)
+	limiter, ok := cached.(*rate.Limiter)
+	if !ok {
+		limiter = rate.NewLimiter(rate.Every(refusalInterval), refusalBurst)
+		l.people.Add(key, limiter)
+	}
+	return limiter.AllowN(now, 1)
+}
+
+func (g *Gate) recordRefusal(ctx context.Context, req Request, refusal *Refusal) {
+	if !g.refusals.allow(req.Who, g.now()) {
+		return
+	}
+	record := decisionRecord(g.decision(req))
+	record.ID = audit.ID(record.ID, "refused", refusal.Reason)
+	record.Proposal, record.Patch = req.Proposal, req.Patch
+	record.Result, record.Message = "Refused", fmt.Sprintf("%s was refused (%s): %s", record.Result, refusal.Reason, refusal.Message)
+	if err := g.Audit.Append(ctx, record); err != nil {
+		log.FromContext(ctx).Error(err, "recording a refused decision", "user", req.Who.Username)
+	}
+}

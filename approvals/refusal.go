@@ -1,0 +1,35 @@
+package approvals
+
+import "fmt"
+
+// Refusal is a definite no. Any other error from this package may pass, and counts nothing.
+type Refusal struct {
+	// Reason is the cause in one word.
+	Reason string
+	// Message tells the person why, and what they can do.
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// The reasons for a refusal.
+const (
+	ReasonNotCovered      = "NotCovered"
+	ReasonProtectedTarget = "ProtectedTarget"
+	ReasonPolicyInvalid   = "PolicyInvalid"
+	ReasonPolicyNotMet    = "PolicyNotMet"
+	ReasonNotAnApprover   = "NotAnApprover"
+	ReasonOwnProposal     = "OwnProposal"
+	ReasonGone            = "Gone"
+	ReasonClosed          = "Closed"
+	ReasonExpired         = "Expired"
+	ReasonStale           = "Stale"
+	ReasonTargetChanged   = "TargetChanged"
+	ReasonNotOffered      = "NotOffered"
+	ReasonBadRequest      = "BadRequest"
+)
+
+// Refuse returns a Refusal with a formatted message.
+func Refuse(reason, format string, args ...any) error {
+	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
