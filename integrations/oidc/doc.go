@@ -1,0 +1,2 @@
+// Package oidc signs people in at an OpenID Connect provider, and names them as kube-apiserver would.
+package oidc
