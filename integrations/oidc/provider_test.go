@@ -180,13 +180,13 @@ func TestRefresh(t *testing.T) {
 		who, err OmegaMatcher
 		rotated  bool
 	}{
-		"notices a removed group":     {who: removed, rotated: true},
-		"falls back to UserInfo":      {behaviour: standin.Behaviour{NoIDTokenOnRefresh: true}, who: removed, rotated: true},
-		"UserInfo of someone else":    {behaviour: standin.Behaviour{NoIDTokenOnRefresh: true, UserInfo: claims{"sub": "approver2"}}, err: passing, rotated: true},
-		"a token for someone else":    {behaviour: standin.Behaviour{Claims: claims{"sub": "approver2"}}, err: MatchError(links.ErrRevoked), rotated: true},
-		"an expired token":            {behaviour: standin.Behaviour{Expired: true}, err: passing, rotated: true},
-		"overage":                     {behaviour: standin.Behaviour{Overage: true}, err: HaveField("Reason", "GroupOverage"), rotated: true},
-		"an outage is no revocation":  {behaviour: standin.Behaviour{Outage: standin.Failing}, err: passing},
+		"notices a removed group":       {who: removed, rotated: true},
+		"falls back to UserInfo":        {behaviour: standin.Behaviour{NoIDTokenOnRefresh: true}, who: removed, rotated: true},
+		"UserInfo of someone else":      {behaviour: standin.Behaviour{NoIDTokenOnRefresh: true, UserInfo: claims{"sub": "approver2"}}, err: passing, rotated: true},
+		"a token for someone else":      {behaviour: standin.Behaviour{Claims: claims{"sub": "approver2"}}, err: MatchError(links.ErrRevoked), rotated: true},
+		"an expired token":              {behaviour: standin.Behaviour{Expired: true}, err: passing, rotated: true},
+		"overage":                       {behaviour: standin.Behaviour{Overage: true}, err: HaveField("Reason", "GroupOverage"), rotated: true},
+		"an outage is no revocation":    {behaviour: standin.Behaviour{Outage: standin.Failing}, err: passing},
 		"a rate limit is no revocation": {behaviour: standin.Behaviour{Outage: standin.RateLimited}, err: passing},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -111,6 +112,9 @@ func (s *Store) Unlink(ctx context.Context, session Session, accountKey string) 
 	p, err := s.signedIn(ctx, session)
 	if err != nil {
 		return err
+	}
+	if len(validation.IsDNS1123Label(accountKey)) > 0 {
+		return ErrNotLinked
 	}
 	return untilUnraced(func() error {
 		link, err := read[Link](ctx, s, kindLink, accountKey)

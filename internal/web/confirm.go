@@ -1,0 +1,156 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/links"
+)
+
+// confirmation is the page that names both accounts and shows what is about to be decided.
+type confirmation struct {
+	State   string
+	Account links.Account
+	Request approvals.Request
+	// Obstacle says why the invite's decision cannot be made. The change is then not shown.
+	Obstacle string
+	Proposal *proposalView
+	Patch    *patchView
+}
+
+// Shown reports whether the page shows a change to decide on.
+func (c *confirmation) Shown() bool { return c.Proposal != nil || c.Patch != nil }
+
+// Button says what confirming does.
+func (c *confirmation) Button() string {
+	switch {
+	case !c.Shown():
+		return "Link account"
+	case c.Request.Verdict != v1alpha1.VerdictApprove:
+		return "Link and " + strings.ToLower(string(c.Request.Verdict))
+	default:
+		return "Link and " + strings.ToLower(actionLabel(c.Request.Action))
+	}
+}
+
+func (s *Server) showConfirmation(v *visit) error {
+	f, err := s.confirming(v)
+	if err != nil {
+		return err
+	}
+	page, err := s.confirmation(v, f)
+	if err != nil {
+		return err
+	}
+	if page.Obstacle != "" {
+		v.notice = &notice{Tone: "warn", Text: page.Obstacle}
+	}
+	return s.render(v, "confirm", fmt.Sprintf("Link your %s account", page.Account.Channel), page)
+}
+
+func (s *Server) confirmation(v *visit, f flow) (*confirmation, error) {
+	page := &confirmation{State: f.State, Account: f.Invite.Account, Request: f.Invite.Request}
+	var err error
+	if ref := page.Request.Proposal; ref != nil {
+		err = s.offerProposal(v, page, *ref)
+	} else if ref := page.Request.Patch; ref != nil {
+		err = s.offerPatch(v, page, *ref)
+	}
+	if errors.Is(err, errHidden) {
+		page.Obstacle = fmt.Sprintf("You cannot decide on this change: it is gone, or no policy that covers it names %s or one of your groups as an approver.", v.who.Username)
+		return page, nil
+	}
+	return page, err
+}
+
+const (
+	obstacleNotApprover = "You cannot decide on this change: you proposed it yourself, or are not among its approvers."
+	obstacleStale       = "The change is no longer as you saw it, so that decision will not be counted. Link your account, then look at it again."
+)
+
+func (s *Server) offerProposal(v *visit, page *confirmation, ref v1alpha1.ProposalRef) error {
+	view, err := s.loadProposal(v, ref)
+	switch {
+	case err != nil:
+		return err
+	case !view.Access.Approve:
+		page.Obstacle = obstacleNotApprover
+	case view.Status.Phase.Final() || view.Status.Phase == v1alpha1.PhaseApproved:
+		page.Obstacle = fmt.Sprintf("This Proposal is already %s.", strings.ToLower(string(view.Status.Phase)))
+	case view.Status.Digest != page.Request.Digest:
+		page.Obstacle = obstacleStale
+	default:
+		page.Proposal = view
+	}
+	return nil
+}
+
+func (s *Server) offerPatch(v *visit, page *confirmation, ref v1alpha1.PatchRef) error {
+	view, err := s.loadPatch(v, ref)
+	switch {
+	case err != nil:
+		return err
+	case !view.Access.Approve:
+		page.Obstacle = obstacleNotApprover
+	case approvals.ActionDigest(view.Patch, page.Request.Action) != page.Request.Digest:
+		page.Obstacle = obstacleStale
+	default:
+		page.Patch = view
+	}
+	return nil
+}
+
+// confirm stores the link and completes the decision. The link is stored even for someone who may not
+// decide, so that their later clicks get the reason at once.
+func (s *Server) confirm(v *visit) error {
+	f, err := s.confirming(v)
+	if err != nil {
+		return err
+	}
+	if v.PostForm.Get("shown") == "" {
+		// If the obstacle has gone since the page was drawn, "Link account" must not approve something unseen.
+		if page, err := s.confirmation(v, f); err != nil {
+			return err
+		} else if page.Shown() {
+			return v.redirect(confirmPath + "?state=" + f.State)
+		}
+	}
+	account := f.Invite.Account
+	if err := s.Links.Link(v.Context(), v.session, account); err != nil {
+		return err
+	}
+	linked := fmt.Sprintf("Your %s is linked to %s.", account, v.who.Username)
+	if !f.Invite.Decides() {
+		s.endFlow(v, f)
+		v.notice = done(linked)
+		return s.render(v, "message", "Account linked", message{Next: "/", Label: "Go to the inbox"})
+	}
+
+	request := f.Invite.Request
+	request.Who, request.Channel = *v.who, cmp.Or(request.Channel, account.Channel)
+	if v.PostForm.Has("reason") {
+		request.Reason = reasonOf(v)
+	}
+	result, err := s.Gate.Decide(v.Context(), request)
+	if _, refused := errors.AsType[*approvals.Refusal](err); err != nil && !refused {
+		return err // The flow stays, so that sending the form again completes it.
+	}
+	s.endFlow(v, f)
+	v.notice = outcome(v, result, err)
+	page := message{Detail: linked + " Later decisions need no sign-in while the link lasts.", Next: "/", Label: "Go to the inbox"}
+	if v.PostForm.Get("shown") != "" {
+		page.Next, page.Label = subjectPath(request), "Follow the change"
+	}
+	return s.render(v, "message", "Account linked", page)
+}
+
+func subjectPath(request approvals.Request) string {
+	if request.Proposal != nil {
+		return proposalPath(*request.Proposal)
+	}
+	return patchPath(*request.Patch)
+}

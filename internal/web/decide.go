@@ -1,0 +1,100 @@
+package web
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+)
+
+func (s *Server) decideProposal(v *visit) error {
+	ref := proposalRefOf(v)
+	ref.UID = types.UID(v.PostForm.Get("uid"))
+	request := requestOf(v)
+	request.Proposal = &ref
+	return s.decide(v, request, s.showProposal)
+}
+
+func (s *Server) decidePatch(v *visit) error {
+	ref := patchRefOf(v)
+	ref.UID = types.UID(v.PostForm.Get("uid"))
+	request := requestOf(v)
+	request.Patch = &ref
+	return s.decide(v, request, s.showPatch)
+}
+
+func requestOf(v *visit) approvals.Request {
+	return approvals.Request{
+		Channel:     v1alpha1.ChannelWeb,
+		Action:      v1alpha1.Action(v.PostForm.Get("action")),
+		Verdict:     v1alpha1.Verdict(v.PostForm.Get("verdict")),
+		Digest:      v.PostForm.Get("digest"),
+		Reason:      reasonOf(v),
+		BreakGlass:  v.PostForm.Has("breakGlass"),
+		RevertAfter: v1alpha1.Duration(strings.TrimSpace(v.PostForm.Get("revertAfter"))),
+	}
+}
+
+// reasonOf undoes the CRLF that browsers give a text area's lines.
+func reasonOf(v *visit) string {
+	return strings.TrimSpace(strings.ToValidUTF8(strings.ReplaceAll(v.PostForm.Get("reason"), "\r\n", "\n"), "\uFFFD"))
+}
+
+// decide passes a form to the gate, and shows the subject as it then stands beneath the answer.
+func (s *Server) decide(v *visit, request approvals.Request, show func(*visit) error) error {
+	if err := s.identify(v, s.Links.Decider); err != nil {
+		return err
+	}
+	// Only someone who was shown the subject knows its UID, so the gate's reasons tell a stranger nothing about it.
+	if v.PostForm.Get("uid") == "" || !validName(v.PathValue("namespace"), v.PathValue("name")) {
+		return fault(http.StatusBadRequest, "The form is incomplete, so nothing was counted. Open the page again.")
+	}
+	if request.Verdict == v1alpha1.VerdictReject && request.Reason == "" {
+		v.notice = fault(http.StatusBadRequest, "Nothing was counted. Say why you reject the change, so that its proposer can do better.")
+	} else {
+		request.Who = *v.who
+		result, err := s.Gate.Decide(v.Context(), request)
+		v.notice = outcome(v, result, err)
+	}
+	if err := show(v); err != nil {
+		// The answer stands whether or not the subject can still be shown.
+		if !errors.Is(err, errHidden) {
+			logFailure(v, err)
+		}
+		s.explain(v, v.notice)
+	}
+	return nil
+}
+
+func outcome(v *visit, result approvals.Result, err error) *notice {
+	if err != nil {
+		return noticeOf(v, err)
+	}
+	return done(result.Message)
+}
+
+// actionLabel names an action on a button.
+func actionLabel(action v1alpha1.Action) string {
+	return map[v1alpha1.Action]string{
+		v1alpha1.ActionApply:                "Approve",
+		v1alpha1.ActionApproveAsPullRequest: "Approve as pull request",
+		v1alpha1.ActionPullRequest:          "Open pull request",
+		v1alpha1.ActionIgnoreRule:           "Add ignore rule",
+		v1alpha1.ActionRevert:               "Undo",
+	}[action]
+}
+
+// actionEffect says what choosing an action does.
+func actionEffect(action v1alpha1.Action) string {
+	return map[v1alpha1.Action]string{
+		v1alpha1.ActionApply:                "Applies exactly the change above, once enough people have approved.",
+		v1alpha1.ActionApproveAsPullRequest: "Proposes the change in Git. The live object is not written.",
+		v1alpha1.ActionPullRequest:          "Proposes the change in the owner's Git repository. Repairs rest while the pull request is open.",
+		v1alpha1.ActionIgnoreRule:           "Has the GitOps owner leave these fields of this one object alone. It takes the policy's quorum.",
+		v1alpha1.ActionRevert:               "Puts the old values back in the fields that still hold the new ones, and retires the patch.",
+	}[action]
+}

@@ -1,0 +1,33 @@
+package web
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/countersign/countersign/internal/audit"
+)
+
+// maxHistory bounds the page of a patch that has been repaired for months.
+const maxHistory = 200
+
+// history is what the audit log says about one object, oldest first.
+type history struct {
+	Records []audit.Record
+	// Earlier counts the records that are left out.
+	Earlier int
+	// Unavailable is set if the log could not be read. A decision does not depend on it.
+	Unavailable bool
+}
+
+func (s *Server) history(v *visit, uid types.UID) history {
+	records, err := audit.About(v.Context(), s.Gate.Client, uid)
+	if err != nil {
+		logFailure(v, err)
+		return history{Unavailable: true}
+	}
+	// An intent says nothing that its outcome does not.
+	records = slices.DeleteFunc(records, func(record audit.Record) bool { return record.Stage == audit.Intent })
+	earlier := max(0, len(records)-maxHistory)
+	return history{Records: records[earlier:], Earlier: earlier}
+}
