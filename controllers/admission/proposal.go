@@ -1,0 +1,114 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/target"
+)
+
+const maxChanges = 20
+
+func (w *Webhook) validateProposal(ctx context.Context, req admission.Request, object, old *loose) admission.Response {
+	if old != nil {
+		if !reflect.DeepEqual(object.Spec, old.Spec) {
+			return verdict(req, field.ErrorList{field.Forbidden(specPath, "a Proposal is immutable; create a new one, which supersedes this one")})
+		}
+		return admission.Allowed("")
+	}
+	if faults := checkSize(object); faults != nil {
+		return verdict(req, faults)
+	}
+	p, _, err := decode[v1alpha1.Proposal](req)
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	faults := checkChanges(&p.Spec)
+	if !reflect.DeepEqual(p.Spec.Proposer, requester(req)) {
+		faults = append(faults, field.Forbidden(specPath.Child("proposer"), "it must be the user who creates the Proposal"))
+	}
+	if p.Spec.ForPatch != nil {
+		faults = append(faults, field.Forbidden(specPath.Child("forPatch"), "only Countersign sets it"))
+	}
+	if len(faults) == 0 && w.MaxOpen > 0 {
+		var open v1alpha1.ProposalList
+		if err := w.cache.List(ctx, &open, client.MatchingFields{openByProposer: req.UserInfo.Username}, client.UnsafeDisableDeepCopy); err != nil {
+			return admission.Errored(http.StatusInternalServerError, err)
+		}
+		if len(open.Items) >= w.MaxOpen {
+			return admission.Denied(fmt.Sprintf("%s has %d open Proposals, and the limit is %d; withdraw one or wait for a decision", req.UserInfo.Username, len(open.Items), w.MaxOpen))
+		}
+	}
+	return verdict(req, faults).WithWarnings(lostNulls(object)...)
+}
+
+func checkSize(object *loose) field.ErrorList {
+	encoded, err := json.Marshal(object.Spec)
+	if err != nil {
+		return field.ErrorList{field.InternalError(specPath, err)}
+	}
+	if len(encoded) > maxSize {
+		return field.ErrorList{field.Forbidden(specPath, fmt.Sprintf("it takes %d bytes, and the limit is %d KiB", len(encoded), maxSize>>10))}
+	}
+	return nil
+}
+
+func checkChanges(spec *v1alpha1.ProposalSpec) field.ErrorList {
+	switch count := len(spec.Patches) + len(spec.Objects); {
+	case count == 0:
+		return field.ErrorList{field.Required(specPath.Child("patches"), "a Proposal needs a patch or an object")}
+	case count > maxChanges:
+		return field.ErrorList{field.Forbidden(specPath, fmt.Sprintf("it holds %d changes, and the limit is %d", count, maxChanges))}
+	}
+	faults := checkObjects(spec)
+	for i := range spec.Patches {
+		faults = append(faults, patch.Validate(&spec.Patches[i].PatchSpec, specPath.Child("patches").Index(i))...)
+	}
+	if len(faults) > 0 {
+		return faults
+	}
+	for i := range spec.Patches {
+		for j := range i {
+			a, b := &spec.Patches[i], &spec.Patches[j]
+			if target.Key(a.Target()) == target.Key(b.Target()) && patch.Overlap(&a.PatchSpec, &b.PatchSpec) {
+				faults = append(faults, field.Forbidden(specPath.Child("patches").Index(i), fmt.Sprintf("it changes the same field as spec.patches[%d]; merge the two", j)))
+			}
+		}
+	}
+	return faults
+}
+
+func checkObjects(spec *v1alpha1.ProposalSpec) field.ErrorList {
+	var faults field.ErrorList
+	seen := map[string]bool{}
+	for i, raw := range spec.Objects {
+		at := specPath.Child("objects").Index(i)
+		var object metav1.PartialObjectMetadata
+		if err := utiljson.Unmarshal(raw.Raw, &object); err != nil {
+			faults = append(faults, field.Invalid(at, field.OmitValueType{}, err.Error()))
+			continue
+		}
+		ref := v1alpha1.ObjectRef{APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
+		switch {
+		case ref.APIVersion == "" || ref.Kind == "" || ref.Name == "":
+			faults = append(faults, field.Required(at, "a manifest needs apiVersion, kind and metadata.name"))
+		case object.ResourceVersion != "" || object.UID != "" || len(object.ManagedFields) > 0:
+			faults = append(faults, field.Forbidden(at.Child("metadata"), "a new object has no resourceVersion, uid or managedFields"))
+		case seen[target.Key(ref)]:
+			faults = append(faults, field.Duplicate(at, ref.String()))
+		}
+		seen[target.Key(ref)] = true
+	}
+	return faults
+}

@@ -1,0 +1,83 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/keys"
+)
+
+// openByProposer indexes the Proposals that are not final.
+const openByProposer = "openByProposer"
+
+// Webhook answers the API server. The webhook configuration exempts the controller's own requests,
+// so every request here is someone else's.
+type Webhook struct {
+	Audit *audit.Log
+	Keys  *keys.Ring
+	// MaxOpen is how many open Proposals one proposer may have. 0 is unlimited.
+	MaxOpen int
+
+	cache client.Reader
+}
+
+// Setup serves the paths that config/webhook names.
+func (w *Webhook) Setup(ctx context.Context, mgr ctrl.Manager) error {
+	w.cache = mgr.GetCache()
+	server := mgr.GetWebhookServer()
+	server.Register("/stamp", &admission.Webhook{Handler: admission.HandlerFunc(stamp)})
+	server.Register("/validate", &admission.Webhook{Handler: admission.HandlerFunc(w.validate)})
+	server.Register("/witness", &admission.Webhook{Handler: admission.HandlerFunc(w.witness)})
+	return mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Proposal{}, openByProposer, func(o client.Object) []string {
+		if p := o.(*v1alpha1.Proposal); !p.Status.Phase.Final() && p.DeletionTimestamp == nil {
+			return []string{p.Spec.Proposer.Username}
+		}
+		return nil
+	})
+}
+
+// loose is an object whose spec has not met the schema yet, or must be compared as it was written.
+type loose struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     map[string]any    `json:"spec"`
+}
+
+// decode returns the request's object and, for an update, the stored one.
+func decode[T any](req admission.Request) (object, old *T, err error) {
+	object = new(T)
+	if err := utiljson.Unmarshal(req.Object.Raw, object); err != nil {
+		return nil, nil, fmt.Errorf("the %s is malformed: %w", req.Kind.Kind, err)
+	}
+	if req.Operation == admissionv1.Update {
+		old = new(T)
+		err = utiljson.Unmarshal(req.OldObject.Raw, old)
+	}
+	return object, old, err
+}
+
+func requester(req admission.Request) v1alpha1.Proposer {
+	user := req.UserInfo
+	proposer := v1alpha1.Proposer{Username: user.Username, UID: user.UID, Groups: user.Groups}
+	if len(user.Extra) > 0 {
+		proposer.Extra = map[string][]string{}
+	}
+	for key, values := range user.Extra {
+		proposer.Extra[key] = values
+	}
+	return proposer
+}
+
+func author(req admission.Request) (string, error) {
+	encoded, err := json.Marshal(requester(req))
+	return string(encoded), err
+}

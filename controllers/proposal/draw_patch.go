@@ -1,0 +1,113 @@
+package proposal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/target"
+)
+
+func (r *Reconciler) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Proposal, index int) (v1alpha1.ChangePreview, error) {
+	spec, ref := &p.Spec.Patches[index].PatchSpec, p.Spec.Patches[index].Target()
+	preview := v1alpha1.ChangePreview{Verb: v1alpha1.VerbPatch, Target: ref}
+	live, err := r.targets().Read(ctx, ref)
+	switch {
+	case apierrors.IsNotFound(err):
+		err = drawMissing(d, spec, &preview)
+	case err != nil:
+		err = explain(ref, err)
+	default:
+		err = r.drawLive(ctx, d, spec, live, &preview)
+	}
+	if err != nil {
+		return preview, err
+	}
+	return preview, r.nameSuperseded(ctx, patchRef(p, index), spec, &preview)
+}
+
+func drawMissing(d *drawing, spec *v1alpha1.PatchSpec, preview *v1alpha1.ChangePreview) (err error) {
+	var base map[string]any
+	if planned := d.planned[target.Key(preview.Target)]; planned != nil {
+		base = planned.Object
+	} else {
+		preview.Warnings = append(preview.Warnings, "The target does not exist. The patch applies when it appears, unless it comes with other values in these fields.")
+	}
+	preview.TargetMissing, preview.Predicted = true, true
+	if preview.Fields, err = patch.Predict(spec, base); err != nil {
+		return explain(preview.Target, err)
+	}
+	return nil
+}
+
+func (r *Reconciler) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, live *unstructured.Unstructured, preview *v1alpha1.ChangePreview) error {
+	ref := preview.Target
+	change, err := patch.Apply(spec, live.Object)
+	if err != nil {
+		return explain(ref, err)
+	}
+	if err := r.Policies.Protected.CheckContent(ref, live.Object, change.After); err != nil {
+		return err
+	}
+	plan, err := r.targets().Try(ctx, change, ref.Subresource)
+	switch {
+	case gitops.BlockedByConfigSync(err):
+		d.gitOnly, preview.Predicted, plan.Fields = true, true, change.Fields
+		preview.Warnings = append(preview.Warnings, "Config Sync refuses live writes to these fields, so this can only be approved as a pull request.")
+	case err != nil:
+		return explain(ref, err)
+	case len(plan.Dropped) > 0:
+		return approvals.Refuse(v1alpha1.ReasonPatchNotApplied, "The API server would not keep %s of %s. Check the spelling, and that the field can be written.",
+			strings.Join(plan.Dropped, ", "), ref)
+	case len(patch.Changed(plan.Fields)) == 0:
+		preview.Warnings = append(preview.Warnings, "The target already has these values.")
+	}
+	preview.Fields = plan.Fields
+
+	scaled, err := r.targets().Autoscaled(ctx, live, plan.Fields)
+	if err != nil {
+		return fmt.Errorf("looking for an autoscaler of %s: %w", ref, err)
+	}
+	for _, path := range slices.Sorted(maps.Keys(scaled)) {
+		preview.Warnings = append(preview.Warnings, fmt.Sprintf("An autoscaler (%s) sets %s. It may change the value again, and Countersign will not fight it.", scaled[path], path))
+	}
+	ownership, err := r.Owners.Assess(ctx, live, plan.Fields)
+	if err != nil {
+		return fmt.Errorf("finding the GitOps owner of %s: %w", ref, err)
+	}
+	preview.GitOps = &ownership
+	return nil
+}
+
+// nameSuperseded lists the granted patches whose claims this one would take over.
+func (r *Reconciler) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, spec *v1alpha1.PatchSpec, preview *v1alpha1.ChangePreview) error {
+	others, err := target.Patches(ctx, r.cache, preview.Target)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(others, func(a, b v1alpha1.Patch) int { return strings.Compare(a.GetName(), b.GetName()) })
+	for _, other := range others {
+		if other.GetName() == own.Name || other.GetStatus().State == v1alpha1.StateRetired || !patch.Overlap(spec, other.GetSpec()) {
+			continue
+		}
+		grant, err := r.Grants.Verify(ctx, other)
+		if errors.Is(err, approvals.ErrNoGrant) || err == nil && grant.Digest == other.GetStatus().VoidedDigest {
+			continue
+		} else if err != nil {
+			return err
+		}
+		preview.Supersedes = append(preview.Supersedes, other.Ref())
+		preview.Warnings = append(preview.Warnings, fmt.Sprintf("Approval retires %s, which holds some of these fields. Its other fields are then no longer watched.", other.Ref()))
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package proposal
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+// retention is how long a finished Proposal is kept. The audit log outlives it.
+const retention = 7 * 24 * time.Hour
+
+// finish follows the write that made a phase final, so that the log never holds an outcome that
+// lost a race. finishedAt marks it done; until then a restart repeats it.
+func (r *Reconciler) finish(ctx context.Context, p *v1alpha1.Proposal) (time.Duration, error) {
+	if p.Status.Phase == v1alpha1.PhaseRejected {
+		if err := r.startCooldown(ctx, p); err != nil {
+			return 0, err
+		}
+	}
+	if err := r.removeUnused(ctx, p); err != nil {
+		return 0, err
+	}
+	if err := r.Audit.Append(ctx, outcomeRecords(p)...); err != nil {
+		return 0, err
+	}
+	p.Status.FinishedAt = new(metav1.NewTime(r.Clock.Now()))
+	observeOutcome(p)
+	return retention, nil
+}
+
+// removeUnused deletes a patch that was made for an approval which then became void. It would
+// otherwise wait for approval for ever.
+func (r *Reconciler) removeUnused(ctx context.Context, p *v1alpha1.Proposal) error {
+	if p.Status.PreviewCount == 0 || p.Spec.ForPatch != nil || len(p.Spec.Patches) == 0 || len(p.Status.Patches) > 0 {
+		return nil
+	}
+	ref := patchRef(p, 0)
+	object := v1alpha1.NewPatch(ref.Namespace)
+	if err := r.Client.Get(ctx, ref.Key(), object); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if !belongsTo(object, p) || object.GetStatus().AppliedGeneration != 0 {
+		return nil
+	}
+	return client.IgnoreNotFound(r.Client.Delete(ctx, object, client.Preconditions{ResourceVersion: new(object.GetResourceVersion())}))
+}
+
+func (r *Reconciler) retain(ctx context.Context, p *v1alpha1.Proposal) (ctrl.Result, error) {
+	if end := p.Status.FinishedAt.Add(retention); r.Clock.Now().Before(end) {
+		return ctrl.Result{RequeueAfter: r.until(end)}, nil
+	}
+	return settle(0, client.IgnoreNotFound(r.Client.Delete(ctx, p, client.Preconditions{UID: &p.UID})))
+}

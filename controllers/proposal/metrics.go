@@ -1,0 +1,37 @@
+package proposal
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+)
+
+var (
+	finished = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "countersign_proposals_finished_total", Help: "Proposals that reached a final phase.",
+	}, []string{"phase"})
+	timeToDecision = promauto.With(metrics.Registry).NewHistogram(prometheus.HistogramOpts{
+		Name: "countersign_decision_seconds", Help: "Time from a Proposal to its approval or rejection.",
+		Buckets: prometheus.ExponentialBuckets(15, 3, 9),
+	})
+)
+
+func observeOutcome(p *v1alpha1.Proposal) {
+	finished.WithLabelValues(string(p.Status.Phase)).Inc()
+	if n := len(p.Status.Decisions); n > 0 && (p.Status.Grant != nil || p.Status.Phase == v1alpha1.PhaseRejected) {
+		timeToDecision.Observe(max(0, p.Status.Decisions[n-1].Time.Sub(approvals.Submitted(p)).Seconds()))
+	}
+}
+
+// Waiting returns the gauge of the Proposals that wait for a decision.
+func (r *Reconciler) Waiting(ctx context.Context) prometheus.Collector {
+	opts := prometheus.GaugeOpts{Name: "countersign_proposals_waiting", Help: "Proposals that wait for a decision."}
+	return prometheus.NewGaugeFunc(opts, func() float64 {
+		return float64(len(r.requests(ctx, byOpen, byOpen, func(p *v1alpha1.Proposal) bool { return p.Status.Phase == v1alpha1.PhaseAwaitingApproval })))
+	})
+}

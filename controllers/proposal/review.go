@@ -1,0 +1,140 @@
+package proposal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+)
+
+// A waiting Proposal's preview is checked again after a quarter of its age, within these bounds.
+const (
+	soonestRefresh = 5 * time.Second
+	latestRefresh  = 2 * time.Minute
+)
+
+const reasonPreviewFailing = "PreviewFailing"
+
+// review previews a Proposal, and keeps that preview true while it waits for decisions.
+func (r *Reconciler) review(ctx context.Context, p *v1alpha1.Proposal) (time.Duration, error) {
+	if r.expire(p) {
+		return 0, nil
+	}
+	if why, err := r.superseded(ctx, p); err != nil {
+		return 0, err
+	} else if why != "" {
+		approvals.SetPhase(p, v1alpha1.PhaseSuperseded, string(v1alpha1.PhaseSuperseded), why)
+		return 0, nil
+	}
+	err := r.show(ctx, p)
+	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
+		approvals.SetPhase(p, v1alpha1.PhaseRefused, refusal.Reason, refusal.Message)
+		return 0, nil
+	}
+	if err != nil {
+		if p.Status.Phase != v1alpha1.PhaseAwaitingApproval {
+			approvals.SetPhase(p, v1alpha1.PhasePending, reasonPreviewFailing, fmt.Sprintf("The preview will be tried again: %v.", err))
+		}
+		return 0, err
+	}
+	if r.expire(p) {
+		return 0, nil
+	}
+	refresh := min(max(r.Clock.Since(approvals.Submitted(p))/4, soonestRefresh), latestRefresh)
+	return min(refresh, r.until(p.Status.Review.ExpiresAt.Time)), nil
+}
+
+// expire ends a Proposal whose time is up. One that was never previewed has the default day.
+func (r *Reconciler) expire(p *v1alpha1.Proposal) bool {
+	deadline := approvals.Submitted(p).Add(approvals.DefaultExpiry)
+	if p.Status.Review != nil {
+		deadline = p.Status.Review.ExpiresAt.Time
+	}
+	if r.Clock.Now().Before(deadline) {
+		return false
+	}
+	approvals.SetPhase(p, v1alpha1.PhaseExpired, approvals.ReasonExpired, "It was not approved by "+deadline.UTC().Format(time.RFC3339)+".")
+	return true
+}
+
+// show puts the current preview in the status. If it differs from the last one, it gets a new
+// digest, and the decisions go.
+func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
+	d, err := r.draw(ctx, p)
+	if err != nil {
+		return err
+	}
+	if p.Status.PreviewCount == 0 {
+		// A waiting Proposal outlives a slip in a policy: the gate refuses approvals until it is mended.
+		if err := d.coverage.Broken(); err != nil {
+			return err
+		}
+		if err := r.checkCooldown(ctx, d.preview); err != nil {
+			return err
+		}
+	}
+	count := p.Status.PreviewCount
+	digest, err := approvals.Digest(r.Cluster, p, count, d.preview)
+	if err != nil {
+		return err
+	}
+	if digest != p.Status.Digest {
+		count++
+		if digest, err = approvals.Digest(r.Cluster, p, count, d.preview); err != nil {
+			return err
+		}
+		if err := r.Audit.Append(ctx, previewRecords(p, digest, count, d)...); err != nil {
+			return err
+		}
+		p.Status.Decisions = nil
+	}
+	if count > 1 {
+		d.preview[0].Warnings = append(d.preview[0].Warnings, "This preview was drawn again because the cluster changed. Earlier decisions are void.")
+	}
+	p.Status.Digest, p.Status.PreviewCount, p.Status.Preview, p.Status.Review = digest, count, d.preview, r.summary(p, d)
+	approvals.SetPhase(p, v1alpha1.PhaseAwaitingApproval, v1alpha1.ReasonAwaitingApproval,
+		fmt.Sprintf("Waiting for approval under %s.", strings.Join(p.Status.Review.Policies, ", ")))
+	return nil
+}
+
+func (r *Reconciler) summary(p *v1alpha1.Proposal, d *drawing) *v1alpha1.Review {
+	review := &v1alpha1.Review{
+		Policies: d.coverage.Names(), RequiredApprovals: d.coverage.Quorum(),
+		// The API keeps whole seconds. Rounding up never cuts the policy's time short.
+		ExpiresAt: metav1.NewTime(approvals.ExpiresAt(p, d.coverage).Add(time.Second - 1).Truncate(time.Second)),
+	}
+	if !d.gitOnly {
+		review.Actions = append(review.Actions, v1alpha1.ActionApply)
+	}
+	if r.offersPullRequest(d) {
+		review.Actions = append(review.Actions, v1alpha1.ActionApproveAsPullRequest)
+	}
+	for _, policy := range d.coverage.Policies() {
+		if route := policy.Spec.Slack; route != nil && !slices.Contains(review.SlackChannels, route.Channel) {
+			review.SlackChannels = append(review.SlackChannels, route.Channel)
+		}
+		if route := policy.Spec.GitHub; route != nil && !slices.Contains(review.GitHubRepositories, route.Repository) {
+			review.GitHubRepositories = append(review.GitHubRepositories, route.Repository)
+		}
+	}
+	return review
+}
+
+// offersPullRequest needs every change to have an owner to send it to, and one of them to need it.
+func (r *Reconciler) offersPullRequest(d *drawing) bool {
+	conflict := d.gitOnly
+	for _, change := range d.preview {
+		if change.GitOps == nil || change.GitOps.Owner == nil || change.GitOps.Conflict == metav1.ConditionUnknown || change.Target.Subresource != "" {
+			return false
+		}
+		conflict = conflict || change.GitOps.Conflict == metav1.ConditionTrue
+	}
+	return conflict && r.PullRequests && slices.Contains(d.coverage.Remedies(), v1alpha1.RemedyPullRequest)
+}

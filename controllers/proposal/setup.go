@@ -1,0 +1,129 @@
+package proposal
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/target"
+)
+
+const (
+	workers = 4
+	// byTarget indexes previewed Proposals by proposer and target.
+	byTarget = "proposerAndTarget"
+	// byOpen indexes the Proposals that are not final, all under one key.
+	byOpen = "open"
+)
+
+func options() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: workers,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
+	}
+}
+
+// Setup starts the controllers of this package. The cache needs target.IndexPatches.
+func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
+	r.cache, r.events = mgr.GetCache(), mgr.GetEventRecorder("countersign")
+	indexer := mgr.GetFieldIndexer()
+	err := errors.Join(
+		indexer.IndexField(ctx, &v1alpha1.Proposal{}, byTarget, func(o client.Object) []string { return targetKeys(o.(*v1alpha1.Proposal)) }),
+		indexer.IndexField(ctx, &v1alpha1.Proposal{}, byOpen, func(o client.Object) []string {
+			if o.(*v1alpha1.Proposal).Status.Phase.Final() {
+				return nil
+			}
+			return []string{byOpen}
+		}),
+	)
+	if err != nil {
+		return err
+	}
+	err = ctrl.NewControllerManagedBy(mgr).Named("proposal").WithOptions(options()).
+		For(&v1alpha1.Proposal{}, builder.WithPredicates(phaseChanged)).
+		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(r.olderRivals), builder.WithPredicates(phaseChanged)).
+		Watches(&v1alpha1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.open), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf)).
+		Watches(&v1alpha1.ObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf)).
+		Complete(r)
+	if err != nil {
+		return err
+	}
+	return ctrl.NewControllerManagedBy(mgr).Named("request").WithOptions(options()).
+		Watches(&v1alpha1.ClusterObjectPatch{}, &handler.EnqueueRequestForObject{}).
+		Watches(&v1alpha1.ObjectPatch{}, &handler.EnqueueRequestForObject{}).
+		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(patchOf)).
+		Complete(requester{r})
+}
+
+// phaseChanged leaves out votes and notifications, which need no new dry run.
+var phaseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	old, current := e.ObjectOld.(*v1alpha1.Proposal), e.ObjectNew.(*v1alpha1.Proposal)
+	return old.Status.Phase != current.Status.Phase || old.Status.Digest != current.Status.Digest || old.UID != current.UID
+}}
+
+func targetKeys(p *v1alpha1.Proposal) []string {
+	keys := make([]string, len(p.Status.Preview))
+	for i, change := range p.Status.Preview {
+		keys[i] = p.Spec.Proposer.Username + " " + target.Key(change.Target)
+	}
+	return keys
+}
+
+func (r *Reconciler) olderRivals(ctx context.Context, o client.Object) []ctrl.Request {
+	newer := o.(*v1alpha1.Proposal)
+	var requests []ctrl.Request
+	for _, key := range targetKeys(newer) {
+		requests = append(requests, r.requests(ctx, byTarget, key, func(older *v1alpha1.Proposal) bool { return supersedes(newer, older) })...)
+	}
+	return requests
+}
+
+func (r *Reconciler) open(ctx context.Context, _ client.Object) []ctrl.Request {
+	return r.requests(ctx, byOpen, byOpen, func(*v1alpha1.Proposal) bool { return true })
+}
+
+func (r *Reconciler) requests(ctx context.Context, index, key string, keep func(*v1alpha1.Proposal) bool) []ctrl.Request {
+	var list v1alpha1.ProposalList
+	if err := r.cache.List(ctx, &list, client.MatchingFields{index: key}, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "listing Proposals", "index", index)
+	}
+	var requests []ctrl.Request
+	for i := range list.Items {
+		if keep(&list.Items[i]) {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+		}
+	}
+	return requests
+}
+
+func proposalOf(_ context.Context, o client.Object) []ctrl.Request {
+	var requests []ctrl.Request
+	if namespace, name, ok := strings.Cut(o.GetAnnotations()[v1alpha1.AnnotationProposal], "/"); ok {
+		requests = append(requests, ctrl.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}})
+	}
+	if request := o.(v1alpha1.Patch).GetStatus().Request; request != nil {
+		requests = append(requests, ctrl.Request{NamespacedName: request.Proposal.Key()})
+	}
+	return requests
+}
+
+func patchOf(_ context.Context, o client.Object) []ctrl.Request {
+	if forPatch := o.(*v1alpha1.Proposal).Spec.ForPatch; forPatch != nil {
+		return []ctrl.Request{{NamespacedName: forPatch.Key()}}
+	}
+	return nil
+}
