@@ -5,5 +5,5 @@ import "embed"
 
 // Manifests lets the tests and the sandbox install what users install, from any directory.
 //
-//go:embed crd
+//go:embed crd rbac webhook
 var Manifests embed.FS
