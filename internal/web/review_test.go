@@ -25,7 +25,7 @@ var _ = Describe("The review page", func() {
 		Expect(v.page.URL.String()).To(Equal(pageOf(p)))
 		for _, part := range []string{
 			clusterName, title, agent, "Orders have been queueing", "Patch ConfigMap shop/checkout", "/data/limit", `"100" "` + newValue + `"`,
-			"Managed by ArgoCD Application argocd/shop", "Self-heal will put the field back.", "repaired up to 3 times", "0 of 1",
+			"Managed by Argo CD Application argocd/shop", "Self-heal will put the field back.", "repaired up to 3 times", "0 of 1",
 		} {
 			Expect(v.page).To(show(part))
 		}
@@ -148,7 +148,7 @@ var _ = Describe("The review page", func() {
 		func(ctx context.Context, namespace string, action v1alpha1.Action, order string) {
 			patch := applied(ctx, namespace)
 			v := visit(ctx, patchPageOf(patch), "approver1")
-			Expect(v.page).To(And(show(newValue), show("Approved by approver2"), show("Managed by ArgoCD")))
+			Expect(v.page).To(And(show(newValue), show("Approved by approver2"), show("Managed by Argo CD")))
 			Expect(v.submit(ctx, string(action), "reason", "Git is behind")).To(And(say(http.StatusOK, "Counted"), show("Git is behind")))
 			Expect(v.page.Form(string(action))).To(BeNil())
 			Expect(latest(ctx, patch).GetStatus()).To(And(HaveField(order+".Action", action), HaveField(order+".Reason", "Git is behind")))
