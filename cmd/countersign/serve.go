@@ -29,6 +29,7 @@ func serveCommand() *cobra.Command {
 	parts := []part{
 		&s.settings,
 		&webhookPart{},
+		&webPart{settings: &s.settings},
 		&approvalsPart{},
 	}
 	cmd := &cobra.Command{

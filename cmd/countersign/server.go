@@ -34,6 +34,7 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/keys"
+	"github.com/countersign/countersign/internal/links"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -51,6 +52,9 @@ type server struct {
 	audit       *audit.Log
 	gate        *approvals.Gate
 	finder      gitops.Finder
+	links       *links.Store
+	invites     *links.Invites
+	provers     map[v1alpha1.Channel]links.Prover
 
 	slackEnabled, githubEnabled bool
 }

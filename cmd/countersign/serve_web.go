@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/integrations/oidc"
+	"github.com/countersign/countersign/internal/links"
+	"github.com/countersign/countersign/internal/web"
+)
+
+// providerPatience is how long a provider that does not answer may delay the start.
+const providerPatience = 5 * time.Second
+
+// webPart is OIDC sign-in, account links and the review page.
+type webPart struct {
+	settings *settings
+	oidc     oidc.Config
+}
+
+func (w *webPart) addFlags(flags *pflag.FlagSet) {
+	c := &w.oidc
+	flags.StringVar(&c.IssuerURL, "oidc-issuer-url", "", "issuer of the OpenID Connect provider (required)")
+	flags.StringVar(&c.ClientID, "oidc-client-id", "", "Countersign's client id at the provider (required)")
+	flags.StringVar((*string)(&c.ClientSecret), "oidc-client-secret-file", "", "file that holds the client's secret (required)")
+	flags.StringSliceVar(&c.Scopes, "oidc-scopes", []string{"profile", "email", "groups", "offline_access"}, "scopes to request beside openid")
+	flags.StringVar(&c.UsernameClaim, "oidc-username-claim", "sub", "claim that names a person; set it as for kube-apiserver")
+	flags.StringVar(&c.UsernamePrefix, "oidc-username-prefix", "", "prefix of user names, - for none; unset, it is <issuer>#, or none for the claim email")
+	flags.StringVar(&c.GroupsClaim, "oidc-groups-claim", "groups", "claim that holds a person's groups; empty for none")
+	flags.StringVar(&c.GroupsPrefix, "oidc-groups-prefix", "", "prefix of group names")
+	flags.StringToStringVar(&c.Parameters, "oidc-auth-parameters", nil, "name=value pairs to add to the authorization request")
+	flags.DurationVar(&c.MaxAge, "oidc-max-age", 0, "longest time since a person authenticated at the provider that a sign-in accepts; 0 for any")
+	flags.StringSliceVar(&c.ACRValues, "oidc-acr-values", nil, "kinds of authentication (acr) that a sign-in accepts; unset for any")
+}
+
+func (w *webPart) check() error {
+	c := &w.oidc
+	problems := []error{
+		checkURL("oidc-issuer-url", c.IssuerURL), checkEncrypted("oidc-issuer-url", c.IssuerURL), checkEncrypted("external-url", w.settings.externalURL),
+		required("oidc-client-id", c.ClientID), checkSecret("oidc-client-secret-file", c.ClientSecret), required("oidc-username-claim", c.UsernameClaim),
+	}
+	if external, err := url.Parse(w.settings.externalURL); err == nil && external.Host != "" && (external.Path != "" || external.Fragment != "") {
+		problems = append(problems, errors.New("--external-url cannot have a path: the review page needs a host name of its own"))
+	}
+	if strings.HasPrefix(c.UsernamePrefix, "system:") || strings.HasPrefix(c.GroupsPrefix, "system:") {
+		problems = append(problems, errors.New("--oidc-username-prefix and --oidc-groups-prefix cannot start with system:, which Kubernetes reserves"))
+	}
+	if c.MaxAge < 0 {
+		problems = append(problems, errors.New("--oidc-max-age cannot be negative"))
+	}
+	for _, name := range []string{"client_id", "code_challenge", "code_challenge_method", "nonce", "redirect_uri", "response_mode", "response_type", "scope", "state"} {
+		if _, set := c.Parameters[name]; set {
+			problems = append(problems, fmt.Errorf("--oidc-auth-parameters cannot set %s, which the sign-in depends on", name))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// checkEncrypted refuses an address over which tokens or session cookies would cross a network in the clear.
+func checkEncrypted(flag, value string) error {
+	if address, err := url.Parse(value); err == nil && address.Scheme == "http" && address.Hostname() != "localhost" && !net.ParseIP(address.Hostname()).IsLoopback() {
+		return fmt.Errorf("--%s must use https, except on loopback", flag)
+	}
+	return nil
+}
+
+// wire leaves s.provers empty. Slack and GitHub add theirs before the server starts.
+func (w *webPart) wire(ctx context.Context, s *server) error {
+	provider, err := w.provider(ctx)
+	if err != nil {
+		return err
+	}
+	sealer, err := links.LoadSealer(ctx, s.client, s.namespace)
+	if err != nil {
+		return err
+	}
+	external, err := url.Parse(s.externalURL)
+	if err != nil {
+		return err
+	}
+	s.links = &links.Store{Client: s.client, Namespace: s.namespace, Audit: s.audit, Refresher: provider}
+	s.invites = &links.Invites{BaseURL: s.externalURL, Sealer: sealer}
+	s.provers = map[v1alpha1.Channel]links.Prover{}
+	pages := &web.Server{URL: external, Gate: s.gate, Cache: s.manager.GetCache(), Links: s.links, Invites: s.invites, Provider: provider, Provers: s.provers}
+	handler, err := pages.Handler()
+	if err != nil {
+		return fmt.Errorf("--external-url: %w", err)
+	}
+	s.mux.Handle("/", handler)
+	return s.manager.Add(s.links)
+}
+
+// provider fails for a setting that the provider refuses, but not for an outage: patches must be kept up without it.
+func (w *webPart) provider(ctx context.Context) (*oidc.Provider, error) {
+	ctx, cancel := context.WithTimeout(ctx, providerPatience)
+	defer cancel()
+	provider := oidc.New(w.oidc)
+	switch err := provider.Check(ctx); {
+	case errors.Is(err, oidc.ErrIssuer):
+		return nil, fmt.Errorf("--oidc-issuer-url: %w", err)
+	case errors.Is(err, oidc.ErrClient):
+		return nil, fmt.Errorf("--oidc-client-id, --oidc-client-secret-file: %w", err)
+	case err != nil:
+		log.FromContext(ctx).Error(err, "Nobody can sign in until the provider at --oidc-issuer-url answers")
+	}
+	return provider, nil
+}
