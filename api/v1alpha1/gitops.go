@@ -96,6 +96,14 @@ type GitOpsStatus struct {
 	Remedy *Remedy `json:"remedy,omitempty"`
 	// HandedOverAt is the revision at which Git came to declare the change. The patch then retires.
 	HandedOverAt string `json:"handedOverAt,omitempty"`
+	// Preparing is a remedy that was chosen and has no outcome yet. Its message says what holds it up.
+	Preparing *Remedy `json:"preparing,omitempty"`
+	// Rules are the ignore rules that Countersign has added for this patch and not yet removed.
+	Rules []IgnoreRule `json:"rules,omitempty"`
+	// Contested is true once an owner has been seen to put a patched field back.
+	Contested bool `json:"contested,omitempty"`
+	// Undeclared identifies the last state of the owner that was found not to declare the change.
+	Undeclared string `json:"undeclared,omitempty"`
 }
 
 // Remedy is one pull request or ignore rule.
@@ -103,11 +111,81 @@ type Remedy struct {
 	// Type is PullRequest or IgnoreRule.
 	Type RemedyType `json:"type"`
 	// State is Open, Merged, Active, Closed or Failed. Repairs rest while it is Open or Merged.
-	State RemedyState `json:"state"`
+	// +optional
+	State RemedyState `json:"state,omitempty"`
 	// Order is the digest of the order, or of the grant, that asked for the remedy.
 	Order string `json:"order"`
 	// URL leads to the pull request.
 	URL string `json:"url,omitempty"`
 	// Message explains the state.
 	Message string `json:"message,omitempty"`
+	// Diff is the change to make by hand, where no edit could be proven.
+	Diff string `json:"diff,omitempty"`
+	// Owner is the GitOps owner that the remedy is for.
+	Owner *GitOpsOwner `json:"owner,omitempty"`
+	// PullRequest follows the remedy's branch and pull request.
+	PullRequest *PullRequest `json:"pullRequest,omitempty"`
+}
+
+// PullRequest is a branch that Countersign pushes, and its pull request.
+type PullRequest struct {
+	// Repository is owner/name.
+	Repository string `json:"repository"`
+	// Base is the branch that the owner follows.
+	Base string `json:"base"`
+	// Branch is Countersign's branch.
+	Branch string `json:"branch"`
+	// Commits are the latest commits that Countersign made for the branch. Each is stored before it is pushed, and no other is ever overwritten.
+	Commits []string `json:"commits,omitempty"`
+	// Number is the pull request's number, once it is open.
+	Number int `json:"number,omitempty"`
+	// URL leads to the pull request.
+	URL string `json:"url,omitempty"`
+	// ProvenAt is the commit of the base against which the edit was last proven.
+	ProvenAt string `json:"provenAt,omitempty"`
+	// Head is the commit that the branch held at that time.
+	Head string `json:"head,omitempty"`
+	// Edit is a digest of the edited files, before and after.
+	Edit string `json:"edit,omitempty"`
+}
+
+// RuleState is where an ignore rule stands.
+type RuleState string
+
+// The states of an ignore rule.
+const (
+	// RuleRequested is a rule that is about to be written, or is in an open pull request.
+	RuleRequested RuleState = "Requested"
+	// RuleWritten is a rule that is on the owner or in Git, and has not been picked up.
+	RuleWritten RuleState = "Written"
+	RuleActive  RuleState = "Active"
+	// RuleMissing is a rule that someone else took off the owner.
+	RuleMissing  RuleState = "Missing"
+	RuleRemoving RuleState = "Removing"
+	// RuleLeft is a rule that Countersign could not remove.
+	RuleLeft RuleState = "Left"
+)
+
+// IgnoreRule is an ignore rule that Countersign added to a GitOps owner.
+type IgnoreRule struct {
+	// Owner holds the rule.
+	Owner GitOpsOwner `json:"owner"`
+	// Paths are the target's fields that Git no longer controls.
+	Paths []string `json:"paths"`
+	// State is Requested, Written, Active, Missing, Removing or Left.
+	State RuleState `json:"state"`
+	// Message explains the state.
+	Message string `json:"message,omitempty"`
+	// Order is the digest of the order that asked for the rule.
+	Order string `json:"order"`
+	// ApprovedBy names the people who chose the rule.
+	ApprovedBy string `json:"approvedBy"`
+	// Reason is the last approver's own text.
+	Reason string `json:"reason,omitempty"`
+	// Since is when the rule was chosen.
+	Since metav1.Time `json:"since"`
+	// Record is what recognises the rule on its owner, as versioned JSON.
+	Record string `json:"record"`
+	// Removal is the pull request that removes the rule.
+	Removal *PullRequest `json:"removal,omitempty"`
 }

@@ -368,6 +368,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  contested:
+                    description: Contested is true once an owner has been seen to
+                      put a patched field back.
+                    type: boolean
                   fields:
                     description: Fields says for each patched field whether the owner
                       will put it back.
@@ -436,9 +440,14 @@ spec:
                   ownerName:
                     description: OwnerName is the owner as tool/name.
                     type: string
-                  remedy:
-                    description: Remedy is the remedy that was last chosen.
+                  preparing:
+                    description: Preparing is a remedy that was chosen and has no
+                      outcome yet. Its message says what holds it up.
                     properties:
+                      diff:
+                        description: Diff is the change to make by hand, where no
+                          edit could be proven.
+                        type: string
                       message:
                         description: Message explains the state.
                         type: string
@@ -446,6 +455,80 @@ spec:
                         description: Order is the digest of the order, or of the grant,
                           that asked for the remedy.
                         type: string
+                      owner:
+                        description: Owner is the GitOps owner that the remedy is
+                          for.
+                        properties:
+                          kind:
+                            description: Kind is Application, Kustomization, HelmRelease,
+                              RootSync or RepoSync.
+                            type: string
+                          name:
+                            description: Name is the owner's name.
+                            type: string
+                          namespace:
+                            description: Namespace is the owner's namespace.
+                            type: string
+                          path:
+                            description: Path is the folder in the source.
+                            type: string
+                          repoURL:
+                            description: RepoURL is the owner's source, without credentials.
+                            type: string
+                          revision:
+                            description: Revision is the revision that the owner last
+                              reported.
+                            type: string
+                          tool:
+                            description: Tool is ArgoCD, Flux or ConfigSync.
+                            type: string
+                        required:
+                        - tool
+                        type: object
+                      pullRequest:
+                        description: PullRequest follows the remedy's branch and pull
+                          request.
+                        properties:
+                          base:
+                            description: Base is the branch that the owner follows.
+                            type: string
+                          branch:
+                            description: Branch is Countersign's branch.
+                            type: string
+                          commits:
+                            description: Commits are the latest commits that Countersign
+                              made for the branch. Each is stored before it is pushed,
+                              and no other is ever overwritten.
+                            items:
+                              type: string
+                            type: array
+                          edit:
+                            description: Edit is a digest of the edited files, before
+                              and after.
+                            type: string
+                          head:
+                            description: Head is the commit that the branch held at
+                              that time.
+                            type: string
+                          number:
+                            description: Number is the pull request's number, once
+                              it is open.
+                            type: integer
+                          provenAt:
+                            description: ProvenAt is the commit of the base against
+                              which the edit was last proven.
+                            type: string
+                          repository:
+                            description: Repository is owner/name.
+                            type: string
+                          url:
+                            description: URL leads to the pull request.
+                            type: string
+                        required:
+                        - base
+                        - branch
+                        - repository
+                        type: object
                       state:
                         description: State is Open, Merged, Active, Closed or Failed.
                           Repairs rest while it is Open or Merged.
@@ -461,9 +544,239 @@ spec:
                         type: string
                     required:
                     - order
-                    - state
                     - type
                     type: object
+                  remedy:
+                    description: Remedy is the remedy that was last chosen.
+                    properties:
+                      diff:
+                        description: Diff is the change to make by hand, where no
+                          edit could be proven.
+                        type: string
+                      message:
+                        description: Message explains the state.
+                        type: string
+                      order:
+                        description: Order is the digest of the order, or of the grant,
+                          that asked for the remedy.
+                        type: string
+                      owner:
+                        description: Owner is the GitOps owner that the remedy is
+                          for.
+                        properties:
+                          kind:
+                            description: Kind is Application, Kustomization, HelmRelease,
+                              RootSync or RepoSync.
+                            type: string
+                          name:
+                            description: Name is the owner's name.
+                            type: string
+                          namespace:
+                            description: Namespace is the owner's namespace.
+                            type: string
+                          path:
+                            description: Path is the folder in the source.
+                            type: string
+                          repoURL:
+                            description: RepoURL is the owner's source, without credentials.
+                            type: string
+                          revision:
+                            description: Revision is the revision that the owner last
+                              reported.
+                            type: string
+                          tool:
+                            description: Tool is ArgoCD, Flux or ConfigSync.
+                            type: string
+                        required:
+                        - tool
+                        type: object
+                      pullRequest:
+                        description: PullRequest follows the remedy's branch and pull
+                          request.
+                        properties:
+                          base:
+                            description: Base is the branch that the owner follows.
+                            type: string
+                          branch:
+                            description: Branch is Countersign's branch.
+                            type: string
+                          commits:
+                            description: Commits are the latest commits that Countersign
+                              made for the branch. Each is stored before it is pushed,
+                              and no other is ever overwritten.
+                            items:
+                              type: string
+                            type: array
+                          edit:
+                            description: Edit is a digest of the edited files, before
+                              and after.
+                            type: string
+                          head:
+                            description: Head is the commit that the branch held at
+                              that time.
+                            type: string
+                          number:
+                            description: Number is the pull request's number, once
+                              it is open.
+                            type: integer
+                          provenAt:
+                            description: ProvenAt is the commit of the base against
+                              which the edit was last proven.
+                            type: string
+                          repository:
+                            description: Repository is owner/name.
+                            type: string
+                          url:
+                            description: URL leads to the pull request.
+                            type: string
+                        required:
+                        - base
+                        - branch
+                        - repository
+                        type: object
+                      state:
+                        description: State is Open, Merged, Active, Closed or Failed.
+                          Repairs rest while it is Open or Merged.
+                        type: string
+                      type:
+                        description: Type is PullRequest or IgnoreRule.
+                        enum:
+                        - PullRequest
+                        - IgnoreRule
+                        type: string
+                      url:
+                        description: URL leads to the pull request.
+                        type: string
+                    required:
+                    - order
+                    - type
+                    type: object
+                  rules:
+                    description: Rules are the ignore rules that Countersign has added
+                      for this patch and not yet removed.
+                    items:
+                      description: IgnoreRule is an ignore rule that Countersign added
+                        to a GitOps owner.
+                      properties:
+                        approvedBy:
+                          description: ApprovedBy names the people who chose the rule.
+                          type: string
+                        message:
+                          description: Message explains the state.
+                          type: string
+                        order:
+                          description: Order is the digest of the order that asked
+                            for the rule.
+                          type: string
+                        owner:
+                          description: Owner holds the rule.
+                          properties:
+                            kind:
+                              description: Kind is Application, Kustomization, HelmRelease,
+                                RootSync or RepoSync.
+                              type: string
+                            name:
+                              description: Name is the owner's name.
+                              type: string
+                            namespace:
+                              description: Namespace is the owner's namespace.
+                              type: string
+                            path:
+                              description: Path is the folder in the source.
+                              type: string
+                            repoURL:
+                              description: RepoURL is the owner's source, without
+                                credentials.
+                              type: string
+                            revision:
+                              description: Revision is the revision that the owner
+                                last reported.
+                              type: string
+                            tool:
+                              description: Tool is ArgoCD, Flux or ConfigSync.
+                              type: string
+                          required:
+                          - tool
+                          type: object
+                        paths:
+                          description: Paths are the target's fields that Git no longer
+                            controls.
+                          items:
+                            type: string
+                          type: array
+                        reason:
+                          description: Reason is the last approver's own text.
+                          type: string
+                        record:
+                          description: Record is what recognises the rule on its owner,
+                            as versioned JSON.
+                          type: string
+                        removal:
+                          description: Removal is the pull request that removes the
+                            rule.
+                          properties:
+                            base:
+                              description: Base is the branch that the owner follows.
+                              type: string
+                            branch:
+                              description: Branch is Countersign's branch.
+                              type: string
+                            commits:
+                              description: Commits are the latest commits that Countersign
+                                made for the branch. Each is stored before it is pushed,
+                                and no other is ever overwritten.
+                              items:
+                                type: string
+                              type: array
+                            edit:
+                              description: Edit is a digest of the edited files, before
+                                and after.
+                              type: string
+                            head:
+                              description: Head is the commit that the branch held
+                                at that time.
+                              type: string
+                            number:
+                              description: Number is the pull request's number, once
+                                it is open.
+                              type: integer
+                            provenAt:
+                              description: ProvenAt is the commit of the base against
+                                which the edit was last proven.
+                              type: string
+                            repository:
+                              description: Repository is owner/name.
+                              type: string
+                            url:
+                              description: URL leads to the pull request.
+                              type: string
+                          required:
+                          - base
+                          - branch
+                          - repository
+                          type: object
+                        since:
+                          description: Since is when the rule was chosen.
+                          format: date-time
+                          type: string
+                        state:
+                          description: State is Requested, Written, Active, Missing,
+                            Removing or Left.
+                          type: string
+                      required:
+                      - approvedBy
+                      - order
+                      - owner
+                      - paths
+                      - record
+                      - since
+                      - state
+                      type: object
+                    type: array
+                  undeclared:
+                    description: Undeclared identifies the last state of the owner
+                      that was found not to declare the change.
+                    type: string
                 type: object
               grant:
                 description: Grant is the signed permission to apply this spec.
