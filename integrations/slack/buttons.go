@@ -1,0 +1,92 @@
+package slack
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/slack-go/slack"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+)
+
+// choice is what one kind of button decides.
+type choice struct {
+	id, label string
+	action    v1alpha1.Action
+	verdict   v1alpha1.Verdict
+	style     slack.Style
+	// confirm is asked by Slack before it sends the click.
+	confirm string
+}
+
+const rejectID = "reject"
+
+var choices = []choice{
+	{id: "approve", label: "Approve", action: v1alpha1.ActionApply, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
+	{id: "approve-as-pr", label: "Approve as pull request", action: v1alpha1.ActionApproveAsPullRequest, verdict: v1alpha1.VerdictApprove},
+	{id: rejectID, label: "Reject", action: v1alpha1.ActionApply, verdict: v1alpha1.VerdictReject, style: slack.StyleDanger},
+	{id: "pull-request", label: "Open pull request", action: v1alpha1.ActionPullRequest, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
+	{id: "ignore-rule", label: "Add ignore rule", action: v1alpha1.ActionIgnoreRule, verdict: v1alpha1.VerdictApprove},
+	{
+		id: "revert", label: "Revert", action: v1alpha1.ActionRevert, verdict: v1alpha1.VerdictApprove,
+		confirm: "Countersign puts the old values back and retires the patch. Applying it again takes a new approval.",
+	},
+}
+
+func (c choice) concernsPatch() bool {
+	return c.action != v1alpha1.ActionApply && c.action != v1alpha1.ActionApproveAsPullRequest
+}
+
+// subject is what a button decides on: one object, as it stood at one digest.
+type subject struct {
+	key    types.NamespacedName
+	uid    types.UID
+	digest string
+}
+
+// valueVersion starts every button's value, because cards outlive the release that drew them.
+const valueVersion = "1"
+
+func (s subject) value() string {
+	return strings.Join([]string{valueVersion, s.key.Namespace, s.key.Name, string(s.uid), s.digest}, "|")
+}
+
+// button returns the button that decides on the subject, or none for an action that has no button.
+func button(action v1alpha1.Action, verdict v1alpha1.Verdict, s subject) []slack.BlockElement {
+	for _, c := range choices {
+		if c.action == action && c.verdict == verdict {
+			b := slack.NewButtonBlockElement(c.id, s.value(), label(c.label)).WithStyle(c.style)
+			if c.confirm != "" {
+				b.WithConfirm(slack.NewConfirmationBlockObject(label(c.label+"?"), label(c.confirm), label(c.label), label("Cancel")))
+			}
+			return []slack.BlockElement{b}
+		}
+	}
+	return nil
+}
+
+var errUnknownButton = errors.New("the button is not one that this release draws")
+
+// parseButton returns the request that a button stands for, without who made it.
+func parseButton(actionID, value string) (approvals.Request, error) {
+	parts := strings.Split(value, "|")
+	if len(parts) != 5 || parts[0] != valueVersion || parts[2] == "" || parts[3] == "" || parts[4] == "" {
+		return approvals.Request{}, errUnknownButton
+	}
+	namespace, name, uid := parts[1], parts[2], types.UID(parts[3])
+	for _, c := range choices {
+		request := approvals.Request{Channel: v1alpha1.ChannelSlack, Action: c.action, Verdict: c.verdict, Digest: parts[4]}
+		switch {
+		case c.id != actionID:
+		case c.concernsPatch():
+			request.Patch = &v1alpha1.PatchRef{Kind: v1alpha1.NewPatch(namespace).Ref().Kind, Namespace: namespace, Name: name, UID: uid}
+			return request, nil
+		case namespace != "":
+			request.Proposal = &v1alpha1.ProposalRef{Namespace: namespace, Name: name, UID: uid}
+			return request, nil
+		}
+	}
+	return approvals.Request{}, errUnknownButton
+}

@@ -1,0 +1,117 @@
+package slack
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+// fitsCard reports whether an open Proposal's card shows everything that an approver must see.
+func fitsCard(p *v1alpha1.Proposal) bool { return !drawChanges(p, changesRoom).cut }
+
+// drawChanges shows each change with its diff, its GitOps owner and its warnings.
+func drawChanges(p *v1alpha1.Proposal, room int) *sheet {
+	changes := &sheet{room: room}
+	for i, change := range p.Status.Preview {
+		verb := "Change "
+		if change.Verb == v1alpha1.VerbCreate {
+			verb = "Create "
+		}
+		changes.line(bold(verb), code(change.Target.String()), plain(" (%s)", strings.TrimSpace(change.Target.APIVersion+" "+change.Target.Subresource)))
+		changes.preformatted(diff(change.Fields))
+		if change.Predicted {
+			changes.line(bold("No dry run: "), plain("the new values come from the Proposal alone."))
+		}
+		if n := i - len(p.Spec.Objects); n >= 0 && n < len(p.Spec.Patches) {
+			changes.line(afterwards(&p.Spec.Patches[n].PatchSpec)...)
+		}
+		changes.line(ownership(change.GitOps)...)
+		for _, warning := range change.Warnings {
+			changes.line(bold("⚠ Warning: "), plain("%s", warning))
+		}
+	}
+	return changes
+}
+
+// diff gives each field its path, then its old and new value. Values are JSON, so a string's own
+// quotes and line breaks are escaped.
+func diff(fields []v1alpha1.FieldChange) []string {
+	if len(fields) == 0 {
+		return []string{"(no field changes)"}
+	}
+	var lines []string
+	for _, field := range fields {
+		heading := field.Path
+		if field.SideEffect {
+			heading += "  (side effect)"
+		}
+		if field.Before == field.After {
+			lines = append(lines, heading+"  (unchanged)", "  "+cmp.Or(field.Before, "(absent)"))
+			continue
+		}
+		lines = append(lines, heading)
+		if field.Before != "" {
+			lines = append(lines, "- "+field.Before)
+		}
+		lines = append(lines, "+ "+cmp.Or(field.After, "(removed)"))
+	}
+	return lines
+}
+
+// afterwards names the later writes that an approval also allows.
+func afterwards(spec *v1alpha1.PatchSpec) []span {
+	var parts []string
+	if limit, repairs := repairLimit(spec); repairs && limit == 0 {
+		parts = append(parts, "repairs drift without limit")
+	} else if repairs {
+		parts = append(parts, fmt.Sprintf("repairs drift (limit: %d)", limit))
+	}
+	if spec.Verify != nil && spec.Verify.Timeout != "" {
+		parts = append(parts, fmt.Sprintf("undoes the change unless the target is healthy within %s", spec.Verify.Timeout))
+	}
+	if spec.RevertAfter != "" {
+		parts = append(parts, fmt.Sprintf("undoes the change after %s", spec.RevertAfter))
+	}
+	if len(parts) == 0 {
+		return nil
+	}
+	return []span{bold("Afterwards: "), plain("Countersign %s.", strings.Join(parts, ", and "))}
+}
+
+// repairLimit returns how many repairs a streak may have, where 0 is no limit, and whether there are any.
+func repairLimit(spec *v1alpha1.PatchSpec) (limit int32, repairs bool) {
+	if spec.Drift == nil || spec.Drift.RetryAmount == nil { // the API server fills in the default
+		return 0, false
+	}
+	return *spec.Drift.RetryAmount, true
+}
+
+func ownership(o *v1alpha1.Ownership) []span {
+	if o == nil {
+		return nil
+	}
+	if o.Owner == nil && o.Conflict == metav1.ConditionFalse {
+		return []span{bold("GitOps: "), plain("%s", cmp.Or(o.Message, "No tool manages this object."))}
+	}
+	spans := []span{bold("GitOps: ")}
+	if o.Owner != nil {
+		spans = append(spans, plain("%s %s ", toolName(o.Owner.Tool), o.Owner.Kind), code(path.Join(o.Owner.Namespace, o.Owner.Name)), plain(" "))
+	} else {
+		spans = append(spans, plain("a tool "))
+	}
+	verdict := map[metav1.ConditionStatus]string{metav1.ConditionTrue: "will revert this change.", metav1.ConditionFalse: "will not revert this change."}
+	spans = append(spans, bold(cmp.Or(verdict[o.Conflict], "may revert this change.")), plain(" %s", o.Message))
+	if len(o.Windows) > 0 {
+		spans = append(spans, plain(" Sync windows: %s.", strings.Join(o.Windows, "; ")))
+	}
+	return spans
+}
+
+func toolName(tool v1alpha1.Tool) string {
+	return cmp.Or(map[v1alpha1.Tool]string{v1alpha1.ToolArgoCD: "Argo CD", v1alpha1.ToolConfigSync: "Config Sync"}[tool], string(tool))
+}

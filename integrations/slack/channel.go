@@ -1,0 +1,172 @@
+package slack
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/slack-go/slack"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+)
+
+// Channel keeps one card for each Proposal and Slack channel.
+type Channel struct {
+	Client *Client
+	Site   Site
+
+	lanes lanes
+}
+
+// Name returns Slack.
+func (*Channel) Name() v1alpha1.Channel { return v1alpha1.ChannelSlack }
+
+// Destinations returns the Slack channels of the covering policies.
+func (*Channel) Destinations(p *v1alpha1.Proposal) []string { return p.Status.Review.SlackChannels }
+
+// channelID is checked because Slack posts to a channel's name, but updates only by its id.
+var channelID = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
+
+// Sync posts or updates a Proposal's card, then tells its thread what is new.
+func (c *Channel) Sync(ctx context.Context, p *v1alpha1.Proposal, patches []v1alpha1.Patch, last v1alpha1.Notification,
+	save func(v1alpha1.Notification) error,
+) (time.Duration, error) {
+	d := &delivery{Channel: c, proposal: p, patches: patches, n: last, save: save, events: events(p, patches, time.Now())}
+	err := d.run(ctx)
+	if later, ok := errors.AsType[*deferred](err); ok {
+		return later.wait, err
+	}
+	if err != nil || !open(p) || slices.Contains(d.n.Handled, reminderID) || !time.Now().Before(p.Status.Review.ExpiresAt.Time) {
+		return 0, err
+	}
+	return max(time.Until(remindAt(p)), time.Second), nil
+}
+
+// delivery is one Sync of one card.
+type delivery struct {
+	*Channel
+
+	proposal *v1alpha1.Proposal
+	patches  []v1alpha1.Patch
+	events   []event
+	n        v1alpha1.Notification
+	save     func(v1alpha1.Notification) error
+}
+
+func (d *delivery) run(ctx context.Context) error {
+	if d.n.ID == "" && d.n.Sending == "" && d.proposal.DeletionTimestamp != nil {
+		return nil
+	}
+	if !channelID.MatchString(d.n.Destination) {
+		return errors.New("this is not a channel's id; set slack.channel in the ApprovalPolicy to an id such as C0123456")
+	}
+	if err := d.recoverSend(ctx); err != nil {
+		return err
+	}
+	if err := d.showCard(ctx); err != nil || d.n.ID == "" || d.proposal.DeletionTimestamp != nil {
+		return err
+	}
+	for _, e := range d.events {
+		if slices.Contains(d.n.Handled, e.id) {
+			continue
+		}
+		options := []slack.MsgOption{slack.MsgOptionTS(d.n.ID)}
+		if e.id == reminderID { // nobody follows the thread of a card that has been overlooked
+			options = append(options, slack.MsgOptionBroadcast())
+		}
+		if err := d.post(ctx, e.id, func() message { return say(e.spans...) }, options...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *delivery) showCard(ctx context.Context) error {
+	if d.n.ID != "" {
+		err := d.update(ctx)
+		if !hasCode(err, "message_not_found", "edit_window_closed", "cant_update_message") {
+			return err
+		}
+		if !d.needsCard() {
+			d.shown(d.card())
+			return d.save(d.n)
+		}
+		d.n.ID, d.n.URL = "", ""
+	}
+	if d.proposal.DeletionTimestamp != nil {
+		return nil
+	}
+	// A new card shows the present state, so nothing up to now is news for its thread.
+	for _, e := range d.events {
+		if !slices.Contains(d.n.Handled, e.id) {
+			d.n.Handled = remember(d.n.Handled, e.id, d.events)
+		}
+	}
+	return d.post(ctx, cardID, d.card)
+}
+
+// needsCard reports whether a card that was deleted, or can no longer be edited, is worth posting again.
+func (d *delivery) needsCard() bool {
+	needsChoice := func(patch v1alpha1.Patch) bool {
+		return slices.ContainsFunc(approvals.Actions(patch), func(a v1alpha1.Action) bool { return a != v1alpha1.ActionRevert })
+	}
+	return open(d.proposal) || d.proposal.DeletionTimestamp == nil && slices.ContainsFunc(d.patches, needsChoice)
+}
+
+func (d *delivery) card() message { return d.Site.card(d.proposal, d.patches) }
+
+func (d *delivery) update(ctx context.Context) error {
+	card := d.card()
+	if card.fingerprint() == d.n.Content && d.n.Digest == d.proposal.Status.Digest {
+		return nil
+	}
+	// Until the answer is saved, what the card shows is not known. Were the old fingerprint kept,
+	// a return to the old state after a lost answer would never be drawn.
+	err := d.call(ctx, "chat.update", func(app *installation) error {
+		if d.n.Content != "" {
+			d.n.Content = ""
+			if err := d.save(d.n); err != nil {
+				return err
+			}
+		}
+		_, ts, _, err := app.UpdateMessageContext(ctx, d.n.Destination, d.n.ID, card.options()...)
+		return check("chat.update", err, ts != "")
+	})
+	if err != nil {
+		return err
+	}
+	d.shown(card)
+	return d.save(d.n)
+}
+
+func (d *delivery) shown(card message) {
+	d.n.Content, d.n.Digest = card.fingerprint(), d.proposal.Status.Digest
+}
+
+// call makes a request in a lane.
+func (d *delivery) call(ctx context.Context, lane string, request func(*installation) error) error {
+	return d.lanes.do(lane, string(d.proposal.UID)+d.n.Destination, func() error {
+		app, err := d.Client.installation(ctx)
+		if err != nil {
+			return err
+		}
+		return request(app)
+	})
+}
+
+func (m message) options() []slack.MsgOption {
+	return []slack.MsgOption{slack.MsgOptionText(m.Text, false), slack.MsgOptionBlocks(m.Blocks...), slack.MsgOptionParse(false)}
+}
+
+func (m message) fingerprint() string {
+	encoded, err := json.Marshal(m)
+	if err != nil { // the send will fail in the same way, and report it
+		return fmt.Sprint(err)
+	}
+	return fingerprint(string(encoded))
+}
