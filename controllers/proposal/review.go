@@ -16,7 +16,7 @@ import (
 
 // A waiting Proposal's preview is checked again after a quarter of its age, within these bounds.
 const (
-	soonestRefresh = 5 * time.Second
+	soonestRefresh = 20 * time.Second
 	latestRefresh  = 2 * time.Minute
 )
 
