@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -78,6 +79,7 @@ func isNews(e event.UpdateEvent) bool {
 		return status
 	}
 	return e.ObjectOld.GetUID() != e.ObjectNew.GetUID() ||
+		!maps.Equal(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations()) || // A webhook's hint.
 		!e.ObjectOld.GetDeletionTimestamp().Equal(e.ObjectNew.GetDeletionTimestamp()) ||
 		!equality.Semantic.DeepEqual(shown(e.ObjectOld), shown(e.ObjectNew))
 }

@@ -39,8 +39,10 @@ func (c *Client) conversation(ctx context.Context, repository string, p pull) (*
 	return &conversation{client: c, repository: repository, pull: p, comments: comments}, nil
 }
 
+const markerStart = "<!-- countersign "
+
 // marker is the hidden first line of a comment, by which a retry knows that it was posted.
-func marker(key string) string { return "<!-- countersign " + hash(key) + " -->\n" }
+func marker(key string) string { return markerStart + hash(key) + " -->\n" }
 
 func hash(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))

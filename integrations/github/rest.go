@@ -35,6 +35,14 @@ func (e *Error) Error() string {
 // Permanent reports whether the request will fail again until someone changes a setting.
 func (e *Error) Permanent() bool { return e.Status < http.StatusInternalServerError }
 
+// escapePath escapes a branch name for a URL, and keeps its slashes.
+func escapePath(name string) string { return (&url.URL{Path: name}).EscapedPath() }
+
+func permanent(err error) bool {
+	refused, ok := errors.AsType[*Error](err)
+	return ok && refused.Permanent()
+}
+
 func hasStatus(err error, status int) bool {
 	refused, ok := errors.AsType[*Error](err)
 	return ok && refused.Status == status

@@ -1,0 +1,213 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/markdown"
+)
+
+// maxConsequences bounds the list that an ignore rule's voters accept. It is never cut: a longer one is left to the review page.
+const maxConsequences = 30_000
+
+// newsItem is a report that is yet to be posted.
+type newsItem struct {
+	report v1alpha1.PatchReport
+	text   string
+	// key is the same when posting is tried again, and differs when the same news comes up a second time.
+	key string
+}
+
+// owns is false once a patch was edited and granted anew: this pull request does not show what it holds then.
+func (v *visit) owns(patch v1alpha1.Patch) bool {
+	grant := patch.GetStatus().Grant
+	return grant != nil && grant.Proposal != nil && grant.Proposal.UID == v.p.UID && grant.Generation == patch.GetGeneration()
+}
+
+// changeNumber is the patch's number in the description, which lists the created objects first.
+func (v *visit) changeNumber(patch v1alpha1.Patch) int {
+	return len(v.p.Spec.Objects) + 1 + slices.IndexFunc(v.p.Status.Patches, func(ref v1alpha1.PatchRef) bool { return ref.Key() == patch.Ref().Key() })
+}
+
+// lastReport returns the latest report on a patch, and whether its comment still says what was posted.
+// Before the comments are read, it is taken to.
+func (v *visit) lastReport(patch v1alpha1.Patch) (report v1alpha1.PatchReport, stands bool) {
+	for _, report := range v.progress.Reports {
+		if report.Patch == patch.GetUID() {
+			return report, v.talk == nil || slices.ContainsFunc(v.talk.comments, func(c comment) bool { return c.ID == report.Comment && !c.edited() })
+		}
+	}
+	return v1alpha1.PatchReport{}, false
+}
+
+func (v *visit) shownOffer(patch v1alpha1.Patch, action v1alpha1.Action) *v1alpha1.ShownOffer {
+	report, stands := v.lastReport(patch)
+	at := slices.IndexFunc(report.Offers, func(offer v1alpha1.ShownOffer) bool { return offer.Action == action })
+	if !stands || at < 0 {
+		return nil
+	}
+	return &report.Offers[at]
+}
+
+// news returns a report for each patch whose state has changed or that has a new offer. An offer that ends is no news by itself.
+func (v *visit) news() (items []newsItem) {
+	for _, patch := range v.patches {
+		if !v.owns(patch) || unsettled(patch) {
+			continue
+		}
+		last, stands := v.lastReport(patch)
+		next := v1alpha1.PatchReport{Patch: patch.GetUID(), News: hash(gist(patch)...)}
+		fresh, key := !stands || last.News != next.News, fmt.Sprint(next.Patch, last.Comment, next.News)
+		for _, action := range approvals.Actions(patch) {
+			offer := v1alpha1.ShownOffer{Action: action, Digest: approvals.ActionDigest(patch, action)}
+			if action == v1alpha1.ActionIgnoreRule && len(consequences(patch)) > maxConsequences {
+				continue
+			}
+			if shown := v.shownOffer(patch, action); shown != nil && shown.Digest == offer.Digest {
+				offer.Since = shown.Since
+			}
+			next.Offers, fresh, key = append(next.Offers, offer), fresh || offer.Since == 0, key+offer.Digest
+		}
+		if fresh {
+			items = append(items, newsItem{report: next, text: v.reportText(patch, next.Offers), key: key})
+		}
+	}
+	return items
+}
+
+// unsettled is true in the states that pass by themselves within moments.
+func unsettled(patch v1alpha1.Patch) bool {
+	return slices.Contains([]string{"", v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonRetrying}, readyReason(patch))
+}
+
+func readyReason(patch v1alpha1.Patch) string {
+	if ready := meta.FindStatusCondition(patch.GetStatus().Conditions, v1alpha1.ConditionReady); ready != nil {
+		return ready.Reason
+	}
+	return ""
+}
+
+// gist is what is worth a comment when it changes. Single repairs are not.
+func gist(patch v1alpha1.Patch) []string {
+	status, reason := patch.GetStatus(), readyReason(patch)
+	if reason == v1alpha1.ReasonDrifted && patch.GetSpec().Drift != nil {
+		reason = v1alpha1.ReasonApplied
+	}
+	parts := []string{reason, fmt.Sprint(conflict(patch) != "")}
+	if status.GitOps != nil && status.GitOps.Remedy != nil {
+		remedy := status.GitOps.Remedy
+		parts = append(parts, string(remedy.Type), string(remedy.State), remedy.Order, remedy.URL)
+	}
+	if holdUp(patch) != "" {
+		parts = append(parts, "held up", status.GitOps.Preparing.Order)
+	}
+	return parts
+}
+
+// holdUp says why a chosen remedy has no outcome yet.
+func holdUp(patch v1alpha1.Patch) string {
+	if gitOps := patch.GetStatus().GitOps; gitOps != nil && gitOps.Preparing != nil {
+		return prose(gitOps.Preparing.Message)
+	}
+	return ""
+}
+
+// conflict is empty unless the GitOps owner will, or may, put the change back.
+func conflict(patch v1alpha1.Patch) string {
+	conditions := patch.GetStatus().Conditions
+	condition := meta.FindStatusCondition(conditions, v1alpha1.ConditionGitOpsConflict)
+	if condition == nil || meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionGitOpsConflict) || patch.GetStatus().State == v1alpha1.StateRetired {
+		return ""
+	}
+	return "GitOps conflict: " + prose(condition.Message)
+}
+
+func consequences(patch v1alpha1.Patch) string {
+	confirm := patch.GetStatus().GitOps.Confirm
+	if len(confirm) == 0 {
+		return ""
+	}
+	return "Choosing the ignore rule accepts these consequences:\n\n" + markdown.Fence("text", strings.Join(confirm, "\n"))
+}
+
+func (v *visit) reportText(patch v1alpha1.Patch, offers []v1alpha1.ShownOffer) string {
+	status, number := patch.GetStatus(), v.changeNumber(patch)
+	var text document
+	text.add("### %d. %s: %s", number, name(patch.Target().String()), readyReason(patch))
+	text.add("%s", prose(status.Reason))
+	text.add("%s", conflict(patch))
+	if status.GitOps != nil && status.GitOps.Remedy != nil {
+		remedy := status.GitOps.Remedy
+		what := map[v1alpha1.RemedyType]string{v1alpha1.RemedyPullRequest: "Pull request", v1alpha1.RemedyIgnoreRule: "Ignore rule"}[remedy.Type]
+		if remedy.URL != "" {
+			what = fmt.Sprintf("[%s](%s)", what, remedy.URL)
+		}
+		text.add("%s: **%s**. %s", what, remedy.State, prose(remedy.Message))
+		if remedy.Diff != "" {
+			diff, _ := fit(remedy.Diff, diffBudget, fenced("diff"))
+			text.add("The change to make by hand:\n\n%s", diff)
+		}
+	}
+	text.add("%s", holdUp(patch))
+	suffix, lines, accepted := "", []string{}, ""
+	if len(v.p.Spec.Objects)+len(v.p.Spec.Patches) > 1 {
+		suffix = fmt.Sprintf(" %d", number)
+	}
+	for _, offer := range offers {
+		effect := "to undo this change"
+		switch offer.Action {
+		case v1alpha1.ActionPullRequest:
+			effect = "to open a pull request that makes this change in Git"
+		case v1alpha1.ActionIgnoreRule:
+			effect, accepted = "to vote for a rule that makes the GitOps owner leave these fields alone", consequences(patch)
+		}
+		lines = append(lines, fmt.Sprintf("- Comment `/countersign %s%s` %s.", commandWords[offer.Action], suffix, effect))
+	}
+	if len(lines) > 0 && status.GitOps != nil && status.GitOps.Owner != nil {
+		text.add("GitOps owner: %s", ownerText(status.GitOps.Owner))
+	}
+	text.add("%s", strings.Join(lines, "\n"))
+	text.add("%s", accepted)
+	if len(offers) < len(approvals.Actions(patch)) {
+		text.add("An ignore rule has more consequences than fit here. Choose it on [the review page](%s).", v.pageURL())
+	}
+	return text.String()
+}
+
+// report posts the news in as few comments as hold it, as GitHub allows only 500 an hour.
+func (v *visit) report(ctx context.Context) error {
+	for items := v.news(); len(items) > 0; {
+		text, key, taken := "", "", 0
+		for taken < len(items) && (taken == 0 || len(text)+len(items[taken].text) < bodyBudget) {
+			text, key, taken = text+items[taken].text, key+items[taken].key, taken+1
+		}
+		id, err := v.talk.say(ctx, key, strings.TrimSpace(text))
+		if err != nil {
+			return err
+		}
+		for _, item := range items[:taken] {
+			v.record(item.report, id)
+		}
+		if err := v.save(); err != nil {
+			return err
+		}
+		items = items[taken:]
+	}
+	return nil
+}
+
+func (v *visit) record(report v1alpha1.PatchReport, comment int64) {
+	report.Comment = comment
+	for i := range report.Offers {
+		if report.Offers[i].Since == 0 {
+			report.Offers[i].Since = comment
+		}
+	}
+	v.progress.Reports = append(slices.DeleteFunc(v.progress.Reports, func(r v1alpha1.PatchReport) bool { return r.Patch == report.Patch }), report)
+}
