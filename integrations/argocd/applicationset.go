@@ -115,7 +115,7 @@ func (a *application) unignoreInSet(removed gitops.Rule, ours []gitops.Rule) (*g
 	}
 	rest := current.without(removed, ours)
 	found[a.obj.GetName()] = rest
-	if rest.predates(removed) {
+	if rest.predates(removed, ours) {
 		delete(found, a.obj.GetName())
 	}
 	return new(a.setTemplatePatch(found.text(name))), nil

@@ -66,15 +66,17 @@ func (s ruleSet) without(removed gitops.Rule, ours []gitops.Rule) ruleSet {
 	if copies > 1 || !slices.Contains(removed.Predating, digest(removed.Entry)) {
 		s.rules, _ = gitops.WithoutLast(s.rules, removed.Entry)
 	}
-	if removed.OwnsOption && s.predates(removed) {
+	if removed.OwnsOption && s.predates(removed, ours) {
 		s.options, _ = gitops.WithoutLast(s.options, respectItem)
 	}
 	return s
 }
 
-// predates reports whether every rule in the set was there before the given one.
-func (s ruleSet) predates(ours gitops.Rule) bool {
-	return !slices.ContainsFunc(s.rules, func(entry string) bool { return !slices.Contains(ours.Predating, digest(entry)) })
+// predates reports whether every rule in the set is someone else's and was there before the removed one.
+func (s ruleSet) predates(removed gitops.Rule, ours []gitops.Rule) bool {
+	return !slices.ContainsFunc(s.rules, func(entry string) bool {
+		return gitops.Holds(ours, entry) || !slices.Contains(removed.Predating, digest(entry))
+	})
 }
 
 // digest identifies an entry however its empty members are spelled.

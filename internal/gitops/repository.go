@@ -9,27 +9,24 @@ import (
 
 // CleanURL returns a repository's URL without credentials. An SSH user name, which is no secret, stays.
 func CleanURL(raw string) string {
-	raw, _, _ = strings.Cut(strings.TrimSpace(raw), "?")
-	scheme, rest, hasScheme := strings.Cut(raw, "://")
-	if !hasScheme {
-		scheme, rest = "", raw
+	scheme, rest, hasScheme := strings.Cut(strings.TrimSpace(raw), "://")
+	if scheme += "://"; !hasScheme {
+		scheme, rest = "", strings.TrimSpace(raw)
 	}
-	// A password may hold an unescaped slash, which URL parsers reject, so the last @ counts.
-	at := strings.LastIndex(rest, "@")
-	if at < 0 {
-		return raw
+	// A password may hold characters that URL parsers reject, so parts are dropped until a host comes first.
+	var user string
+	for {
+		credentials, after, found := strings.Cut(rest, "@")
+		if first, _, nested := strings.Cut(credentials, "/"); !found || (nested && hostAndPort.MatchString(first)) {
+			break
+		}
+		if name, _, _ := strings.Cut(credentials, ":"); user == "" && (scheme == "" || scheme == "ssh://") {
+			user = name + "@"
+		}
+		rest = after
 	}
-	if first, _, nested := strings.Cut(rest[:at], "/"); nested && hostAndPort.MatchString(first) {
-		return raw // The @ is in the path.
-	}
-	user, _, _ := strings.Cut(rest[:at], ":")
-	switch scheme {
-	case "":
-		return user + rest[at:]
-	case "ssh":
-		return "ssh://" + user + rest[at:]
-	}
-	return scheme + "://" + rest[at+1:]
+	rest, _, _ = strings.Cut(rest, "?")
+	return scheme + user + rest
 }
 
 var hostAndPort = regexp.MustCompile(`^([^:@]+\.[^:@]+|localhost)(:\d+)?$`)

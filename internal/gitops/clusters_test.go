@@ -1,0 +1,183 @@
+package gitops_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/integrations/argocd"
+	"github.com/countersign/countersign/integrations/configsync"
+	"github.com/countersign/countersign/integrations/flux"
+	"github.com/countersign/countersign/internal/gitops"
+	standin "github.com/countersign/countersign/test/standins/gitops"
+)
+
+var replicas = []v1.FieldChange{{Path: "/spec/replicas", Before: "2", After: "5"}}
+
+// reader returns a configuration for home that may read these resources and nothing else.
+func reader(ctx context.Context, resources ...string) *rest.Config {
+	name := metav1.ObjectMeta{Name: namespace}
+	Expect(home.Client.Create(ctx, &rbacv1.ClusterRole{ObjectMeta: name, Rules: []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: resources, Verbs: []string{"get", "list", "watch"}}}})).To(Succeed())
+	Expect(home.Client.Create(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: namespace}, Subjects: []rbacv1.Subject{{Kind: "User", Name: namespace}},
+	})).To(Succeed())
+	return home.As(namespace)
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// counted is the key of a context value that counts the requests made under that context.
+type counted struct{}
+
+func startCache(config *rest.Config) (*gitops.Cache, chan gitops.Change) {
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if count, ok := r.Context().Value(counted{}).(*atomic.Int32); ok {
+				count.Add(1)
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	cache := gitops.NewCache(direct(config), slices.Concat(argocd.Watched(), flux.Watched(), configsync.Watched())...)
+	changes, own := make(chan gitops.Change, 100), namespace
+	cache.Subscribe(func(change gitops.Change) {
+		if change.Object.Namespace == own {
+			changes <- change
+		}
+	})
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan error)
+	go func() { stopped <- cache.Start(ctx) }()
+	DeferCleanup(func() {
+		cancel()
+		Eventually(stopped).Should(Receive(Succeed()))
+	})
+	return cache, changes
+}
+
+// requestsFor counts the requests that assessing an object with only a chart's label makes.
+func requestsFor(ctx context.Context, cache *gitops.Cache) int32 {
+	var count atomic.Int32
+	live := local(standin.Deployment, "/metadata/name", "unowned", "/metadata/labels/app.kubernetes.io~1instance", "shop")
+	Expect(finderOn(cache).Assess(context.WithValue(ctx, counted{}, &count), live, replicas)).To(HaveField("Reason", gitops.ReasonNotManaged))
+	return count.Load()
+}
+
+var _ = Describe("The cache", func() {
+	It("announces what can change a verdict, to the patches that it concerns", func(ctx context.Context) {
+		cache, changes := startCache(home.Config)
+		Eventually(requestsFor).WithArguments(ctx, cache).Should(BeZero())
+		web, other := gitops.RefOf(argoWeb()), gitops.RefOf(argoWeb("/metadata/name", "other"))
+
+		var change gitops.Change
+		app := create(ctx, home, application())
+		Eventually(changes).Should(Receive(&change))
+		Expect(change.Concerns(web, nil)).To(BeTrue())
+		Expect(change.Concerns(other, nil)).To(BeFalse())
+		ownership, err := finderOn(cache).Assess(ctx, local(standin.Deployment), replicas)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(change.Concerns(other, ownership.Owner)).To(BeTrue())
+
+		By("saying nothing of a heartbeat, and telling a target that it was dropped")
+		write(ctx, app, []v1.FieldChange{{Path: "/status/reconciledAt", After: `"now"`}})
+		write(ctx, app, []v1.FieldChange{{Path: "/status/resources/0/name", After: `"other"`}})
+		Eventually(changes).Should(Receive(&change))
+		Expect(change.Concerns(web, nil) && change.Concerns(other, nil)).To(BeTrue())
+	})
+
+	It("does without a tool, and notices when it is installed", func(ctx context.Context) {
+		cache, changes := startCache(spoke.Config)
+		Eventually(requestsFor).WithArguments(ctx, cache).Should(BeZero())
+		Expect(finderOn(cache).Assess(ctx, fluxWeb(), replicas)).To(HaveField("Reason", gitops.ReasonOwnerUnreadable))
+
+		crds := standin.CRDs()[2:3]
+		crds[0].Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"] = crds[0].Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"]
+		Expect(envtest.InstallCRDs(spoke.Config, envtest.CRDInstallOptions{CRDs: crds, MaxTime: spoke.CRDInstallOptions.MaxTime})).To(ConsistOf(HaveField("Spec.Names.Kind", "Kustomization")))
+		create(ctx, spoke, kustomization())
+		found, err := finderOn(cache).Find(ctx, fluxWeb())
+		Expect(err).NotTo(HaveOccurred())
+		Expect(found.Ignore(fluxWeb(), replicas, nil)).Error().To(MatchError(ContainSubstring("has no spec.ignore")))
+		Eventually(changes).Should(Receive(HaveField("Object.Kind", "Kustomization")))
+	})
+})
+
+var _ = Describe("An owner that cannot be told", func() {
+	It("is said when two tools claim the object", func(ctx context.Context) {
+		create(ctx, home, application())
+		create(ctx, home, kustomization())
+		ownership := assess(ctx, argoWeb(standin.FluxName, "shop", standin.FluxNamespace, namespace), replicas)
+		Expect(ownership).To(And(HaveField("Conflict", metav1.ConditionUnknown), HaveField("Owner", BeNil())))
+		Expect(ownership.Message).To(And(ContainSubstring("Argo CD Application"), ContainSubstring("Flux Kustomization")))
+	})
+
+	It("is said when it may not be read", func(ctx context.Context) {
+		create(ctx, home, application())
+		finder := finderOn(direct(home.As("nobody")))
+		Expect(finder.Assess(ctx, argoWeb(), replicas)).To(HaveField("Message", ContainSubstring("Allow get, list and watch on applications")))
+		Expect(finder.Assess(ctx, fluxWeb(), replicas)).To(HaveField("Message", ContainSubstring("Allow get, list and watch on kustomizations")))
+		Expect(finder.Assess(ctx, local(standin.Deployment), replicas)).To(HaveField("Reason", gitops.ReasonNotManaged))
+	})
+
+	It("is said when the marks are nonsense", func(ctx context.Context) {
+		for _, instance := range []string{"a/b", "..", "_", "%_x"} {
+			live := local(standin.Deployment, standin.TrackingID, "'"+instance+":apps/Deployment:"+namespace+"/web'")
+			Expect(assess(ctx, live, replicas).Conflict).To(Equal(metav1.ConditionUnknown), instance)
+		}
+	})
+
+	It("is not the case for want of argocd-cm or the project", func(ctx context.Context) {
+		create(ctx, home, application())
+		finder := finderOn(direct(reader(ctx, "applications")))
+		Eventually(finder.Assess).WithArguments(ctx, argoWeb(), replicas).Should(And(
+			HaveField("Conflict", metav1.ConditionTrue), HaveField("Windows", ConsistOf(HavePrefix("Unknown")))))
+	})
+})
+
+var _ = Describe("A hub", func() {
+	withHub := func(hub *rest.Config, destination string) gitops.Finder {
+		return gitops.Finder{Tools: []gitops.Tool{&argocd.Tool{Cluster: direct(spoke.Config), Hub: direct(hub), Namespace: namespace, Destinations: []string{destination}}}}
+	}
+
+	It("is read through a read-only kubeconfig, and never edited", func(ctx context.Context) {
+		live := create(ctx, spoke, argoWeb())
+		create(ctx, home, application("/spec/destination", "{name: prod}"))
+		create(ctx, home, application("/metadata/name", "hubs-own"))
+		Expect(finderOn(direct(spoke.Config)).Assess(ctx, live, replicas)).To(And(
+			HaveField("Conflict", metav1.ConditionUnknown), HaveField("Owner.Name", "shop"), HaveField("Message", ContainSubstring("kubeconfig"))))
+
+		hub := reader(ctx, "applications", "appprojects", "configmaps")
+		finder := withHub(hub, "prod")
+		Eventually(finder.Assess).WithArguments(ctx, live, replicas).Should(HaveField("Conflict", metav1.ConditionTrue))
+		Expect(withHub(hub, "staging").Assess(ctx, live, replicas)).To(HaveField("Reason", gitops.ReasonUnconfirmed))
+		found, err := finder.Find(ctx, live)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(found.Ignore(live, replicas, nil)).Error().To(MatchError(ContainSubstring("only reads")))
+
+		By("going through Git once an Application on the hub declares this one")
+		create(ctx, home, application("/metadata/name", "root", "/status/resources", "[{group: argoproj.io, kind: Application, name: shop, namespace: "+namespace+"}]"))
+		found, err = finder.Load(ctx, found.Owner)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(found.Ignore(live, replicas, nil)).To(HaveField("Through", And(HaveField("Owner.Name", "root"), HaveField("Remote", true))))
+	})
+
+	It("that is down gives Unknown, not an error", func(ctx context.Context) {
+		down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+		DeferCleanup(down.Close)
+		finder := withHub(&rest.Config{Host: down.URL}, "prod")
+		Expect(finder.Assess(ctx, argoWeb(), replicas)).To(HaveField("Message", ContainSubstring("hub cluster cannot be read")))
+		Expect(finder.Assess(ctx, local(standin.Deployment), replicas)).To(HaveField("Reason", gitops.ReasonNotManaged))
+	})
+})
