@@ -1,0 +1,63 @@
+// Sandbox runs Countersign on this machine, with a real API server and stand-ins for Slack, GitHub and OIDC.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/countersign/countersign/test/demo"
+	"github.com/countersign/countersign/test/sandbox"
+)
+
+func main() {
+	dir := flag.String("dir", "", "folder for sandbox.json, the kubeconfigs and the server's log (required)")
+	withDemo := flag.Bool("demo", false, "start with a GitOps repository, a policy and two proposals")
+	auto := flag.Bool("auto", false, "walk through the demo, check each step and exit")
+	flag.Parse()
+	log.SetLogger(logr.Discard())
+	if err := run(*dir, *withDemo, *auto); err != nil {
+		fmt.Fprintln(os.Stderr, "sandbox:", err)
+		os.Exit(1)
+	}
+}
+
+func run(dir string, withDemo, auto bool) (err error) {
+	if dir == "" {
+		return errors.New("--dir is required")
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	fmt.Println("Starting kube-apiserver, etcd, the stand-ins and countersign serve.")
+	s, err := sandbox.Start(ctx, sandbox.Options{Dir: dir, Program: filepath.Join(filepath.Dir(self), "countersign"), Flags: flag.Args()})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Stop()) }()
+	if !withDemo && !auto {
+		fmt.Println("Ready:", s.Path("sandbox.json"))
+		<-ctx.Done()
+		return nil
+	}
+	d := demo.Demo{Sandbox: s, Out: os.Stdout}
+	if err := d.Prepare(ctx); err != nil {
+		return err
+	}
+	if auto {
+		return d.Tour(ctx)
+	}
+	d.Invite(ctx)
+	return nil
+}

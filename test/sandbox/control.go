@@ -1,0 +1,83 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/countersign/countersign/test/standins/github"
+	"github.com/countersign/countersign/test/standins/slack"
+)
+
+// call is the union of the control API's request bodies.
+type call struct {
+	User       string            `json:"user"`
+	Proposal   string            `json:"proposal"`
+	Button     string            `json:"button"`
+	Reason     string            `json:"reason"`
+	Name       string            `json:"name"`
+	Files      map[string]string `json:"files"`
+	Repository string            `json:"repository"`
+	Number     int               `json:"number"`
+	State      string            `json:"state"`
+}
+
+type answer map[string]string
+
+func (s *Sandbox) controlAPI() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST /slack/click", handle(func(ctx context.Context, c call) (answer, error) {
+		reply, err := s.Click(ctx, slack.Click{User: c.User, Proposal: c.Proposal, Action: c.Button, Reason: c.Reason})
+		return answer{"reply": reply}, err
+	}))
+	mux.Handle("GET /slack/messages", handle(func(context.Context, call) ([]slack.Message, error) {
+		return append([]slack.Message{}, s.Slack.Messages()...), nil
+	}))
+	mux.Handle("POST /github/repos", handle(func(_ context.Context, c call) (answer, error) {
+		cloneURL, sha, err := s.GitHub.Commit(c.Name, c.Files)
+		return answer{"cloneURL": cloneURL, "sha": sha}, err
+	}))
+	mux.Handle("GET /github/pulls", handle(func(context.Context, call) ([]github.Pull, error) {
+		pulls, err := s.GitHub.Pulls()
+		return append([]github.Pull{}, pulls...), err
+	}))
+	mux.Handle("POST /github/review", handle(func(ctx context.Context, c call) (answer, error) {
+		state, known := map[string]string{"approve": github.Approved, "request_changes": github.ChangesRequested}[c.State]
+		if !known {
+			return nil, fmt.Errorf("state must be approve or request_changes, not %q", c.State)
+		}
+		return answer{}, s.Review(ctx, c.User, c.Repository, c.Number, state)
+	}))
+	mux.Handle("POST /github/merge", handle(func(_ context.Context, c call) (answer, error) {
+		sha, err := s.GitHub.Merge(c.Repository, c.Number, github.Squash)
+		return answer{"sha": sha}, err
+	}))
+	mux.Handle("POST /server/restart", handle(func(ctx context.Context, _ call) (answer, error) {
+		return answer{}, s.Restart(ctx)
+	}))
+	return mux
+}
+
+func handle[T any](do func(context.Context, call) (T, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fail := func(status int, err error) {
+			w.WriteHeader(status)
+			_ = json.NewEncoder(w).Encode(answer{"error": err.Error()})
+		}
+		var c call
+		if err := json.NewDecoder(r.Body).Decode(&c); err != nil && !errors.Is(err, io.EOF) {
+			fail(http.StatusBadRequest, err)
+			return
+		}
+		result, err := do(r.Context(), c)
+		if err != nil {
+			fail(http.StatusUnprocessableEntity, err)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(result)
+	}
+}

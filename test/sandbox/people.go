@@ -1,0 +1,101 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/test/standins/github"
+	"github.com/countersign/countersign/test/standins/oidc"
+	"github.com/countersign/countersign/test/standins/slack"
+)
+
+// Click presses a button on a Proposal's card, signs in if asked to, and returns the product's answer.
+func (s *Sandbox) Click(ctx context.Context, click slack.Click) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := Await(ctx, "the card of "+click.Proposal, func(ctx context.Context) (bool, error) { return s.cardIsCurrent(ctx, click.Proposal) }); err != nil {
+		return "", err
+	}
+	reply, err := s.Slack.Click(ctx, click)
+	if err != nil || reply.SignInURL == "" {
+		return reply.Text, err
+	}
+	return oidc.NewBrowser().Follow(ctx, reply.SignInURL, click.User)
+}
+
+// cardIsCurrent is false while a card is still to be drawn, or drawn again.
+func (s *Sandbox) cardIsCurrent(ctx context.Context, proposal string) (bool, error) {
+	namespace, name, _ := strings.Cut(proposal, "/")
+	p := &v1alpha1.Proposal{}
+	_, posted := s.Slack.Card(proposal)
+	if err := s.Cluster.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, p); err != nil {
+		return posted, client.IgnoreNotFound(err)
+	}
+	switch phase := p.Status.Phase; {
+	case phase == v1alpha1.PhaseRefused && p.Status.Review == nil:
+		return false, errors.New("the Proposal was refused, and so has no card")
+	case phase == v1alpha1.PhaseAwaitingApproval:
+		return slices.ContainsFunc(p.Status.Notifications, func(n v1alpha1.Notification) bool {
+			return n.Channel == v1alpha1.ChannelSlack && n.ID != "" && n.Digest == p.Status.Digest
+		}), nil
+	default:
+		return posted && phase != v1alpha1.PhasePending, nil
+	}
+}
+
+// Review reviews a pull request, follows the sign-in link if the product posts one, and returns
+// once the product has counted the review or said why not.
+func (s *Sandbox) Review(ctx context.Context, user, repository string, number int, state string) error {
+	before, err := s.GitHub.Pull(repository, number)
+	if err != nil {
+		return err
+	}
+	id, err := s.GitHub.Review(repository, number, user, state, "")
+	if err != nil {
+		return err
+	}
+	link, read := regexp.MustCompile(regexp.QuoteMeta(s.URL)+`/link[^\s)>]+`), 0
+	err = Await(ctx, "an answer to the review", func(ctx context.Context) (bool, error) {
+		pull, err := s.GitHub.Pull(repository, number)
+		if err != nil {
+			return false, err
+		}
+		for ; read < len(pull.Comments); read++ {
+			comment := pull.Comments[read]
+			if read < len(before.Comments) || !strings.Contains(comment.Body, "@"+user) {
+				continue
+			}
+			url := link.FindString(comment.Body)
+			if url == "" {
+				return true, nil
+			}
+			if _, err := oidc.NewBrowser().Follow(ctx, url, user); err != nil {
+				return false, err
+			}
+		}
+		return s.reviewSettled(ctx, pull, user, id)
+	})
+	return err
+}
+
+// reviewSettled is true once the review is counted, or no Proposal waits on this pull request.
+func (s *Sandbox) reviewSettled(ctx context.Context, pull github.Pull, user string, id int64) (bool, error) {
+	var proposals v1alpha1.ProposalList
+	if err := s.Cluster.Client.List(ctx, &proposals); err != nil {
+		return false, err
+	}
+	return pull.State != github.Open || !slices.ContainsFunc(proposals.Items, func(p v1alpha1.Proposal) bool {
+		shown := slices.ContainsFunc(p.Status.Notifications, func(n v1alpha1.Notification) bool {
+			return n.Destination == pull.Repository && (n.ID == strconv.Itoa(pull.Number) || n.ID == "")
+		})
+		counted := slices.ContainsFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return d.Source == strconv.FormatInt(id, 10) })
+		return shown && p.Status.Phase == v1alpha1.PhaseAwaitingApproval && !counted
+	}), nil
+}

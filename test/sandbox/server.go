@@ -1,0 +1,156 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/test/standins/oidc"
+	"github.com/countersign/countersign/test/standins/slack"
+)
+
+const (
+	logFile          = "countersign.log"
+	serverKubeconfig = "countersign.kubeconfig"
+)
+
+// server is the countersign serve process. It keeps its ports across restarts.
+type server struct {
+	pages, health, metrics, webhook *net.TCPAddr
+	args                            []string
+
+	mu      sync.Mutex
+	process *os.Process
+	exited  chan struct{}
+}
+
+func (s *Sandbox) newServer() (*server, error) {
+	srv := &server{}
+	for _, address := range []**net.TCPAddr{&srv.pages, &srv.health, &srv.metrics, &srv.webhook} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		*address = listener.Addr().(*net.TCPAddr)
+	}
+	s.URL, s.Metrics = "http://"+srv.pages.String(), "http://"+srv.metrics.String()+"/metrics"
+	srv.args = []string{
+		"serve", "--cluster-name=" + ClusterName, "--namespace=" + Namespace, "--kubeconfig=" + s.Path(serverKubeconfig), "--external-url=" + s.URL,
+		"--listen-address=" + srv.pages.String(), "--health-address=" + srv.health.String(), "--metrics-address=" + srv.metrics.String(),
+		"--webhook-address=" + srv.webhook.String(), "--webhook-dns-name=localhost", "--leader-elect=false", "--max-open-proposals=0",
+		"--oidc-issuer-url=" + s.OIDC.URL, "--oidc-client-id=" + oidc.ClientID, "--oidc-username-prefix=-",
+		"--slack-url=" + s.Slack.URL, "--slack-client-id=" + slack.ClientID,
+		"--github-url=" + s.GitHub.URL, "--github-client-id=" + s.GitHub.ClientID, "--github-poll-interval=1s",
+	}
+	for name, secret := range map[string]string{
+		"oidc-client-secret": oidc.ClientSecret,
+		"slack-bot-token":    slack.BotToken, "slack-signing-secret": slack.SigningSecret, "slack-client-secret": slack.ClientSecret,
+		"github-token": s.GitHub.Token, "github-webhook-secret": s.GitHub.WebhookSecret, "github-client-secret": s.GitHub.ClientSecret,
+	} {
+		if err := os.WriteFile(s.Path(name), []byte(secret+"\n"), 0o600); err != nil {
+			return nil, err
+		}
+		srv.args = append(srv.args, "--"+name+"-file="+s.Path(name))
+	}
+	srv.args = append(srv.args, s.options.Flags...)
+	s.Slack.SetInteractionsURL(s.URL + "/slack/interactions")
+	s.GitHub.SetWebhook(s.URL + "/github/webhook")
+	return srv, nil
+}
+
+func (srv *server) redirect(config *admissionv1.WebhookClientConfig) {
+	config.URL, config.Service = new(fmt.Sprintf("https://localhost:%d%s", srv.webhook.Port, *config.Service.Path)), nil
+}
+
+func (s *Sandbox) startServer(ctx context.Context) error {
+	s.onStop(func() {
+		s.server.mu.Lock()
+		defer s.server.mu.Unlock()
+		s.server.end(syscall.SIGTERM)
+	})
+	return s.Restart(ctx)
+}
+
+// Restart kills countersign serve, starts it again and waits until it is ready.
+func (s *Sandbox) Restart(ctx context.Context) error {
+	srv := s.server
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	srv.end(syscall.SIGKILL)
+	log, err := os.OpenFile(s.Path(logFile), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(s.options.Program, srv.args...)
+	// Its temporary files go where a killed process leaves no litter.
+	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, append(os.Environ(), "TMPDIR="+s.options.Dir)
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("starting countersign serve: %w", err)
+	}
+	exited := make(chan struct{})
+	srv.process, srv.exited = cmd.Process, exited
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
+	return Await(ctx, "countersign serve to be ready", func(ctx context.Context) (bool, error) {
+		select {
+		case <-exited:
+			output := s.Log()
+			return false, fmt.Errorf("it ended (%s) after printing:\n%s", cmd.ProcessState, output[max(0, len(output)-2000):])
+		default:
+			return s.ready(ctx), nil
+		}
+	})
+}
+
+// ready also tries the webhook, since the API server learns of its certificate a little later.
+func (s *Sandbox) ready(ctx context.Context) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.server.health.String()+"/readyz", nil)
+	if err != nil {
+		return false
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	probe := &v1alpha1.ClusterObjectPatch{ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-"}, Spec: v1alpha1.PatchSpec{
+		TargetRef: v1alpha1.TargetRef{APIVersion: "v1", Kind: "Namespace", Name: "default"},
+		Patch:     &runtime.RawExtension{Raw: []byte(`{"metadata":{"labels":{"probe":"true"}}}`)},
+	}}
+	return response.StatusCode == http.StatusOK && s.Cluster.Client.Create(ctx, probe, client.DryRunAll) == nil
+}
+
+func (srv *server) end(signal syscall.Signal) {
+	if srv.process == nil {
+		return
+	}
+	_ = srv.process.Signal(signal)
+	select {
+	case <-srv.exited:
+	case <-time.After(5 * time.Second):
+		_ = srv.process.Kill()
+		<-srv.exited
+	}
+}
+
+// Log returns what countersign serve has printed.
+func (s *Sandbox) Log() string {
+	content, _ := os.ReadFile(s.Path(logFile))
+	return string(content)
+}
