@@ -30,6 +30,7 @@ func serveCommand() *cobra.Command {
 		&s.settings,
 		&webhookPart{},
 		&webPart{settings: &s.settings},
+		&githubPart{},
 		&approvalsPart{},
 	}
 	cmd := &cobra.Command{

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/controllers/policy"
 	"github.com/countersign/countersign/controllers/proposal"
 )
@@ -34,6 +35,6 @@ func (a *approvalsPart) wire(ctx context.Context, s *server) error {
 		Settings: proposal.Settings{Cluster: s.clusterName, Namespace: s.namespace, Cooldown: a.cooldown, PullRequests: s.githubEnabled},
 		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Clock: clock.RealClock{},
 	}
-	policies := &policy.Reconciler{Client: s.manager.GetClient(), Audit: s.audit, Slack: s.slackEnabled, GitHub: s.githubEnabled}
+	policies := &policy.Reconciler{Client: s.manager.GetClient(), Audit: s.audit, Slack: s.slackEnabled, GitHub: s.provers[v1alpha1.ChannelGitHub] != nil}
 	return errors.Join(proposals.Setup(ctx, s.manager), policies.Setup(s.manager), metrics.Registry.Register(proposals.Waiting(ctx)))
 }

@@ -31,6 +31,8 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/controllers/admission"
+	"github.com/countersign/countersign/controllers/notify"
+	"github.com/countersign/countersign/integrations/github"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/keys"
@@ -55,6 +57,10 @@ type server struct {
 	links       *links.Store
 	invites     *links.Invites
 	provers     map[v1alpha1.Channel]links.Prover
+	channels    []notify.Channel
+	// github is nil without GitHub settings.
+	github             *github.Client
+	githubPollInterval time.Duration
 
 	slackEnabled, githubEnabled bool
 }

@@ -58,7 +58,7 @@ func (r *Reconciler) judge(policy *v1alpha1.ApprovalPolicy) metav1.Condition {
 		problems = append(problems, "spec.slack is set, but the server runs without Slack settings")
 	}
 	if policy.Spec.GitHub != nil && !r.GitHub {
-		problems = append(problems, "spec.github is set, but the server runs without GitHub settings")
+		problems = append(problems, "spec.github is set, but the server runs without --github-client-id")
 	}
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, ObservedGeneration: policy.Generation, Status: metav1.ConditionTrue, Reason: "Valid", Message: "The policy is in force."}
 	if len(problems) > 0 {

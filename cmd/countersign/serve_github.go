@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/integrations/github"
+	"github.com/countersign/countersign/internal/secretfile"
+)
+
+// githubPart is optional. Credentials alone allow the pull requests of remedies; approvals also need the OAuth client.
+type githubPart struct {
+	config                      github.Config
+	clientID                    string
+	clientSecret, webhookSecret secretfile.File
+	pollInterval                time.Duration
+
+	client *github.Client
+}
+
+func (g *githubPart) addFlags(flags *pflag.FlagSet) {
+	c := &g.config
+	flags.StringVar(&c.URL, "github-url", github.DefaultURL, "address of GitHub or GitHub Enterprise; the only host that gets Git credentials")
+	flags.Int64Var(&c.AppID, "github-app-id", 0, "id of the GitHub App")
+	flags.Int64Var(&c.InstallationID, "github-installation-id", 0, "id of the App's installation")
+	flags.StringVar((*string)(&c.PrivateKeyFile), "github-private-key-file", "", "file that holds the App's private key")
+	flags.StringVar((*string)(&c.TokenFile), "github-token-file", "", "file that holds an access token, in place of an App")
+	flags.StringVar(&g.clientID, "github-client-id", "", "OAuth client id, with which reviewers link their accounts; turns on approvals by review")
+	flags.StringVar((*string)(&g.clientSecret), "github-client-secret-file", "", "file that holds the OAuth client's secret")
+	flags.StringVar((*string)(&g.webhookSecret), "github-webhook-secret-file", "", "file that holds the webhook's secret; without it, polling alone is used")
+	flags.DurationVar(&g.pollInterval, "github-poll-interval", github.DefaultPollInterval, "time between two looks at a pull request")
+}
+
+func (g *githubPart) check() error {
+	c := g.config
+	app := c.AppID != 0 || c.InstallationID != 0 || c.PrivateKeyFile != ""
+	reviews := g.clientID != "" || g.clientSecret != ""
+	if !app && c.TokenFile == "" {
+		if reviews || g.webhookSecret != "" || c.URL != github.DefaultURL && c.URL != "" {
+			return errors.New("the other GitHub settings need --github-token-file, or --github-app-id, --github-installation-id and --github-private-key-file")
+		}
+		return nil
+	}
+	problems := []error{checkEncrypted("github-url", c.URL), g.checkCredentials(app)}
+	if err := github.CheckURL(c.URL); err != nil {
+		problems = append(problems, fmt.Errorf("--github-url: %w", err))
+	}
+	if reviews {
+		problems = append(problems, required("github-client-id", g.clientID), checkSecret("github-client-secret-file", g.clientSecret))
+	}
+	if g.webhookSecret != "" {
+		problems = append(problems, checkSecret("github-webhook-secret-file", g.webhookSecret))
+	}
+	if g.pollInterval < time.Second {
+		problems = append(problems, errors.New("--github-poll-interval must be at least 1s"))
+	}
+	err := errors.Join(problems...)
+	if err != nil {
+		return err
+	}
+	// All else is checked by now.
+	if g.client, err = github.New(c); err != nil {
+		return fmt.Errorf("--github-private-key-file: %w", err)
+	}
+	return nil
+}
+
+func (g *githubPart) checkCredentials(app bool) error {
+	c := g.config
+	if !app {
+		return checkSecret("github-token-file", c.TokenFile)
+	}
+	if c.TokenFile != "" {
+		return errors.New("--github-token-file cannot be combined with --github-app-id, --github-installation-id or --github-private-key-file")
+	}
+	problems := []error{checkSecret("github-private-key-file", c.PrivateKeyFile)}
+	if c.AppID <= 0 {
+		problems = append(problems, errors.New("--github-app-id is required: it is on the App's settings page"))
+	}
+	if c.InstallationID <= 0 {
+		problems = append(problems, errors.New("--github-installation-id is required: it ends the address of the installation's settings page"))
+	}
+	return errors.Join(problems...)
+}
+
+func (g *githubPart) wire(_ context.Context, s *server) error {
+	if g.client == nil {
+		return nil
+	}
+	s.github, s.githubPollInterval, s.githubEnabled = g.client, g.pollInterval, true
+	if g.webhookSecret != "" {
+		s.mux.Handle(github.WebhookPath, &github.Webhook{SecretFile: g.webhookSecret, Client: s.manager.GetClient()})
+	}
+	if g.clientID != "" {
+		s.provers[v1alpha1.ChannelGitHub] = g.client.SignIn(g.clientID, g.clientSecret)
+		s.channels = append(s.channels, &github.Channel{
+			Client: g.client, Gate: s.gate, Identities: s.links, Invites: s.invites,
+			Cluster: s.clusterName, PageURL: s.externalURL, PollInterval: g.pollInterval,
+		})
+	}
+	return nil
+}
