@@ -30,8 +30,10 @@ func serveCommand() *cobra.Command {
 		&s.settings,
 		&webhookPart{},
 		&webPart{settings: &s.settings},
+		&slackPart{},
 		&githubPart{},
 		&approvalsPart{},
+		notifyPart{},
 	}
 	cmd := &cobra.Command{
 		Use:   "serve",

@@ -3,6 +3,7 @@ package slack
 import (
 	"fmt"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -34,8 +35,12 @@ type Site struct {
 	ReviewURL string
 }
 
-func (s Site) page(p v1alpha1.ProposalRef) string {
-	return strings.TrimSuffix(s.ReviewURL, "/") + "/proposals/" + url.PathEscape(p.Namespace) + "/" + url.PathEscape(p.Name)
+func (site Site) page(p v1alpha1.ProposalRef) string {
+	return strings.TrimSuffix(site.ReviewURL, "/") + "/proposals/" + url.PathEscape(p.Namespace) + "/" + url.PathEscape(p.Name)
+}
+
+func (site Site) patchPage(p v1alpha1.PatchRef) string {
+	return strings.TrimSuffix(site.ReviewURL, "/") + path.Join("/patches", url.PathEscape(p.Namespace), url.PathEscape(p.Name))
 }
 
 // message is the content of a card or a reply.
@@ -46,17 +51,17 @@ type message struct {
 }
 
 // card draws a Proposal. The same input gives the same card, whatever the time.
-func (s Site) card(p *v1alpha1.Proposal, patches []v1alpha1.Patch) message {
-	heading := headline(p, patches) + " · " + sentence(s.Cluster, 100)
-	page := s.page(p.Ref())
-	patchBlocks, used := drawPatches(p, patches, page)
+func (site Site) card(p *v1alpha1.Proposal, patches []v1alpha1.Patch) message {
+	heading := headline(p, patches) + " · " + sentence(site.Cluster, 100)
+	page := site.page(p.Ref())
+	patchBlocks, used := site.drawPatches(p, patches)
 	changes := drawChanges(p, changesRoom-used)
 	if changes.cut {
 		changes.note(bold("Cut: the change is too large for a card. "), link("Read all of it on the review page", page))
 	}
 	blocks := slices.Concat(
 		[]slack.Block{slack.NewHeaderBlock(label(heading))},
-		s.drawIntro(p).block("intro"),
+		site.drawIntro(p).block("intro"),
 		[]slack.Block{slack.NewDividerBlock()},
 		changes.block("changes"),
 		drawStanding(p, page, changes.cut).block("standing"),
@@ -94,9 +99,9 @@ func headline(p *v1alpha1.Proposal, patches []v1alpha1.Patch) string {
 }
 
 // drawIntro says who asks, and quotes their words apart from everything that we say.
-func (s Site) drawIntro(p *v1alpha1.Proposal) *sheet {
+func (site Site) drawIntro(p *v1alpha1.Proposal) *sheet {
 	intro := &sheet{room: titleRoom + rationaleRoom + 2*nameRoom + 300}
-	intro.line(bold("Cluster "), code(sentence(s.Cluster, 100)), bold("   Proposal "), code(sentence(p.Ref().Key().String(), nameRoom)))
+	intro.line(bold("Cluster "), code(sentence(site.Cluster, 100)), bold("   Proposal "), code(sentence(p.Ref().Key().String(), nameRoom)))
 	intro.line(bold("Proposer "), code(sentence(p.Spec.Proposer.Username, nameRoom)), plain(" writes (not checked):"))
 
 	whole := prose(p.Spec.Rationale)

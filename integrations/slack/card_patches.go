@@ -23,7 +23,7 @@ const (
 )
 
 // drawPatches shows each patch's state with its buttons, and returns how much text that took.
-func drawPatches(p *v1alpha1.Proposal, patches []v1alpha1.Patch, page string) (blocks []slack.Block, used int) {
+func (site Site) drawPatches(p *v1alpha1.Proposal, patches []v1alpha1.Patch) (blocks []slack.Block, used int) {
 	if open(p) || len(patches) == 0 {
 		return nil, 0
 	}
@@ -38,7 +38,7 @@ func drawPatches(p *v1alpha1.Proposal, patches []v1alpha1.Patch, page string) (b
 			s.line(code(patch.Target().String()), plain(" The patch has since been approved anew, apart from this Proposal."))
 		}
 		if s.cut {
-			s.note(link("Cut: see the review page", page))
+			s.note(link("Cut: see the review page", site.patchPage(patch.Ref())))
 		}
 		used += share - s.room
 		blocks = slices.Concat(blocks, s.block(fmt.Sprintf("patch-%d", i)), actions(fmt.Sprintf("patch-%d-actions", i), buttons))
@@ -57,8 +57,9 @@ func drawPatch(s *sheet, patch v1alpha1.Patch) []slack.BlockElement {
 	status := patch.GetStatus()
 	gitOps := cmp.Or(status.GitOps, &v1alpha1.GitOpsStatus{})
 	s.line(append(state(patch), repairs(patch))...)
-	if gitOps.Remedy != nil {
-		s.line(remedy(gitOps.Remedy)...)
+	latest := cmp.Or(gitOps.Preparing, gitOps.Remedy)
+	if latest != nil {
+		s.line(remedy(latest)...)
 	}
 	offered := approvals.Actions(patch)
 	if slices.Contains(offered, v1alpha1.ActionIgnoreRule) {
@@ -72,6 +73,11 @@ func drawPatch(s *sheet, patch v1alpha1.Patch) []slack.BlockElement {
 	s.line(plain("%s", sentence(status.Reason, reasonRoom)))
 	if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionGitOpsConflict); c != nil && c.Status != metav1.ConditionFalse && status.State != v1alpha1.StateRetired {
 		s.line(bold("GitOps now: "), plain("%s", sentence(c.Message, reasonRoom)))
+	}
+
+	if latest != nil && latest.Diff != "" {
+		s.line(bold("To change by hand:"))
+		s.preformatted(strings.Split(strings.TrimRight(strings.ReplaceAll(latest.Diff, "\r\n", "\n"), "\n"), "\n"))
 	}
 
 	var buttons []slack.BlockElement
@@ -136,7 +142,7 @@ func remedy(r *v1alpha1.Remedy) []span {
 	if r.Type == v1alpha1.RemedyIgnoreRule {
 		kind = "Ignore rule"
 	}
-	spans := []span{bold(fmt.Sprintf("%s: %s ", kind, r.State))}
+	spans := []span{bold(fmt.Sprintf("%s: %s ", kind, cmp.Or(r.State, "Being prepared")))}
 	if strings.HasPrefix(r.URL, "https://") || strings.HasPrefix(r.URL, "http://") {
 		spans = append(spans, link("View the pull request", r.URL), plain(" "))
 	}

@@ -130,7 +130,7 @@ func randomProposal(r *rand.Rand) (*v1alpha1.Proposal, []v1alpha1.Patch) {
 			State: v1alpha1.StateError, Reason: noise(r, size), Grant: &v1alpha1.Grant{Proposal: new(p.Ref())}, Undo: make([]v1alpha1.FieldChange, 1),
 			GitOps: &v1alpha1.GitOpsStatus{
 				Offers: []v1alpha1.RemedyType{v1alpha1.RemedyPullRequest, v1alpha1.RemedyIgnoreRule}, Confirm: []string{noise(r, size)},
-				Remedy: &v1alpha1.Remedy{State: v1alpha1.RemedyFailed, URL: "https://git.example/1", Message: noise(r, size)},
+				Remedy: &v1alpha1.Remedy{State: v1alpha1.RemedyFailed, URL: "https://git.example/1", Diff: noise(r, size), Message: noise(r, size)},
 			},
 		}})
 	}

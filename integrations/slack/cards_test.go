@@ -55,6 +55,16 @@ var _ = Describe("A card", func() {
 		w.lead()
 
 		setStatus(w, patch, func(patch *v1alpha1.ObjectPatch) {
+			patch.Status.GitOps.Preparing = &v1alpha1.Remedy{Type: v1alpha1.RemedyPullRequest, Order: "0", Message: "GitHub is down."}
+		})
+		w.card(p, "Pull request: Being prepared GitHub is down.")
+		setStatus(w, patch, func(patch *v1alpha1.ObjectPatch) {
+			patch.Status.GitOps.Preparing = nil
+			patch.Status.GitOps.Remedy = &v1alpha1.Remedy{Type: v1alpha1.RemedyPullRequest, State: v1alpha1.RemedyFailed, Order: "0", Diff: "-cpu: 100\r\n+cpu: 200\r\n"}
+		})
+		w.card(p, "To change by hand:\n-cpu: 100\n+cpu: 200\n")
+		Eventually(w.thread(card)).Should(HaveLen(2))
+		setStatus(w, patch, func(patch *v1alpha1.ObjectPatch) {
 			patch.Status.GitOps.Remedy = &v1alpha1.Remedy{Type: v1alpha1.RemedyPullRequest, State: v1alpha1.RemedyOpen, Order: "1", URL: "https://git.example/pull/7"}
 		})
 		Expect(w.card(p, "Pull request: Open", "https://git.example/pull/7").Actions()).To(Equal([]string{"revert"}))
@@ -63,7 +73,8 @@ var _ = Describe("A card", func() {
 		})
 		Expect(w.card(p, "Applied, then reverted").Actions()).To(BeEmpty())
 		Eventually(w.thread(card)).Should(ConsistOf(
-			ContainSubstring("DriftRetryLimitExceeded"), ContainSubstring("https://git.example/pull/7"), containing("Reverted", "not healthy in time")))
+			ContainSubstring("DriftRetryLimitExceeded"), ContainSubstring("Pull request: Failed"),
+			ContainSubstring("https://git.example/pull/7"), containing("Reverted", "not healthy in time")))
 		Expect(w.slack.Cards(key(p))).To(ConsistOf(HaveField("TS", first.TS)))
 	})
 

@@ -129,7 +129,9 @@ var _ = Describe("A click", func() {
 	})
 
 	It("does not approve a change that the card had to cut", func() {
-		large := w.propose("large", func(p *v1alpha1.Proposal) { p.Status.Preview[0].Fields[0].After = `"` + strings.Repeat("x", 20_000) + `"` })
+		large := w.propose("large", func(p *v1alpha1.Proposal) {
+			p.Status.Preview[0].Fields[0].After = `"` + strings.Repeat("x", 20_000) + `"`
+		})
 		cut := w.card(large, "Cut: the change is too large", "Approve on the review page ("+reviewURL+"/proposals/"+key(large))
 		Expect(cut.Actions()).To(Equal([]string{"reject"}))
 		forged := cut.Buttons()[0]

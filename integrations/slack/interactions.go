@@ -195,7 +195,7 @@ func (in *Interactions) readSubject(ctx context.Context, request approvals.Reque
 	case request.Action == v1alpha1.ActionIgnoreRule:
 		patch := v1alpha1.NewPatch(request.Patch.Namespace)
 		if err = in.Reader.Get(ctx, request.Patch.Key(), patch); err == nil && !consequencesFit(patch) {
-			page = in.Site.ReviewURL
+			page = in.Site.patchPage(*request.Patch)
 		}
 	}
 	return p, page, client.IgnoreNotFound(err)

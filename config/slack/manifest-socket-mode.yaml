@@ -1,0 +1,24 @@
+# Countersign connects to Slack to get its clicks. Replace countersign.example.com with the host of --external-url.
+display_information:
+  name: Countersign
+  description: Approve the cluster changes that agents propose
+features:
+  bot_user:
+    display_name: Countersign
+oauth_config:
+  redirect_urls:
+    - https://countersign.example.com/auth/slack/callback
+  scopes:
+    bot:
+      - chat:write
+      - channels:history # for a private channel, groups:history in its place
+      - users:read
+    user: # Sign in with Slack
+      - openid
+      - profile
+settings:
+  interactivity:
+    is_enabled: true
+  socket_mode_enabled: true
+  org_deploy_enabled: false
+  token_rotation_enabled: false
