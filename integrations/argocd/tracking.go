@@ -79,6 +79,9 @@ func inventory(app *unstructured.Unstructured) []string {
 	for _, r := range resourcesOf(app) {
 		keys = append(keys, r.key())
 	}
+	if controller := metav1.GetControllerOf(app); controller != nil && controller.Kind == applicationSets.Name {
+		keys = append(keys, generatedBy(app.GetNamespace(), controller.Name))
+	}
 	return keys
 }
 

@@ -120,13 +120,17 @@ func (t *Tool) load(ctx context.Context, obj *unstructured.Unstructured) (*gitop
 
 // Users implements gitops.Tool. Owners that apply to other clusters count: they read the same files.
 func (t *Tool) Users(ctx context.Context, repoURL string) (owners, sources []*unstructured.Unstructured, err error) {
+	repositories, err := t.Cluster.List(ctx, gitRepositories)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, kind := range ownerKinds {
 		all, err := t.Cluster.List(ctx, kind)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, obj := range all {
-			r := &resolver{cluster: listed{t.Cluster}}
+			r := &resolver{cluster: listed{t.Cluster, repositories}}
 			r.source(ctx, obj)
 			if slices.ContainsFunc(r.related, func(source *unstructured.Unstructured) bool {
 				return source.GetKind() == gitRepositories.Name && gitops.SameRepository(gitops.Read[string](source, "/spec/url"), repoURL)
@@ -142,18 +146,17 @@ func (t *Tool) Users(ctx context.Context, repoURL string) (owners, sources []*un
 	return owners, sources, nil
 }
 
-// listed finds Git repositories in their list, which a cache has, instead of asking once for each owner.
-type listed struct{ gitops.Cluster }
+// listed finds Git repositories in a list, instead of asking once for each owner.
+type listed struct {
+	gitops.Cluster
+	repositories gitops.Fixed
+}
 
 func (l listed) Get(ctx context.Context, kind *gitops.Kind, namespace, name string) (*unstructured.Unstructured, error) {
-	if kind != gitRepositories {
-		return l.Cluster.Get(ctx, kind, namespace, name)
+	if kind == gitRepositories {
+		return l.repositories.Get(ctx, kind, namespace, name)
 	}
-	all, err := l.List(ctx, kind)
-	if err != nil {
-		return nil, fmt.Errorf("listing GitRepositories: %v", err) //nolint:errorlint // Unwrapped, a denial would pass for a missing source and hide a user of the repository.
-	}
-	return gitops.Fixed(all).Get(ctx, kind, namespace, name)
+	return l.Cluster.Get(ctx, kind, namespace, name)
 }
 
 // observed reports whether the owner's controller has acted on its present spec.

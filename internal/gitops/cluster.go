@@ -51,8 +51,11 @@ func KeyOf(obj *unstructured.Unstructured) string {
 	return Key(obj.GroupVersionKind().Group, obj.GetKind(), obj.GetNamespace(), obj.GetName())
 }
 
-// getTimeout keeps an API server that hangs, such as a distant hub's, from holding up a write.
-const getTimeout = 10 * time.Second
+// The timeouts keep an API server that hangs, such as a distant hub's, from holding up a write for good.
+const (
+	getTimeout  = 10 * time.Second
+	listTimeout = 30 * time.Second
+)
 
 // Direct is a Cluster that asks the API server each time.
 type Direct struct {
@@ -89,6 +92,8 @@ func (d *Direct) Get(ctx context.Context, kind *Kind, namespace, name string) (*
 
 // List implements Cluster.
 func (d *Direct) List(ctx context.Context, kind *Kind) ([]*unstructured.Unstructured, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
 	list, err := d.client.Resource(kind.Resource).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil

@@ -53,10 +53,12 @@ func (a Applier) wrote(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Subresource == "" && slices.Contains(a.Managers, entry.Manager)
 }
 
+func (a Applier) applied(entry metav1.ManagedFieldsEntry) bool {
+	return a.wrote(entry) && entry.Operation == metav1.ManagedFieldsOperationApply
+}
+
 func (a Applier) appliesServerSide(live *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return a.wrote(entry) && entry.Operation == metav1.ManagedFieldsOperationApply
-	})
+	return slices.ContainsFunc(live.GetManagedFields(), a.applied)
 }
 
 // lastApplied returns the recorded manifest, unless server-side apply has taken over and left it stale.
@@ -146,9 +148,10 @@ func writtenWhole(live *unstructured.Unstructured, steps []Step) int {
 }
 
 // declaresEmptyParent reports whether the tool applies a parent as {}, so that all below it is a default or someone else's.
+// Other writes, and custom resources, leave the same trace when their last field is taken over.
 func (a Applier) declaresEmptyParent(live *unstructured.Unstructured, steps []Step) bool {
-	own := slices.DeleteFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return !a.wrote(entry) })
-	for i := 1; i < len(steps); i++ {
+	own := slices.DeleteFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return !a.applied(entry) })
+	for i := 1; i < len(steps) && BuiltIn(live); i++ {
 		if childless(own, steps[:i]) {
 			return true
 		}
