@@ -1,9 +1,11 @@
 package oidc
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,7 +21,10 @@ import (
 	"github.com/countersign/countersign/internal/secretfile"
 )
 
-const requestTimeout = 10 * time.Second
+const (
+	requestTimeout = 10 * time.Second
+	maxAnswer      = 1 << 20
+)
 
 var (
 	// ErrIssuer means that the issuer URL answers, but not as that issuer.
@@ -206,15 +211,25 @@ func (p *Provider) discover(ctx context.Context) (*discovery, error) {
 	return found, nil
 }
 
-// outages makes a provider's answers of overload and failure into transport errors, because go-oidc gives a status as text alone.
+// outages makes an answer that is overloaded, failing or cut short into a transport error. go-oidc reports
+// those as text alone, which could not be told from a wrong issuer.
 type outages struct{ http.RoundTripper }
 
 func (o outages) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := o.RoundTripper.RoundTrip(request)
-	if err == nil && (response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests) {
-		return nil, errors.Join(errors.New(response.Status), response.Body.Close())
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
+		return nil, errors.New(response.Status)
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
+	if err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
 }
 
 func unreachable(err error) bool {

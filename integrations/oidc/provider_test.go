@@ -1,8 +1,10 @@
 package oidc_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -247,10 +249,16 @@ func TestCheckTellsAWrongSettingFromAnOutage(t *testing.T) {
 	g.Expect(with(func(c *oidc.Config) { c.ClientID = "typo" })).To(MatchError(oidc.ErrClient))
 	g.Expect(with(func(c *oidc.Config) { c.ClientSecret = secret(t, "typo") })).To(MatchError(oidc.ErrClient))
 
+	cutShort := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "100") }))
+	defer cutShort.Close()
+	g.Expect(with(func(c *oidc.Config) { c.IssuerURL = cutShort.URL })).To(MatchError(ContainSubstring("does not answer")))
+
 	provider := oidc.New(config)
-	for _, outage := range []standin.Outage{standin.Failing, standin.RateLimited} {
+	for _, outage := range []standin.Outage{standin.Failing, standin.RateLimited, standin.Hanging} {
 		server.Set(standin.Behaviour{Outage: outage})
-		g.Expect(provider.Check(t.Context())).To(And(MatchError(ContainSubstring("does not answer")), Not(MatchError(oidc.ErrIssuer))))
+		brief, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		g.Expect(provider.Check(brief)).To(And(MatchError(ContainSubstring("does not answer")), Not(MatchError(oidc.ErrIssuer))))
+		cancel()
 	}
 	server.Set(standin.Behaviour{})
 	g.Expect(provider.Check(t.Context())).To(Succeed())

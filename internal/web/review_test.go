@@ -158,6 +158,19 @@ var _ = Describe("The review page", func() {
 		Entry("undo, cluster-scoped", "", v1alpha1.ActionRevert, "RevertOrder"),
 	)
 
+	It("shows where a remedy stands, and what choosing the ignore rule accepts", func(ctx context.Context) {
+		patch := applied(ctx, "shop")
+		gitOps := patch.GetStatus().GitOps
+		gitOps.Remedy = &v1alpha1.Remedy{Type: v1alpha1.RemedyPullRequest, State: v1alpha1.RemedyFailed, Message: "The file is generated.", Diff: "-limit: <100>"}
+		gitOps.Preparing = &v1alpha1.Remedy{Type: v1alpha1.RemedyIgnoreRule, Message: "GitHub is down."}
+		gitOps.Confirm = []string{"Another rule wakes."}
+		gitOps.Rules = []v1alpha1.IgnoreRule{{Owner: *argoCD, Paths: []string{"/data/limit"}, State: v1alpha1.RuleMissing, ApprovedBy: "approver2", Since: patch.GetCreationTimestamp()}}
+		Expect(k8s.Status().Update(ctx, patch)).To(Succeed())
+		Expect(visit(ctx, patchPageOf(patch), "approver1").page).To(And(
+			show("Pull request: Failed. The file is generated."), show("-limit: <100>"), show("Ignore rule: being prepared. GitHub is down."),
+			show("Another rule wakes."), show("Ignore rule on Argo CD Application argocd/shop: Missing."), show("For /data/limit, chosen by approver2")))
+	})
+
 	It("offers undo for a trusted author's patch, which never had a Proposal", func(ctx context.Context) {
 		patch := applied(ctx, "shop")
 		grant := patch.GetStatus().Grant
