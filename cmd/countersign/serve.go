@@ -29,6 +29,7 @@ func serveCommand() *cobra.Command {
 	parts := []part{
 		&s.settings,
 		&webhookPart{},
+		&gitopsPart{},
 		&webPart{settings: &s.settings},
 		&slackPart{},
 		&githubPart{},
