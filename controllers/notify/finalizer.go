@@ -16,7 +16,7 @@ const (
 	finalizerPrefix = "countersign.dev/withdraw-"
 	// patience is how long a deletion waits for a channel. Buttons that are left behind are harmless:
 	// the gate refuses a decision on a Proposal that is gone.
-	patience = 10 * time.Second
+	patience = 5 * time.Second
 )
 
 func finalizer(channel Channel) string {

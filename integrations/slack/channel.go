@@ -65,10 +65,20 @@ func (d *delivery) run(ctx context.Context) error {
 	if !channelID.MatchString(d.n.Destination) {
 		return errors.New("this is not a channel's id; set slack.channel in the ApprovalPolicy to an id such as C0123456")
 	}
-	if err := d.recoverSend(ctx); err != nil {
-		return err
+	if d.n.Sending == cardID {
+		if err := d.recoverSend(ctx); err != nil {
+			return err
+		}
 	}
 	if err := d.showCard(ctx); err != nil || d.n.ID == "" || d.proposal.DeletionTimestamp != nil {
+		return err
+	}
+	return d.tellThread(ctx)
+}
+
+// tellThread comes after the card, so that trouble with a reply never leaves the card behind.
+func (d *delivery) tellThread(ctx context.Context) error {
+	if err := d.recoverSend(ctx); err != nil {
 		return err
 	}
 	for _, e := range d.events {

@@ -10,11 +10,13 @@ import (
 
 const (
 	// outagePause is the rest after a failure for which Slack named none.
-	outagePause = 2 * time.Second
+	outagePause = time.Second
 	// spread, times the number of waiters, is the span over which their next tries are scattered.
-	// It makes a few tries for each request that Slack lets through, however long the backlog.
-	spread    = 200 * time.Millisecond
+	// So the rate of tries stays the same, however long the backlog.
+	spread    = 50 * time.Millisecond
 	maxSpread = 30 * time.Second
+	// probeWait is the least wait, for those who come while a probe is under way.
+	probeWait = 500 * time.Millisecond
 )
 
 // lanes keeps requests away from Slack while it asks for a pause or is down. A lane is what Slack
@@ -96,5 +98,5 @@ func (l *lanes) enter(name, caller string) (*lane, error) {
 func (l *lane) turnAway(caller string, now time.Time) error {
 	l.waiters[caller] = now
 	scatter := rand.N(min(time.Duration(len(l.waiters))*spread, maxSpread))
-	return &deferred{error: l.cause, wait: max(l.until.Sub(now), spread) + scatter}
+	return &deferred{error: l.cause, wait: max(l.until.Sub(now), probeWait) + scatter}
 }
