@@ -72,7 +72,8 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 // phaseChanged leaves out votes and notifications, which need no new dry run.
 var phaseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, current := e.ObjectOld.(*v1alpha1.Proposal), e.ObjectNew.(*v1alpha1.Proposal)
-	return old.Status.Phase != current.Status.Phase || old.Status.Digest != current.Status.Digest || old.UID != current.UID
+	return old.Status.Phase != current.Status.Phase || old.Status.Digest != current.Status.Digest || old.UID != current.UID ||
+		!old.Status.FinishedAt.Equal(current.Status.FinishedAt)
 }}
 
 func targetKeys(p *v1alpha1.Proposal) []string {
