@@ -16,7 +16,10 @@ func fitsCard(p *v1alpha1.Proposal) bool { return !drawChanges(p, changesRoom).c
 
 // drawChanges shows each change with its diff, its GitOps owner and its warnings.
 func drawChanges(p *v1alpha1.Proposal, room int) *sheet {
-	changes := &sheet{room: room}
+	changes, gitOps := &sheet{room: room}, bold("GitOps: ")
+	if !open(p) { // a remedy may have changed the verdict since
+		gitOps = bold("GitOps at the preview: ")
+	}
 	for i, change := range p.Status.Preview {
 		verb := "Change "
 		if change.Verb == v1alpha1.VerbCreate {
@@ -30,7 +33,7 @@ func drawChanges(p *v1alpha1.Proposal, room int) *sheet {
 		if n := i - len(p.Spec.Objects); n >= 0 && n < len(p.Spec.Patches) {
 			changes.line(afterwards(&p.Spec.Patches[n].PatchSpec)...)
 		}
-		changes.line(ownership(change.GitOps)...)
+		changes.line(ownership(gitOps, change.GitOps)...)
 		for _, warning := range change.Warnings {
 			changes.line(bold("⚠ Warning: "), plain("%s", warning))
 		}
@@ -91,14 +94,14 @@ func repairLimit(spec *v1alpha1.PatchSpec) (limit int32, repairs bool) {
 	return *spec.Drift.RetryAmount, true
 }
 
-func ownership(o *v1alpha1.Ownership) []span {
+func ownership(heading span, o *v1alpha1.Ownership) []span {
 	if o == nil {
 		return nil
 	}
 	if o.Owner == nil && o.Conflict == metav1.ConditionFalse {
-		return []span{bold("GitOps: "), plain("%s", cmp.Or(o.Message, "No tool manages this object."))}
+		return []span{heading, plain("%s", cmp.Or(o.Message, "No tool manages this object."))}
 	}
-	spans := []span{bold("GitOps: ")}
+	spans := []span{heading}
 	if o.Owner != nil {
 		spans = append(spans, plain("%s %s ", toolName(o.Owner.Tool), o.Owner.Kind), code(path.Join(o.Owner.Namespace, o.Owner.Name)), plain(" "))
 	} else {

@@ -71,8 +71,9 @@ func drawPatch(s *sheet, patch v1alpha1.Patch) []slack.BlockElement {
 		}
 	}
 	s.line(plain("%s", sentence(status.Reason, reasonRoom)))
-	if c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionGitOpsConflict); c != nil && c.Status != metav1.ConditionFalse && status.State != v1alpha1.StateRetired {
-		s.line(bold("GitOps now: "), plain("%s", sentence(c.Message, reasonRoom)))
+	conflict := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionGitOpsConflict)
+	if conflict != nil && (gitOps.Owner != nil || conflict.Status != metav1.ConditionFalse) && status.State != v1alpha1.StateRetired {
+		s.line(bold("GitOps now: "), plain("%s", sentence(conflict.Message, reasonRoom)))
 	}
 
 	if latest != nil && latest.Diff != "" {

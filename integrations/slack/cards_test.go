@@ -48,7 +48,8 @@ var _ = Describe("A card", func() {
 			outOfRepairs(patch)
 			patch.Status.GitOps.Confirm = []string{"It wakes the rule for /spec/replicas."}
 		})
-		card := w.card(p, "needs attention", "Error: DriftRetryLimitExceeded", "Repairs used: 3 of 3", "put back four times", "It wakes the rule for /spec/replicas.")
+		card := w.card(p, "needs attention", "Error: DriftRetryLimitExceeded", "Repairs used: 3 of 3", "put back four times",
+			"GitOps at the preview: Argo CD", "GitOps now: Argo CD puts the field back.", "It wakes the rule for /spec/replicas.")
 		Expect(card.Buttons()).To(HaveExactElements(HaveField("Label", "Open pull request"), HaveField("Label", "Add ignore rule"), HaveField("Label", "Revert")))
 		Eventually(w.thread(card)).Should(HaveLen(1))
 		stop()

@@ -111,6 +111,9 @@ func setState(patch *v1alpha1.ObjectPatch, state v1alpha1.State, reason, message
 func outOfRepairs(patch *v1alpha1.ObjectPatch) {
 	setState(patch, v1alpha1.StateError, v1alpha1.ReasonDriftRetryLimitExceeded, "The field was put back four times.")
 	patch.Status.DriftRetryCount = 3
+	meta.SetStatusCondition(&patch.Status.Conditions, metav1.Condition{
+		Type: v1alpha1.ConditionGitOpsConflict, Status: metav1.ConditionTrue, Reason: "SelfHeal", Message: "Argo CD puts the field back.",
+	})
 	patch.Status.GitOps = &v1alpha1.GitOpsStatus{Owner: argo, Offers: []v1alpha1.RemedyType{v1alpha1.RemedyPullRequest, v1alpha1.RemedyIgnoreRule}}
 }
 

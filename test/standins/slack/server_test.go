@@ -72,6 +72,10 @@ func TestPostsAreRateLimited(t *testing.T) {
 
 func TestRulesOfAClick(t *testing.T) {
 	modal := slack.ModalViewRequest{Type: slack.VTModal, Title: plain("Title"), Submit: plain("Go"), Blocks: slack.Blocks{BlockSet: []slack.Block{section("x")}}}
+	open := func(api *slack.Client, payload map[string]any) error {
+		_, err := api.OpenView(payload["trigger_id"].(string), modal)
+		return err
+	}
 	click := func(g *WithT, server *standin.Server) map[string]any {
 		interaction, err := server.Interaction("approver1", standin.Message{Channel: standin.Channel}, standin.Button{ActionID: "approve"})
 		g.Expect(err).NotTo(HaveOccurred())
@@ -80,8 +84,8 @@ func TestRulesOfAClick(t *testing.T) {
 
 	g, server, api := start(t, standin.Config{Deadline: time.Hour})
 	payload := click(g, server)
-	g.Expect(api.OpenView(payload["trigger_id"].(string), modal)).Error().NotTo(HaveOccurred())
-	g.Expect(api.OpenView(payload["trigger_id"].(string), modal)).Error().To(MatchError(ContainSubstring("exchanged_trigger_id")))
+	g.Expect(open(api, payload)).To(Succeed())
+	g.Expect(open(api, payload)).To(MatchError(ContainSubstring("exchanged_trigger_id")))
 	for use := 1; use <= 6; use++ {
 		err := slack.PostWebhook(payload["response_url"].(string), &slack.WebhookMessage{Text: "hello"})
 		g.Expect(err == nil).To(Equal(use <= 5), "use %d: %v", use, err)
@@ -93,6 +97,6 @@ func TestRulesOfAClick(t *testing.T) {
 	server.SetInteractionsURL(app.URL)
 	payload = click(g, server)
 	g.Expect(server.Deliver(t.Context(), payload)).To(Succeed())
-	g.Expect(api.OpenView(payload["trigger_id"].(string), modal)).Error().To(MatchError(ContainSubstring("expired_trigger_id")))
+	g.Expect(open(api, payload)).To(MatchError(ContainSubstring("expired_trigger_id")))
 	g.Expect(server.Violations()).To(HaveExactElements(HavePrefix("operation_timeout"), HavePrefix("expired_trigger_id")))
 }
