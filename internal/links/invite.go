@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// InvitePath is the page that an invite's URL leads to, and InviteParameter holds the sealed invite.
-	InvitePath      = "/link"
+	// InvitePath is the page that an invite's URL leads to.
+	InvitePath = "/link"
+	// InviteParameter is the query parameter that holds the sealed invite.
 	InviteParameter = "invite"
 
 	invitePurpose = "invite"

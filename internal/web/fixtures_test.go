@@ -36,7 +36,10 @@ func createPolicies(ctx context.Context) {
 	proposers := []v1alpha1.Subject{{Kind: "User", Name: agent}, {Kind: "User", Name: "approver1"}}
 	for name, spec := range map[string]v1alpha1.ApprovalPolicySpec{
 		"shop": {
-			Targets:   []v1alpha1.PolicyTarget{{Kind: "ConfigMap", Namespaces: []string{"shop"}}, {Kind: "Namespace", Names: []string{"shop"}}},
+			Targets: []v1alpha1.PolicyTarget{
+				{Kind: "ConfigMap", Namespaces: []string{"shop"}, Verbs: []v1alpha1.Verb{v1alpha1.VerbPatch, v1alpha1.VerbCreate}},
+				{Kind: "Namespace", Names: []string{"shop"}},
+			},
 			Approvers: []v1alpha1.Subject{{Kind: "Group", Name: "sre"}}, BreakGlass: []v1alpha1.Subject{{Kind: "Group", Name: "oncall"}},
 		},
 		"other-team": {

@@ -6,11 +6,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	standin "github.com/countersign/countersign/test/standins/oidc"
@@ -41,6 +43,26 @@ var _ = Describe("The review page", func() {
 		v := visit(ctx, pageOf(large), "approver1")
 		Expect(strings.Count(v.page.Body, "<ins>")).To(Equal(500))
 		Expect(v.page).To(show(fmt.Sprintf(`"%0200d"`, 499)))
+	})
+
+	It("shows objects to create, and a Proposal that has no preview yet", func(ctx context.Context) {
+		provider.SetGroups("approver1", "sre", "oncall")
+		manifest := `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":"shop","name":"flags"},"data":{"beta":"on"}}`
+		both := propose(ctx, func(p *v1alpha1.Proposal) { p.Spec.Objects = []runtime.RawExtension{{Raw: []byte(manifest)}} })
+		both.Status.Preview = slices.Insert(both.Status.Preview, 0, v1alpha1.ChangePreview{
+			Verb: v1alpha1.VerbCreate, Target: v1alpha1.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Namespace: "shop", Name: "flags"},
+			TargetMissing: true, Fields: []v1alpha1.FieldChange{{Path: "/data/beta", After: `"on"`}},
+		})
+		Expect(k8s.Status().Update(ctx, both)).To(Succeed())
+		v := visit(ctx, pageOf(both), "approver1")
+		Expect(v.page).To(And(show(`Create ConfigMap shop/flags v1 /data/beta new "on" Patch ConfigMap`), show("repaired up to 3 times"), show(`beta: "on"`)))
+		Expect(v.page.Form("Apply")).NotTo(BeNil())
+		Expect(v.page.Form("BreakGlass")).To(BeNil(), "creation is not undone")
+
+		p.Status = v1alpha1.ProposalStatus{}
+		Expect(k8s.Status().Update(ctx, p)).To(Succeed())
+		Expect(v.open(ctx, pageOf(p))).To(And(show("Status Pending"), show("There is no preview.")))
+		Expect(v.page.FormWith("verdict")).To(BeNil())
 	})
 
 	DescribeTable("takes a decision, and shows it in the history",
