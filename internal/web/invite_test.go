@@ -52,6 +52,7 @@ var _ = Describe("An invite", func() {
 		request := approval(p)
 		request.Channel, request.Source, request.Verdict, request.Reason = v1alpha1.ChannelGitHub, "42", v1alpha1.VerdictReject, strings.Repeat("Too risky. ", 500)
 		v := visit(ctx, invite(account(v1alpha1.ChannelGitHub, "approver1"), request), "approver1")
+		Expect(v.page).To(show("your reviews of open approval pull requests count"))
 		Expect(v.page.Form("confirm").Values.Get("reason")).To(And(HavePrefix("Too risky."), HaveSuffix("…")))
 		Expect(v.submit(ctx, "confirm", "reason", "Too risky.")).To(say(http.StatusOK, "Rejected"))
 		Expect(latest(ctx, p).Status.Decisions).To(ConsistOf(And(HaveField("Reason", "Too risky."), HaveField("Source", "42"), HaveField("Channel", v1alpha1.ChannelGitHub))))
