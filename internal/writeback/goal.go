@@ -1,0 +1,141 @@
+package writeback
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/yamledit"
+)
+
+// goal is the value that a field must render to. A nil value is a field that must be absent.
+type goal struct {
+	path  []string
+	value any
+}
+
+func (g goal) String() string { return patch.Join(g.path...) }
+
+func (g goal) in(object any) any {
+	value, _ := yamledit.Get(object, g.path...)
+	return value
+}
+
+func (g goal) holds(object any) bool { return alike(g.path, g.in(object), g.value, false) }
+
+// changes returns the smallest changes that bring an object to the goal.
+func (g goal) changes(object any) []yamledit.Change { return refine(g.path, g.in(object), g.value) }
+
+// approvedGoals turns the request's fields into goals for the target as Git declares it.
+func (p *planner) approvedGoals() ([]goal, error) {
+	fields, proposed := p.request.Fields, map[string]string{}
+	if p.request.Spec != nil {
+		predicted, err := patch.Predict(p.request.Spec, p.object.Value)
+		if len(fields) == 0 {
+			if fields = predicted; err != nil {
+				return nil, refuse("The patch does not fit %s as Git declares it: %v.", p.target, err)
+			}
+		}
+		for _, f := range predicted {
+			proposed[f.Path] = f.After
+		}
+	}
+	var goals []goal
+	for _, f := range fields {
+		if f.SideEffect {
+			continue
+		}
+		written, named := proposed[f.Path]
+		if !named || written != "" && !patch.Expresses(f.After, written) {
+			written = f.After
+		}
+		var before, stored, value any
+		for text, into := range map[*string]*any{&f.Before: &before, &f.After: &stored, &written: &value} {
+			if err := kjson.Unmarshal([]byte(*text), into); *text != "" && err != nil {
+				return nil, fmt.Errorf("a value of %s is not JSON: %w", f.Path, err)
+			}
+		}
+		g := goal{patch.Split(f.Path), value}
+		if g.holds(p.object.Value) || (goal{g.path, stored}).holds(p.object.Value) {
+			continue
+		}
+		if err := p.fits(g, f, before, named); err != nil {
+			return nil, err
+		}
+		goals = append(goals, g.from(before, p.object.Value))
+	}
+	return goals, nil
+}
+
+// from restates a goal for an object whose variables are not known: what the change leaves alone stays as rendered.
+func (g goal) from(before, object any) goal {
+	declared := g.in(object)
+	if !render.Mentions(declared, render.Unknown) {
+		return g
+	}
+	if !alike(g.path, declared, before, true) {
+		if alike(g.path, declared, g.value, true) {
+			return goal{g.path, declared}
+		}
+		return g
+	}
+	for _, c := range refine(g.path, before, g.value) {
+		changed, err := c.On(object)
+		if err != nil {
+			return g
+		}
+		object = changed
+	}
+	return goal{g.path, g.in(object)}
+}
+
+// fits refuses a field that means something else in Git than it did in the cluster.
+func (p *planner) fits(g goal, f v1.FieldChange, before any, selectedInGit bool) error {
+	if len(g.path) == 0 || slices.Contains(g.path, patch.Selected) {
+		return refuse("%q does not name one field of %s.", f.Path, p.target)
+	}
+	declared := g.in(p.object.Value)
+	asSeen := declared != nil && covers(g.path, before, declared)
+	if version := render.Text(p.object.Value, "apiVersion"); version != p.target.APIVersion && g.path[0] != "metadata" && !asSeen {
+		return refuse("Git declares %s as %s, in which %s of %s may mean something else.", p.target, version, g, p.target.APIVersion)
+	}
+	for i, segment := range g.path {
+		parent, _ := yamledit.Get(p.object.Value, g.path[:i]...)
+		list, inList := parent.([]any)
+		_, _, keyed := yamledit.Selector(segment)
+		_, notIndex := strconv.Atoi(segment)
+		newItem := i == len(g.path)-1 && before == nil
+		switch {
+		case keyed && (inList || parent == nil) && yamledit.Index(list, segment) < 0 && !newItem:
+			return refuse("Git does not declare %s of %s; something in the cluster adds it.", patch.Join(g.path[:i+1]...), p.target)
+		case notIndex == nil && (inList || parent == nil && before != nil) && !selectedInGit && !asSeen:
+			return refuse("Git's %s of %s differs from the cluster's, so item %s may be another one.", patch.Join(g.path[:i]...), p.target, segment)
+		}
+	}
+	if unseen(g, before, declared) {
+		return refuse("Git's %s of %s holds entries that were not in the cluster when the change was approved, and the edit would drop them.", g, p.target)
+	}
+	return nil
+}
+
+// unseen reports whether a list or map in Git holds something that is in neither the old nor the new value.
+func unseen(g goal, before, declared any) bool {
+	if render.Map(declared) != nil {
+		return len(render.Map(declared)) > 0 && !covers(g.path, before, declared) && !covers(g.path, g.value, declared)
+	}
+	seen := slices.Concat(render.List(before), render.List(g.value))
+	return slices.ContainsFunc(render.List(declared), func(item any) bool {
+		return !slices.ContainsFunc(seen, func(other any) bool { return covers(g.path, other, item) })
+	})
+}
+
+// covers reports whether a live value could be the stored form of a declared one.
+func covers(path []string, live, declared any) bool {
+	text := func(value any) string { return patch.Lookup(map[string]any{"v": value}, "/v") }
+	return alike(path, declared, live, true) || live != nil && patch.Expresses(text(live), text(declared))
+}

@@ -1,0 +1,209 @@
+package writeback
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/gobwas/glob"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/yamledit"
+)
+
+// maxDepth bounds the chain of owners that an edit climbs.
+const maxDepth = 3
+
+// editOwner writes a change of the owner into Git. That is the same task one level up: the owner is
+// the target, and whatever applies its manifest is the owner.
+func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string) error {
+	if p.depth == maxDepth || before.presumed {
+		return refuse("The edit belongs in %s, whose manifest cannot be edited from here.", before.name)
+	}
+	if p.parent == nil {
+		var err error
+		if p.parent, err = p.findParent(ctx, before, p.owner); err != nil {
+			return err
+		}
+	}
+	up := &planner{request: p.request, repo: p.repo, target: refOf(before.Unstructured), depth: p.depth + 1, tree: p.tree, owner: p.parent, checked: p.checked}
+	if err := up.start(ctx); err != nil {
+		return err
+	}
+	var goals []goal
+	for _, at := range paths {
+		if i := slices.Index(at, yamledit.End); i >= 0 {
+			at = at[:i]
+		}
+		for i := range at { // Positions move when an item goes, so a list is compared whole.
+			if list := render.List(before.Object, at[:i]...); len(list) > len(render.List(p.owner.Object, at[:i]...)) {
+				at = at[:i]
+				break
+			}
+		}
+		g := goal{path: at}
+		old := g.in(before.Object)
+		g.value = g.in(p.owner.Object)
+		switch declared := g.in(up.object.Value); {
+		case alike(at, declared, old, true), g.from(old, up.object.Value).holds(up.object.Value):
+			goals = append(goals, g.from(old, up.object.Value))
+		case alike(at, g.in(up.object.Written), old, false): // The owner was given as it is written.
+			moved, err := applyAll(up.object.Value, refine(at, old, g.value))
+			if err != nil {
+				return err
+			}
+			goals = append(goals, goal{at, g.in(moved)})
+		default:
+			return refuse("Git's %s of %s differs from the cluster's. Try again once it is synced.", g, before.name)
+		}
+	}
+	if err := up.reach(ctx, goals); err != nil {
+		return err
+	}
+	p.tree, p.parent, p.checked = up.tree, up.owner, up.checked
+	return nil
+}
+
+// learnFromParent makes the objects that are rendered beside the owner known.
+func (p *planner) learnFromParent(ctx context.Context) error {
+	parent, err := p.findParent(ctx, p.owner, p.owner)
+	if _, refused := errors.AsType[*Refusal](err); refused {
+		return nil // It is reported if an edit needs the parent.
+	}
+	if err != nil {
+		return err
+	}
+	output, err := p.repo.render(ctx, p.tree, parent)
+	if err != nil {
+		return err
+	}
+	for _, object := range output.Objects {
+		p.repo.given = append(p.repo.given, &unstructured.Unstructured{Object: object.Value})
+	}
+	p.parent = parent
+	return nil
+}
+
+// findParent returns what applies an owner's manifest: an owner if one is known, else a kustomization, else the file.
+// Git may hold the owner as it is before the edit, or already as it is after.
+func (p *planner) findParent(ctx context.Context, before, after *user) (*user, error) {
+	var files []string
+	for _, d := range p.repo.declared {
+		if d.GetKind() == before.GetKind() && d.GetName() != "" && strings.Contains(before.GetName(), d.GetName()) && d.GetAnnotations()[generatorMark] == "" {
+			files = append(files, d.file)
+		}
+	}
+	tiers := [][]*user{p.repo.siblings, p.repo.declared}
+	// An owner from the cluster that bears no mark was created by hand, and no file governs it.
+	if before.GetUID() == "" || managed(before) {
+		tiers = append(tiers, p.repo.outermost(files), p.repo.alone(files))
+	}
+	for _, tier := range tiers {
+		parents, obstacle, err := p.parentsAmong(ctx, tier, files, before, after)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(parents) == 1:
+			return parents[0], nil
+		case len(parents) > 1:
+			return nil, refuse("Both %s and %s declare %s, so it is unclear which one applies it.", parents[0].name, parents[1].name, before.name)
+		case obstacle != nil:
+			return nil, obstacle
+		}
+	}
+	return nil, refuse("The edit belongs in %s itself, and this repository does not declare it as it is.", before.name)
+}
+
+func managed(owner *user) bool {
+	return owner.GetLabels()["kustomize.toolkit.fluxcd.io/name"] != "" || owner.GetLabels()["app.kubernetes.io/instance"] != "" ||
+		owner.GetAnnotations()["argocd.argoproj.io/tracking-id"] != "" || owner.GetAnnotations()["configsync.gke.io/manager"] != ""
+}
+
+// parentsAmong returns the users that render the owner: those that render it exactly, if there are any.
+func (p *planner) parentsAmong(ctx context.Context, users []*user, files []string, before, after *user) (parents []*user, obstacle *Refusal, err error) {
+	var exact []*user
+	for _, u := range users {
+		label := before.GetLabels()["kustomize.toolkit.fluxcd.io/name"]
+		given := slices.Contains(p.request.Related, u.Unstructured)
+		reaches := func(file string) bool { return p.repo.reaches(p.repo.inputsOf(u), file) }
+		twin := func(other *user) bool { return !u.presumed && p.repo.declares(u, other) }
+		if !render.IsOwner(u.Unstructured) || label != "" && !u.presumed && u.GetName() != label ||
+			!given && !slices.ContainsFunc(files, reaches) || slices.ContainsFunc(parents, twin) {
+			continue
+		}
+		output, err := p.repo.render(ctx, p.tree, u)
+		if err != nil {
+			return nil, nil, err
+		}
+		found := find(output, refOf(before.Unstructured))
+		if i := slices.IndexFunc(output.Sources, func(s *render.Source) bool { return s.Err != nil }); i >= 0 && len(found) == 0 {
+			obstacle = refuse("The edit belongs in %s, which %s may apply, and that cannot be proven: %v.", before.name, u.name, output.Sources[i].Err)
+		}
+		if len(found) != 1 {
+			continue
+		}
+		same, within := resembles(output.Objects[found[0]], before, after)
+		if same {
+			exact = append(exact, u)
+		}
+		if within || given {
+			parents = append(parents, u)
+		}
+	}
+	if len(exact) > 0 {
+		return exact, nil, nil
+	}
+	return parents, obstacle, nil
+}
+
+// resembles compares a rendered owner with the forms that it may have. The cluster adds defaults.
+func resembles(object render.Object, forms ...*user) (same, within bool) {
+	for _, form := range forms {
+		for _, rendered := range []map[string]any{object.Value, object.Written} {
+			same = same || alike(nil, rendered["spec"], form.Object["spec"], true)
+			within = within || same || contained(rendered["spec"], form.Object["spec"])
+		}
+	}
+	return same, within
+}
+
+func contained(declared, live any) bool {
+	if members := render.Map(declared); members != nil {
+		for key, member := range members {
+			if member != nil && !contained(member, render.Map(live)[key]) {
+				return false
+			}
+		}
+		return true
+	}
+	if items := render.List(declared); items != nil {
+		return slices.EqualFunc(items, render.List(live), contained)
+	}
+	return covers(nil, live, declared) || live == nil && (declared == false || declared == "")
+}
+
+// outermost returns the kustomizations that reach any of the files and that no other one includes.
+func (r *repository) outermost(files []string) (users []*user) {
+	dirs := slices.DeleteFunc(slices.Clone(r.kustomizations), func(dir string) bool {
+		return !slices.ContainsFunc(files, func(file string) bool { return r.reaches([]string{dir}, file) })
+	})
+	for _, dir := range dirs {
+		if !slices.ContainsFunc(dirs, func(other string) bool { return other != dir && r.reaches([]string{other}, dir) }) {
+			users = append(users, r.folder("kustomization", dir, nil))
+		}
+	}
+	return users
+}
+
+// alone returns a user for each file by itself.
+func (r *repository) alone(files []string) (users []*user) {
+	for _, file := range slices.Compact(slices.Clone(files)) {
+		u := r.folder("", path.Dir(file), map[string]any{"include": glob.QuoteMeta(path.Base(file))})
+		u.name = file
+		users = append(users, u)
+	}
+	return users
+}

@@ -1,0 +1,208 @@
+package writeback
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/writeback/checkout"
+	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/yamledit"
+)
+
+// maxAttempts bounds the renders that one field may cost.
+const maxAttempts = 60
+
+// planner moves one target towards its goals, by one proven edit at a time.
+type planner struct {
+	request Request
+	repo    *repository
+	target  v1.ObjectRef
+	depth   int // how many owners lie between this one and the request's
+
+	// The state after the edits so far.
+	tree    *checkout.Tree
+	owner   *user
+	output  *render.Output
+	object  render.Object
+	checked []string
+
+	parent *user
+	goals  []goal
+}
+
+// final is a refusal that no other edit should work around.
+type final struct{ *Refusal }
+
+func (f final) Unwrap() error { return f.Refusal }
+
+// errNoEffect marks an edit that did not bring the field to its goal.
+var errNoEffect = errors.New("the edit does not set the field")
+
+// start renders the owner and finds the target.
+func (p *planner) start(ctx context.Context) (err error) {
+	if p.owner.GetKind() == "HelmRelease" { // What it refers to is often generated beside it.
+		if err := p.learnFromParent(ctx); err != nil {
+			return err
+		}
+	}
+	if p.output, err = p.repo.render(ctx, p.tree, p.owner); err != nil {
+		return err
+	}
+	found := find(p.output, p.target)
+	switch {
+	case len(found) == 0:
+		return cmp.Or(p.unrendered(0), error(refuse("%s does not render %s from this repository.", p.owner.name, p.target)))
+	case len(found) > 1:
+		return refuse("%s renders %s %d times, so it is unclear which one applies.", p.owner.name, p.target, len(found))
+	}
+	p.object = p.output.Objects[found[0]]
+	if p.object.Copied {
+		return refuse("%s is copied into several namespaces from one manifest, so an edit would change them all.", p.target)
+	}
+	if p.object.Written["sops"] != nil {
+		return final{refuse("%s is encrypted with SOPS. Edit it with the sops program.", p.target)}
+	}
+	// The last source that renders an object wins, and Argo CD reports it when that happens.
+	if _, repeated := yamledit.Get(p.owner.Object, "status", "conditions", "[type=RepeatedResourceWarning]"); repeated || render.List(p.owner.Object, "status", "resources") == nil {
+		return p.unrendered(slices.Index(p.output.Sources, p.object.Source))
+	}
+	return nil
+}
+
+// unrendered refuses if a source, from the given one on, could not be rendered.
+func (p *planner) unrendered(from int) error {
+	var reasons []string
+	for _, source := range p.output.Sources[from:] {
+		if source.Err != nil {
+			reasons = append(reasons, source.Err.Error())
+		}
+	}
+	if reasons == nil {
+		return nil
+	}
+	return refuse("No edit can be proven for %s: %s.", p.owner.name, strings.TrimRight(strings.Join(reasons, "; "), ".\n"))
+}
+
+// find returns the positions of the objects that become the target when applied.
+func find(output *render.Output, target v1.ObjectRef) (found []int) {
+	for i, object := range output.Objects {
+		ref := refOfValue(object.Value)
+		namespace := cmp.Or(ref.Namespace, object.Source.Namespace, target.Namespace)
+		// Kustomize gives a namespace even to cluster-scoped kinds, if it does not know them.
+		inPlace := target.Namespace == "" || namespace == target.Namespace || object.Copied
+		if ref.Name == target.Name && ref.GroupVersionKind().GroupKind() == target.GroupVersionKind().GroupKind() && inPlace {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+// reach edits until every goal holds.
+func (p *planner) reach(ctx context.Context, goals []goal) error {
+	p.goals = goals
+	for _, g := range goals {
+		if g.holds(p.object.Value) {
+			continue
+		}
+		if err := p.step(ctx, g); err != nil {
+			return err
+		}
+	}
+	if i := slices.IndexFunc(goals, func(g goal) bool { return !g.holds(p.object.Value) }); i >= 0 {
+		return refuse("The edits for the other fields undo the one for %s.", goals[i])
+	}
+	return nil
+}
+
+// step adopts the first candidate for a goal that can be proven.
+func (p *planner) step(ctx context.Context, g goal) error {
+	changes := g.changes(p.object.Value)
+	for i, c := range changes {
+		written, _ := yamledit.Get(p.object.Written, c.Path...)
+		value, _ := yamledit.Get(p.object.Value, c.Path...)
+		// Without the real parent, there is no telling whether Flux substitutes.
+		presumed := p.owner.presumed && strings.Contains(p.target.APIVersion, "fluxcd.io") && render.Mentions(written, "${")
+		if presumed || render.Mentions(written, "$") && !yamledit.Equal(written, value) {
+			return final{refuse("%s of %s is a ${variable} that Flux substitutes. Change the variable where it is defined.", g, p.target)}
+		}
+		changes[i].Comment = p.request.Comment
+	}
+	var obstacle error
+	ruledOut, attempts := map[int]bool{}, 0
+	for _, c := range p.candidates(g, changes) {
+		if ruledOut[c.group] {
+			continue
+		}
+		if attempts++; attempts > maxAttempts {
+			break
+		}
+		err := p.attempt(ctx, g, c)
+		_, isFinal := errors.AsType[final](err)
+		_, isRefusal := errors.AsType[*Refusal](err)
+		_, misses := errors.AsType[sideEffect](err)
+		if noEffect := errors.Is(err, errNoEffect); misses || noEffect {
+			ruledOut[c.group] = c.group != 0
+		} else if isFinal || !isRefusal {
+			return err
+		}
+		if isRefusal && obstacle == nil {
+			obstacle = err
+		}
+	}
+	return cmp.Or(obstacle, p.noWay(g))
+}
+
+func (p *planner) noWay(g goal) error {
+	switch release := p.object.Source.Release; {
+	case release == nil:
+		return refuse("No edit of this repository makes %s render the new %s of %s: something later in the build sets it.", p.owner.name, g, p.target)
+	case release.Unread != "":
+		return refuse("%s takes values from %s, which Countersign does not read, and no post-renderer sets %s.", p.owner.name, release.Unread, g)
+	default:
+		return refuse("No value of chart %s was found that sets %s of %s. The chart's template needs changing.", release.Chart.Name(), g, p.target)
+	}
+}
+
+func (p *planner) candidates(g goal, changes []yamledit.Change) []candidate {
+	if p.object.Source.Type == render.Helm {
+		return p.helmCandidates(g, changes)
+	}
+	return p.manifestCandidates(g, changes)
+}
+
+// attempt makes a candidate's edit, and keeps it if it is proven.
+func (p *planner) attempt(ctx context.Context, g goal, c candidate) error {
+	next := *p
+	var err error
+	if next.tree, next.owner, err = c.apply(p.tree, p.owner); err != nil {
+		refusal := refuse("%s cannot be edited: %v.", cmp.Or(c.file, p.owner.name), err)
+		if errors.Is(err, yamledit.ErrShared) && p.object.Source.Type == render.Directory {
+			return final{refusal}
+		}
+		return refusal
+	}
+	if next.output, err = p.repo.render(ctx, next.tree, next.owner); err != nil {
+		return err
+	}
+	if next.object, err = p.proveOwn(g, next.output, c); err != nil {
+		return err
+	}
+	switch {
+	case c.encrypted:
+		return final{refuse("%s is encrypted with SOPS. Edit it with the sops program.", c.file)}
+	case c.file == "":
+		err = next.editOwner(ctx, p.owner, c.outer())
+	default:
+		err = next.proveOthers(ctx, p.tree)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", g, err)
+	}
+	*p = next
+	return nil
+}

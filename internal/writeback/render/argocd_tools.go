@@ -1,0 +1,163 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gobwas/glob"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/countersign/countersign/internal/writeback/charts"
+)
+
+// applicationOverrides reads the settings that Argo CD writes into the kustomization before it builds.
+func (s *Source) applicationOverrides(settings map[string]any) error {
+	var options struct {
+		NamePrefix, NameSuffix, Namespace           string
+		Images, Components                          []string
+		CommonLabels, CommonAnnotations             map[string]string
+		LabelWithoutSelector, LabelIncludeTemplates bool
+		IgnoreMissingComponents                     bool
+		Patches                                     []types.Patch
+		Replicas                                    []struct {
+			Name  string
+			Count intstr.IntOrString
+		}
+	}
+	if err := convert(settings, &options); err != nil {
+		return fmt.Errorf("its kustomize settings: %w", err)
+	}
+	o := &overrides{
+		prefix: options.NamePrefix, suffix: options.NameSuffix, namespace: options.Namespace, patches: options.Patches,
+		components: options.Components, optionalComponents: options.IgnoreMissingComponents, annotations: options.CommonAnnotations,
+		labels: types.Label{Pairs: options.CommonLabels, IncludeSelectors: !options.LabelWithoutSelector, IncludeTemplates: options.LabelIncludeTemplates},
+	}
+	for _, image := range options.Images {
+		name, replacement, renamed := strings.Cut(image, "=")
+		if !renamed {
+			replacement = image
+		}
+		entry := SplitImage(replacement)
+		if renamed {
+			entry.Name, entry.NewName = name, entry.Name
+		}
+		o.images = append(o.images, entry)
+	}
+	for _, replica := range options.Replicas {
+		o.replicas = append(o.replicas, types.Replica{Name: replica.Name, Count: int64(replica.Count.IntValue())})
+	}
+	s.overrides, s.Prefix, s.Suffix = o, o.prefix, o.suffix
+	return nil
+}
+
+// SplitImage takes name:tag@digest apart.
+func SplitImage(image string) (parts types.Image) {
+	parts.Name, parts.Digest, _ = strings.Cut(image, "@")
+	if i := strings.LastIndex(parts.Name, ":"); i > strings.LastIndex(parts.Name, "/") {
+		parts.Name, parts.NewTag = parts.Name[:i], parts.Name[i+1:]
+	}
+	return parts
+}
+
+func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source, spec map[string]any) {
+	options := Map(spec, "helm")
+	release := &Release{
+		name: cmp.Or(Text(options, "releaseName"), app.GetName()), namespace: cmp.Or(Text(options, "namespace"), s.Namespace),
+		kubeVersion: Text(options, "kubeVersion"), skipSchema: field[bool](options, "skipSchemaValidation"), skipCRDs: field[bool](options, "skipCrds"),
+	}
+	s.Release = release
+	for _, version := range List(options, "apiVersions") {
+		release.apiVersions = append(release.apiVersions, Text(version))
+	}
+	if name := Text(spec, "chart"); name != "" {
+		release.chart = applicationChart(app, s, spec)
+	} else if s.Dir != "" {
+		release.Defaults = path.Join(s.Dir, "values.yaml")
+	}
+	for _, entry := range List(options, "valueFiles") {
+		layers, err := r.valueFiles(app, s, Text(entry), field[bool](options, "ignoreMissingValueFiles"))
+		s.fail(err)
+		release.Layers = append(release.Layers, layers...)
+	}
+	if text := Text(options, "values"); text != "" && options["valuesObject"] == nil {
+		release.Layers = append(release.Layers, Layer{Inline: "values", Embedded: true, text: text})
+	} else {
+		release.Layers = append(release.Layers, Layer{Inline: "valuesObject", values: Map(options, "valuesObject")})
+	}
+	variables := strings.NewReplacer(variablePairs(map[string]string{"ARGOCD_APP_NAME": app.GetName(), "ARGOCD_APP_NAMESPACE": s.Namespace})...)
+	for _, p := range List(options, "parameters") {
+		release.settings = append(release.settings, setting{key: Text(p, "name"), value: variables.Replace(Text(p, "value")), asString: field[bool](p, "forceString")})
+	}
+	for _, p := range List(options, "fileParameters") {
+		if s.Dir == "" {
+			s.fail(fmt.Errorf("the file parameter %s is not in the repository", Text(p, "name")))
+		}
+		release.settings = append(release.settings, setting{key: Text(p, "name"), file: path.Join(s.Dir, Text(p, "path"))})
+	}
+}
+
+// variablePairs spells each variable both ways, longer names first.
+func variablePairs(variables map[string]string) (pairs []string) {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(variables))) {
+		pairs = append(pairs, "${"+name+"}", variables[name], "$"+name, variables[name])
+	}
+	return pairs
+}
+
+func applicationChart(app *unstructured.Unstructured, s *Source, spec map[string]any) charts.Ref {
+	ref := charts.Ref{Repository: Text(spec, "repoURL"), Name: Text(spec, "chart"), Version: Text(spec, "targetRevision")}
+	if !strings.Contains(ref.Repository, "://") {
+		ref.Repository = "oci://" + ref.Repository
+	}
+	// For a range, the version that Argo CD resolved is the one in the cluster.
+	if strings.ContainsAny(ref.Version, "*xX<>^~") {
+		resolved := Text(app.Object, "status", "sync", "revision")
+		if i, err := strconv.Atoi(s.Options[len(s.Options)-2]); err == nil {
+			resolved = Text(List(app.Object, "status", "sync", "revisions"), strconv.Itoa(i))
+		}
+		ref.Version = cmp.Or(resolved, ref.Version)
+	}
+	return ref
+}
+
+// valueFiles resolves one entry of valueFiles, which may be a pattern.
+func (r *Renderer) valueFiles(app *unstructured.Unstructured, s *Source, entry string, optional bool) (layers []Layer, err error) {
+	name := path.Join(s.Dir, entry)
+	switch ref, rest, _ := strings.Cut(entry, "/"); {
+	case strings.Contains(entry, "://"):
+		scheme, _, _ := strings.Cut(entry, "://")
+		return nil, fmt.Errorf("a value file is a %s:// URL, not a file in the repository", scheme)
+	case strings.HasPrefix(ref, "$"):
+		spec := Map(app.Object, "spec", "sources", "[ref="+ref[1:]+"]")
+		if name, err = path.Clean(rest), r.checkGit(app, spec); err != nil {
+			if r.isCheckout(Text(spec, "repoURL")) { // It still counts as a user of the file.
+				layers = []Layer{{File: name}}
+			}
+			return layers, fmt.Errorf("the value file %s cannot be edited: %w", entry, err)
+		}
+	case s.Dir == "":
+		return []Layer{{packaged: path.Clean(entry), optional: optional}}, nil
+	case ref == "":
+		name = path.Clean(rest)
+	}
+	if !strings.ContainsAny(name, "*?[") {
+		return []Layer{{File: name, optional: optional}}, nil
+	}
+	pattern, err := glob.Compile(strings.ReplaceAll(name, "**/", "{**/,}"), '/')
+	if err != nil {
+		return nil, fmt.Errorf("the value file pattern %s: %w", entry, err)
+	}
+	for _, file := range s.tree.Files(".", nil) {
+		if pattern.Match(file) {
+			layers = append(layers, Layer{File: file})
+		}
+	}
+	return layers, nil
+}

@@ -1,0 +1,112 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/countersign/countersign/internal/writeback/charts"
+	"github.com/countersign/countersign/internal/writeback/checkout"
+)
+
+func (r *Renderer) helmRelease(tree *checkout.Tree, owner *unstructured.Unstructured) []*Source {
+	spec := Map(owner.Object, "spec")
+	target := Text(spec, "targetNamespace")
+	release := &Release{
+		name:      cmp.Or(Text(spec, "releaseName"), strings.TrimPrefix(target+"-"+owner.GetName(), "-")),
+		namespace: cmp.Or(target, owner.GetNamespace()), skipSchema: field[bool](spec, "upgrade", "disableSchemaValidation"),
+		skipCRDs: true, PostRendered: true,
+	}
+	s := &Source{Type: Helm, tree: tree, Namespace: release.namespace, Options: []string{"spec"}, Release: release}
+	s.fail(r.releaseChart(s, owner))
+	for _, ref := range List(spec, "valuesFrom") {
+		data, known := r.configMap(owner, ref)
+		text := Text(data, cmp.Or(Text(ref, "valuesKey"), "values.yaml"))
+		switch key := Text(ref, "targetPath"); {
+		case key != "" && known:
+			release.settings = append(release.settings, setting{key: key, value: text})
+		case key != "":
+			release.settings, release.skipSchema = append(release.settings, setting{key: key, value: Unknown}), true
+		case known:
+			release.Layers = append(release.Layers, Layer{text: text})
+		default:
+			release.Unread, release.skipSchema = Text(ref, "kind")+" "+Text(ref, "name"), true
+		}
+	}
+	release.Layers = append(release.Layers, Layer{Inline: "values", values: Map(spec, "values")})
+	var err error
+	release.postRenderers, err = postRenderers(spec)
+	s.fail(err)
+	s.finish = func(object *Object) error { return addCommonMetadata(object, Map(spec, "commonMetadata")) }
+	return []*Source{s}
+}
+
+func (r *Renderer) releaseChart(s *Source, owner *unstructured.Unstructured) error {
+	chart, namespace := Map(owner.Object, "spec", "chart", "spec"), owner.GetNamespace()
+	installed := Text(owner.Object, "status", "history", "0", "chartVersion")
+	if ref := Map(owner.Object, "spec", "chartRef"); ref != nil {
+		found, err := r.referred(namespace, ref)
+		if err != nil {
+			return err
+		}
+		chart, namespace = Map(found.Object, "spec"), cmp.Or(found.GetNamespace(), namespace)
+		if found.GetKind() == "OCIRepository" {
+			version := cmp.Or(Text(chart, "ref", "digest"), Text(chart, "ref", "semver"), Text(chart, "ref", "tag"), "latest")
+			s.Release.chart = charts.Ref{Repository: Text(chart, "url"), Version: version, PlainHTTP: field[bool](chart, "insecure")}
+			if _, digest, ok := strings.Cut(Text(found.Object, "status", "artifact", "revision"), "@"); ok {
+				s.Release.chart.Version = digest
+			}
+			return nil
+		}
+	}
+	if Text(chart, "sourceRef", "kind") != "HelmRepository" {
+		r.releaseChartInGit(s, namespace, chart)
+		return nil
+	}
+	repository, err := r.referred(namespace, Map(chart, "sourceRef"))
+	if err != nil {
+		return err
+	}
+	version := Text(chart, "version")
+	if version == "" || strings.ContainsAny(version, "*xX<>^~") {
+		version = cmp.Or(installed, version)
+	}
+	s.Release.chart = charts.Ref{
+		Repository: Text(repository.Object, "spec", "url"), Name: Text(chart, "chart"), Version: version,
+		PlainHTTP: field[bool](repository.Object, "spec", "insecure"),
+	}
+	for _, name := range List(chart, "valuesFiles") {
+		s.Release.Layers = append(s.Release.Layers, Layer{packaged: path.Clean(Text(name)), optional: field[bool](chart, "ignoreMissingValuesFiles"), defaults: true})
+	}
+	return nil
+}
+
+func (r *Renderer) releaseChartInGit(s *Source, namespace string, chart map[string]any) {
+	root, here := r.fluxSource(s, namespace, Map(chart, "sourceRef"))
+	if !here {
+		return
+	}
+	s.locate(path.Join(root, Text(chart, "chart")))
+	// Unless Flux follows revisions, it takes no notice of an edit to these files before the chart's version changes.
+	frozen := Text(chart, "reconcileStrategy") != "Revision"
+	for _, name := range List(chart, "valuesFiles") {
+		s.Release.Layers = append(s.Release.Layers, Layer{
+			File: path.Join(root, Text(name)), Frozen: frozen, optional: field[bool](chart, "ignoreMissingValuesFiles"), defaults: true,
+		})
+	}
+}
+
+func (r *Renderer) referred(namespace string, ref map[string]any) (*unstructured.Unstructured, error) {
+	kind, name := Text(ref, "kind"), Text(ref, "name")
+	if kind != "OCIRepository" && kind != "HelmChart" && kind != "HelmRepository" {
+		return nil, fmt.Errorf("its chart comes from the %s %s, which Countersign cannot read", kind, name)
+	}
+	found := r.Catalog.Find(kind, cmp.Or(Text(ref, "namespace"), namespace), name)
+	if found == nil {
+		return nil, fmt.Errorf("its chart comes from the %s %s, which was not found", kind, name)
+	}
+	return found, nil
+}

@@ -1,0 +1,216 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/countersign/countersign/internal/writeback/charts"
+	"github.com/countersign/countersign/internal/writeback/checkout"
+)
+
+// Catalog finds the objects that owners refer to.
+type Catalog interface {
+	// Find returns an object, or nil if it is not known.
+	Find(kind, namespace, name string) *unstructured.Unstructured
+	// All returns the known objects of a kind.
+	All(kind string) []*unstructured.Unstructured
+}
+
+// Renderer renders owners. It is not safe for concurrent use.
+type Renderer struct {
+	// RepoURL is where the checkout comes from. If it is empty, every Git source is taken to be the checkout.
+	RepoURL string
+	Catalog Catalog
+	Charts  *charts.Client
+	// APIVersions are told to charts, besides Kubernetes' own.
+	APIVersions []string
+
+	parsed map[string][]map[string]any // by file content
+}
+
+// Type is how a source becomes objects.
+type Type int
+
+// The types of source.
+const (
+	Directory Type = iota
+	Kustomize
+	Helm
+)
+
+// Source is one place that an owner takes objects from.
+type Source struct {
+	Type Type
+	// Dir is the source's folder in the checkout. It is empty if the source is elsewhere.
+	Dir string
+	// Err says why the source cannot be rendered.
+	Err error
+	// Namespace is given to objects that name none.
+	Namespace string
+	// Options leads to the owner's Kustomize or Helm settings for this source, if it can have any.
+	Options []string
+	// OptionFiles override those settings, weakest first.
+	OptionFiles []string
+	// Prefix and Suffix are what the owner puts around names, in place of the kustomization's own.
+	Prefix, Suffix string
+	// Release is set for a Helm source.
+	Release *Release
+
+	tree      *checkout.Tree
+	manifests []string // the files of a Directory, and its folders that are kustomizations
+	overrides *overrides
+	finish    func(*Object) error
+}
+
+// Object is a rendered object. Its maps are shared and must not be changed.
+type Object struct {
+	// Value is what the owner applies.
+	Value map[string]any
+	// Written is the object before variables are substituted.
+	Written map[string]any
+	// Source is where the object comes from.
+	Source *Source
+	// File is known for plain manifests.
+	File string
+	// Copied is set if the owner makes several objects of this one.
+	Copied bool
+}
+
+// Output is what an owner renders.
+type Output struct {
+	Objects []Object
+	// Sources includes those that could not be rendered.
+	Sources []*Source
+	// Read lists the files that went into the objects, in the order of reading.
+	Read []string
+}
+
+// IsOwner reports whether an object is of a kind that Sources and Render take.
+func IsOwner(obj *unstructured.Unstructured) bool { return sourcesOf(obj) != nil }
+
+func sourcesOf(obj *unstructured.Unstructured) func(*Renderer, *checkout.Tree, *unstructured.Unstructured) []*Source {
+	switch obj.GroupVersionKind().GroupKind().String() {
+	case "Application.argoproj.io":
+		return (*Renderer).application
+	case "Kustomization.kustomize.toolkit.fluxcd.io":
+		return (*Renderer).kustomization
+	case "HelmRelease.helm.toolkit.fluxcd.io":
+		return (*Renderer).helmRelease
+	case "RootSync.configsync.gke.io", "RepoSync.configsync.gke.io":
+		return (*Renderer).configSync
+	}
+	return nil
+}
+
+// Sources says where an owner takes its objects from, without rendering them.
+func (r *Renderer) Sources(tree *checkout.Tree, owner *unstructured.Unstructured) []*Source {
+	read := sourcesOf(owner)
+	if read == nil {
+		return []*Source{{Err: fmt.Errorf("a %s of %s is not a GitOps owner", owner.GetKind(), owner.GetAPIVersion())}}
+	}
+	return read(r, tree, owner)
+}
+
+// Render renders each source of an owner. A source that cannot be rendered gets an Err, and only a
+// failure that may pass is returned.
+func (r *Renderer) Render(ctx context.Context, tree *checkout.Tree, owner *unstructured.Unstructured) (*Output, error) {
+	out := &Output{Sources: r.Sources(tree, owner)}
+	for _, source := range out.Sources {
+		if source.Err != nil {
+			continue
+		}
+		files := &reader{Tree: source.tree, seen: map[string]bool{}}
+		objects, err := r.build(ctx, files, source)
+		if errors.Is(err, charts.ErrUnavailable) {
+			return nil, err
+		}
+		if source.Err = err; err == nil {
+			out.Objects, out.Read = append(out.Objects, objects...), append(out.Read, files.read...)
+		}
+	}
+	return out, ctx.Err()
+}
+
+func (r *Renderer) build(ctx context.Context, files *reader, s *Source) (objects []Object, err error) {
+	defer func() { // Kustomize panics on some malformed input.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("rendering %s failed: %v", s.Dir, cause)
+		}
+	}()
+	switch {
+	case s.Type == Helm:
+		objects, err = r.helm(ctx, files, s)
+	case s.Type == Kustomize || s.overrides != nil:
+		objects, err = kustomize(files, s)
+	default:
+		objects, err = r.directory(files, s)
+	}
+	for i := 0; i < len(objects) && err == nil; i++ {
+		objects[i].Written, objects[i].Source = objects[i].Value, s
+		if s.finish != nil {
+			err = s.finish(&objects[i])
+		}
+	}
+	return objects, err
+}
+
+// Inputs lists the files and folders of the checkout that rendering starts from. It follows no references.
+func (s *Source) Inputs() []string {
+	inputs := slices.Clone(s.OptionFiles)
+	if s.Release != nil {
+		inputs = append(inputs, s.Release.files()...)
+	}
+	if s.overrides != nil {
+		inputs = append(inputs, s.overrides.inputs(s.Dir)...)
+	}
+	if s.Type == Directory && s.Err == nil {
+		return append(inputs, s.manifests...)
+	}
+	if s.Dir != "" {
+		inputs = append(inputs, s.Dir)
+	}
+	return inputs
+}
+
+// locate sets a source's folder.
+func (s *Source) locate(dir string) {
+	resolved, err := s.tree.Resolve(dir)
+	switch {
+	case errors.Is(err, checkout.ErrOutside):
+		s.fail(fmt.Errorf("the path %w", err))
+	case !s.tree.IsDir(dir):
+		s.fail(fmt.Errorf("the repository has no folder %s", dir))
+	default:
+		s.Dir = resolved
+	}
+}
+
+// fail keeps the first reason.
+func (s *Source) fail(err error) {
+	if s.Err == nil {
+		s.Err = err
+	}
+}
+
+// reader notes which files are read.
+type reader struct {
+	*checkout.Tree
+	read []string
+	seen map[string]bool
+}
+
+func (r *reader) Read(name string) ([]byte, error) {
+	resolved, err := r.Resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	content, err := r.Tree.Read(resolved)
+	if err == nil && !r.seen[resolved] {
+		r.read, r.seen[resolved] = append(r.read, resolved), true
+	}
+	return content, err
+}

@@ -1,0 +1,248 @@
+package writeback
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/countersign/countersign/internal/writeback/checkout"
+	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/yamledit"
+)
+
+var (
+	toolGroups = [][]byte{[]byte("argoproj.io/v1"), []byte("toolkit.fluxcd.io/v"), []byte("extensions.fluxcd.io/v"), []byte("configsync.gke.io/v")}
+	variable   = regexp.MustCompile(`\{\{[^}]*\}\}`)
+)
+
+// user is an owner, or something that is rendered as one.
+type user struct {
+	*unstructured.Unstructured
+	name string
+	// file declares it, unless it is known from the cluster.
+	file string
+	// presumed marks a folder or file that no known owner applies.
+	presumed bool
+}
+
+func newUser(owner *unstructured.Unstructured) *user {
+	return &user{Unstructured: owner, name: refOf(owner).String()}
+}
+
+// repository knows who uses the files of a checkout.
+type repository struct {
+	tree     *checkout.Tree
+	renderer *render.Renderer
+	// given are objects from the cluster or from a render, which count before declared ones.
+	given    []*unstructured.Unstructured
+	siblings []*user
+	declared []*user
+	// templated are the charts whose templates declare owners.
+	templated      []string
+	kustomizations []string
+
+	references map[string][]string
+	inputs     map[*unstructured.Unstructured][]string
+	outputs    map[rendering]*render.Output
+}
+
+type rendering struct {
+	tree  *checkout.Tree
+	owner *unstructured.Unstructured
+}
+
+func newRepository(tree *checkout.Tree, renderer *render.Renderer, related, siblings []*unstructured.Unstructured) *repository {
+	r := &repository{
+		tree: tree, renderer: renderer, given: slices.Clone(related),
+		references: map[string][]string{}, inputs: map[*unstructured.Unstructured][]string{}, outputs: map[rendering]*render.Output{},
+	}
+	renderer.Catalog = r
+	for _, sibling := range slices.Concat(related, siblings) {
+		if render.IsOwner(sibling) {
+			r.siblings = append(r.siblings, newUser(sibling))
+		}
+	}
+	for _, name := range tree.Files(".", nil) {
+		if render.IsKustomization(name) {
+			r.kustomizations = append(r.kustomizations, path.Dir(name))
+		} else if slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)) {
+			r.scan(name)
+		}
+	}
+	return r
+}
+
+// scan notes the GitOps objects that a file declares. It parses only the documents that may be one.
+func (r *repository) scan(name string) {
+	if resolved, _ := r.tree.Resolve(name); resolved != name {
+		return
+	}
+	content, _ := r.tree.Read(name)
+	for document := range bytes.SplitSeq(content, []byte("\n---")) {
+		mentions := func(group []byte) bool { return bytes.Contains(document, group) }
+		if !slices.ContainsFunc(toolGroups, mentions) || mentions([]byte("\nkind: CustomResourceDefinition")) {
+			continue
+		}
+		if chart, _, ok := strings.Cut("/"+name, "/templates/"); ok && render.IsChart(r.tree, "."+chart) {
+			r.templated = append(r.templated, path.Clean("."+chart))
+			return
+		}
+		objects, _ := render.Parse(document)
+		for _, object := range objects {
+			r.declare(object, name)
+		}
+	}
+}
+
+func (r *repository) declare(object map[string]any, file string) {
+	u := newUser(&unstructured.Unstructured{Object: object})
+	u.name, u.file = u.name+" in "+file, file
+	r.declared = append(r.declared, u)
+}
+
+// expand adds the owners that charts and ApplicationSets make.
+func (r *repository) expand(ctx context.Context) {
+	for _, chart := range slices.Compact(r.templated) {
+		output, err := r.render(ctx, r.tree, r.folder("chart", chart, nil))
+		if err != nil {
+			continue
+		}
+		for _, object := range output.Objects {
+			r.declare(object.Value, path.Join(chart, "Chart.yaml"))
+		}
+	}
+	for _, set := range r.declared {
+		if set.GetKind() == "ApplicationSet" {
+			r.declared = append(r.declared, generated(set)...)
+		}
+	}
+}
+
+// generated returns the Applications of an ApplicationSet: one for each element of a list generator,
+// and for other generators one that stands for them all.
+func generated(set *user) (apps []*user) {
+	var elements []any
+	for _, generator := range render.List(set.Object, "spec", "generators") {
+		if list := render.List(generator, "list", "elements"); list != nil {
+			elements = append(elements, list...)
+		} else {
+			elements = append(elements, nil)
+		}
+	}
+	for _, element := range elements {
+		template := render.Map(fill(render.Map(set.Object, "spec", "template"), element))
+		app := newUser(&unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": template["metadata"], "spec": template["spec"],
+		}})
+		app.SetAnnotations(map[string]string{generatorMark: set.GetName()})
+		app.name, app.file = fmt.Sprintf("Application %s of %s", app.GetName(), set.name), set.file
+		apps = append(apps, app)
+	}
+	return apps
+}
+
+// generatorMark holds the name of the ApplicationSet on an Application that generated made.
+const generatorMark = "countersign.dev/application-set"
+
+func fill(value, parameters any) any {
+	switch value := value.(type) {
+	case string:
+		return variable.ReplaceAllStringFunc(value, func(reference string) string {
+			if found, ok := yamledit.Get(parameters, strings.Split(strings.Trim(reference, "{} ."), ".")...); ok {
+				return fmt.Sprint(found)
+			}
+			return reference
+		})
+	case []any:
+		out := make([]any, len(value))
+		for i, item := range value {
+			out[i] = fill(item, parameters)
+		}
+		return out
+	case map[string]any:
+		out := make(map[string]any, len(value))
+		for key, member := range value {
+			out[key] = fill(member, parameters)
+		}
+		return out
+	}
+	return value
+}
+
+// folder returns a user that renders a folder as Argo CD would.
+func (r *repository) folder(what, dir string, directory map[string]any) *user {
+	source := map[string]any{"repoURL": cmp.Or(r.renderer.RepoURL, "checkout"), "path": dir}
+	if directory != nil {
+		source["directory"] = directory
+	}
+	app := map[string]any{"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": map[string]any{"name": "release"}, "spec": map[string]any{"source": source}}
+	return &user{Unstructured: &unstructured.Unstructured{Object: app}, name: "the " + what + " in " + dir, presumed: true}
+}
+
+// address returns the URL under which an owner reads the checkout, if that can be told.
+func (r *repository) address(owner *unstructured.Unstructured) string {
+	var byRef string
+	for _, at := range render.SourcePaths(owner.Object) {
+		source := render.Map(owner.Object, at...)
+		if dir := render.Text(source, "path"); dir != "" && r.tree.IsDir(dir) {
+			return render.Text(source, "repoURL")
+		}
+		if render.Text(source, "ref") != "" {
+			byRef = cmp.Or(byRef, render.Text(source, "repoURL"))
+		}
+	}
+	return cmp.Or(byRef, render.Text(owner.Object, "spec", "git", "repo"))
+}
+
+func (r *repository) render(ctx context.Context, tree *checkout.Tree, u *user) (*render.Output, error) {
+	key := rendering{tree, u.Unstructured}
+	if output, ok := r.outputs[key]; ok {
+		return output, nil
+	}
+	output, err := r.renderer.Render(ctx, tree, u.Unstructured)
+	if err == nil && tree == r.tree { // Edited trees are many, and each is rendered about once.
+		r.outputs[key] = output
+	}
+	return output, err
+}
+
+// All implements render.Catalog.
+func (r *repository) All(kind string) []*unstructured.Unstructured {
+	objects := slices.Clone(r.given)
+	for _, d := range r.declared {
+		objects = append(objects, d.Unstructured)
+	}
+	return slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != kind })
+}
+
+// Find implements render.Catalog. Declared namesakes that disagree count as not known.
+func (r *repository) Find(kind, namespace, name string) (found *unstructured.Unstructured) {
+	for _, object := range r.All(kind) {
+		switch {
+		case object.GetName() != name || !compatible(object.GetNamespace(), namespace):
+		case slices.Contains(r.given, object):
+			return object
+		case kind == "ConfigMap": // A declared one may be patched before it is applied.
+		case found == nil:
+			found = object
+		case !sameOrigin(found, object):
+			return nil
+		}
+	}
+	return found
+}
+
+func sameOrigin(a, b *unstructured.Unstructured) bool {
+	x, y := render.Map(a.Object, "spec"), render.Map(b.Object, "spec")
+	return yamledit.Equal([]any{x["url"], x["ref"], x["chart"], x["version"]}, []any{y["url"], y["ref"], y["chart"], y["version"]})
+}
+
+// compatible reports whether two namespaces may be one. A manifest often gets its namespace from a build.
+func compatible(a, b string) bool { return a == "" || b == "" || a == b }

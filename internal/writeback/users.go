@@ -1,0 +1,164 @@
+package writeback
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/countersign/countersign/internal/writeback/checkout"
+	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/yamledit"
+)
+
+// othersUsing returns everything besides an owner that may read a file: other owners, the owner's namesakes
+// on other clusters, and the kustomizations and charts that are not part of the owner's own build.
+func (r *repository) othersUsing(tree *checkout.Tree, file string, owner *user, read []string) (others []*user) {
+	uses := func(u *user) bool {
+		if r.tree.Taken(file) {
+			return r.reaches(r.inputsOf(u), file)
+		}
+		return slices.Contains(inputsOf(r.renderer, tree, u), file) // Nothing names a new file, but a directory takes it in.
+	}
+	for _, u := range r.siblings {
+		if (refOf(u.Unstructured) != refOf(owner.Unstructured) || u.GetUID() != owner.GetUID() && owner.GetUID() != "") && uses(u) {
+			others = append(others, u)
+		}
+	}
+	var namesakes []*user
+	copies := 0
+	for _, u := range r.declared {
+		switch set := u.GetAnnotations()[generatorMark]; {
+		case !render.IsOwner(u.Unstructured) || !uses(u):
+		case set != "" && owner.GetUID() != "" && render.Text(owner.Object, "metadata", "ownerReferences", "[kind=ApplicationSet]", "name") == set:
+			// The set's real Applications are among the siblings.
+		case r.declares(u, owner):
+			namesakes, copies = append(namesakes, u), copies+r.copies(u, nil)
+		default:
+			others = append(others, u)
+		}
+	}
+	if copies > 1 {
+		last := namesakes[len(namesakes)-1]
+		others = append(others, &user{Unstructured: last.Unstructured, name: "another copy of " + refOf(last.Unstructured).String() + ", as on another cluster"})
+	}
+	return append(others, r.foldersUsing(file, read)...)
+}
+
+func (r *repository) foldersUsing(file string, read []string) (users []*user) {
+	own := func(name string) bool {
+		resolved, _ := r.tree.Resolve(name)
+		return slices.Contains(read, resolved)
+	}
+	for _, dir := range r.kustomizations {
+		name := render.KustomizationFile(r.tree, dir)
+		// A component cannot be built alone. It is checked through those that use it.
+		if r.reaches([]string{dir}, file) && !own(name) && r.kustomization(name).Kind != types.ComponentKind {
+			users = append(users, r.folder("kustomization", dir, nil))
+		}
+	}
+	for _, name := range r.tree.Named("Chart.yaml") {
+		if dir := path.Dir(name); r.reaches([]string{dir}, file) && !own(name) {
+			users = append(users, r.folder("chart", dir, nil))
+		}
+	}
+	return users
+}
+
+// declares reports whether a manifest may be that of an owner.
+func (r *repository) declares(manifest, owner *user) bool {
+	return manifest.GetKind() == owner.GetKind() && manifest.GetName() == owner.GetName() &&
+		compatible(manifest.GetNamespace(), owner.GetNamespace()) && slices.Equal(r.inputsOf(manifest), r.inputsOf(owner))
+}
+
+// copies counts the chains of declared owners that apply an owner's manifest. Each is another cluster or tenant.
+func (r *repository) copies(u *user, below []*user) int {
+	count := 0
+	for _, parent := range r.declared {
+		if parent != u && !slices.Contains(below, parent) && render.IsOwner(parent.Unstructured) && r.reaches(r.inputsOf(parent), u.file) {
+			if count += r.copies(parent, append(below, u)); count > 1 {
+				break
+			}
+		}
+	}
+	return max(count, 1)
+}
+
+func (r *repository) inputsOf(u *user) []string {
+	inputs, ok := r.inputs[u.Unstructured]
+	if !ok {
+		inputs = inputsOf(r.renderer, r.tree, u)
+		r.inputs[u.Unstructured] = inputs
+	}
+	return inputs
+}
+
+func inputsOf(renderer *render.Renderer, tree *checkout.Tree, u *user) (inputs []string) {
+	for _, source := range renderer.Sources(tree, u.Unstructured) {
+		inputs = append(inputs, source.Inputs()...)
+	}
+	return inputs
+}
+
+// reaches reports whether references lead from any of the inputs to a file. It errs towards yes.
+func (r *repository) reaches(inputs []string, file string) bool {
+	seen := map[string]bool{}
+	var visit func(name string) bool
+	visit = func(name string) bool {
+		name, err := r.tree.Resolve(name)
+		if err != nil || seen[name] {
+			return false
+		}
+		seen[name] = true
+		return name == file || slices.ContainsFunc(r.referencesOf(name), visit)
+	}
+	return slices.ContainsFunc(inputs, visit)
+}
+
+// referencesOf returns what rendering a folder reads directly.
+func (r *repository) referencesOf(dir string) []string {
+	names, ok := r.references[dir]
+	if ok || !r.tree.IsDir(dir) {
+		return names
+	}
+	file := render.KustomizationFile(r.tree, dir)
+	if file == "" || render.IsChart(r.tree, dir) {
+		names = append(r.tree.Files(dir, nil), render.LocalDependencies(r.tree, dir)...)
+	}
+	if file != "" {
+		k := r.kustomization(file)
+		relative := render.References(k)
+		for _, entry := range slices.Concat(k.Generators, k.Transformers) {
+			content, err := r.tree.Read(path.Join(dir, entry))
+			if err != nil {
+				content = []byte(entry)
+			}
+			configs, _ := yamledit.Documents(content)
+			relative = append(relative, render.PluginReferences(configs)...)
+		}
+		if k.HelmGlobals != nil && k.HelmGlobals.ChartHome != "" {
+			relative = append(relative, k.HelmGlobals.ChartHome)
+		} else if len(k.HelmCharts) > 0 {
+			relative = append(relative, types.HelmDefaultHome)
+		}
+		names = append(names, file)
+		for _, name := range relative {
+			_, keyed, _ := strings.Cut(name, "=")
+			if names = append(names, path.Join(dir, name)); keyed != "" {
+				names = append(names, path.Join(dir, keyed))
+			}
+		}
+	}
+	r.references[dir] = names
+	return names
+}
+
+// kustomization reads as much of a kustomization file as it can. Building it reports what is wrong.
+func (r *repository) kustomization(file string) (k types.Kustomization) {
+	content, _ := r.tree.Read(file)
+	_ = yaml.Unmarshal(content, &k)
+	k.FixKustomization()
+	return k
+}

@@ -1,0 +1,247 @@
+package writeback
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/yamledit"
+)
+
+// Nothing in a chart says which key feeds which field. This file ranks keys by their names and values,
+// and rendering then decides.
+
+var valuesReference = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
+
+// guess is an assignment of values that may set the field.
+type guess struct {
+	changes []yamledit.Change
+	score   int
+}
+
+type guesser struct {
+	values  map[string]any
+	context string // the target's name and the field's path, in lower case
+	guesses []guess
+}
+
+// guessValues returns assignments that may bring a field to its goal, likeliest first.
+func guessValues(release *render.Release, target v1.ObjectRef, g goal, current any, changes []yamledit.Change) (assignments [][]yamledit.Change) {
+	s := &guesser{values: release.Values, context: squash(target.Kind + " " + target.Name + " " + g.String())}
+	whole := yamledit.Change{Path: g.path, Value: g.value, Remove: g.value == nil}
+	for _, key := range valueKeys(release) {
+		s.byName(key, whole, current)
+		if len(changes) == 1 && len(changes[0].Path) > len(g.path) {
+			old, _ := yamledit.Get(current, changes[0].Path[len(g.path):]...)
+			s.byName(key, changes[0], old)
+			s.byValue(key, old, changes[0].Value)
+		}
+		s.byValue(key, current, g.value)
+		if g.path[len(g.path)-1] == "image" {
+			s.byImage(key, render.Text(current), render.Text(g.value))
+		}
+	}
+	slices.SortStableFunc(s.guesses, func(a, b guess) int { return cmp.Compare(b.score, a.score) })
+	seen := map[string]bool{}
+	for _, guess := range s.guesses {
+		if id := fmt.Sprint(guess.changes); !seen[id] && len(assignments) < maxProbes {
+			assignments, seen[id] = append(assignments, guess.changes), true
+		}
+	}
+	return assignments
+}
+
+// valueKeys returns the paths of the effective values, and those that only templates mention.
+func valueKeys(release *render.Release) (keys [][]string) {
+	var fromValues func(prefix []string, value any)
+	fromValues = func(prefix []string, value any) {
+		for _, key := range slices.Sorted(maps.Keys(render.Map(value))) {
+			if path := append(slices.Clip(prefix), key); key != "global" || len(prefix) == 0 {
+				keys = append(keys, path)
+				fromValues(path, render.Map(value)[key])
+			}
+		}
+	}
+	fromValues(nil, release.Values)
+	var fromTemplates func(prefix []string, chart *chartv2.Chart)
+	fromTemplates = func(prefix []string, chart *chartv2.Chart) {
+		for _, template := range chart.Templates {
+			for _, match := range valuesReference.FindAllSubmatch(template.Data, -1) {
+				path := slices.Concat(prefix, strings.Split(string(match[1][1:]), "."))
+				if _, known := yamledit.Get(release.Values, path...); !known {
+					keys = append(keys, path)
+				}
+			}
+		}
+		for _, dependency := range chart.Dependencies() {
+			fromTemplates(append(slices.Clip(prefix), dependency.Name()), dependency)
+		}
+	}
+	fromTemplates(nil, release.Chart)
+	return keys
+}
+
+func squash(s string) string {
+	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(s))
+}
+
+// add records a guess. Parents of the key that the target or the field mention make it likelier, and others less so.
+func (s *guesser) add(key []string, score int, changes ...yamledit.Change) {
+	for _, parent := range key[:len(key)-1] {
+		if strings.Contains(s.context, squash(parent)) {
+			score += 2
+		} else {
+			score--
+		}
+	}
+	for i, c := range changes {
+		// Helm replaces a list as a whole, so a change inside one assigns the list.
+		for n, segment := range c.Path {
+			_, _, keyed := yamledit.Selector(segment)
+			if parent, _ := yamledit.Get(s.values, c.Path[:n]...); render.List(parent) == nil && !keyed && segment != yamledit.End {
+				continue
+			}
+			changed, err := c.On(s.values)
+			list := render.List(changed, c.Path[:n]...)
+			if err != nil || list == nil {
+				return
+			}
+			changes[i] = yamledit.Change{Path: c.Path[:n], Value: list}
+			break
+		}
+	}
+	s.guesses = append(s.guesses, guess{changes, score})
+	if changes[0].Remove { // A default goes only if it is set to null.
+		s.guesses = append(s.guesses, guess{[]yamledit.Change{{Path: changes[0].Path}}, score})
+	}
+}
+
+// kinship scores how much a key's name suggests a field's name, as podAnnotations does annotations.
+func kinship(key, field string) int {
+	key, field = squash(key), squash(field)
+	switch stem := strings.TrimSuffix(field, "s"); {
+	case key == field:
+		return 4
+	case len(stem) >= 3 && strings.Contains(key, stem), len(key) >= 4 && strings.HasSuffix(field, key):
+		return 3
+	}
+	return 0
+}
+
+// byName guesses that a key is copied into the field or into one of its parents.
+func (s *guesser) byName(key []string, c yamledit.Change, current any) {
+	for i, segment := range c.Path {
+		if slices.Contains([]string{"spec", "template", "metadata", "value"}, segment) {
+			continue
+		}
+		score, path := kinship(key[len(key)-1], segment), s.follow(key, c.Path[i+1:])
+		// Library charts read keys that appear nowhere, from a map that is named after the workload.
+		if named := render.Map(s.values, key...) != nil && strings.Contains(s.context, squash(key[len(key)-1])); score == 0 && named {
+			score, path = -2, s.follow(key, c.Path[i:])
+		}
+		if _, _, keyed := yamledit.Selector(segment); score == 0 || keyed {
+			continue
+		}
+		value, _ := yamledit.Get(s.values, path...)
+		switch {
+		case value != nil && (alike(c.Path, value, current, false) || fmt.Sprint(value) == fmt.Sprint(current)):
+			score += 5
+		case value == nil && current == nil:
+			score += 2
+		case value != nil && value != "" && current != nil, c.Remove:
+			continue
+		}
+		s.add(key, score, yamledit.Change{Path: path, Value: c.Value, Remove: c.Remove})
+	}
+}
+
+// follow continues from a key with the rest of a field's path. Charts often keep a list of named items as a map.
+func (s *guesser) follow(key, rest []string) []string {
+	path := slices.Clone(key)
+	for i, segment := range rest {
+		if _, name, keyed := yamledit.Selector(segment); keyed && render.Map(s.values, path...) != nil {
+			if path = append(path, name); i == len(rest)-2 && rest[i+1] == "value" && render.Map(s.values, path...) == nil {
+				return path
+			}
+			continue
+		}
+		path = append(path, segment)
+	}
+	return path
+}
+
+// byValue guesses that a key's value appears in the field, perhaps with text around it.
+func (s *guesser) byValue(key []string, current, wanted any) {
+	value, _ := yamledit.Get(s.values, key...)
+	for _, v := range []any{value, current, wanted} {
+		if v == nil || v == "" || render.Map(v) != nil || render.List(v) != nil {
+			return
+		}
+	}
+	part, from, to := fmt.Sprint(value), fmt.Sprint(current), fmt.Sprint(wanted)
+	if part == from {
+		s.add(key, min(len(part), 5), yamledit.Change{Path: key, Value: wanted})
+		return
+	}
+	for _, at := range []int{strings.Index(from, part), strings.LastIndex(from, part)} {
+		if at < 0 || render.Text(current) == "" {
+			return
+		}
+		rest, samePrefix := strings.CutPrefix(to, from[:at])
+		if middle, sameSuffix := strings.CutSuffix(rest, from[at+len(part):]); samePrefix && sameSuffix {
+			s.add(key, min(len(part), 5), yamledit.Change{Path: key, Value: typedLike(value, middle)})
+		}
+	}
+}
+
+func typedLike(old any, text string) any {
+	if _, wasText := old.(string); !wasText {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return n
+		}
+		if text == "true" || text == "false" {
+			return text == "true"
+		}
+	}
+	return text
+}
+
+// byImage guesses that a key is an image's tag, with its repository and registry beside it.
+func (s *guesser) byImage(key []string, current, wanted string) {
+	if !strings.HasSuffix(squash(key[len(key)-1]), "tag") || wanted == "" {
+		return
+	}
+	from, to := render.SplitImage(current), render.SplitImage(wanted)
+	parent, score := slices.Clip(key[:len(key)-1]), 3
+	var changes []yamledit.Change
+	if version := strings.TrimPrefix(wanted, to.Name+":"); version != strings.TrimPrefix(current, from.Name+":") {
+		changes = append(changes, yamledit.Change{Path: key, Value: version})
+	}
+	for _, name := range []string{"repository", "repo", "name", "image"} {
+		repository := render.Text(s.values, append(parent, name)...)
+		registry, ours := strings.CutSuffix(from.Name, repository)
+		if repository == "" || !ours {
+			continue
+		}
+		score += 8
+		renamed, sameRegistry := strings.CutPrefix(to.Name, registry)
+		if host, rest, _ := strings.Cut(to.Name, "/"); !sameRegistry {
+			changes, renamed = append(changes, yamledit.Change{Path: append(parent, "registry"), Value: host}), rest
+		}
+		if renamed != repository {
+			changes = append(changes, yamledit.Change{Path: append(parent, name), Value: renamed})
+		}
+		break
+	}
+	if len(changes) > 0 {
+		s.add(key, score, changes...)
+	}
+}

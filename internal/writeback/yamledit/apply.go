@@ -1,0 +1,152 @@
+package yamledit
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// ErrShared reports a value that is written once, under an anchor, and used in several places.
+var ErrShared = errors.New("the value comes from a YAML anchor that other values share")
+
+// Apply makes changes to one document of a text. Each splice is parsed again and must give exactly
+// the intended values in every document, so the result is right or there is an error.
+func Apply(text []byte, document int, changes ...Change) ([]byte, error) {
+	body, hadBOM := bytes.CutPrefix(text, []byte(bom))
+	f, err := parse(body)
+	if err != nil {
+		return nil, err
+	}
+	if document < 0 || document >= max(len(f.values), 1) {
+		return nil, fmt.Errorf("the file has no document %d", document+1)
+	}
+	for _, c := range changes {
+		if f, err = f.apply(document, c); err != nil {
+			return nil, fmt.Errorf("/%s: %w", strings.Join(c.Path, "/"), err)
+		}
+	}
+	if hadBOM {
+		return []byte(bom + f.text), nil
+	}
+	return []byte(f.text), nil
+}
+
+func (f *file) apply(document int, c Change) (*file, error) {
+	from, _ := Get(f.values, strconv.Itoa(document))
+	to, err := c.On(from)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range steps(nil, from, to) {
+		if f, err = f.take(document, s, c.Comment); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// take returns the first of a step's possible splices that reads back as intended.
+func (f *file) take(document int, s step, comment string) (*file, error) {
+	want := slices.Clone(f.values)
+	if len(want) == 0 {
+		want = []any{nil}
+	}
+	var err error
+	if want[document], err = s.on(want[document]); err != nil {
+		return nil, err
+	}
+	attempts, err := f.attempts(document, s, comment)
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range attempts {
+		if next, err := parse([]byte(text)); err == nil && Equal(next.values, want) {
+			return next, nil
+		}
+	}
+	return nil, errors.New("the YAML is laid out in a way that cannot be edited in place")
+}
+
+func (f *file) attempts(document int, s step, comment string) ([]string, error) {
+	if len(s.path) == 0 {
+		return f.replaceRoot(document, s.value, comment), nil
+	}
+	root := f.roots[document]
+	parent := root
+	for _, segment := range s.path[:len(s.path)-1] {
+		i := position(parent, segment)
+		if i < 0 || f.aliased(parent) {
+			return nil, ErrShared
+		}
+		parent = f.entries(parent)[i].value
+	}
+	if parent.Kind == yaml.AliasNode || f.aliased(parent) {
+		return nil, ErrShared
+	}
+	c := collection{file: f, layout: f.layout(root), node: parent, entries: f.entries(parent), comment: comment}
+	i := position(parent, s.last())
+	switch {
+	case s.verb == insert, s.verb == replace && i < 0: // A key that << brings in is overridden.
+		return c.insert(s), nil
+	case i < 0, f.aliased(c.entries[i].value), s.verb == replace && c.entries[i].value.Kind == yaml.AliasNode:
+		return nil, ErrShared
+	case s.verb == remove:
+		return c.remove(i), nil
+	}
+	return c.replace(c.entries[i], s.value), nil
+}
+
+// position returns the entry of a node that a segment names, or -1. Of two equal keys, the last counts.
+func position(n *yaml.Node, segment string) int {
+	if i, err := strconv.Atoi(segment); n.Kind == yaml.SequenceNode && err == nil && i < len(n.Content) {
+		return i
+	}
+	for i := len(n.Content) - 2; n.Kind == yaml.MappingNode && i >= 0; i -= 2 {
+		if n.Content[i].Value == segment && n.Content[i].ShortTag() != "!!merge" {
+			return i / 2
+		}
+	}
+	return -1
+}
+
+func (f *file) aliased(n *yaml.Node) bool {
+	var uses func(*yaml.Node) bool
+	uses = func(other *yaml.Node) bool { return other.Alias == n || slices.ContainsFunc(other.Content, uses) }
+	return n.Anchor != "" && slices.ContainsFunc(f.roots, uses)
+}
+
+// replaceRoot fills a document that is empty, or empties one.
+func (f *file) replaceRoot(document int, value any, comment string) []string {
+	text := strings.Join(append(commentLines(comment), layout{step: 2, dash: 2}.block(value)...), f.newline)
+	if len(f.roots) == 0 || isOmitted(f.roots[document]) {
+		if f.text != "" && !strings.HasSuffix(f.text, "\n") {
+			text = f.newline + text
+		}
+		return []string{f.text + text + f.newline}
+	}
+	from, to := f.start(f.roots[document]), f.end(f.roots[document])
+	return []string{f.splice(cut{from, to, text}), f.splice(cut{from, to, inline(value, true)})}
+}
+
+// cut replaces the bytes from one offset up to another.
+type cut struct {
+	from, to int
+	text     string
+}
+
+// splice makes cuts that are given in order.
+func (f *file) splice(cuts ...cut) string {
+	var b strings.Builder
+	done := 0
+	for _, c := range cuts {
+		b.WriteString(f.text[done:max(done, c.from)])
+		b.WriteString(c.text)
+		done = max(done, c.from, c.to)
+	}
+	return b.String() + f.text[done:]
+}
