@@ -67,7 +67,8 @@ func predicts(ctx context.Context, manifest *unstructured.Unstructured, path, va
 	Expect(assess(ctx, live, fields)).To(HaveField("Conflict", BeEquivalentTo(verdict)))
 	after := assess(ctx, write(ctx, live, fields), fields)
 	Expect(after.Conflict).To(BeEquivalentTo(verdict), after.Message)
-	Expect(patch.Lookup(reconcile(ctx, manifest).Object, path) != value).To(Equal(reverted))
+	left := map[bool]string{true: fields[0].Before, false: value}[reverted]
+	Expect(patch.Lookup(reconcile(ctx, manifest).Object, path)).To(Equal(left))
 }
 
 var _ = Describe("Under Flux's apply engine", func() {

@@ -2,6 +2,7 @@ package gitops_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -41,12 +42,18 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 // counted is the key of a context value that counts the requests made under that context.
 type counted struct{}
 
+// cutOff is the key of a context value that makes the requests under that context fail.
+type cutOff struct{}
+
 func startCache(config *rest.Config) (*gitops.Cache, chan gitops.Change) {
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
 			if count, ok := r.Context().Value(counted{}).(*atomic.Int32); ok {
 				count.Add(1)
+			}
+			if r.Context().Value(cutOff{}) != nil {
+				return nil, errors.New("no route to the API server")
 			}
 			return next.RoundTrip(r)
 		})
@@ -171,6 +178,14 @@ var _ = Describe("A hub", func() {
 		found, err = finder.Load(ctx, found.Owner)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(found.Ignore(live, replicas, nil)).To(HaveField("Through", And(HaveField("Owner.Name", "root"), HaveField("Remote", true))))
+	})
+
+	It("that goes down is answered for by what was last seen", func(ctx context.Context) {
+		create(ctx, home, application("/spec/destination", "{name: prod}"))
+		hub, _ := startCache(home.Config)
+		tool := &argocd.Tool{Cluster: gitops.Fixed{}, Hub: hub, Namespace: namespace, Destinations: []string{"prod"}}
+		Eventually(gitops.Finder{Tools: []gitops.Tool{tool}}.Assess).WithArguments(context.WithValue(ctx, cutOff{}, true), argoWeb(), replicas).
+			Should(HaveField("Conflict", metav1.ConditionTrue))
 	})
 
 	It("that is down gives Unknown, not an error", func(ctx context.Context) {

@@ -71,9 +71,9 @@ func (a Applier) lastApplied(live *unstructured.Unstructured) map[string]any {
 }
 
 func judgeByManifest(live *unstructured.Unstructured, manifest map[string]any, field v1.FieldChange) v1.FieldVerdict {
-	switch value := patch.Lookup(manifest, field.Path); {
-	case value == "":
-	case value == field.After:
+	switch patch.Lookup(manifest, field.Path) {
+	case "":
+	case field.After:
 		return Stays(field, adopted)
 	default:
 		return Reverts(field, declared)

@@ -17,8 +17,7 @@ import (
 	"github.com/countersign/countersign/internal/gitops"
 )
 
-var formats = map[string]func(*Report) ([]byte, error){
-	"":     func(r *Report) ([]byte, error) { return []byte(r.String()), nil },
+var encoders = map[string]func(*Report) ([]byte, error){
 	"yaml": func(r *Report) ([]byte, error) { return yaml.Marshal(r) },
 	"json": func(r *Report) ([]byte, error) {
 		text, err := json.MarshalIndent(r, "", "  ")
@@ -51,8 +50,8 @@ func Command(newFinder func(*rest.Config) (gitops.Finder, error)) *cobra.Command
 }
 
 func (c *command) run(cmd *cobra.Command, args []string) error {
-	format, ok := formats[c.output]
-	if !ok {
+	encode, ok := encoders[c.output]
+	if !ok && c.output != "" {
 		return fmt.Errorf("--output is %q: use json or yaml", c.output)
 	}
 	live, err := c.read(args)
@@ -79,9 +78,11 @@ func (c *command) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	text, err := format(report)
-	if err != nil {
-		return err
+	text := []byte(report.String())
+	if encode != nil {
+		if text, err = encode(report); err != nil {
+			return err
+		}
 	}
 	_, err = cmd.OutOrStdout().Write(text)
 	return err
