@@ -1,0 +1,147 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	kjson "sigs.k8s.io/json"
+)
+
+// MaxSize is the most, in bytes, that one file may hold.
+const MaxSize = 4 << 20
+
+// value is one document as JSON, and the line at which it starts.
+type value struct {
+	json json.RawMessage
+	line int
+}
+
+func split(input io.Reader) ([]value, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text) > MaxSize:
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", MaxSize>>20)
+	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
+	}
+	// YAML takes neither several JSON values in a row nor all of JSON's escapes.
+	if values, ok := splitJSON(text); ok {
+		for _, v := range values {
+			if err := checkJSON(v.json); err != nil {
+				return nil, fmt.Errorf("line %d: %w", v.line, err)
+			}
+		}
+		return values, nil
+	}
+	return splitYAML(text)
+}
+
+func splitJSON(text []byte) (values []value, ok bool) {
+	line, counted := 1, 0
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		var raw json.RawMessage
+		if err := decoder.Decode(&raw); err != nil {
+			return values, errors.Is(err, io.EOF)
+		}
+		start := int(decoder.InputOffset()) - len(raw)
+		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
+		values = append(values, value{raw, line})
+	}
+}
+
+// checkJSON refuses what the API server would silently change: a repeated key, or a number that it must round.
+func checkJSON(raw json.RawMessage) error {
+	repeated, err := kjson.UnmarshalStrict(raw, new(any))
+	if err := errors.Join(append(repeated, err)...); err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if number, ok := token.(json.Number); ok {
+			if err := checkInteger(string(number)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func checkInteger(text string) error {
+	if _, err := strconv.ParseInt(text, 10, 64); errors.Is(err, strconv.ErrRange) && integer.MatchString(text) {
+		return fmt.Errorf("%s does not fit in 64 bits, and Kubernetes would round it; put it in quotes if it is text", text)
+	}
+	return nil
+}
+
+func splitYAML(text []byte) (values []value, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return values, nil
+		} else if err != nil {
+			return nil, err
+		}
+		var content any
+		if err := retag(&document); err != nil {
+			return nil, err
+		}
+		if err := document.Decode(&content); err != nil {
+			return nil, err
+		}
+		if content == nil {
+			continue
+		}
+		v := value{line: document.Content[0].Line}
+		if v.json, err = json.Marshal(content); err != nil {
+			return nil, fmt.Errorf("line %d: %w", v.line, err)
+		}
+		values = append(values, v)
+	}
+}
+
+var (
+	integer  = regexp.MustCompile(`^[-+]?[0-9]+$`)
+	oldTrue  = regexp.MustCompile(`^(y|Y|yes|Yes|YES|on|On|ON)$`)
+	oldFalse = regexp.MustCompile(`^(n|N|no|No|NO|off|Off|OFF)$`)
+)
+
+// retag gives values the meaning that kubectl gives them: a date is text, and yes and no are booleans. Every key is text.
+func retag(node *yaml.Node) error {
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			if child.Kind != yaml.ScalarNode {
+				return fmt.Errorf("line %d: a key must be text; is this a template that was not filled in?", child.Line)
+			}
+			if child.Tag != "!!merge" {
+				child.Tag = "!!str"
+			}
+		} else if err := retag(child); err != nil {
+			return err
+		}
+	}
+	if node.Kind != yaml.ScalarNode || node.Style != 0 {
+		return nil
+	}
+	switch {
+	case node.Tag == "!!timestamp":
+		node.Tag = "!!str"
+	case oldTrue.MatchString(node.Value), oldFalse.MatchString(node.Value):
+		node.Tag, node.Value = "!!bool", strconv.FormatBool(oldTrue.MatchString(node.Value))
+	}
+	if err := checkInteger(node.Value); err != nil {
+		return fmt.Errorf("line %d: %w", node.Line, err)
+	}
+	return nil
+}
