@@ -2,34 +2,24 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/countersign/countersign/internal/cli"
 )
 
 func main() {
-	err := rootCommand().ExecuteContext(ctrl.SetupSignalHandler())
-	if err == nil {
-		return
-	}
-	fmt.Fprintln(os.Stderr, "countersign:", err)
-	var coded interface{ ExitCode() int }
-	if errors.As(err, &coded) {
-		os.Exit(coded.ExitCode())
-	}
-	os.Exit(1)
+	os.Exit(cli.Run(ctrl.SetupSignalHandler(), rootCommand()))
 }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "countersign",
-		Short:         "Hold changes to a Kubernetes cluster until a person approves them",
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:   "countersign",
+		Short: "Hold changes to a Kubernetes cluster until a person approves them",
 	}
-	root.AddCommand(serveCommand(), whyCommand())
+	root.AddCommand(serveCommand())
+	root.AddCommand(whyCommand())
 	return root
 }

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+// Cluster is the cluster that kubectl's flags choose.
+type Cluster struct {
+	// Flags also serves cli-runtime's resource.Builder.
+	Flags *genericclioptions.ConfigFlags
+}
+
+// AddClusterFlags gives a command, and the commands below it, kubectl's flags: --kubeconfig, --context, -n, --as and the rest.
+func AddClusterFlags(cmd *cobra.Command) *Cluster {
+	c := &Cluster{Flags: genericclioptions.NewConfigFlags(true)}
+	c.Flags.WrapConfigFn = func(config *rest.Config) *rest.Config {
+		// The libraries would log what they also return as errors.
+		log.SetLogger(logr.Discard())
+		klog.SetLogger(logr.Discard())
+		// The API server's own fairness queues do the limiting.
+		config.QPS = -1
+		config.WarningHandler = warnings{cmd}
+		return config
+	}
+	c.Flags.AddFlags(cmd.PersistentFlags())
+	cmd.PersistentFlags().VisitAll(hideRareFlag)
+	c.completeFlags(cmd)
+	return c
+}
+
+// Config returns the settings for a client.
+func (c *Cluster) Config() (*rest.Config, error) {
+	config, err := c.Flags.ToRESTConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: set KUBECONFIG or give --kubeconfig")
+	}
+	return config, err
+}
+
+// Client returns an uncached client for Kubernetes' kinds and ours.
+func (c *Cluster) Client() (client.WithWatch, error) {
+	config, err := c.Config()
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+}
+
+// Namespace returns the namespace of -n, or else of the kubeconfig's context.
+func (c *Cluster) Namespace() (string, error) {
+	namespace, _, err := c.Flags.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
+}
+
+// NamespaceOr returns the namespace of -n, or else fallback. It suits commands that look in Countersign's own namespace.
+func (c *Cluster) NamespaceOr(fallback string) string {
+	if *c.Flags.Namespace == "" {
+		return fallback
+	}
+	return *c.Flags.Namespace
+}
+
+type warnings struct{ cmd *cobra.Command }
+
+func (w warnings) HandleWarningHeader(_ int, _, text string) {
+	fmt.Fprintln(w.cmd.ErrOrStderr(), "Warning:", Line(text))
+}
