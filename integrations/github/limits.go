@@ -46,8 +46,9 @@ func (l *limiter) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	wait := l.wait(response)
-	// With this header go-github would keep a second account of the primary limit, with errors of its own.
+	// With these headers go-github would keep a second account of the primary limit, with errors of its own.
 	response.Header.Del("X-Ratelimit-Remaining")
+	response.Header.Del("X-Ratelimit-Reset")
 	if err := l.hold(wait); err != nil && refusedForRate(response) && wait > 0 {
 		response.Body.Close()
 		return nil, err
