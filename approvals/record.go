@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -54,7 +55,7 @@ func (g *Gate) commit(ctx context.Context, object client.Object, outcome audit.R
 	if err := g.Audit.Append(ctx, intent); err != nil {
 		return fmt.Errorf("recording the decision: %w", err)
 	}
-	if err := g.Client.Status().Update(ctx, object); err != nil {
+	if err := g.store(ctx, object); err != nil {
 		return fmt.Errorf("storing the decision on %s: %w", object.GetName(), err)
 	}
 	// The decision stands by now, so it is acknowledged either way. The controller that acts on it repeats this record.
@@ -62,6 +63,18 @@ func (g *Gate) commit(ctx context.Context, object client.Object, outcome audit.R
 		log.FromContext(ctx).Error(err, "recording a stored decision", "object", object.GetName())
 	}
 	return nil
+}
+
+func (g *Gate) store(ctx context.Context, object client.Object) error {
+	cancelCooldown := func() {}
+	if p, ok := object.(*v1alpha1.Proposal); ok && p.Status.Phase == v1alpha1.PhaseRejected {
+		cancelCooldown = g.Cooldown.start(ctx, p, g.now())
+	}
+	err := g.Client.Status().Update(ctx, object)
+	if apierrors.IsConflict(err) { // After any other error the rejection may stand.
+		cancelCooldown()
+	}
+	return err
 }
 
 // One person's refused attempts are recorded in bursts of refusalBurst and then one each

@@ -14,19 +14,20 @@ func (r *Refusal) Error() string { return r.Message }
 
 // The reasons for a refusal.
 const (
-	ReasonNotCovered      = "NotCovered"
-	ReasonProtectedTarget = "ProtectedTarget"
-	ReasonPolicyInvalid   = "PolicyInvalid"
-	ReasonPolicyNotMet    = "PolicyNotMet"
-	ReasonNotAnApprover   = "NotAnApprover"
-	ReasonOwnProposal     = "OwnProposal"
-	ReasonGone            = "Gone"
-	ReasonClosed          = "Closed"
-	ReasonExpired         = "Expired"
-	ReasonStale           = "Stale"
-	ReasonTargetChanged   = "TargetChanged"
-	ReasonNotOffered      = "NotOffered"
-	ReasonBadRequest      = "BadRequest"
+	ReasonNotCovered       = "NotCovered"
+	ReasonProtectedTarget  = "ProtectedTarget"
+	ReasonPolicyInvalid    = "PolicyInvalid"
+	ReasonPolicyNotMet     = "PolicyNotMet"
+	ReasonNotAnApprover    = "NotAnApprover"
+	ReasonOwnProposal      = "OwnProposal"
+	ReasonGone             = "Gone"
+	ReasonClosed           = "Closed"
+	ReasonExpired          = "Expired"
+	ReasonStale            = "Stale"
+	ReasonTargetChanged    = "TargetChanged"
+	ReasonNotOffered       = "NotOffered"
+	ReasonRecentlyRejected = "RecentlyRejected"
+	ReasonBadRequest       = "BadRequest"
 )
 
 // Refuse returns a Refusal with a formatted message.

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/controllers/policy"
 	"github.com/countersign/countersign/controllers/proposal"
 )
@@ -31,8 +32,9 @@ func (a *approvalsPart) check() error {
 }
 
 func (a *approvalsPart) wire(ctx context.Context, s *server) error {
+	s.gate.Cooldown = approvals.Cooldown{Client: s.client, Namespace: s.namespace, Length: a.cooldown}
 	proposals := &proposal.Reconciler{
-		Settings: proposal.Settings{Cluster: s.clusterName, Namespace: s.namespace, Cooldown: a.cooldown, PullRequests: s.githubEnabled},
+		Settings: proposal.Settings{Cluster: s.clusterName, Namespace: s.namespace, Cooldown: s.gate.Cooldown, PullRequests: s.githubEnabled},
 		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Clock: clock.RealClock{},
 	}
 	policies := &policy.Reconciler{Client: s.manager.GetClient(), Audit: s.audit, Slack: s.slackEnabled, GitHub: s.provers[v1alpha1.ChannelGitHub] != nil}

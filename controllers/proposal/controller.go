@@ -35,8 +35,7 @@ type Settings struct {
 	Cluster string
 	// Namespace is where Countersign runs.
 	Namespace string
-	// Cooldown is how long a rejected change cannot be proposed again.
-	Cooldown time.Duration
+	Cooldown  approvals.Cooldown
 	// PullRequests is true if pull requests can be opened.
 	PullRequests bool
 }

@@ -17,11 +17,6 @@ const retention = 7 * 24 * time.Hour
 // finish follows the write that made a phase final, so that the log never holds an outcome that
 // lost a race. finishedAt marks it done; until then a restart repeats it.
 func (r *Reconciler) finish(ctx context.Context, p *v1alpha1.Proposal) (time.Duration, error) {
-	if p.Status.Phase == v1alpha1.PhaseRejected {
-		if err := r.startCooldown(ctx, p); err != nil {
-			return 0, err
-		}
-	}
 	if err := r.removeUnused(ctx, p); err != nil {
 		return 0, err
 	}

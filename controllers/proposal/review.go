@@ -76,7 +76,7 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 		if err := d.coverage.Broken(); err != nil {
 			return err
 		}
-		if err := r.checkCooldown(ctx, d.preview); err != nil {
+		if err := r.Cooldown.Check(ctx, d.preview, r.Clock.Now()); err != nil {
 			return err
 		}
 	}
