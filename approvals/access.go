@@ -41,6 +41,9 @@ func access(who v1alpha1.Identity, proposer v1alpha1.Proposer, coverage *Coverag
 		return Access{}, nil
 	}
 	approve, breakGlass := coverage.approves(who), coverage.breaksGlass(who)
+	if mayHaveProposed(who, proposer) {
+		return Access{See: approve || breakGlass}, nil
+	}
 	return Access{See: approve || breakGlass, Approve: approve, BreakGlass: breakGlass}, nil
 }
 

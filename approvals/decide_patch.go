@@ -65,14 +65,20 @@ func (g *Gate) decidePatch(ctx context.Context, req Request) (Result, error) {
 		return Result{}, err
 	}
 	status := p.GetStatus()
-	if slices.ContainsFunc(status.Decisions, req.repeats) {
+	decision, voting := g.decision(req), req.Action == v1alpha1.ActionIgnoreRule && slices.Contains(Actions(p), req.Action)
+	if voting {
+		// A patch can stay for months, and a vote must not outlive its author's place among the approvers by that long.
+		status.Decisions = slices.DeleteFunc(status.Decisions, func(d v1alpha1.Decision) bool {
+			return d.Digest == req.Digest && g.now().Sub(d.Time.Time) >= coverage.Expiry()
+		})
+	}
+	if slices.ContainsFunc(status.Decisions, req.repeats) && (!voting || !coverage.completes(status.Decisions, decision)) {
 		return alreadyCounted, nil
 	}
 	if err := checkOffered(req, p, coverage); err != nil {
 		return Result{}, err
 	}
 
-	decision := g.decision(req)
 	status.Decisions = append(status.Decisions[max(0, len(status.Decisions)+1-keptDecisions):], decision)
 	result, err := g.order(ctx, p, decision, coverage)
 	if err != nil {
@@ -89,7 +95,10 @@ func checkOffered(req Request, p v1alpha1.Patch, coverage *Coverage) error {
 	if req.Digest != ActionDigest(p, req.Action) {
 		return Refuse(ReasonStale, "The patch has changed since you saw it, so nothing was counted. Look again and decide again.")
 	}
-	return nil
+	if req.Action == v1alpha1.ActionRevert { // A slip in a policy must not stand in the way of an undo.
+		return nil
+	}
+	return coverage.Broken()
 }
 
 // order signs the order once enough people have chosen it: the quorum for an ignore rule, which

@@ -31,9 +31,8 @@ func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) 
 	if err := authorise(req, p.Spec.Proposer, coverage); err != nil {
 		return Result{}, err
 	}
-	repeat := slices.ContainsFunc(p.Status.Decisions, req.repeats)
-	// A repeat goes on only if relaxed policies have since made the votes enough.
-	if repeat && (p.Status.Phase != v1alpha1.PhaseAwaitingApproval || coverage.missing(approvers(p.Status.Decisions, req.Digest)) != "") {
+	decision, repeat := g.decision(req), slices.ContainsFunc(p.Status.Decisions, req.repeats)
+	if repeat && (p.Status.Phase != v1alpha1.PhaseAwaitingApproval || !coverage.completes(p.Status.Decisions, decision)) {
 		return alreadyCounted, nil
 	}
 	if err := g.checkOpen(req, p, coverage); err != nil {
@@ -45,8 +44,7 @@ func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) 
 		}
 	}
 
-	decision := g.decision(req)
-	p.Status.Decisions = append(slices.DeleteFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return d.Who.Is(req.Who) }), decision)
+	p.Status.Decisions = append(slices.DeleteFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return samePerson(d.Who, req.Who) }), decision)
 	result, err := g.tally(ctx, p, decision, coverage)
 	if err != nil {
 		return Result{}, err

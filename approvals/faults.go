@@ -65,8 +65,12 @@ func Problems(spec *v1alpha1.ApprovalPolicySpec) []string {
 		problems = append(problems, "a service account cannot sign in, so it cannot be in spec.approvers or spec.breakGlass")
 	}
 	trustOnly := len(spec.Approvers) == 0 && len(spec.TrustedAuthors) > 0
-	if !trustOnly && !slices.ContainsFunc(spec.Approvers, isKind(rbacv1.GroupKind)) && len(spec.Approvers) < int(quorum(spec)) {
-		problems = append(problems, fmt.Sprintf("spec.requiredApprovals is %d, but spec.approvers names %d people", quorum(spec), len(spec.Approvers)))
+	people := map[string]bool{}
+	for _, approver := range spec.Approvers {
+		people[approver.Name] = true
+	}
+	if !trustOnly && !slices.ContainsFunc(spec.Approvers, isKind(rbacv1.GroupKind)) && len(people) < int(quorum(spec)) {
+		problems = append(problems, fmt.Sprintf("spec.requiredApprovals is %d, but spec.approvers names %d people", quorum(spec), len(people)))
 	}
 	return problems
 }

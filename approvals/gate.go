@@ -1,8 +1,10 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -21,6 +23,12 @@ import (
 // MaxReason is the longest reason, in characters, that a decision stores. A longer one is cut,
 // because a rejection must count however much its author had to say.
 const MaxReason = 3000
+
+// MaxBreakGlass is the longest that a change can last on one person's word.
+const MaxBreakGlass = 7 * 24 * time.Hour
+
+// maxIdentifier is above the length of any digest or UID.
+const maxIdentifier = 100
 
 // contention paces the retries of a decision whose status write lost a race.
 var contention = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 12}
@@ -58,6 +66,7 @@ type Gate struct {
 	Policies Policies
 	Grants   Grants
 	Audit    *audit.Log
+	Cooldown Cooldown
 	Cluster  string
 	// Clock is the real one if nil.
 	Clock clock.PassiveClock
@@ -71,11 +80,12 @@ func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
 	if utf8.RuneCountInString(req.Reason) > MaxReason {
 		req.Reason = string([]rune(req.Reason)[:MaxReason-1]) + "…"
 	}
+	// A malformed request is not recorded, as it would put its sender's own text into the log.
+	if err := cmp.Or(req.validate(), req.validateBreakGlass()); err != nil {
+		return Result{}, err
+	}
 	var result Result
 	err := retry.OnError(contention, apierrors.IsConflict, func() (err error) {
-		if err := req.validate(); err != nil {
-			return err
-		}
 		if req.Proposal != nil {
 			result, err = g.decideProposal(ctx, req)
 		} else {
@@ -89,6 +99,10 @@ func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
 	return result, err
 }
 
+var knownActions = []v1alpha1.Action{
+	v1alpha1.ActionApply, v1alpha1.ActionApproveAsPullRequest, v1alpha1.ActionPullRequest, v1alpha1.ActionIgnoreRule, v1alpha1.ActionRevert,
+}
+
 func (r Request) validate() error {
 	switch {
 	case r.Who.Issuer == "" || r.Who.Subject == "" || r.Who.Username == "":
@@ -96,13 +110,25 @@ func (r Request) validate() error {
 	case (r.Proposal == nil) == (r.Patch == nil):
 		return Refuse(ReasonBadRequest, "A decision names one Proposal or one patch.")
 	case r.Verdict != v1alpha1.VerdictApprove && (r.Patch != nil || r.Verdict != v1alpha1.VerdictReject && r.Verdict != v1alpha1.VerdictWithdraw):
-		return Refuse(ReasonBadRequest, "%q is not a possible answer here.", r.Verdict)
+		return Refuse(ReasonBadRequest, "%.40q is not a possible answer here.", r.Verdict)
+	case !slices.Contains(knownActions, r.Action):
+		return Refuse(ReasonBadRequest, "%.40q is not something to decide on.", r.Action)
+	case len(r.Digest) > maxIdentifier, r.Proposal != nil && len(r.Proposal.UID) > maxIdentifier, r.Patch != nil && len(r.Patch.UID) > maxIdentifier:
+		return Refuse(ReasonBadRequest, "The decision's digest or UID is malformed.")
+	}
+	return nil
+}
+
+func (r Request) validateBreakGlass() error {
+	switch {
 	case !r.BreakGlass && r.RevertAfter != "":
 		return Refuse(ReasonBadRequest, "Only a break-glass approval takes a time to revert.")
 	case r.BreakGlass && (r.Action != v1alpha1.ActionApply || r.Verdict != v1alpha1.VerdictApprove):
 		return Refuse(ReasonBadRequest, "Breaking glass only approves a Proposal to be applied.")
 	case r.BreakGlass && (r.Reason == "" || r.RevertAfter.Or(0) <= 0):
 		return Refuse(ReasonBadRequest, "Breaking glass needs a reason and a time after which to revert, such as 2h.")
+	case r.RevertAfter.Or(0) > MaxBreakGlass:
+		return Refuse(ReasonBadRequest, "A break-glass change can last at most %.0fh. To keep it, have it approved in the usual way.", MaxBreakGlass.Hours())
 	}
 	return nil
 }
@@ -111,7 +137,7 @@ func (r Request) validate() error {
 func authorise(req Request, proposer v1alpha1.Proposer, coverage *Coverage) error {
 	who, policies := req.Who, strings.Join(coverage.Names(), ", ")
 	switch {
-	case who.Username == proposer.Username:
+	case mayHaveProposed(who, proposer):
 		return Refuse(ReasonOwnProposal, "You proposed this change, so someone else must decide on it.")
 	case req.BreakGlass && !coverage.breaksGlass(who):
 		return Refuse(ReasonNotAnApprover, "%s may not break glass under every covering policy (%s).", who.Username, policies)
@@ -137,18 +163,7 @@ func (g *Gate) decision(req Request) v1alpha1.Decision {
 
 // repeats matches a stored decision that says what the request says, through whichever channel.
 func (r Request) repeats(d v1alpha1.Decision) bool {
-	return d.Who.Is(r.Who) && d.Digest == r.Digest && d.Verdict == r.Verdict && d.Action == r.Action && d.BreakGlass == r.BreakGlass
-}
-
-// approvers returns the people who approve the digest. Each person has at most one decision on it.
-func approvers(decisions []v1alpha1.Decision, digest string) []v1alpha1.Identity {
-	var people []v1alpha1.Identity
-	for _, d := range decisions {
-		if d.Digest == digest && d.Verdict == v1alpha1.VerdictApprove {
-			people = append(people, d.Who)
-		}
-	}
-	return people
+	return samePerson(d.Who, r.Who) && d.Digest == r.Digest && d.Verdict == r.Verdict && d.Action == r.Action && d.BreakGlass == r.BreakGlass
 }
 
 var alreadyCounted = Result{Message: "Your decision was already counted."}

@@ -43,7 +43,8 @@ func matchesName(patterns []string, name string) bool {
 		if !strings.Contains(pattern, "*") {
 			return pattern == name
 		}
-		return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(name)
+		// The name of a role or a binding may hold a line break.
+		return regexp.MustCompile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(name)
 	})
 }
 

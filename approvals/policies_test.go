@@ -177,8 +177,12 @@ func TestProtectedTargets(t *testing.T) {
 func TestProblemsNameTheirField(t *testing.T) {
 	g := NewWithT(t)
 	p := policy("p", "spec/replicas")
-	p.Spec.Approvers, p.Spec.RequiredApprovals = []v1alpha1.Subject{{Kind: "User", Name: "a"}}, new(int32(2))
+	p.Spec.Approvers, p.Spec.RequiredApprovals = []v1alpha1.Subject{{Kind: "User", Name: "a"}, {Kind: "User", Name: "a"}}, new(int32(2))
 	p.Spec.Targets[0].Group = "apps/v1"
 	g.Expect(Problems(&p.Spec)).To(ConsistOf(ContainSubstring("spec.targets[0].paths[0]"), ContainSubstring("spec.targets[0].group"), ContainSubstring("spec.requiredApprovals is 2")))
 	g.Expect(Problems(new(policy("p").Spec))).To(BeEmpty())
+}
+
+func TestANameWithALineBreakDoesNotEscapeAWildcard(t *testing.T) {
+	NewWithT(t).Expect(matchesName([]string{"*"}, "admin\nbinding")).To(BeTrue())
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"strings"
@@ -30,6 +31,7 @@ func (s *Server) decidePatch(v *visit) error {
 func requestOf(v *visit) approvals.Request {
 	return approvals.Request{
 		Channel:     v1alpha1.ChannelWeb,
+		Source:      rand.Text(), // Someone who changes their vote and changes it back makes two records.
 		Action:      v1alpha1.Action(v.PostForm.Get("action")),
 		Verdict:     v1alpha1.Verdict(v.PostForm.Get("verdict")),
 		Digest:      v.PostForm.Get("digest"),

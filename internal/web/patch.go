@@ -73,7 +73,7 @@ func (p *patchView) Terms() []string {
 	if grant := p.Status.Grant; grant != nil && grant.RevertAfter != "" && (spec.RevertAfter == "" || grant.RevertAfter.Or(0) < spec.RevertAfter.Or(0)) {
 		spec.RevertAfter = grant.RevertAfter
 	}
-	return terms(&spec)
+	return approvals.Terms(&spec)
 }
 
 // Actions are what approvers can choose now.

@@ -135,7 +135,7 @@ func (p *proposalView) Changes() []change {
 	for i, preview := range p.Status.Preview {
 		changes[i].ChangePreview = preview
 		if n := i - len(p.Spec.Objects); n >= 0 && n < len(p.Spec.Patches) {
-			changes[i].Terms = terms(&p.Spec.Patches[n].PatchSpec)
+			changes[i].Terms = approvals.Terms(&p.Spec.Patches[n].PatchSpec)
 		}
 	}
 	return changes
@@ -148,26 +148,4 @@ func (p *proposalView) Manifest() (string, error) {
 		Patches []v1alpha1.ProposedPatch `json:"patches,omitempty"`
 	}{p.Spec.Objects, p.Spec.Patches})
 	return string(manifest), err
-}
-
-// terms are the parts of a spec that an approval covers although no diff shows them.
-func terms(spec *v1alpha1.PatchSpec) []string {
-	var terms []string
-	switch drift := spec.Drift; {
-	case drift == nil:
-		terms = append(terms, "Drift is reported, not repaired.")
-	case drift.RetryAmount == nil || *drift.RetryAmount == 0:
-		terms = append(terms, fmt.Sprintf("Drift is repaired without limit, first after %s.", drift.RetryInterval))
-	case *drift.RetryAmount == 1:
-		terms = append(terms, fmt.Sprintf("Drift is repaired once, after %s.", drift.RetryInterval))
-	default:
-		terms = append(terms, fmt.Sprintf("Drift is repaired up to %d times in a row, first after %s.", *drift.RetryAmount, drift.RetryInterval))
-	}
-	if spec.Verify != nil && spec.Verify.Timeout != "" {
-		terms = append(terms, fmt.Sprintf("Undone if the target is not healthy within %s.", spec.Verify.Timeout))
-	}
-	if spec.RevertAfter != "" {
-		terms = append(terms, fmt.Sprintf("Undone after %s.", spec.RevertAfter))
-	}
-	return terms
 }

@@ -12,9 +12,11 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
 	standin "github.com/countersign/countersign/test/standins/oidc"
 )
 
@@ -107,6 +109,22 @@ var _ = Describe("The review page", func() {
 		Expect(k8s.Status().Update(ctx, p)).To(Succeed())
 		Expect(v.submit(ctx, "Apply")).To(say(http.StatusForbidden, "preview has changed"))
 		Expect(latest(ctx, p)).To(beUndecided())
+	})
+
+	It("records each change of a person's vote, also back to an earlier one", func(ctx context.Context) {
+		policy := &v1alpha1.ApprovalPolicy{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}
+		quorum := func(ctx context.Context, n int32) error {
+			latest(ctx, policy).Spec.RequiredApprovals = &n
+			return k8s.Update(ctx, policy)
+		}
+		Expect(quorum(ctx, 2)).To(Succeed())
+		DeferCleanup(quorum, int32(1))
+		v := visit(ctx, pageOf(p), "approver1")
+		for _, form := range []string{"Apply", "ApproveAsPullRequest", "Apply"} {
+			Expect(v.submit(ctx, form)).To(say(http.StatusOK, "needs 1 more"))
+		}
+		outcomes := slices.DeleteFunc(must(audit.About(ctx, k8s, p.UID)), func(r audit.Record) bool { return r.Stage != audit.Outcome })
+		Expect(outcomes).To(HaveExactElements(HaveField("Result", "Approve"), HaveField("Result", "ApproveAsPullRequest"), HaveField("Result", "Approve")))
 	})
 
 	It("counts a form that is sent twice once", func(ctx context.Context) {
