@@ -4,10 +4,13 @@ package policy
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,6 +18,11 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
 )
+
+// kindRecheck is how soon a policy notices that a kind has been installed.
+const kindRecheck = time.Minute
+
+var channelID = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
 
 // Reconciler writes the status of ApprovalPolicies.
 type Reconciler struct {
@@ -35,7 +43,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.Client.Get(ctx, req.NamespacedName, policy); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	ready := r.judge(policy)
+	unknown := r.unknownKinds(policy)
+	var result ctrl.Result
+	if len(unknown) > 0 {
+		result.RequeueAfter = kindRecheck
+	}
+	ready := r.judge(policy, unknown)
 	if policy.Status.ObservedGeneration != policy.Generation {
 		err := r.Audit.Append(ctx, audit.Record{
 			ID: audit.ID("policy", string(policy.UID), fmt.Sprint(policy.Generation)), Type: audit.TypePolicy, Stage: audit.Outcome,
@@ -46,23 +59,49 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		}
 	}
 	if !meta.SetStatusCondition(&policy.Status.Conditions, ready) {
-		return ctrl.Result{}, nil
+		return result, nil
 	}
 	policy.Status.ObservedGeneration = policy.Generation
-	return ctrl.Result{}, client.IgnoreNotFound(r.Client.Status().Update(ctx, policy))
+	if err := r.Client.Status().Update(ctx, policy); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	return result, nil
 }
 
-func (r *Reconciler) judge(policy *v1alpha1.ApprovalPolicy) metav1.Condition {
+// unknownKinds finds a forgotten group or a misspelt kind, with which a strict policy would govern nothing.
+// A group whose server does not answer is given the benefit of the doubt.
+func (r *Reconciler) unknownKinds(policy *v1alpha1.ApprovalPolicy) []string {
+	var unknown []string
+	for i, named := range policy.Spec.Targets {
+		if named.Group == "*" || named.Kind == "*" || strings.Contains(named.Group, "/") {
+			continue
+		}
+		kind := schema.GroupKind{Group: named.Group, Kind: named.Kind}
+		_, err := r.Client.RESTMapper().RESTMapping(kind)
+		// The mapper also answers to a kind in lower case, which a policy does not match.
+		if meta.IsNoMatchError(err) || kind.Kind == strings.ToLower(kind.Kind) {
+			unknown = append(unknown, fmt.Sprintf("spec.targets[%d] matches nothing, as the cluster has no kind %q in group %q", i, kind.Kind, kind.Group))
+		}
+	}
+	return unknown
+}
+
+func (r *Reconciler) judge(policy *v1alpha1.ApprovalPolicy, unknown []string) metav1.Condition {
 	problems := approvals.Problems(&policy.Spec)
 	if policy.Spec.Slack != nil && !r.Slack {
 		problems = append(problems, "spec.slack is set, but the server runs without Slack settings")
+	}
+	if policy.Spec.Slack != nil && !channelID.MatchString(policy.Spec.Slack.Channel) {
+		problems = append(problems, "spec.slack.channel must be a channel's id, such as C0123456, and not its name")
 	}
 	if policy.Spec.GitHub != nil && !r.GitHub {
 		problems = append(problems, "spec.github is set, but the server runs without --github-client-id")
 	}
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, ObservedGeneration: policy.Generation, Status: metav1.ConditionTrue, Reason: "Valid", Message: "The policy is in force."}
 	if len(problems) > 0 {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, approvals.ReasonPolicyInvalid, strings.Join(problems, "; ")+"."
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, approvals.ReasonPolicyInvalid, strings.Join(append(problems, unknown...), "; ")+"."
+	} else if len(unknown) > 0 { // Its CRD may simply not be installed yet.
+		ready.Reason, ready.Message = "UnknownKind", "The policy is in force, but "+strings.Join(unknown, "; ")+"."
 	}
 	return ready
 }
