@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
@@ -43,6 +44,8 @@ type Client struct {
 	token   func(context.Context) (string, error)
 	rest    *gh.Client
 	answers *lru.Cache
+	// self is the account behind the last comment posted. It differs from a pull request's author after a change of credentials.
+	self atomic.Int64
 }
 
 // New checks that the credentials can be read. It does not call GitHub, whose outage must not stop a start.

@@ -53,7 +53,8 @@ func hash(parts ...string) string {
 func (t *conversation) said(key string) int64 {
 	wanted := marker(key)
 	for _, c := range slices.Backward(t.comments) {
-		if c.User.ID == t.pull.User.ID && !c.edited() && strings.HasPrefix(c.Body, wanted) {
+		ours := c.User.ID != 0 && (c.User.ID == t.pull.User.ID || c.User.ID == t.client.self.Load())
+		if ours && !c.edited() && strings.HasPrefix(c.Body, wanted) {
 			return c.ID
 		}
 	}
@@ -70,6 +71,7 @@ func (t *conversation) say(ctx context.Context, key, text string) (int64, error)
 	if err := t.client.send(ctx, http.MethodPost, t.repository, path, gh.IssueComment{Body: new(marker(key) + text)}, &posted); err != nil {
 		return 0, fmt.Errorf("commenting on %s#%d: %w", t.repository, t.pull.Number, err)
 	}
+	t.client.self.Store(posted.User.ID)
 	t.comments = append(t.comments, posted)
 	return posted.ID, nil
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/markdown"
 )
 
@@ -90,7 +91,7 @@ func (v *visit) description() string {
 
 	notice := fmt.Sprintf("> [!WARNING]\n> **This preview is cut.** A review approves all of it, so read [the whole file](%s/%s/blob/%s/%s) first.\n\n",
 		v.client.host.web.String(), v.repository, v.note.Commit, v.filePath())
-	changes, changesCut := describeChanges(p.Status.Preview, bodyBudget-len(notice)-text.Len()-ending.Len())
+	changes, changesCut := describeChanges(p, bodyBudget-len(notice)-text.Len()-ending.Len())
 	if !cut && !changesCut {
 		notice = ""
 	}
@@ -110,26 +111,30 @@ func (v *visit) instructions() string {
 }
 
 // describeChanges shares the budget out from the smallest change up, so that a large one cannot push another out of sight.
-func describeChanges(preview []v1alpha1.ChangePreview, budget int) (text string, cut bool) {
-	sections, order := make([]string, len(preview)), make([]int, len(preview))
-	for i, change := range preview {
+func describeChanges(p *v1alpha1.Proposal, budget int) (text string, cut bool) {
+	sections, order := make([]string, len(p.Status.Preview)), make([]int, len(p.Status.Preview))
+	for i := range p.Status.Preview {
 		order[i] = i
-		sections[i], _ = describeChange(i+1, change, 2*MaxBody)
+		sections[i], _ = describeChange(p, i, 2*MaxBody)
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(len(sections[a]), len(sections[b])) })
 	for done, i := range order {
-		section, sectionCut := describeChange(i+1, preview[i], budget/(len(order)-done))
+		section, sectionCut := describeChange(p, i, budget/(len(order)-done))
 		sections[i], budget, cut = section, budget-len(section), cut || sectionCut
 	}
 	return strings.Join(sections, ""), cut
 }
 
-func describeChange(number int, change v1alpha1.ChangePreview, budget int) (text string, cut bool) {
+func describeChange(p *v1alpha1.Proposal, index, budget int) (text string, cut bool) {
+	change, terms := p.Status.Preview[index], []string{}
+	if n := index - len(p.Spec.Objects); n >= 0 && n < len(p.Spec.Patches) {
+		terms = approvals.Terms(&p.Spec.Patches[n].PatchSpec)
+	}
 	var section document
 	verb := map[v1alpha1.Verb]string{v1alpha1.VerbPatch: "Change", v1alpha1.VerbCreate: "Create"}[change.Verb]
-	section.add("### %d. %s %s", number, verb, name(strings.TrimSpace(fmt.Sprint(change.Target, " (", change.Target.APIVersion, ") ", change.Target.Subresource))))
+	section.add("### %d. %s %s", index+1, verb, name(strings.TrimSpace(fmt.Sprint(change.Target, " (", change.Target.APIVersion, ") ", change.Target.Subresource))))
 	budget -= section.Len() + len("\n\n\n\n")
-	notes, notesCut := fit(strings.Join(changeNotes(change), "\n"), budget/3, func(lines string) string {
+	notes, notesCut := fit(strings.Join(append(terms, changeNotes(change)...), "\n"), budget/3, func(lines string) string {
 		var list strings.Builder
 		for line := range strings.Lines(lines) {
 			list.WriteString("- " + markdown.Text(line) + "\n")

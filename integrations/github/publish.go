@@ -52,6 +52,15 @@ func (v *visit) publish(ctx context.Context) error {
 		return err
 	}
 	title, body := v.title(), v.description()
+	// One that is not recorded yet may have been edited, or opened by someone else. Adopting it removes the evidence.
+	if found, err := v.client.findPull(ctx, v.repository, v.progress.Branch); err != nil {
+		return err
+	} else if found != nil && v.progress.Altered == "" && hash(found.Title, found.Body) != hash(title, body) {
+		v.progress.Altered = alteredText
+		if err := v.save(); err != nil {
+			return err
+		}
+	}
 	opened, err := v.client.ensurePull(ctx, PullRequestSpec{
 		Repository: v.repository, Base: base, Head: v.progress.Branch, HeadSHA: v.note.Commit, Title: title, Body: body,
 	})

@@ -114,7 +114,7 @@ func (s *Server) createComment(c *call) (any, error) {
 	if err := c.decode(&in); err != nil {
 		return nil, err
 	}
-	return s.comment(c.pull, self, in.Body)
+	return s.comment(c.pull, s.actor, in.Body)
 }
 
 func (s *Server) listRepositoryComments(c *call) (any, error) {

@@ -18,7 +18,7 @@ const (
 	InstallationID = 77
 )
 
-// self is the account behind Token and the App.
+// self is the account behind Token and the App, and the author of every pull request.
 const self = "countersign[bot]"
 
 // Server is a running stand-in.
@@ -39,6 +39,7 @@ type Server struct {
 
 	mu            sync.Mutex
 	lastID        int64
+	actor         string
 	users         map[string]User
 	repositories  map[string]*repository
 	installations map[string]time.Time // token -> expiry
@@ -70,7 +71,7 @@ func New() (*Server, error) {
 	}
 	s := &Server{
 		Token: "ghp_" + rand.Text(), WebhookSecret: rand.Text(), ClientID: "Iv1.standin", ClientSecret: rand.Text(),
-		git: git, root: root, closed: make(chan struct{}), lastID: 1000,
+		git: git, root: root, closed: make(chan struct{}), lastID: 1000, actor: self,
 		users: map[string]User{}, repositories: map[string]*repository{}, installations: map[string]time.Time{},
 		codes: map[string]authorization{}, userTokens: map[string]User{},
 	}
@@ -95,6 +96,13 @@ func (s *Server) Close() {
 	s.http.Close()
 	s.deliveries.Wait()
 	_ = os.RemoveAll(s.root)
+}
+
+// ActAs puts another account behind Token and the App. Pull requests keep their author.
+func (s *Server) ActAs(login string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.actor = login
 }
 
 // User returns the account with this login.
