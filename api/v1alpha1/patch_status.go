@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // State is where a patch stands.
 type State string
@@ -73,12 +76,26 @@ type PatchStatus struct {
 	DriftRetryCount int32 `json:"driftRetryCount"`
 	// NextDriftRetryTime is when the next repair is due.
 	NextDriftRetryTime *metav1.MicroTime `json:"nextDriftRetryTime,omitempty"`
+	// DriftFreeSince is when the target last came to hold the patch. The stabilization window runs from it.
+	DriftFreeSince *metav1.MicroTime `json:"driftFreeSince,omitempty"`
 	// LastAttemptTime is when a write was last tried.
 	LastAttemptTime *metav1.MicroTime `json:"lastAttemptTime,omitempty"`
 	// LastAppliedTime is when the patch was last applied.
 	LastAppliedTime *metav1.MicroTime `json:"lastAppliedTime,omitempty"`
+	// FirstAppliedTime is when this generation was first applied. revertAfter and verify.timeout run from it.
+	FirstAppliedTime *metav1.MicroTime `json:"firstAppliedTime,omitempty"`
+	// Verified is true once the target was healthy within verify.timeout.
+	Verified bool `json:"verified,omitempty"`
+	// TargetUID is the UID of the object that was patched in this cycle. A namesake is patched anew.
+	TargetUID types.UID `json:"targetUID,omitempty"`
+	// PendingWrite is the target's resourceVersion while a write is under way, so that a crash cannot hide one.
+	PendingWrite string `json:"pendingWrite,omitempty"`
+	// RestartedBy is the order of the last ignore rule that started a new cycle.
+	RestartedBy string `json:"restartedBy,omitempty"`
 	// Undo holds each field's old and new value. It is stored before the first write.
 	Undo []FieldChange `json:"undo,omitempty"`
+	// UndoParents are the objects that were made to hold new fields. An undo removes those that it leaves empty.
+	UndoParents []string `json:"undoParents,omitempty"`
 	// VoidedDigest is the digest of a grant that lapsed because the target changed before the first apply.
 	VoidedDigest string `json:"voidedDigest,omitempty"`
 

@@ -871,6 +871,10 @@ func (in *PatchStatus) DeepCopyInto(out *PatchStatus) {
 		in, out := &in.NextDriftRetryTime, &out.NextDriftRetryTime
 		*out = (*in).DeepCopy()
 	}
+	if in.DriftFreeSince != nil {
+		in, out := &in.DriftFreeSince, &out.DriftFreeSince
+		*out = (*in).DeepCopy()
+	}
 	if in.LastAttemptTime != nil {
 		in, out := &in.LastAttemptTime, &out.LastAttemptTime
 		*out = (*in).DeepCopy()
@@ -879,12 +883,21 @@ func (in *PatchStatus) DeepCopyInto(out *PatchStatus) {
 		in, out := &in.LastAppliedTime, &out.LastAppliedTime
 		*out = (*in).DeepCopy()
 	}
+	if in.FirstAppliedTime != nil {
+		in, out := &in.FirstAppliedTime, &out.FirstAppliedTime
+		*out = (*in).DeepCopy()
+	}
 	if in.Undo != nil {
 		in, out := &in.Undo, &out.Undo
 		*out = make([]FieldChange, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
+	}
+	if in.UndoParents != nil {
+		in, out := &in.UndoParents, &out.UndoParents
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 	if in.Request != nil {
 		in, out := &in.Request, &out.Request

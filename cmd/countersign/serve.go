@@ -34,6 +34,7 @@ func serveCommand() *cobra.Command {
 		&slackPart{},
 		&githubPart{},
 		&approvalsPart{},
+		patchPart{},
 		notifyPart{},
 	}
 	cmd := &cobra.Command{

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -116,13 +115,8 @@ func explain(ref v1alpha1.ObjectRef, err error) error {
 		return approvals.Refuse(reasonAlreadyExists, "%s already exists, and spec.objects never overwrites. Use a patch.", ref)
 	case target.Transient(err):
 		return fmt.Errorf("%s: %w", ref, err)
-	case deniedByRBAC(err):
+	case target.DeniedByRBAC(err):
 		return approvals.Refuse(v1alpha1.ReasonTargetAccessDenied, "Countersign has no right to do this; add the rule to a ClusterRole labelled %s=true: %v.", v1alpha1.LabelAggregate, err)
 	}
 	return approvals.Refuse(v1alpha1.ReasonPreflightRejected, "The API server refused the change to %s: %v.", ref, err)
-}
-
-// deniedByRBAC tells the authorizer's refusal from an admission plugin's, which has the same code.
-func deniedByRBAC(err error) bool {
-	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot ") && strings.Contains(err.Error(), " in API group ")
 }

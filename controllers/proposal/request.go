@@ -27,9 +27,12 @@ func (r requester) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 		if err := reader.Get(ctx, req.NamespacedName, object); err != nil {
 			return ctrl.Result{}, client.IgnoreNotFound(err)
 		}
-		if object.GetAnnotations()[v1alpha1.AnnotationAuthor] == "" || readyReason(object) != v1alpha1.ReasonAwaitingApproval || object.GetDeletionTimestamp() != nil {
+		if !needsRequester(object) {
 			return ctrl.Result{}, nil
 		}
+	}
+	if readyReason(object) == v1alpha1.ReasonNotApproved {
+		return settle(0, r.follow(ctx, object))
 	}
 	grant, err := r.Grants.Verify(ctx, object)
 	if err == nil && grant.Digest != object.GetStatus().VoidedDigest || err != nil && !errors.Is(err, approvals.ErrNoGrant) {
@@ -45,6 +48,15 @@ func (r requester) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 		}
 	}
 	return settle(0, r.ask(ctx, object))
+}
+
+// needsRequester includes a patch whose approval lapsed: its request must end before a new cycle can make another.
+func needsRequester(object v1alpha1.Patch) bool {
+	if object.GetAnnotations()[v1alpha1.AnnotationAuthor] == "" || object.GetDeletionTimestamp() != nil {
+		return false
+	}
+	request, reason := object.GetStatus().Request, readyReason(object)
+	return reason == v1alpha1.ReasonAwaitingApproval || reason == v1alpha1.ReasonNotApproved && request != nil && request.Denial == ""
 }
 
 func (r requester) ask(ctx context.Context, object v1alpha1.Patch) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -141,4 +142,9 @@ func Transient(err error) bool {
 	default:
 		return code >= http.StatusInternalServerError
 	}
+}
+
+// DeniedByRBAC tells the authorizer's refusal from an admission plugin's, which has the same code.
+func DeniedByRBAC(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot ") && strings.Contains(err.Error(), " in API group ")
 }

@@ -80,22 +80,22 @@ func (s *Sandbox) Review(ctx context.Context, user, repository string, number in
 				return false, err
 			}
 		}
-		return s.reviewSettled(ctx, pull, user, id)
+		return s.reviewSettled(ctx, pull, strconv.FormatInt(id, 10))
 	})
 	return err
 }
 
-// reviewSettled is true once the review is counted, or no Proposal waits on this pull request.
-func (s *Sandbox) reviewSettled(ctx context.Context, pull github.Pull, user string, id int64) (bool, error) {
+// reviewSettled is true once the review is counted or answered, or no Proposal waits on this pull request.
+func (s *Sandbox) reviewSettled(ctx context.Context, pull github.Pull, review string) (bool, error) {
 	var proposals v1alpha1.ProposalList
 	if err := s.Cluster.Client.List(ctx, &proposals); err != nil {
 		return false, err
 	}
 	return pull.State != github.Open || !slices.ContainsFunc(proposals.Items, func(p v1alpha1.Proposal) bool {
 		shown := slices.ContainsFunc(p.Status.Notifications, func(n v1alpha1.Notification) bool {
-			return n.Destination == pull.Repository && (n.ID == strconv.Itoa(pull.Number) || n.ID == "")
+			return n.Destination == pull.Repository && (n.ID == strconv.Itoa(pull.Number) || n.ID == "") && !slices.Contains(n.Handled, review)
 		})
-		counted := slices.ContainsFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return d.Source == strconv.FormatInt(id, 10) })
+		counted := slices.ContainsFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return d.Source == review })
 		return shown && p.Status.Phase == v1alpha1.PhaseAwaitingApproval && !counted
 	}), nil
 }

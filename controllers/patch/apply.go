@@ -1,0 +1,134 @@
+package patch
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/patch"
+)
+
+// converge brings the target to the spec, or says why not. It always ends the pass.
+func (p *pass) converge(ctx context.Context) error {
+	if p.grant.Action != v1alpha1.ActionApply {
+		return because(v1alpha1.ReasonAwaitingPullRequest, "The change was approved as a pull request, so the live object is not written.")
+	}
+	if !applied(p.object) {
+		if err := p.beforeFirstApply(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.checkClaims(ctx); err != nil {
+		return err
+	}
+	if err := p.read(ctx); err != nil {
+		return err
+	}
+	switch {
+	case p.live == nil && applied(p.object):
+		p.status.NextDriftRetryTime, p.status.TargetUID = nil, ""
+		return because(v1alpha1.ReasonTargetMissing, "%s is gone. The patch applies again when it returns.", p.object.Target())
+	case p.live == nil:
+		return because(v1alpha1.ReasonTargetNotFound, "%s does not exist. The patch applies when it appears.", p.object.Target())
+	case p.live.GetUID() == p.status.TargetUID:
+		return p.keep(ctx)
+	}
+	return p.apply(ctx)
+}
+
+// beforeFirstApply looks for a write whose answer was lost before it looks at the deadline, so that
+// no patch reads as lapsed over a change that it made.
+func (p *pass) beforeFirstApply(ctx context.Context) error {
+	if len(p.status.Undo) > 0 {
+		if err := p.read(ctx); err != nil {
+			return err
+		}
+		if p.live != nil && patch.Holds(p.status.Undo, p.live.Object) {
+			return p.succeed(p.application(), p.status.Undo)
+		}
+	}
+	if deadline := p.grant.Deadline; deadline != nil && p.reached(deadline.Time) {
+		v := because(v1alpha1.ReasonNotApproved, "The approval lapsed at %s, before the patch could be applied.", deadline.UTC().Format(time.RFC3339))
+		p.noteGrantEnded("Lapsed", v.message)
+		return v
+	}
+	return nil
+}
+
+// reviewed reports whether the coming write is the one that approvers were shown.
+func (p *pass) reviewed() bool { return !applied(p.object) && !p.grant.Trusted }
+
+func (p *pass) application() *write {
+	return &write{kind: audit.TypeWrite, cause: string(p.live.GetUID())}
+}
+
+// apply makes a cycle's first write to this object. It is not a repair, and uses none.
+func (p *pass) apply(ctx context.Context) (err error) {
+	if p.reviewed() && !p.grant.Predicted {
+		if moved := patch.Moved(p.grant.Fields, p.live.Object); len(moved) > 0 {
+			return p.void(moved)
+		}
+	}
+	w := p.application()
+	if applied(p.object) {
+		if p.yielding {
+			return because(v1alpha1.ReasonDrifted, "A newer patch is taking these fields over.")
+		}
+		d, err := p.compare(ctx)
+		if err != nil {
+			return err
+		}
+		if len(d.fields) == len(d.scaled) {
+			p.status.TargetUID = p.live.GetUID()
+			return p.judge(ctx, d)
+		}
+		w.leave = d.scaledPaths()
+	}
+	return p.perform(ctx, w)
+}
+
+// checkSeen voids the grant unless the dry run is what the approvers saw.
+func (p *pass) checkSeen(planned []v1alpha1.FieldChange) error {
+	if !p.reviewed() {
+		return nil
+	}
+	departures := patch.Unseen
+	if p.grant.Predicted {
+		departures = patch.Unforeseen
+	}
+	if paths := departures(p.grant.Fields, planned); len(paths) > 0 {
+		return p.void(paths)
+	}
+	return nil
+}
+
+// succeed ends a write after which the target holds the patch.
+func (p *pass) succeed(w *write, fields []v1alpha1.FieldChange) error {
+	s, now := p.status, new(metav1.NewMicroTime(p.Clock.Now()))
+	outcome := p.record(w.kind, audit.Outcome, w.cause)
+	outcome.Result, outcome.Fields = v1alpha1.ReasonApplied, fields
+	p.records = append(p.records, outcome)
+	if !applied(p.object) {
+		s.FirstAppliedTime = now
+	}
+	s.AppliedGeneration, s.TargetUID, s.Undo = p.object.GetGeneration(), p.live.GetUID(), patch.Remember(s.Undo, fields)
+	s.LastAppliedTime, s.DriftFreeSince, s.NextDriftRetryTime = now, now, nil
+	s.RetryCount, s.PendingWrite = 0, ""
+	return p.holding()
+}
+
+// holding is the verdict on a target that has every patched value.
+func (p *pass) holding() error {
+	p.setCondition(v1alpha1.ConditionDrifted, false, "InSync", "The target has the patched values.")
+	v := because(v1alpha1.ReasonApplied, "%s has the patched values.", p.object.Target())
+	if p.verifying() {
+		v.message += " The patch is undone unless the target is healthy by " + p.verifyBy().UTC().Format(time.RFC3339) + "."
+	}
+	if at := p.revertAt(); !at.IsZero() {
+		v.message += " The patch is undone at " + at.UTC().Format(time.RFC3339) + "."
+	}
+	return v
+}

@@ -1,0 +1,70 @@
+package patch
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+)
+
+// authorise lets a pass go on only under a signed grant for this very spec.
+func (p *pass) authorise(ctx context.Context) (err error) {
+	if p.grant, err = p.grantOf(ctx, p.object); err != nil || p.grant != nil {
+		return err
+	}
+	if request := p.status.Request; request != nil && request.Generation == p.object.GetGeneration() {
+		if request.Denial == "" {
+			return because(v1alpha1.ReasonAwaitingApproval, "Proposal %s asks for approval.", request.Proposal.Key())
+		}
+		if request.Cycle == p.status.Cycle {
+			return because(v1alpha1.ReasonNotApproved, "%s", request.Denial)
+		}
+	}
+	namespace, name, made := strings.Cut(p.object.GetAnnotations()[v1alpha1.AnnotationProposal], "/")
+	if !made {
+		return because(v1alpha1.ReasonAwaitingApproval, "This spec has not been approved yet.")
+	}
+	key, proposal := types.NamespacedName{Namespace: namespace, Name: name}, &v1alpha1.Proposal{}
+	switch err := p.patches.cache.Get(ctx, key, proposal); {
+	case apierrors.IsNotFound(err):
+		return because(v1alpha1.ReasonNotApproved, "Proposal %s is gone, and left this patch no approval.", key)
+	case err != nil:
+		return err
+	case proposal.Status.Phase.Final():
+		return because(v1alpha1.ReasonNotApproved, "Proposal %s ended as %s, and left this patch no approval.", key, strings.ToLower(string(proposal.Status.Phase)))
+	case p.status.VoidedDigest == "" && p.status.Grant == nil:
+		// The grant follows the patch within moments, and a status stored now would only collide with it.
+		return errNothingYet
+	}
+	return because(v1alpha1.ReasonAwaitingApproval, "Proposal %s asks for approval again.", key)
+}
+
+// errNothingYet ends a pass without a status. A watch brings the next.
+var errNothingYet = errors.New("nothing to store yet")
+
+// grantOf returns a patch's grant, or nil if it has none that counts.
+func (p *pass) grantOf(ctx context.Context, object v1alpha1.Patch) (*v1alpha1.Grant, error) {
+	grant, err := p.Grants.Verify(ctx, object)
+	if errors.Is(err, approvals.ErrNoGrant) || err == nil && grant.Digest == object.GetStatus().VoidedDigest {
+		return nil, nil
+	}
+	return grant, err
+}
+
+// lapsed reports whether it is too late for a first apply.
+func (p *pass) lapsed(grant *v1alpha1.Grant) bool {
+	return grant.Deadline != nil && !p.Clock.Now().Before(grant.Deadline.Time)
+}
+
+// void gives up a grant whose approvers saw other values than the target now has.
+func (p *pass) void(paths []string) error {
+	p.status.VoidedDigest, p.status.Undo, p.status.UndoParents, p.status.PendingWrite, p.status.RetryCount = p.grant.Digest, nil, nil, "", 0
+	v := because(v1alpha1.ReasonAwaitingApproval, "%s changed after the approval (%s), so the approval is void.", p.object.Target(), some(paths))
+	p.noteGrantEnded("Voided", v.message)
+	return v
+}

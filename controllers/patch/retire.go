@@ -1,0 +1,95 @@
+package patch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/target"
+)
+
+// retireIfReplaced ends a patch whose change Git declares, or whose successor has taken effect.
+func (p *pass) retireIfReplaced(ctx context.Context) (err error) {
+	if p.others, err = p.patches.sharingTarget(ctx, p.object); err != nil {
+		return err
+	}
+	if gitOps := p.status.GitOps; gitOps != nil && gitOps.HandedOverAt != "" {
+		return p.retire(ctx, because(v1alpha1.ReasonHandedOver, "Git declares the change as of revision %s.", gitOps.HandedOverAt))
+	}
+	for _, newer := range p.others {
+		if !supersedes(newer, p.object) {
+			continue
+		}
+		grant, err := p.grantOf(ctx, newer)
+		if err != nil {
+			return err
+		}
+		switch status := newer.GetStatus(); {
+		case grant == nil:
+		case applied(newer) || readyReason(status) == v1alpha1.ReasonHandedOver:
+			return p.retire(ctx, because(v1alpha1.ReasonSuperseded, "%s has replaced this patch.", newer.Ref()))
+		case status.PendingWrite != "" || latestRemedy(status).State == v1alpha1.RemedyMerged:
+			p.yielding = true
+		}
+	}
+	return nil
+}
+
+// retire gives up Countersign's ownership of the fields. While it co-owns one, a GitOps tool that
+// drops the field from its manifest cannot remove it.
+func (p *pass) retire(ctx context.Context, v *verdict) error {
+	err := p.release(ctx, v)
+	refusal, refused := errors.AsType[*verdict](err)
+	switch {
+	case refused:
+		v.message += " Its fields could not be released: " + refusal.message
+	case apierrors.IsConflict(err):
+		return errOvertaken
+	case target.Transient(err):
+		return err
+	case err != nil && !apierrors.IsNotFound(err):
+		v.message += fmt.Sprintf(" Its fields could not be released: %.1000v.", err)
+	}
+	p.status.NextDriftRetryTime, p.status.PendingWrite, p.following = nil, "", false
+	p.setCondition(v1alpha1.ConditionDrifted, false, v.reason, "The patch is retired, and its target is no longer watched.")
+	p.noteGrantEnded(v.reason, v.message)
+	return v
+}
+
+func (p *pass) release(ctx context.Context, v *verdict) error {
+	// All patches write as one field manager, so what another one holds must stay.
+	paths := slices.DeleteFunc(approvals.FieldPaths(p.status.Undo), p.heldByOthers)
+	if len(paths) == 0 {
+		return nil
+	}
+	if err := p.read(ctx); err != nil || p.live == nil {
+		return err
+	}
+	released, err := target.Release(p.live, paths)
+	if err != nil || released == nil {
+		return err
+	}
+	intent := p.record(audit.TypeGrant, audit.Intent, v.reason)
+	intent.Result, intent.Message = v.reason, "Releasing the ownership of "+some(paths)+"."
+	p.records = append(p.records, intent)
+	if err := p.flush(ctx); err != nil {
+		return err
+	}
+	_, err = p.targets().Write(ctx, p.live.Object, released.Object, "")
+	return err
+}
+
+func (p *pass) heldByOthers(path string) bool {
+	return slices.ContainsFunc(p.others, func(other v1alpha1.Patch) bool {
+		return contends(other) && slices.ContainsFunc(other.GetStatus().Undo, func(f v1alpha1.FieldChange) bool {
+			return patch.Within(path, f.Path) || patch.Within(f.Path, path)
+		})
+	})
+}

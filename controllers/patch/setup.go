@@ -1,0 +1,142 @@
+package patch
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/keymutex"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/target"
+)
+
+const (
+	workers = 8
+	// byWait indexes the patches that wait on something other than their target: a Proposal, by its key, or a window.
+	byWait = "waitsOn"
+)
+
+// Setup starts the controller. The cache needs target.IndexPatches.
+func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
+	r.patches.cache, r.events, r.targetLocks = mgr.GetCache(), mgr.GetEventRecorder("countersign"), keymutex.NewHashed(1024)
+	targets, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	indexer := mgr.GetFieldIndexer()
+	err = errors.Join(err, indexer.IndexField(ctx, &v1alpha1.ClusterObjectPatch{}, byWait, waitsOn), indexer.IndexField(ctx, &v1alpha1.ObjectPatch{}, byWait, waitsOn))
+	if err != nil {
+		return err
+	}
+	var queue priorityqueue.PriorityQueue[ctrl.Request]
+	r.watcher = target.NewWatcher(ctx, targets, func(patch types.NamespacedName, urgent bool) {
+		options := priorityqueue.AddOpts{}
+		if !urgent {
+			options.Priority = new(handler.LowPriority)
+		}
+		queue.AddWithOpts(options, ctrl.Request{NamespacedName: patch})
+	})
+	crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
+	return ctrl.NewControllerManagedBy(mgr).Named("patch").
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers, UsePriorityQueue: new(true),
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 30*time.Second),
+		}).
+		WatchesRawSource(source.Func(func(_ context.Context, q workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+			queue = q.(priorityqueue.PriorityQueue[ctrl.Request])
+			return nil
+		})).
+		Watches(&v1alpha1.ClusterObjectPatch{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
+		Watches(&v1alpha1.ObjectPatch{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
+		Watches(&v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(r.rivals), builder.WithPredicates(claimChanged)).
+		Watches(&v1alpha1.ObjectPatch{}, handler.EnqueueRequestsFromMapFunc(r.rivals), builder.WithPredicates(claimChanged)).
+		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
+			return r.waiting(ctx, client.ObjectKeyFromObject(o).String())
+		})).
+		Watches(&v1alpha1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
+			return r.waiting(ctx, v1alpha1.ReasonWindowClosed)
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WatchesMetadata(crd, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
+			_, group, _ := strings.Cut(o.GetName(), ".")
+			r.watcher.GroupChanged(group)
+			return nil
+		}), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
+		Complete(r)
+}
+
+func waitsOn(o client.Object) []string {
+	status, proposal := o.(v1alpha1.Patch).GetStatus(), o.GetAnnotations()[v1alpha1.AnnotationProposal]
+	switch reason := readyReason(status); {
+	case reason == v1alpha1.ReasonWindowClosed:
+		return []string{reason}
+	case proposal != "" && (reason == "" || reason == v1alpha1.ReasonAwaitingApproval):
+		return []string{proposal}
+	}
+	return nil
+}
+
+func (r *Reconciler) waiting(ctx context.Context, on string) (requests []ctrl.Request) {
+	for _, list := range []client.ObjectList{&v1alpha1.ClusterObjectPatchList{}, &v1alpha1.ObjectPatchList{}} {
+		err := r.patches.cache.List(ctx, list, client.MatchingFields{byWait: on}, client.UnsafeDisableDeepCopy)
+		err = errors.Join(err, meta.EachListItem(list, func(item runtime.Object) error {
+			requests = append(requests, ctrl.Request{NamespacedName: item.(v1alpha1.Patch).Ref().Key()})
+			return nil
+		}))
+		if err != nil {
+			log.FromContext(ctx).Error(err, "listing the patches that wait", "on", on)
+		}
+	}
+	return requests
+}
+
+func (r *Reconciler) rivals(ctx context.Context, o client.Object) (requests []ctrl.Request) {
+	others, err := r.patches.sharingTarget(ctx, o.(v1alpha1.Patch))
+	if err != nil {
+		log.FromContext(ctx).Error(err, "waking the other patches of a target")
+	}
+	for _, other := range others {
+		requests = append(requests, ctrl.Request{NamespacedName: other.Ref().Key()})
+	}
+	return requests
+}
+
+// standing is all that the other patches of a target care about.
+type standing struct {
+	uid                        types.UID
+	generation                 int64
+	grant, voided              string
+	contends, applied, writing bool
+	remedy                     v1alpha1.RemedyState
+}
+
+func standingOf(o client.Object) standing {
+	object := o.(v1alpha1.Patch)
+	status := object.GetStatus()
+	if status.Grant == nil {
+		return standing{}
+	}
+	return standing{
+		uid: object.GetUID(), generation: object.GetGeneration(), grant: status.Grant.Digest, voided: status.VoidedDigest, remedy: latestRemedy(status).State,
+		contends: contends(object), applied: applied(object), writing: !applied(object) && status.PendingWrite != "",
+	}
+}
+
+var claimChanged = predicate.Funcs{
+	CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList && standingOf(e.Object) != standing{} },
+	UpdateFunc: func(e event.UpdateEvent) bool { return standingOf(e.ObjectOld) != standingOf(e.ObjectNew) },
+}

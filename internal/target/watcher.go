@@ -1,0 +1,196 @@
+package target
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+const (
+	// retryWatch is how long a kind that could not be watched is left alone.
+	retryWatch = time.Minute
+	// discoveryLag is the first wait for a kind whose CRD has just changed.
+	discoveryLag = 100 * time.Millisecond
+)
+
+// Watcher tells patches that their target has changed. It runs one metadata-only informer a kind,
+// from the first patch that follows a target of that kind to the last.
+type Watcher struct {
+	// lifetime ends every informer.
+	lifetime context.Context
+	client   metadata.Interface
+	wake     func(patch types.NamespacedName, urgent bool)
+
+	mu        sync.Mutex
+	kinds     map[schema.GroupVersionKind]*watchedKind
+	following map[types.NamespacedName]v1alpha1.ObjectRef
+}
+
+type watchedKind struct {
+	// targets holds each target's patches, and whether they also want to hear of its status.
+	targets map[types.NamespacedName]map[types.NamespacedName]bool
+	// stop is nil while no informer runs.
+	stop                 context.CancelFunc
+	failedAt, crdChanged time.Time
+}
+
+// NewWatcher returns a Watcher that calls wake with a patch's key. An informer's first list is not urgent.
+func NewWatcher(ctx context.Context, client metadata.Interface, wake func(patch types.NamespacedName, urgent bool)) *Watcher {
+	return &Watcher{
+		lifetime: ctx, client: client, wake: wake,
+		kinds: map[schema.GroupVersionKind]*watchedKind{}, following: map[types.NamespacedName]v1alpha1.ObjectRef{},
+	}
+}
+
+func nameOf(ref v1alpha1.ObjectRef) types.NamespacedName {
+	return types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
+}
+
+// Follow must come before the target is read. The mapping is nil for a kind that is not installed.
+// It returns 0 if the kind is watched, and otherwise how soon to look again, which is at most interval.
+func (w *Watcher) Follow(patch types.NamespacedName, ref v1alpha1.ObjectRef, mapping *meta.RESTMapping, statusToo bool, interval time.Duration) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.following[patch] != ref {
+		w.forget(patch)
+	}
+	w.following[patch] = ref
+	kind := w.kinds[ref.GroupVersionKind()]
+	if kind == nil {
+		kind = &watchedKind{targets: map[types.NamespacedName]map[types.NamespacedName]bool{}}
+		w.kinds[ref.GroupVersionKind()] = kind
+	}
+	if kind.targets[nameOf(ref)] == nil {
+		kind.targets[nameOf(ref)] = map[types.NamespacedName]bool{}
+	}
+	kind.targets[nameOf(ref)][patch] = statusToo
+
+	// A new CRD is served a moment after its last change, so the waits start short and grow.
+	sinceCRD := max(discoveryLag, time.Since(kind.crdChanged))
+	if kind.stop == nil && mapping != nil && time.Since(kind.failedAt) >= min(retryWatch, sinceCRD/2) {
+		w.start(kind, mapping.Resource)
+	}
+	if kind.stop != nil {
+		return 0
+	}
+	return min(interval, sinceCRD)
+}
+
+// Forget ends a patch's interest in its target.
+func (w *Watcher) Forget(patch types.NamespacedName) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.forget(patch)
+}
+
+func (w *Watcher) forget(patch types.NamespacedName) {
+	ref, following := w.following[patch]
+	if !following {
+		return
+	}
+	delete(w.following, patch)
+	kind := w.kinds[ref.GroupVersionKind()]
+	if delete(kind.targets[nameOf(ref)], patch); len(kind.targets[nameOf(ref)]) == 0 {
+		delete(kind.targets, nameOf(ref))
+	}
+	if len(kind.targets) == 0 {
+		kind.end()
+		delete(w.kinds, ref.GroupVersionKind())
+	}
+}
+
+// GroupChanged is told that a CRD of an API group was installed, changed or removed.
+func (w *Watcher) GroupChanged(group string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for name, kind := range w.kinds {
+		if name.Group == group {
+			// An informer that has lost its CRD would back off for up to a minute before it tried again.
+			kind.end()
+			kind.failedAt, kind.crdChanged = time.Time{}, time.Now()
+			w.wakeAll(kind)
+		}
+	}
+}
+
+func (k *watchedKind) end() {
+	if k.stop != nil {
+		k.stop()
+		k.stop = nil
+	}
+}
+
+func (w *Watcher) wakeAll(kind *watchedKind) {
+	for _, patches := range kind.targets {
+		for patch := range patches {
+			w.wake(patch, false)
+		}
+	}
+}
+
+func (w *Watcher) start(kind *watchedKind, resource schema.GroupVersionResource) {
+	ctx, stop := context.WithCancel(w.lifetime)
+	kind.stop = stop
+	informer := metadatainformer.NewFilteredMetadataInformer(w.client, resource, "", 0, nil, nil).Informer()
+	// These fail only on an informer that has been started.
+	_ = informer.SetTransform(toSighting)
+	_ = informer.SetWatchErrorHandlerWithContext(func(_ context.Context, reflector *cache.Reflector, err error) {
+		if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) {
+			cache.DefaultWatchErrorHandler(ctx, reflector, err)
+			return
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if ctx.Err() == nil {
+			kind.end()
+			kind.failedAt = time.Now()
+			w.wakeAll(kind)
+		}
+	})
+	handler, _ := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(object any, initial bool) {
+			if !initial {
+				w.changed(kind, object, false)
+			}
+		},
+		UpdateFunc: func(old, current any) {
+			if before, after := old.(*sighting), current.(*sighting); before.ResourceVersion != after.ResourceVersion {
+				w.changed(kind, current, after.onlyStatusSince(before))
+			}
+		},
+		DeleteFunc: func(object any) { w.changed(kind, object, false) },
+	})
+	go informer.RunWithContext(ctx)
+	go func() {
+		// A target may have changed, or gone, between a patch's reading and the first list.
+		if cache.WaitForCacheSync(ctx.Done(), handler.HasSynced) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.wakeAll(kind)
+		}
+	}()
+}
+
+func (w *Watcher) changed(kind *watchedKind, object any, onlyStatus bool) {
+	name, err := cache.DeletionHandlingObjectToName(object)
+	if err != nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for patch, statusToo := range kind.targets[name.AsNamespacedName()] {
+		if statusToo || !onlyStatus {
+			w.wake(patch, true)
+		}
+	}
+}
