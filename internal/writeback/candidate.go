@@ -18,6 +18,9 @@ type place struct {
 	embedding *embedding
 	at        []string // within the document, or within the embedded one
 	value     any
+	alone     bool // set for the only item of a list
+	// configMap is set for values that reach the owner through that ConfigMap.
+	configMap *render.ValuesRef
 }
 
 // embedding is a string that holds YAML.
@@ -65,7 +68,9 @@ func (p place) has(path []string) bool {
 
 func (p place) items() (places []place) {
 	for i := range render.List(p.value) {
-		places = append(places, p.in(index(i)))
+		item := p.in(index(i))
+		item.alone = len(render.List(p.value)) == 1
+		places = append(places, item)
 	}
 	return places
 }

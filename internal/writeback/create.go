@@ -15,42 +15,43 @@ import (
 var unsafeInFileName = regexp.MustCompile(`[^a-z0-9.-]+`)
 
 // create adds the request's object to the owner's first source that is made of manifests.
-func (p *planner) create(ctx context.Context) (*Result, error) {
+func (p *planner) create(ctx context.Context) (string, error) {
 	var err error
 	if p.output, err = p.repo.render(ctx, p.tree, p.owner); err != nil {
-		return nil, err
+		return "", err
 	}
 	if err := p.unrendered(0); err != nil {
-		return nil, err
+		return "", err
 	}
 	object := manifestOf(p.request.Object.Object)
 	if found := find(p.output, p.target); len(found) > 0 {
 		if contained(object, p.output.Objects[found[0]].Value) {
-			return &Result{}, nil
+			return "", nil
 		}
-		return nil, refuse("%s already declares a different %s.", p.owner.name, p.target)
+		return "", refuse("%s already declares a different %s.", p.owner.name, p.target)
 	}
 	i := slices.IndexFunc(p.output.Sources, func(s *render.Source) bool { return s.Type != render.Helm })
 	if i < 0 {
-		return nil, refuse("%s installs a Helm chart, which has no place for another manifest.", p.owner.name)
+		return "", refuse("%s installs a Helm chart, which has no place for another manifest.", p.owner.name)
 	}
 	next := *p
 	if err := next.addManifest(p.output.Sources[i], object); err != nil {
-		return nil, err
+		return "", err
 	}
 	if next.output, err = p.repo.render(ctx, next.tree, p.owner); err != nil {
-		return nil, err
+		return "", err
 	}
 	if err := next.unrendered(0); err != nil {
-		return nil, err
+		return "", err
 	}
 	if what := difference(append(slices.Clip(p.output.Objects), render.Object{Value: object}), next.output.Objects); what != "" {
-		return nil, refuse("%s would not apply the new manifest as approved: its build changes %s.", p.owner.name, what)
+		return "", refuse("%s would not apply the new manifest as approved: its build changes %s.", p.owner.name, what)
 	}
 	if err := next.proveOthers(ctx, p.tree); err != nil {
-		return nil, err
+		return "", err
 	}
-	return next.result(objectDiff(p.target, nil, object)), nil
+	*p = next
+	return objectDiff(p.target, nil, object), nil
 }
 
 func (p *planner) addManifest(source *render.Source, object map[string]any) error {

@@ -24,16 +24,7 @@ func (p *planner) helmCandidates(g goal, changes []yamledit.Change) (candidates 
 	}
 	setting, adding := p.patchCandidates(patches, g, changes)
 	candidates = append(candidates, setting...)
-	// With values that are not known, a key may feed templates that this render leaves out.
-	if release.Unread == "" {
-		layers := p.valueLayers()
-		for i, assignment := range guessValues(release, p.target, g, g.in(p.object.Value), changes) {
-			for _, c := range p.placeValues(layers, assignment) {
-				c.group = i + 1
-				candidates = append(candidates, c)
-			}
-		}
-	}
+	candidates = append(candidates, p.valueCandidates(release, p.options(), g, changes)...)
 	if !release.PostRendered {
 		return candidates
 	}
@@ -44,36 +35,73 @@ func (p *planner) helmCandidates(g goal, changes []yamledit.Change) (candidates 
 	return slices.Concat(candidates, adding, p.newPatches(last.in("kustomize"), p.target.Name, changes))
 }
 
-// valueLayers returns the editable places of the owner's values, strongest first.
-func (p *planner) valueLayers() (places []place) {
-	for _, layer := range slices.Backward(p.object.Source.Release.Layers) {
-		if layer.File != "" && !layer.Frozen {
-			places = append(places, firstDocument(documents(p.tree, layer.File))...)
+// inflatedCandidates lists the edits of values for the kustomization's helmCharts entry that renders the target.
+func (p *planner) inflatedCandidates(g goal, changes []yamledit.Change) []candidate {
+	for _, chart := range p.object.Source.Inflated {
+		renders := func(o render.Object) bool {
+			return o.Value["kind"] == p.target.Kind && p.mayName(render.Text(o.Value, "metadata", "name"))
 		}
-		if layer.Inline == "" {
-			continue
-		}
-		options := p.options()
-		holder := options[len(options)-1].in(layer.Inline)
-		if i := slices.IndexFunc(options, func(o place) bool { return o.has([]string{layer.Inline}) }); i >= 0 {
-			holder = options[i].in(layer.Inline)
-		}
-		if layer.Embedded {
-			places = append(places, firstDocument(holder.embedded())...)
-		} else {
-			places = append(places, holder)
+		if kustomization := documents(p.tree, chart.File); kustomization != nil && slices.ContainsFunc(chart.Objects, renders) {
+			return p.valueCandidates(chart.Release, []place{kustomization[0].in("helmCharts", index(chart.Index))}, g, changes)
 		}
 	}
-	return places
+	return nil
+}
+
+// valueCandidates writes each of the likeliest keys into each place that keeps a release's values.
+// The options are its settings, strongest first.
+func (p *planner) valueCandidates(release *render.Release, options []place, g goal, changes []yamledit.Change) (candidates []candidate) {
+	if release.Unread != "" { // A key may feed templates that a render without those values leaves out.
+		return nil
+	}
+	layers, foreign := p.valueLayers(release, options)
+	for i, assignment := range guessValues(release, p.target, g, g.in(p.object.Value), changes) {
+		// A list is assigned whole, and what Git does not hold may have come from a Secret.
+		if c := assignment[0]; render.List(c.Value) != nil && slices.ContainsFunc(foreign, func(layer place) bool { return layer.has(c.Path) }) {
+			continue
+		}
+		assignment[0].Comment = p.request.Comment
+		for _, c := range p.placeValues(release, options, layers, assignment) {
+			c.group = i + 1
+			candidates = append(candidates, c)
+		}
+	}
+	return candidates
+}
+
+// valueLayers returns the editable places of a release's values, strongest first, and the values that are not in Git.
+func (p *planner) valueLayers(release *render.Release, options []place) (places, foreign []place) {
+	for _, layer := range slices.Backward(release.Layers) {
+		switch {
+		case layer.File != "" && !layer.Frozen:
+			places = append(places, firstDocument(documents(p.tree, layer.File))...)
+		case layer.ConfigMap != nil:
+			written := p.configMapPlaces(layer)
+			if places = append(places, written...); written == nil {
+				foreign = append(foreign, place{value: layer.Text}.embedded()...)
+			}
+		case layer.Inline != "":
+			holder := options[len(options)-1].in(layer.Inline)
+			if i := slices.IndexFunc(options, func(o place) bool { return o.has([]string{layer.Inline}) }); i >= 0 {
+				holder = options[i].in(layer.Inline)
+			}
+			if layer.Embedded {
+				places = append(places, firstDocument(holder.embedded())...)
+			} else {
+				places = append(places, holder)
+			}
+		}
+	}
+	return places, foreign
 }
 
 func firstDocument(places []place) []place { return places[:min(1, len(places))] }
 
 // placeValues returns the ways to write an assignment: where the key is set now, then in the owner's
 // files, in its inline values, and in the chart's own file.
-func (p *planner) placeValues(layers []place, assignment []yamledit.Change) (candidates []candidate) {
-	for _, options := range p.options() {
-		for _, parameter := range options.in("parameters").items() {
+func (p *planner) placeValues(release *render.Release, options, layers []place, assignment []yamledit.Change) (candidates []candidate) {
+	for _, settings := range options {
+		for _, parameter := range settings.in("parameters").items() {
 			if c := assignment[0]; render.Text(parameter.value, "name") == strings.Join(c.Path, ".") {
 				return parameterCandidates(parameter, assignment)
 			}
@@ -90,7 +118,7 @@ func (p *planner) placeValues(layers []place, assignment []yamledit.Change) (can
 		var inline, unused []place
 		for _, layer := range layers {
 			switch {
-			case layer.file != "":
+			case layer.file != "" && (len(layer.at) == 0 || layer.value != nil):
 				order = append(order, layer)
 			case layer.value != nil:
 				inline = append(inline, layer)
@@ -99,8 +127,8 @@ func (p *planner) placeValues(layers []place, assignment []yamledit.Change) (can
 			}
 		}
 		order = append(order, inline...)
-		if defaults := p.object.Source.Release.Defaults; defaults != "" {
-			order = append(order, firstDocument(documents(p.tree, defaults))...)
+		if release.Defaults != "" {
+			order = append(order, firstDocument(documents(p.tree, release.Defaults))...)
 		}
 		order = append(order, unused...)
 	}

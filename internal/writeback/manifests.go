@@ -26,8 +26,9 @@ func (p *planner) manifestCandidates(g goal, changes []yamledit.Change) []candid
 	}
 	setting, adding := p.patchCandidates(patches, g, changes)
 	candidates = append(candidates, setting...)
+	candidates = append(candidates, p.inflatedCandidates(g, changes)...)
 	for _, manifest := range p.manifests(patches) {
-		candidates = append(candidates, manifest.edit(changes...))
+		candidates = append(candidates, manifest.edit(tidy(manifest, changes)...))
 	}
 	candidates = append(candidates, adding...)
 	source := p.object.Source
@@ -35,7 +36,7 @@ func (p *planner) manifestCandidates(g goal, changes []yamledit.Change) []candid
 	if root := documents(p.tree, render.KustomizationFile(p.tree, source.Dir)); source.Type == render.Kustomize && len(root) > 0 {
 		prefix, suffix = cmp.Or(prefix, render.Text(root[0].value, "namePrefix")), cmp.Or(suffix, render.Text(root[0].value, "nameSuffix"))
 		name = strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix) // Patches run before the same file's prefix is added.
-		candidates = append(candidates, p.newPatches(root[0], name, changes)...)
+		candidates = slices.Concat(candidates, p.newTransformers(root[0], name, g), p.newPatches(root[0], name, changes))
 	} else {
 		name = strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix)
 	}
@@ -43,6 +44,18 @@ func (p *planner) manifestCandidates(g goal, changes []yamledit.Change) []candid
 		candidates = append(candidates, p.newPatches(p.ownerPlace().in(source.Options...), name, changes)...)
 	}
 	return candidates
+}
+
+// tidy widens the removal of an inert map's last member to that map.
+func tidy(manifest place, changes []yamledit.Change) []yamledit.Change {
+	if len(changes) != 1 || !changes[0].Remove || !manifest.has(changes[0].Path) {
+		return changes
+	}
+	path := changes[0].Path
+	for n := len(path) - 1; n > 0 && slices.Contains(inert, path[n-1]) && len(render.Map(manifest.value, path[:n]...)) == 1; n-- {
+		path = path[:n]
+	}
+	return []yamledit.Change{{Path: path, Remove: true}}
 }
 
 func (p *planner) ownerPlace() place { return place{value: p.owner.Object} }

@@ -63,13 +63,18 @@ func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string)
 	if err := up.reach(ctx, goals); err != nil {
 		return err
 	}
-	p.tree, p.parent, p.checked = up.tree, up.owner, up.checked
+	if p.tree, p.parent, p.checked = up.tree, up.owner, up.checked; p.parentOutput != nil {
+		p.parentOutput = up.output
+	}
 	return nil
 }
 
 // learnFromParent makes the objects that are rendered beside the owner known.
 func (p *planner) learnFromParent(ctx context.Context) error {
-	parent, err := p.findParent(ctx, p.owner, p.owner)
+	parent, err := p.parent, error(nil)
+	if parent == nil {
+		parent, err = p.findParent(ctx, p.owner, p.owner)
+	}
 	if _, refused := errors.AsType[*Refusal](err); refused {
 		return nil // It is reported if an edit needs the parent.
 	}
@@ -83,16 +88,37 @@ func (p *planner) learnFromParent(ctx context.Context) error {
 	for _, object := range output.Objects {
 		p.repo.given = append(p.repo.given, &unstructured.Unstructured{Object: object.Value})
 	}
-	p.parent = parent
+	p.parent, p.parentOutput = parent, output
 	return nil
+}
+
+// climb puts whatever declares the owner, or its ApplicationSet, in the owner's place.
+func (p *planner) climb(ctx context.Context) error {
+	subject := p.owner
+	for _, related := range p.request.Related {
+		if refOf(related) == p.target {
+			subject = newUser(related)
+		}
+	}
+	if p.depth > 0 {
+		return nil
+	}
+	parent, err := p.findParent(ctx, subject, subject)
+	if err == nil {
+		p.owner, p.depth = parent, 1
+	}
+	return err
 }
 
 // findParent returns what applies an owner's manifest: an owner if one is known, else a kustomization, else the file.
 // Git may hold the owner as it is before the edit, or already as it is after.
 func (p *planner) findParent(ctx context.Context, before, after *user) (*user, error) {
+	if set := setOf(before); set != "" {
+		return nil, refuse("The edit belongs in %s, which ApplicationSet %s generates from the template that it uses for all its Applications.", before.name, set)
+	}
 	var files []string
 	for _, d := range p.repo.declared {
-		if d.GetKind() == before.GetKind() && d.GetName() != "" && strings.Contains(before.GetName(), d.GetName()) && d.GetAnnotations()[generatorMark] == "" {
+		if d.GetKind() == before.GetKind() && d.GetName() != "" && strings.Contains(before.GetName(), d.GetName()) && d.set == "" {
 			files = append(files, d.file)
 		}
 	}
@@ -134,23 +160,18 @@ func (p *planner) parentsAmong(ctx context.Context, users []*user, files []strin
 			!given && !slices.ContainsFunc(files, reaches) || slices.ContainsFunc(parents, twin) {
 			continue
 		}
-		output, err := p.repo.render(ctx, p.tree, u)
+		m, err := p.match(ctx, u, before, after)
 		if err != nil {
 			return nil, nil, err
 		}
-		found := find(output, refOf(before.Unstructured))
-		if i := slices.IndexFunc(output.Sources, func(s *render.Source) bool { return s.Err != nil }); i >= 0 && len(found) == 0 {
-			obstacle = refuse("The edit belongs in %s, which %s may apply, and that cannot be proven: %v.", before.name, u.name, output.Sources[i].Err)
+		if m.obstacle != nil {
+			obstacle = refuse("The edit belongs in %s, which %s may apply, and that cannot be proven: %v.", before.name, u.name, m.obstacle)
 		}
-		if len(found) != 1 {
-			continue
+		if m.same {
+			exact = append(exact, m.user)
 		}
-		same, within := resembles(output.Objects[found[0]], before, after)
-		if same {
-			exact = append(exact, u)
-		}
-		if within || given {
-			parents = append(parents, u)
+		if m.within || given && m.renders {
+			parents = append(parents, m.user)
 		}
 	}
 	if len(exact) > 0 {

@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ type patchPlace struct {
 	place
 	// own is set if the patch names the target, so that more may be added to it.
 	own bool
+	// entry is the kustomization's entry, if this patch is all of it.
+	entry *place
 }
 
 // patchesOf returns the patches of a kustomization that may apply to the target, last first.
@@ -39,7 +42,10 @@ func (p *planner) patchesOf(settings place) (patches []patchPlace) {
 				}
 				broad := target != nil && (name == "" || strings.ContainsAny(name, "*|(["))
 				if own := kind == p.target.Kind && p.mayName(name); own || broad && (kind == "" || strings.Contains(kind, p.target.Kind)) {
-					patches = append(patches, patchPlace{document, own})
+					patches = append(patches, patchPlace{place: document, own: own})
+					if file == "" && len(found) == 1 {
+						patches[len(patches)-1].entry = new(entry)
+					}
 				}
 			}
 		}
@@ -53,7 +59,7 @@ func (p *planner) patchCandidates(patches []patchPlace, g goal, changes []yamled
 	for _, existing := range patches {
 		if render.List(existing.value) != nil {
 			if edits := p.intoOperations(render.List(existing.value), changes); edits != nil {
-				setting = append(setting, existing.edit(edits...))
+				setting = append(setting, existing.rewrite(edits)...)
 			}
 			if existing.own {
 				var appended []yamledit.Change
@@ -65,13 +71,41 @@ func (p *planner) patchCandidates(patches []patchPlace, g goal, changes []yamled
 			continue
 		}
 		if existing.has(g.path) {
-			setting = append(setting, existing.edit(changes...))
+			setting = append(setting, existing.rewrite(changes)...)
 		}
 		if merges := p.asMerge(changes); existing.own && merges != nil && (!existing.has(g.path) || g.value == nil) {
 			adding = append(adding, existing.edit(merges...))
 		}
 	}
 	return setting, adding
+}
+
+// rewrite edits a patch. If that leaves nothing for it to do, removing its entry is tried first.
+func (p patchPlace) rewrite(changes []yamledit.Change) []candidate {
+	edit := p.edit(changes...)
+	if rest, err := applyAll(p.value, changes); err != nil || p.entry == nil || !idle(rest) {
+		return []candidate{edit}
+	}
+	if list := p.entry.at[:len(p.entry.at)-1]; p.entry.alone {
+		return []candidate{place{file: p.file, document: p.document, encrypted: p.encrypted, at: list}.set(nil), edit}
+	}
+	return []candidate{p.entry.set(nil), edit}
+}
+
+// idle reports whether a patch only names or tests its target.
+func idle(body any) bool {
+	if render.Map(body) == nil {
+		return !slices.ContainsFunc(render.List(body), func(operation any) bool { return render.Text(operation, "op") != "test" })
+	}
+	for _, head := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
+		body, _ = yamledit.Change{Path: head, Remove: true}.On(body)
+	}
+	return hollow(body)
+}
+
+func hollow(value any) bool {
+	members := render.Map(value)
+	return members != nil && !slices.ContainsFunc(slices.Collect(maps.Values(members)), func(member any) bool { return !hollow(member) })
 }
 
 // asMerge restates changes for a strategic merge patch, or returns nil if they name an item by position.
@@ -113,7 +147,8 @@ func (p *planner) intoOperations(operations []any, changes []yamledit.Change) (e
 				continue
 			}
 			last := len(at) - 1
-			appends := at[last] == yamledit.End && yamledit.Index([]any{value}, c.Path[last]) == 0
+			item, _ := yamledit.Get(p.object.Value, c.Path[:len(at)]...)
+			appends := at[last] == yamledit.End && (yamledit.Equal(value, item) || c.Path[last] != "0" && yamledit.Index([]any{value}, c.Path[last]) == 0)
 			if !slices.Equal(at[:last], positions[:last]) || !appends && (at[last] != positions[last] || at[last] == yamledit.End) {
 				continue
 			}
@@ -143,6 +178,10 @@ func (p *planner) operations(changes []yamledit.Change) (operations []any) {
 				}
 			}
 			exists++
+		}
+		if parent := c.Path[:len(c.Path)-1]; exists == len(c.Path) && render.List(p.object.Value, parent...) != nil && slices.Equal(positions[len(parent):], c.Path[len(parent):]) {
+			item, _ := yamledit.Get(p.object.Written, positions...)
+			operations = append(operations, map[string]any{"op": "test", "path": patch.Join(positions...), "value": item})
 		}
 		operation := map[string]any{"op": "replace", "path": patch.Join(positions...), "value": c.Value}
 		if c.Remove {

@@ -10,9 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/writeback/charts"
-	"github.com/countersign/countersign/internal/writeback/checkout"
-	"github.com/countersign/countersign/internal/writeback/render"
 )
 
 // Request asks for the edit that makes an owner apply a change.
@@ -43,6 +40,40 @@ type Request struct {
 	RemoveAutoscaled bool `json:"removeAutoscaled,omitempty"`
 	// AllowedHosts are the only hosts that charts are downloaded from, as name or name:port.
 	AllowedHosts []string `json:"allowedHosts,omitempty"`
+	// ChartDirs holds, by URL, checkouts of the other Git repositories that charts come from. They are only read.
+	ChartDirs map[string]string `json:"chartDirs,omitempty"`
+	// KubeVersion and APIVersions are what charts are told of the cluster. The APIs of what the owner has applied are added.
+	KubeVersion string   `json:"kubeVersion,omitempty"`
+	APIVersions []string `json:"apiVersions,omitempty"`
+	// Offline says that no cluster was asked: Siblings may lack some, and Owner may be a manifest of the repository.
+	Offline bool `json:"offline,omitempty"`
+	// OfOwner says that Target is the owner itself, or an ApplicationSet in Related. The edit goes to whatever declares it.
+	OfOwner bool `json:"ofOwner,omitempty"`
+	// More are further changes for the same edit. If one is refused, all are.
+	More []Change `json:"more,omitempty"`
+}
+
+// Change is one object's part of a request. Its fields mean what they do in Request.
+type Change struct {
+	Target  v1.ObjectRef               `json:"target"`
+	Fields  []v1.FieldChange           `json:"fields,omitempty"`
+	Spec    *v1.PatchSpec              `json:"spec,omitempty"`
+	Object  *unstructured.Unstructured `json:"object,omitempty"`
+	Comment string                     `json:"comment,omitempty"`
+}
+
+// With returns the request for other changes, of which there is at least one.
+func (r Request) With(changes ...Change) Request {
+	first := changes[0]
+	r.Target, r.Fields, r.Spec, r.Object, r.Comment, r.More = first.Target, first.Fields, first.Spec, first.Object, first.Comment, changes[1:]
+	if r.Object != nil {
+		r.Target = refOf(r.Object)
+	}
+	return r
+}
+
+func (r Request) changes() []Change {
+	return append([]Change{{r.Target, r.Fields, r.Spec, r.Object, r.Comment}}, r.More...)
 }
 
 // Result is a proven edit. Without Files, Git already declares the change.
@@ -83,22 +114,28 @@ func refuse(format string, arguments ...any) *Refusal {
 // user of the edited files renders as before. It never changes the checkout. An error that is
 // not a *Refusal is a bad request, or may pass.
 func Plan(ctx context.Context, request Request) (*Result, error) {
-	if request.Object != nil {
-		request.Target = refOf(request.Object)
-	} else if len(request.Fields) == 0 && request.Spec == nil {
+	changes := request.changes()
+	if slices.ContainsFunc(changes, func(c Change) bool { return len(c.Fields) == 0 && c.Spec == nil && c.Object == nil }) {
 		return nil, errors.New("the request holds no change")
 	}
 	p, err := open(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	defer p.tree.Close()
-	result, err := p.plan(ctx)
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		refusal.Diff = cmp.Or(refusal.Diff, p.byHand())
-		return nil, refusal
+	defer p.repo.close()
+	var renderedDiff string
+	for _, change := range changes {
+		p.turnTo(change)
+		diff, err := p.plan(ctx)
+		if refusal, ok := errors.AsType[*Refusal](err); ok {
+			refusal.Diff = cmp.Or(refusal.Diff, p.byHand())
+			return nil, refusal
+		} else if err != nil {
+			return nil, err
+		}
+		renderedDiff += diff
 	}
-	return result, err
+	return p.result(renderedDiff), nil
 }
 
 // Rendered returns the target as the owner renders it, or a *Refusal.
@@ -107,55 +144,38 @@ func Rendered(ctx context.Context, request Request) (*unstructured.Unstructured,
 	if err != nil {
 		return nil, err
 	}
-	defer p.tree.Close()
+	defer p.repo.close()
 	if err := p.start(ctx); err != nil {
 		return nil, err
 	}
 	return &unstructured.Unstructured{Object: p.object.Value}, nil
 }
 
-func open(ctx context.Context, request Request) (*planner, error) {
-	if request.Owner == nil || !render.IsOwner(request.Owner) {
-		return nil, errors.New("the owner must be an Argo CD Application, a Flux Kustomization or HelmRelease, or a Config Sync RootSync or RepoSync")
+// plan makes the request's change, and returns what renders differently.
+func (p *planner) plan(ctx context.Context) (string, error) {
+	if p.request.OfOwner {
+		if err := p.climb(ctx); err != nil {
+			return "", err
+		}
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	tree, err := checkout.Open(request.Dir)
-	if err != nil {
-		return nil, err
-	}
-	renderer := &render.Renderer{
-		RepoURL: request.RepoURL, Charts: charts.New(request.AllowedHosts),
-		APIVersions: []string{request.Target.APIVersion, request.Target.APIVersion + "/" + request.Target.Kind},
-	}
-	repo := newRepository(tree, renderer, request.Related, request.Siblings)
-	if renderer.RepoURL == "" {
-		renderer.RepoURL = repo.address(request.Owner)
-	}
-	repo.expand(ctx)
-	return &planner{request: request, repo: repo, tree: tree, owner: newUser(request.Owner), target: request.Target}, nil
-}
-
-func (p *planner) plan(ctx context.Context) (*Result, error) {
 	if p.request.Object != nil {
 		return p.create(ctx)
 	}
 	if err := p.start(ctx); err != nil {
-		return nil, err
+		return "", err
 	}
 	before := p.object.Value
 	goals, err := p.approvedGoals()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if goals, err = p.leaveToAutoscalers(ctx, goals); err != nil {
-		return nil, err
+		return "", err
 	}
 	if err := p.reach(ctx, goals); err != nil {
-		return nil, err
+		return "", err
 	}
-	return p.result(excerptDiff(p.target, goals, before, p.object.Value)), nil
+	return excerptDiff(p.target, goals, before, p.object.Value), nil
 }
 
 func (p *planner) result(renderedDiff string) *Result {

@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -31,8 +32,9 @@ type planner struct {
 	object  render.Object
 	checked []string
 
-	parent *user
-	goals  []goal
+	parent       *user
+	parentOutput *render.Output // of a HelmRelease's parent
+	goals        []goal
 }
 
 // final is a refusal that no other edit should work around.
@@ -45,7 +47,7 @@ var errNoEffect = errors.New("the edit does not set the field")
 
 // start renders the owner and finds the target.
 func (p *planner) start(ctx context.Context) (err error) {
-	if p.owner.GetKind() == "HelmRelease" { // What it refers to is often generated beside it.
+	if p.owner.GetKind() == "HelmRelease" && p.parentOutput == nil { // What it refers to is often generated beside it.
 		if err := p.learnFromParent(ctx); err != nil {
 			return err
 		}
@@ -123,16 +125,13 @@ func (p *planner) reach(ctx context.Context, goals []goal) error {
 func (p *planner) step(ctx context.Context, g goal) error {
 	changes := g.changes(p.object.Value)
 	for i, c := range changes {
-		written, _ := yamledit.Get(p.object.Written, c.Path...)
-		value, _ := yamledit.Get(p.object.Value, c.Path...)
-		// Without the real parent, there is no telling whether Flux substitutes.
-		presumed := p.owner.presumed && strings.Contains(p.target.APIVersion, "fluxcd.io") && render.Mentions(written, "${")
-		if presumed || render.Mentions(written, "$") && !yamledit.Equal(written, value) {
+		if p.substituted(c.Path) {
 			return final{refuse("%s of %s is a ${variable} that Flux substitutes. Change the variable where it is defined.", g, p.target)}
 		}
 		changes[i].Comment = p.request.Comment
 	}
 	var obstacle error
+	var inShared *planner
 	ruledOut, attempts := map[int]bool{}, 0
 	for _, c := range p.candidates(g, changes) {
 		if ruledOut[c.group] {
@@ -141,20 +140,41 @@ func (p *planner) step(ctx context.Context, g goal) error {
 		if attempts++; attempts > maxAttempts {
 			break
 		}
-		err := p.attempt(ctx, g, c)
+		next, err := p.attempt(ctx, g, c)
 		_, isFinal := errors.AsType[final](err)
 		_, isRefusal := errors.AsType[*Refusal](err)
 		_, misses := errors.AsType[sideEffect](err)
-		if noEffect := errors.Is(err, errNoEffect); misses || noEffect {
+		switch {
+		case err == nil && p.object.Source.Type == render.Kustomize && c.file != "" && len(next.checked) > len(p.checked):
+			// The others mask the field today. An edit of the owner's own overlay leaves their default alone too.
+			inShared = cmp.Or(inShared, next)
+		case err == nil:
+			*p = *next
+			return nil
+		case misses || errors.Is(err, errNoEffect):
 			ruledOut[c.group] = c.group != 0
-		} else if isFinal || !isRefusal {
+		case isFinal || !isRefusal:
 			return err
 		}
-		if isRefusal && obstacle == nil {
+		// What stops an edit that would have worked says more than the side effect of a guess.
+		if _, weak := errors.AsType[sideEffect](obstacle); isRefusal && (obstacle == nil || weak && !misses) {
 			obstacle = err
 		}
 	}
+	if inShared != nil {
+		*p = *inShared
+		return nil
+	}
 	return cmp.Or(obstacle, p.noWay(g))
+}
+
+// substituted reports whether Flux fills in a field of the target.
+func (p *planner) substituted(path []string) bool {
+	written, _ := yamledit.Get(p.object.Written, path...)
+	value, _ := yamledit.Get(p.object.Value, path...)
+	// Without the real parent, there is no telling whether Flux substitutes.
+	presumed := p.owner.presumed && strings.Contains(p.target.APIVersion, "fluxcd.io") && render.Mentions(written, "${")
+	return presumed || render.Mentions(written, "$") && !yamledit.Equal(written, value)
 }
 
 func (p *planner) noWay(g goal) error {
@@ -175,34 +195,42 @@ func (p *planner) candidates(g goal, changes []yamledit.Change) []candidate {
 	return p.manifestCandidates(g, changes)
 }
 
-// attempt makes a candidate's edit, and keeps it if it is proven.
-func (p *planner) attempt(ctx context.Context, g goal, c candidate) error {
-	next := *p
-	var err error
+// attempt makes a candidate's edit, and returns the state after it if it is proven.
+func (p *planner) attempt(ctx context.Context, g goal, c candidate) (next *planner, err error) {
+	next = new(*p)
 	if next.tree, next.owner, err = c.apply(p.tree, p.owner); err != nil {
 		refusal := refuse("%s cannot be edited: %v.", cmp.Or(c.file, p.owner.name), err)
 		if errors.Is(err, yamledit.ErrShared) && p.object.Source.Type == render.Directory {
-			return final{refusal}
+			return nil, final{refusal}
 		}
-		return refusal
+		return nil, refusal
+	}
+	if content, _ := next.tree.Read(c.file); bytes.Contains(content, []byte(render.Unknown)) {
+		return nil, refuse("Setting %s in %s would mean copying a ${variable} whose value is not known.", g, c.file)
+	}
+	if c.configMap != nil {
+		if err := next.reloadValues(ctx, c); err != nil {
+			return nil, err
+		}
 	}
 	if next.output, err = p.repo.render(ctx, next.tree, next.owner); err != nil {
-		return err
+		return nil, err
 	}
 	if next.object, err = p.proveOwn(g, next.output, c); err != nil {
-		return err
+		return nil, err
 	}
 	switch {
 	case c.encrypted:
-		return final{refuse("%s is encrypted with SOPS. Edit it with the sops program.", c.file)}
+		return nil, final{refuse("%s is encrypted with SOPS. Edit it with the sops program.", c.file)}
+	case c.configMap != nil:
+		err = next.proveValues(ctx, p, c)
 	case c.file == "":
 		err = next.editOwner(ctx, p.owner, c.outer())
 	default:
 		err = next.proveOthers(ctx, p.tree)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", g, err)
+		return nil, fmt.Errorf("%s: %w", g, err)
 	}
-	*p = next
-	return nil
+	return next, nil
 }

@@ -51,10 +51,13 @@ func (p *planner) proveOwn(g goal, after *render.Output, c candidate) (render.Ob
 	return object, nil
 }
 
-// withoutEmpty drops the maps that the removal of a field leaves empty, which templates keep or drop as they please.
+// inert are the maps that mean the same empty as absent. Others, such as a selector or automated, do not.
+var inert = []string{"metadata", "labels", "annotations", "data", "resources", "limits", "requests", "nodeSelector", "securityContext", "syncPolicy"}
+
+// withoutEmpty drops the inert maps that the removal of a field leaves empty, which templates keep or drop as they please.
 func withoutEmpty(object any, path []string) any {
-	for n := len(path) - 1; n > 0; n-- {
-		if parent, _ := yamledit.Get(object, path[:n]...); render.Map(parent) != nil && len(render.Map(parent)) == 0 {
+	for n := len(path) - 1; n > 0 && slices.Contains(inert, path[n-1]); n-- {
+		if parent := render.Map(object, path[:n]...); parent != nil && len(parent) == 0 {
 			object, _ = yamledit.Change{Path: path[:n], Remove: true}.On(object)
 		}
 	}

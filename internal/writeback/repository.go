@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,10 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
 
-var (
-	toolGroups = [][]byte{[]byte("argoproj.io/v1"), []byte("toolkit.fluxcd.io/v"), []byte("extensions.fluxcd.io/v"), []byte("configsync.gke.io/v")}
-	variable   = regexp.MustCompile(`\{\{[^}]*\}\}`)
-)
+var toolGroups = [][]byte{[]byte("argoproj.io/v1"), []byte("toolkit.fluxcd.io/v"), []byte("extensions.fluxcd.io/v"), []byte("configsync.gke.io/v")}
 
 // user is an owner, or something that is rendered as one.
 type user struct {
@@ -28,8 +23,16 @@ type user struct {
 	name string
 	// file declares it, unless it is known from the cluster.
 	file string
+	// manifest is the declared owner that this one is rendered from.
+	manifest *user
 	// presumed marks a folder or file that no known owner applies.
 	presumed bool
+	// set names the ApplicationSet that generates it.
+	set string
+	// guessed is set if a generator that cannot be evaluated names its folder, so it may not exist.
+	guessed bool
+	// configMaps take the place of the ones with these names, after an edit.
+	configMaps map[string]map[string]any
 }
 
 func newUser(owner *unstructured.Unstructured) *user {
@@ -42,6 +45,7 @@ type repository struct {
 	renderer *render.Renderer
 	// given are objects from the cluster or from a render, which count before declared ones.
 	given    []*unstructured.Unstructured
+	offline  bool
 	siblings []*user
 	declared []*user
 	// templated are the charts whose templates declare owners.
@@ -51,6 +55,9 @@ type repository struct {
 	references map[string][]string
 	inputs     map[*unstructured.Unstructured][]string
 	outputs    map[rendering]*render.Output
+	forms      map[*user][]form
+	// current is being rendered.
+	current *user
 }
 
 type rendering struct {
@@ -58,13 +65,13 @@ type rendering struct {
 	owner *unstructured.Unstructured
 }
 
-func newRepository(tree *checkout.Tree, renderer *render.Renderer, related, siblings []*unstructured.Unstructured) *repository {
+func newRepository(tree *checkout.Tree, renderer *render.Renderer, request Request) *repository {
 	r := &repository{
-		tree: tree, renderer: renderer, given: slices.Clone(related),
+		tree: tree, renderer: renderer, given: slices.Clone(request.Related), offline: request.Offline, forms: map[*user][]form{},
 		references: map[string][]string{}, inputs: map[*unstructured.Unstructured][]string{}, outputs: map[rendering]*render.Output{},
 	}
 	renderer.Catalog = r
-	for _, sibling := range slices.Concat(related, siblings) {
+	for _, sibling := range slices.Concat(request.Related, request.Siblings) {
 		if render.IsOwner(sibling) {
 			r.siblings = append(r.siblings, newUser(sibling))
 		}
@@ -77,6 +84,14 @@ func newRepository(tree *checkout.Tree, renderer *render.Renderer, related, sibl
 		}
 	}
 	return r
+}
+
+// close releases the checkouts. They were only read, so a failure loses nothing.
+func (r *repository) close() {
+	_ = r.tree.Close()
+	for _, other := range r.renderer.ChartTrees {
+		_ = other.Close()
+	}
 }
 
 // scan notes the GitOps objects that a file declares. It parses only the documents that may be one.
@@ -120,60 +135,9 @@ func (r *repository) expand(ctx context.Context) {
 	}
 	for _, set := range r.declared {
 		if set.GetKind() == "ApplicationSet" {
-			r.declared = append(r.declared, generated(set)...)
+			r.declared = append(r.declared, r.generated(set)...)
 		}
 	}
-}
-
-// generated returns the Applications of an ApplicationSet: one for each element of a list generator,
-// and for other generators one that stands for them all.
-func generated(set *user) (apps []*user) {
-	var elements []any
-	for _, generator := range render.List(set.Object, "spec", "generators") {
-		if list := render.List(generator, "list", "elements"); list != nil {
-			elements = append(elements, list...)
-		} else {
-			elements = append(elements, nil)
-		}
-	}
-	for _, element := range elements {
-		template := render.Map(fill(render.Map(set.Object, "spec", "template"), element))
-		app := newUser(&unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": template["metadata"], "spec": template["spec"],
-		}})
-		app.SetAnnotations(map[string]string{generatorMark: set.GetName()})
-		app.name, app.file = fmt.Sprintf("Application %s of %s", app.GetName(), set.name), set.file
-		apps = append(apps, app)
-	}
-	return apps
-}
-
-// generatorMark holds the name of the ApplicationSet on an Application that generated made.
-const generatorMark = "countersign.dev/application-set"
-
-func fill(value, parameters any) any {
-	switch value := value.(type) {
-	case string:
-		return variable.ReplaceAllStringFunc(value, func(reference string) string {
-			if found, ok := yamledit.Get(parameters, strings.Split(strings.Trim(reference, "{} ."), ".")...); ok {
-				return fmt.Sprint(found)
-			}
-			return reference
-		})
-	case []any:
-		out := make([]any, len(value))
-		for i, item := range value {
-			out[i] = fill(item, parameters)
-		}
-		return out
-	case map[string]any:
-		out := make(map[string]any, len(value))
-		for key, member := range value {
-			out[key] = fill(member, parameters)
-		}
-		return out
-	}
-	return value
 }
 
 // folder returns a user that renders a folder as Argo CD would.
@@ -191,7 +155,7 @@ func (r *repository) address(owner *unstructured.Unstructured) string {
 	var byRef string
 	for _, at := range render.SourcePaths(owner.Object) {
 		source := render.Map(owner.Object, at...)
-		if dir := render.Text(source, "path"); dir != "" && r.tree.IsDir(dir) {
+		if dir := render.Text(source, "path"); dir != "" && r.tree.IsDir(dir) && r.renderer.ChartTree(render.Text(source, "repoURL")) == nil {
 			return render.Text(source, "repoURL")
 		}
 		if render.Text(source, "ref") != "" {
@@ -206,7 +170,9 @@ func (r *repository) render(ctx context.Context, tree *checkout.Tree, u *user) (
 	if output, ok := r.outputs[key]; ok {
 		return output, nil
 	}
+	r.current = u
 	output, err := r.renderer.Render(ctx, tree, u.Unstructured)
+	r.current = nil
 	if err == nil && tree == r.tree { // Edited trees are many, and each is rendered about once.
 		r.outputs[key] = output
 	}
@@ -224,6 +190,9 @@ func (r *repository) All(kind string) []*unstructured.Unstructured {
 
 // Find implements render.Catalog. Declared namesakes that disagree count as not known.
 func (r *repository) Find(kind, namespace, name string) (found *unstructured.Unstructured) {
+	if kind == "ConfigMap" && r.current != nil && r.current.configMaps[name] != nil {
+		return &unstructured.Unstructured{Object: r.current.configMaps[name]}
+	}
 	for _, object := range r.All(kind) {
 		switch {
 		case object.GetName() != name || !compatible(object.GetNamespace(), namespace):

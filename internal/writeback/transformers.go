@@ -49,6 +49,21 @@ func (p *planner) transformerCandidates(settings place, g goal) (candidates []ca
 	return candidates
 }
 
+// newTransformers adds an entry to images or replicas, which is how overlays usually set those.
+func (p *planner) newTransformers(settings place, name string, g goal) []candidate {
+	add := func(list string, entry map[string]any) []candidate {
+		return []candidate{settings.edit(yamledit.Change{Path: []string{list, yamledit.End}, Value: entry, Comment: p.request.Comment})}
+	}
+	from, to := render.SplitImage(render.Text(g.in(p.object.Value))), render.SplitImage(render.Text(g.value))
+	switch {
+	case g.String() == "/spec/replicas" && g.value != nil:
+		return add("replicas", map[string]any{"name": name, "count": g.value})
+	case g.path[len(g.path)-1] == "image" && from.Name == to.Name && to.NewTag != "" && to.Digest == "":
+		return add("images", map[string]any{"name": to.Name, "newTag": to.NewTag})
+	}
+	return nil
+}
+
 // imageCandidates edits an entry of images, if it is the one that produces the current image.
 func imageCandidates(entry place, current, wanted string) []candidate {
 	from, to := render.SplitImage(current), render.SplitImage(wanted)

@@ -30,11 +30,11 @@ func (r *repository) othersUsing(tree *checkout.Tree, file string, owner *user, 
 	var namesakes []*user
 	copies := 0
 	for _, u := range r.declared {
-		switch set := u.GetAnnotations()[generatorMark]; {
+		switch {
 		case !render.IsOwner(u.Unstructured) || !uses(u):
-		case set != "" && owner.GetUID() != "" && render.Text(owner.Object, "metadata", "ownerReferences", "[kind=ApplicationSet]", "name") == set:
+		case u.set != "" && !r.offline && u.set == setOf(owner):
 			// The set's real Applications are among the siblings.
-		case r.declares(u, owner):
+		case r.declares(u, owner), u.guessed && slices.Equal(r.foldersOf(u), r.foldersOf(owner)):
 			namesakes, copies = append(namesakes, u), copies+r.copies(u, nil)
 		default:
 			others = append(others, u)
@@ -45,6 +45,18 @@ func (r *repository) othersUsing(tree *checkout.Tree, file string, owner *user, 
 		others = append(others, &user{Unstructured: last.Unstructured, name: "another copy of " + refOf(last.Unstructured).String() + ", as on another cluster"})
 	}
 	return append(others, r.foldersUsing(file, read)...)
+}
+
+// setOf names the ApplicationSet that generated an Application from the cluster, or returns "".
+func setOf(app *user) string {
+	return render.Text(app.Object, "metadata", "ownerReferences", "[kind=ApplicationSet]", "name")
+}
+
+func (r *repository) foldersOf(u *user) (dirs []string) {
+	for _, source := range r.renderer.Sources(r.tree, u.Unstructured) {
+		dirs = append(dirs, source.Dir)
+	}
+	return dirs
 }
 
 func (r *repository) foldersUsing(file string, read []string) (users []*user) {
@@ -69,7 +81,7 @@ func (r *repository) foldersUsing(file string, read []string) (users []*user) {
 
 // declares reports whether a manifest may be that of an owner.
 func (r *repository) declares(manifest, owner *user) bool {
-	return manifest.GetKind() == owner.GetKind() && manifest.GetName() == owner.GetName() &&
+	return manifest == owner.manifest || manifest.GetKind() == owner.GetKind() && manifest.GetName() == owner.GetName() &&
 		compatible(manifest.GetNamespace(), owner.GetNamespace()) && slices.Equal(r.inputsOf(manifest), r.inputsOf(owner))
 }
 

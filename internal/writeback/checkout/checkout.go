@@ -209,6 +209,11 @@ func (t *Tree) Files(dir string, enter func(dir string) bool) []string {
 	return names
 }
 
+// Folders returns every folder but the root, in order.
+func (t *Tree) Folders() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.children)), func(dir string) bool { return dir == "." })
+}
+
 // Named returns the paths on disk that end in a base name, shallow ones first.
 func (t *Tree) Named(base string) []string {
 	return slices.SortedStableFunc(slices.Values(t.named[base]), func(a, b string) int {

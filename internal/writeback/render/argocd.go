@@ -45,7 +45,7 @@ func (r *Renderer) application(tree *checkout.Tree, app *unstructured.Unstructur
 			continue
 		}
 		s := &Source{tree: tree, Namespace: Text(app.Object, "spec", "destination", "namespace")}
-		if Text(spec, "chart") == "" {
+		if Text(spec, "chart") == "" && r.chartElsewhere(spec) == nil {
 			s.fail(r.checkGit(app, spec))
 			if r.isCheckout(Text(spec, "repoURL")) {
 				s.locate(Text(spec, "path"))
@@ -65,7 +65,7 @@ func (r *Renderer) application(tree *checkout.Tree, app *unstructured.Unstructur
 func (r *Renderer) applicationTool(app *unstructured.Unstructured, s *Source, spec map[string]any, at []string) {
 	explicit := spec["helm"] != nil || spec["kustomize"] != nil || spec["directory"] != nil
 	switch {
-	case Text(spec, "chart") != "", spec["helm"] != nil, !explicit && s.Dir != "" && IsChart(s.tree, s.Dir):
+	case Text(spec, "chart") != "", r.chartElsewhere(spec) != nil, spec["helm"] != nil, !explicit && s.Dir != "" && IsChart(s.tree, s.Dir):
 		s.Type, s.Options = Helm, append(at, "helm")
 		r.applicationRelease(app, s, spec)
 	case s.Dir == "":
@@ -75,6 +75,14 @@ func (r *Renderer) applicationTool(app *unstructured.Unstructured, s *Source, sp
 	default:
 		s.fail(s.applicationFiles(Map(spec, "directory")))
 	}
+}
+
+// chartElsewhere returns the other checkout in which a source's path is a chart, or nil.
+func (r *Renderer) chartElsewhere(spec map[string]any) *checkout.Tree {
+	if tree := r.ChartTree(Text(spec, "repoURL")); tree != nil && IsChart(tree, Text(spec, "path")) {
+		return tree
+	}
+	return nil
 }
 
 // checkGit says why a merge into the checkout's branch would not reach a source.

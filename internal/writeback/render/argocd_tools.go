@@ -78,6 +78,8 @@ func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source,
 	}
 	if name := Text(spec, "chart"); name != "" {
 		release.chart = applicationChart(app, s, spec)
+	} else if release.chartTree = r.chartElsewhere(spec); release.chartTree != nil {
+		release.chart.Name = Text(spec, "path")
 	} else if s.Dir != "" {
 		release.Defaults = path.Join(s.Dir, "values.yaml")
 	}
@@ -87,7 +89,7 @@ func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source,
 		release.Layers = append(release.Layers, layers...)
 	}
 	if text := Text(options, "values"); text != "" && options["valuesObject"] == nil {
-		release.Layers = append(release.Layers, Layer{Inline: "values", Embedded: true, text: text})
+		release.Layers = append(release.Layers, Layer{Inline: "values", Embedded: true, Text: text})
 	} else {
 		release.Layers = append(release.Layers, Layer{Inline: "valuesObject", values: Map(options, "valuesObject")})
 	}

@@ -58,11 +58,24 @@ func fileOf(chart []*archive.BufferedFile, name string) []byte {
 	return nil
 }
 
-func (r *Renderer) chartFiles(ctx context.Context, files *reader, s *Source) ([]*archive.BufferedFile, error) {
-	if s.Dir != "" {
-		return r.localChart(ctx, files, s.Dir, 0)
+// ChartTree returns the checkout of another repository, or nil if there is none.
+func (r *Renderer) ChartTree(url string) *checkout.Tree {
+	for other, tree := range r.ChartTrees {
+		if normalURL(other) == normalURL(url) {
+			return tree
+		}
 	}
-	packed, err := r.Charts.Get(ctx, s.Release.chart)
+	return nil
+}
+
+func (r *Renderer) chartFiles(ctx context.Context, files *reader, release *Release, dir string) ([]*archive.BufferedFile, error) {
+	if dir != "" {
+		return r.localChart(ctx, files, dir, 0)
+	}
+	if release.chartTree != nil {
+		return r.localChart(ctx, &reader{Tree: release.chartTree, seen: map[string]bool{}}, path.Clean(release.chart.Name), 0)
+	}
+	packed, err := r.Charts.Get(ctx, release.chart)
 	if err != nil {
 		return nil, err
 	}

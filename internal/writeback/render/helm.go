@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/countersign/countersign/internal/writeback/charts"
+	"github.com/countersign/countersign/internal/writeback/checkout"
 )
 
 // defaultKubeVersion is what charts are told unless the owner names a version.
@@ -46,6 +47,7 @@ type Release struct {
 	Chart *chartv2.Chart
 
 	chart                        charts.Ref
+	chartTree                    *checkout.Tree // another repository, whose folder chart.Name is the chart
 	name, namespace, kubeVersion string
 	apiVersions                  []string
 	skipSchema, skipCRDs         bool
@@ -63,12 +65,21 @@ type Layer struct {
 	Inline string
 	// Embedded is set if that key holds them as a string.
 	Embedded bool
+	// ConfigMap holds the values, if they come from one.
+	ConfigMap *ValuesRef
+	// Text is the values, if they are embedded or in a ConfigMap.
+	Text string
 
 	packaged string // a file of the chart's archive
 	optional bool
 	defaults bool // takes the place of the chart's own values
-	text     string
 	values   map[string]any
+}
+
+// ValuesRef is an entry of a HelmRelease's valuesFrom.
+type ValuesRef struct {
+	Index     int
+	Name, Key string
 }
 
 // setting is one --set.
@@ -87,9 +98,10 @@ func (r *Release) files() (names []string) {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
-func (r *Renderer) helm(ctx context.Context, files *reader, s *Source) ([]Object, error) {
-	release := s.Release
-	content, err := r.chartFiles(ctx, files, s)
+// helm renders a release. Its chart is in dir, unless that is empty.
+func (r *Renderer) helm(ctx context.Context, files *reader, release *Release, dir string) ([]Object, error) {
+	release.kubeVersion = cmp.Or(release.kubeVersion, r.KubeVersion)
+	content, err := r.chartFiles(ctx, files, release, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +169,7 @@ func (l Layer) read(files *reader, chart []*archive.BufferedFile) ([]byte, error
 	case l.values != nil:
 		return json.Marshal(l.values)
 	case l.packaged == "":
-		return []byte(l.text), nil
+		return []byte(l.Text), nil
 	}
 	if content := fileOf(chart, l.packaged); content != nil {
 		return content, nil

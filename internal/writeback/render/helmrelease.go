@@ -22,16 +22,17 @@ func (r *Renderer) helmRelease(tree *checkout.Tree, owner *unstructured.Unstruct
 	}
 	s := &Source{Type: Helm, tree: tree, Namespace: release.namespace, Options: []string{"spec"}, Release: release}
 	s.fail(r.releaseChart(s, owner))
-	for _, ref := range List(spec, "valuesFrom") {
+	for i, ref := range List(spec, "valuesFrom") {
 		data, known := r.configMap(owner, ref)
-		text := Text(data, cmp.Or(Text(ref, "valuesKey"), "values.yaml"))
+		from := &ValuesRef{Index: i, Name: Text(ref, "name"), Key: cmp.Or(Text(ref, "valuesKey"), "values.yaml")}
+		text := Text(data, from.Key)
 		switch key := Text(ref, "targetPath"); {
 		case key != "" && known:
 			release.settings = append(release.settings, setting{key: key, value: text})
 		case key != "":
 			release.settings, release.skipSchema = append(release.settings, setting{key: key, value: Unknown}), true
 		case known:
-			release.Layers = append(release.Layers, Layer{text: text})
+			release.Layers = append(release.Layers, Layer{ConfigMap: from, Text: text})
 		default:
 			release.Unread, release.skipSchema = Text(ref, "kind")+" "+Text(ref, "name"), true
 		}
@@ -85,7 +86,18 @@ func (r *Renderer) releaseChart(s *Source, owner *unstructured.Unstructured) err
 }
 
 func (r *Renderer) releaseChartInGit(s *Source, namespace string, chart map[string]any) {
-	root, here := r.fluxSource(s, namespace, Map(chart, "sourceRef"))
+	ref := Map(chart, "sourceRef")
+	if repository := r.Catalog.Find(Text(ref, "kind"), cmp.Or(Text(ref, "namespace"), namespace), Text(ref, "name")); repository != nil {
+		s.Release.chartTree, s.Release.chart.Name = r.ChartTree(Text(repository.Object, "spec", "url")), Text(chart, "chart")
+	}
+	if s.Release.chartTree != nil {
+		for _, name := range List(chart, "valuesFiles") {
+			inChart := strings.TrimPrefix(path.Clean(Text(name)), path.Clean(Text(chart, "chart"))+"/")
+			s.Release.Layers = append(s.Release.Layers, Layer{packaged: inChart, optional: field[bool](chart, "ignoreMissingValuesFiles"), defaults: true})
+		}
+		return
+	}
+	root, here := r.fluxSource(s, namespace, ref)
 	if !here {
 		return
 	}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -98,7 +99,7 @@ func (o *overrides) apply(k *types.Kustomization, tree *checkout.Tree, dir strin
 	maps.Copy(k.CommonAnnotations, o.annotations)
 }
 
-func kustomize(files *reader, s *Source) ([]Object, error) {
+func (r *Renderer) kustomize(ctx context.Context, files *reader, s *Source) ([]Object, error) {
 	var k types.Kustomization
 	name := KustomizationFile(files.Tree, s.Dir)
 	switch {
@@ -121,7 +122,9 @@ func kustomize(files *reader, s *Source) ([]Object, error) {
 	if s.overrides != nil {
 		s.overrides.apply(&k, files.Tree, s.Dir)
 	}
-	return build(&sandbox{files: files, virtual: map[string][]byte{}}, name, k)
+	fs := &sandbox{files: files, virtual: map[string][]byte{}}
+	fs.inflate = (&inflater{Renderer: r, source: s, fs: fs, namespaces: map[string]string{}}).with(ctx)
+	return build(fs, name, k)
 }
 
 // build runs Kustomize with k in the place of a kustomization file.

@@ -26,6 +26,10 @@ type Renderer struct {
 	RepoURL string
 	Catalog Catalog
 	Charts  *charts.Client
+	// ChartTrees are checkouts of other repositories that hold charts, by URL.
+	ChartTrees map[string]*checkout.Tree
+	// KubeVersion is told to charts unless the owner names one.
+	KubeVersion string
 	// APIVersions are told to charts, besides Kubernetes' own.
 	APIVersions []string
 
@@ -59,6 +63,8 @@ type Source struct {
 	Prefix, Suffix string
 	// Release is set for a Helm source.
 	Release *Release
+	// Inflated are the charts that a Kustomize source renders, once it is rendered.
+	Inflated []Inflated
 
 	tree      *checkout.Tree
 	manifests []string // the files of a Directory, and its folders that are kustomizations
@@ -143,9 +149,9 @@ func (r *Renderer) build(ctx context.Context, files *reader, s *Source) (objects
 	}()
 	switch {
 	case s.Type == Helm:
-		objects, err = r.helm(ctx, files, s)
+		objects, err = r.helm(ctx, files, s.Release, s.Dir)
 	case s.Type == Kustomize || s.overrides != nil:
-		objects, err = kustomize(files, s)
+		objects, err = r.kustomize(ctx, files, s)
 	default:
 		objects, err = r.directory(files, s)
 	}

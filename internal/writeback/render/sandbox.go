@@ -30,6 +30,8 @@ type sandbox struct {
 	virtual   map[string][]byte
 	refused   error
 	ownSchema bool
+	// inflate renders a kustomization's helmCharts into resources.
+	inflate func(file string, k *types.Kustomization) error
 }
 
 func (s *sandbox) refuse(err error) error {
@@ -81,8 +83,14 @@ func (s *sandbox) ReadFile(name string) ([]byte, error) {
 	if err := s.vet(path.Dir(name), k); err != nil {
 		return nil, s.refuse(fmt.Errorf("%s %w", name, err))
 	}
-	if len(k.Bases) > 0 { //nolint:staticcheck // Moved into resources here, as Kustomize would, to spare its warning.
-		k.FixKustomization()
+	// Kustomize would run the helm program for charts, and print a warning for bases.
+	rewritten := len(k.HelmCharts)+len(k.HelmChartInflationGenerator)+len(k.Bases) > 0 //nolint:staticcheck // Repositories still use them.
+	if k.FixKustomization(); s.inflate != nil {
+		if err := s.inflate(name, &k); err != nil {
+			return nil, s.refuse(fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	if rewritten {
 		return json.Marshal(k)
 	}
 	return content, nil
@@ -92,9 +100,6 @@ func (s *sandbox) vet(dir string, k types.Kustomization) error {
 	k.ConfigMapGenerator, k.SecretGenerator = slices.Clone(k.ConfigMapGenerator), slices.Clone(k.SecretGenerator)
 	k.FixKustomization()
 	s.ownSchema = s.ownSchema || len(k.OpenAPI) > 0
-	if len(k.HelmCharts) > 0 {
-		return errors.New("uses helmCharts, which needs the helm program, and Countersign runs no programs")
-	}
 	for _, reference := range References(k) {
 		if remote.MatchString(reference) {
 			return fmt.Errorf("refers to %s, and remote bases and files are not fetched", normalURL(strings.Split(reference, "?")[0]))

@@ -93,7 +93,7 @@ func (f *file) attempts(document int, s step, comment string) ([]string, error) 
 	switch {
 	case s.verb == insert, s.verb == replace && i < 0: // A key that << brings in is overridden.
 		return c.insert(s), nil
-	case i < 0, f.aliased(c.entries[i].value), s.verb == replace && c.entries[i].value.Kind == yaml.AliasNode:
+	case i < 0, f.aliased(c.entries[i].value), s.verb == replace && borrows(c.entries[i].value):
 		return nil, ErrShared
 	case s.verb == remove:
 		return c.remove(i), nil
@@ -112,6 +112,11 @@ func position(n *yaml.Node, segment string) int {
 		}
 	}
 	return -1
+}
+
+// borrows reports whether a node is an alias, or a map that takes members from one.
+func borrows(n *yaml.Node) bool {
+	return n.Kind == yaml.AliasNode || slices.ContainsFunc(n.Content, func(key *yaml.Node) bool { return key.ShortTag() == "!!merge" })
 }
 
 func (f *file) aliased(n *yaml.Node) bool {

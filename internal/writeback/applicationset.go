@@ -1,0 +1,232 @@
+package writeback
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+	"github.com/gobwas/glob"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/yamledit"
+)
+
+// maxGenerated bounds the Applications that one ApplicationSet is expanded to.
+const maxGenerated = 10_000
+
+var (
+	variable  = regexp.MustCompile(`\{\{[^}]*\}\}`)
+	notInName = regexp.MustCompile(`[^a-z0-9.-]`)
+)
+
+// parameters are what a generator gives an ApplicationSet's template.
+type parameters = map[string]any
+
+// applicationSet evaluates the generators that need only the repository. Each of the others,
+// such as clusters, gives one set of parameters whose values are not known.
+type applicationSet struct {
+	*repository
+	goTemplate bool
+	templates  map[string]*template.Template
+}
+
+// generated returns the Applications of an ApplicationSet, as users of the repository's files.
+func (r *repository) generated(set *user) (apps []*user) {
+	spec := render.Map(set.Object, "spec")
+	s := applicationSet{r, spec["goTemplate"] == true, map[string]*template.Template{}}
+	for _, generator := range render.List(spec, "generators") {
+		for _, given := range s.generate(generator) {
+			app := render.Map(s.fill(spec["template"], given))
+			if text := render.Text(spec, "templatePatch"); text != "" {
+				patches, _ := yamledit.Documents([]byte(s.expand(text, given)))
+				app = merged(app, render.Map(patches, "0"))
+			}
+			app = map[string]any{"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": app["metadata"], "spec": app["spec"]}
+			for _, u := range s.placed(app) {
+				u.name = fmt.Sprintf("Application %s of %s", strings.ReplaceAll(u.GetName(), render.Unknown, "*"), set.name)
+				u.file, u.set = set.file, set.GetName()
+				apps = append(apps, u)
+			}
+		}
+	}
+	return apps
+}
+
+// placed returns an Application, or if its path is not known, one for each folder that it may be.
+func (s applicationSet) placed(app map[string]any) (users []*user) {
+	for _, at := range render.SourcePaths(app) {
+		pattern := render.Text(render.Map(app, at...), "path")
+		if !strings.Contains(pattern, render.Unknown) || strings.Trim(strings.ReplaceAll(pattern, render.Unknown, ""), "./") == "" {
+			continue
+		}
+		for _, dir := range s.tree.Folders() {
+			if matches(strings.ReplaceAll(pattern, render.Unknown, "*"), dir) {
+				moved, _ := yamledit.Change{Path: append(at, "path"), Value: dir}.On(app)
+				users = append(users, &user{Unstructured: &unstructured.Unstructured{Object: render.Map(moved)}, guessed: true})
+			}
+		}
+		return users
+	}
+	return []*user{{Unstructured: &unstructured.Unstructured{Object: app}}}
+}
+
+func matches(pattern, name string) bool {
+	matched, _ := path.Match(path.Clean(pattern), name)
+	return matched
+}
+
+func (s applicationSet) generate(generator any) (all []parameters) {
+	switch matrix := render.List(generator, "matrix", "generators"); {
+	case render.List(generator, "list", "elements") != nil:
+		for _, element := range render.List(generator, "list", "elements") {
+			all = append(all, render.Map(element))
+		}
+	case render.Map(generator, "git") != nil:
+		return s.fromGit(render.Map(generator, "git"))
+	case len(matrix) == 2:
+		for _, first := range s.generate(matrix[0]) {
+			for _, second := range s.generate(s.fill(matrix[1], first)) {
+				if all = append(all, merged(first, second)); len(all) > maxGenerated {
+					return []parameters{nil}
+				}
+			}
+		}
+	default:
+		return []parameters{nil}
+	}
+	return all
+}
+
+func (s applicationSet) fromGit(git map[string]any) (all []parameters) {
+	add := func(given parameters, dir, file string) {
+		base := path.Base(dir)
+		location := parameters{"path": parameters{
+			"path": dir, "basename": base, "basenameNormalized": normalize(base), "segments": strings.Split(dir, "/"),
+			"filename": file, "filenameNormalized": normalize(file),
+		}}
+		if prefix := render.Text(git, "pathParamPrefix"); prefix != "" {
+			location = parameters{prefix: location}
+		}
+		given = merged(given, location)
+		given["values"] = merged(render.Map(given, "values"), render.Map(s.fill(git["values"], given)))
+		all = append(all, given)
+	}
+	for _, dir := range chosen(s.tree.Folders(), render.List(git, "directories"), '/') {
+		add(nil, dir, "")
+	}
+	if render.List(git, "files") == nil {
+		return all
+	}
+	for _, name := range chosen(s.tree.Files(".", nil), render.List(git, "files")) {
+		for _, document := range firstDocument(documents(s.tree, name)) {
+			items := render.List(document.value)
+			if items == nil {
+				items = []any{document.value}
+			}
+			for _, item := range items {
+				add(render.Map(item), path.Dir(name), path.Base(name))
+			}
+		}
+	}
+	return all
+}
+
+// chosen returns the names that a Git generator's entries include and do not exclude.
+func chosen(names []string, entries []any, separators ...rune) []string {
+	included := map[string]bool{}
+	for _, entry := range entries {
+		text := strings.NewReplacer(render.Unknown, "*", "**/", "{**/,}").Replace(path.Clean(render.Text(entry, "path")))
+		pattern, err := glob.Compile(text, separators...)
+		for _, name := range names {
+			if was, seen := included[name]; err == nil && pattern.Match(name) {
+				included[name] = render.Map(entry)["exclude"] != true && (was || !seen)
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !included[name] })
+}
+
+func normalize(name string) string {
+	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), "-.")
+}
+
+// merged lays one map over another, and leaves both as they are.
+func merged(under, over map[string]any) map[string]any {
+	out := map[string]any{}
+	maps.Copy(out, under)
+	for key, value := range over {
+		if render.Map(value) != nil {
+			value = merged(render.Map(under[key]), render.Map(value))
+		}
+		out[key] = value
+	}
+	return out
+}
+
+func (s applicationSet) fill(value any, given parameters) any {
+	switch value := value.(type) {
+	case string:
+		return s.expand(value, given)
+	case []any:
+		out := make([]any, len(value))
+		for i, item := range value {
+			out[i] = s.fill(item, given)
+		}
+		return out
+	case map[string]any:
+		out := make(map[string]any, len(value))
+		for key, member := range value {
+			out[key] = s.fill(member, given)
+		}
+		return out
+	}
+	return value
+}
+
+// expand fills in a string, with render.Unknown for what the parameters do not tell.
+func (s applicationSet) expand(text string, given parameters) string {
+	if !strings.Contains(text, "{{") {
+		return text
+	}
+	if s.goTemplate {
+		parsed, seen := s.templates[text]
+		if !seen {
+			parsed, _ = template.New("").Funcs(sprig.HermeticTxtFuncMap()).Funcs(template.FuncMap{
+				"normalize": normalize, "toYaml": func(value any) string { return strings.TrimSpace(string(yamledit.Marshal(value))) },
+			}).Parse(text)
+			s.templates[text] = parsed
+		}
+		var out strings.Builder
+		if parsed != nil && parsed.Execute(&out, given) == nil {
+			return strings.ReplaceAll(out.String(), "<no value>", render.Unknown)
+		}
+	}
+	return variable.ReplaceAllStringFunc(text, func(reference string) string { return lookUp(given, strings.Trim(reference, "{} .")) })
+}
+
+// lookUp finds a parameter by its flat name, such as cluster.name, path or path[1].
+func lookUp(given parameters, name string) string {
+	name, segment, indexed := strings.Cut(strings.TrimSuffix(name, "]"), "[")
+	value, ok := given[name]
+	if !ok || render.Map(value) != nil {
+		value, ok = yamledit.Get(given, strings.Split(name, ".")...)
+	}
+	if dir := render.Text(value, "path"); dir != "" {
+		value = dir
+		for i, part := range strings.Split(dir, "/") {
+			if indexed && segment == index(i) {
+				value = part
+			}
+		}
+	}
+	if !ok {
+		return render.Unknown
+	}
+	return fmt.Sprint(value)
+}

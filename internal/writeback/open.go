@@ -1,0 +1,77 @@
+package writeback
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/internal/writeback/charts"
+	"github.com/countersign/countersign/internal/writeback/checkout"
+	"github.com/countersign/countersign/internal/writeback/render"
+)
+
+// open reads the checkouts and finds out who uses them. The planner's repository must be closed.
+func open(ctx context.Context, request Request) (*planner, error) {
+	if request.Owner == nil || !render.IsOwner(request.Owner) {
+		return nil, errors.New("the owner must be an Argo CD Application, a Flux Kustomization or HelmRelease, or a Config Sync RootSync or RepoSync")
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	tree, err := checkout.Open(request.Dir)
+	if err != nil {
+		return nil, err
+	}
+	renderer := &render.Renderer{
+		RepoURL: request.RepoURL, Charts: charts.New(request.AllowedHosts), ChartTrees: map[string]*checkout.Tree{},
+		KubeVersion: request.KubeVersion, APIVersions: apiVersions(request),
+	}
+	repo := newRepository(tree, renderer, request)
+	for url, dir := range request.ChartDirs {
+		other, err := checkout.Open(dir)
+		if err != nil {
+			repo.close()
+			return nil, err
+		}
+		renderer.ChartTrees[url] = other
+	}
+	if renderer.RepoURL == "" {
+		renderer.RepoURL = repo.address(request.Owner)
+	}
+	repo.expand(ctx)
+	p := &planner{request: request, repo: repo, tree: tree, owner: newUser(request.Owner), target: request.Target}
+	if request.Offline && !request.OfOwner {
+		if err := p.adoptApplied(ctx); err != nil {
+			repo.close()
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// turnTo makes a change the one to plan. The edits so far stay.
+func (p *planner) turnTo(change Change) {
+	p.request = p.request.With(change)
+	p.target, p.object = p.request.Target, render.Object{}
+}
+
+// apiVersions returns the APIs that the cluster is known to serve, since charts leave out what it does not.
+func apiVersions(request Request) []string {
+	versions := slices.Clone(request.APIVersions)
+	add := func(version, kind string) { versions = append(versions, version, version+"/"+kind) }
+	for _, change := range request.changes() {
+		add(change.Target.APIVersion, change.Target.Kind)
+	}
+	for _, resource := range render.List(request.Owner.Object, "status", "resources") {
+		add(path.Join(render.Text(resource, "group"), render.Text(resource, "version")), render.Text(resource, "kind"))
+	}
+	for _, entry := range render.List(request.Owner.Object, "status", "inventory", "entries") {
+		if id := strings.Split(render.Text(entry, "id"), "_"); len(id) >= 4 { // namespace_name_group_Kind
+			add(path.Join(id[len(id)-2], render.Text(entry, "v")), id[len(id)-1])
+		}
+	}
+	slices.Sort(versions)
+	return slices.Compact(versions)
+}
