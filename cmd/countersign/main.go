@@ -21,5 +21,6 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(serveCommand())
 	root.AddCommand(whyCommand())
+	root.AddCommand(planCommand())
 	return root
 }

@@ -28,8 +28,8 @@ import (
 	"github.com/countersign/countersign/internal/writeback/checkout"
 )
 
-// defaultKubeVersion is what charts are told unless the owner names a version.
-const defaultKubeVersion = "v1.34.0"
+// DefaultKubeVersion is what charts are told unless the owner names a version.
+const DefaultKubeVersion = "v1.34.0"
 
 // Release is a chart and the values that an owner gives it.
 type Release struct {
@@ -197,7 +197,7 @@ func (r *Release) template(ctx context.Context, given map[string]any, apiVersion
 	if err := chartutil.ProcessDependencies(r.Chart, given); err != nil {
 		return nil, err
 	}
-	version, err := common.ParseKubeVersion(cmp.Or(r.kubeVersion, defaultKubeVersion))
+	version, err := common.ParseKubeVersion(cmp.Or(r.kubeVersion, DefaultKubeVersion))
 	if err != nil {
 		return nil, err
 	}
