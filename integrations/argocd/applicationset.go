@@ -88,6 +88,9 @@ func (a *application) editSet(wanted ruleSet) (gitops.Edit, error) {
 	if policy := gitops.Read[string](a.set, "/spec/syncPolicy/applicationsSync"); policy == "create-only" || policy == "create-delete" {
 		return gitops.Edit{}, a.fanOut("with the policy " + policy + " it may never update an Application")
 	}
+	if kept := a.keptFromSet(wanted); kept != "" {
+		return gitops.Edit{}, a.fanOut("its ignoreApplicationDifferences keeps changes to " + kept + " from the Application")
+	}
 	if namesChildren(gitops.Read[any](a.set, "/spec/generators")) {
 		return gitops.Edit{}, a.fanOut("a generator has its own template for the name")
 	}
@@ -101,6 +104,18 @@ func (a *application) editSet(wanted ruleSet) (gitops.Edit, error) {
 	found, _, _ := readBranches(a.set)
 	found[a.obj.GetName()] = wanted
 	return a.setTemplatePatch(found.text(name)), nil
+}
+
+// keptFromSet returns a field that has to change on the Application and that the set leaves as it is, or "".
+func (a *application) keptFromSet(wanted ruleSet) string {
+	for _, r := range gitops.Read[[]rule](a.set, "/spec/ignoreApplicationDifferences") {
+		for _, field := range wanted.changes(a.obj) {
+			if (r.Name == "" || r.Name == a.obj.GetName()) && r.hides(a.obj, field) {
+				return field.Path
+			}
+		}
+	}
+	return ""
 }
 
 func (a *application) unignoreInSet(removed gitops.Rule, ours []gitops.Rule) (*gitops.Edit, error) {

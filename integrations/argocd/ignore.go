@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/patch"
 )
 
 // ruleSet is an Application's rules and sync options, each item as canonical JSON.
@@ -144,6 +145,10 @@ func (a *application) Unignore(removed gitops.Rule, ours []gitops.Rule) (*gitops
 func (a *application) PickedUp(ours gitops.Rule) bool {
 	holds := func(path string) bool {
 		return slices.ContainsFunc(gitops.Items(a.obj, path), func(entry string) bool { return digest(entry) == digest(ours.Entry) })
+	}
+	// A sync that began without the option would put the value back, and the rule would then hide that.
+	if patch.Lookup(a.obj.Object, "/operation/sync") != "" && !slices.Contains(gitops.Items(a.obj, runningOptionsPath), respectItem) {
+		return false
 	}
 	return a.hasOption(respectOption) && holds(rulesPath) && holds("/status/sync/comparedTo/ignoreDifferences")
 }

@@ -70,6 +70,7 @@ func TestVerdicts(t *testing.T) {
 		"added, under Replace":      {objects{app(options, "[Replace=true]")}, added, "True", "Replace=true"},
 		"no self-heal":              {objects{app("/spec/syncPolicy/automated", "{}")}, replicas, "True", "next commit"},
 		"automation off":            {objects{app("/spec/syncPolicy/automated/enabled", "false")}, replicas, "True", "manual sync"},
+		"reconciling skipped":       {objects{app("/metadata/annotations/argocd.argoproj.io~1skip-reconcile", "'true'")}, replicas, "True", "skip-reconcile is taken off"},
 		"rule without the option":   {objects{app(rules, rule("jsonPointers: [/spec/replicas]"))}, replicas, "True", "unrelated commit"},
 		"complete rule":             {objects{app(rules, rule("jsonPointers: [/spec/replicas]"), options, respect)}, replicas, "False", "respect"},
 		"rule without a group":      {objects{app(rules, "[{kind: Deployment, jsonPointers: [/spec/replicas]}]", options, respect)}, replicas, "True", "Self-heal"},
@@ -133,12 +134,15 @@ func TestNoRuleWhereItWouldMisbehave(t *testing.T) {
 		live         *unstructured.Unstructured
 		path, before string
 	}{
-		"list of a custom resource": {pool, "/spec/sizes/[name=a]/max", "1"},
-		"written as a whole":        {web(), "/spec/template/spec/tolerations/[key=spot]/operator", `"Exists"`},
-		"by position":               {web(), "/spec/template/spec/containers/0/image", `"app:1"`},
-		"has no item":               {web(), "/spec/template/spec/containers/[name=gone]/image", `"app:1"`},
-		"more than the patched":     {pool, "/spec", "{}"},
-		"nothing to ignore":         {web(), "/metadata/labels/new", ""},
+		"list of a custom resource":              {pool, "/spec/sizes/[name=a]/max", "1"},
+		"written as a whole":                     {web(), "/spec/template/spec/tolerations/[key=spot]/operator", `"Exists"`},
+		"by position":                            {web(), "/spec/template/spec/containers/0/image", `"app:1"`},
+		"has no item":                            {web(), "/spec/template/spec/containers/[name=gone]/image", `"app:1"`},
+		"more than the patched":                  {pool, "/spec", "{}"},
+		`containers/[name=app]" would give away`: {web(), "/spec/template/spec/containers/[name=app]", "{}"},
+		`labels" would give away`:                {web(), "/metadata/labels", "{}"},
+		`template/spec" would give away`:         {web(), "/spec/template/spec", "{}"},
+		"nothing to ignore":                      {web(), "/metadata/labels/new", ""},
 	} {
 		_, err := owner(t, app()).Ignore(c.live, []v1.FieldChange{{Path: c.path, Before: c.before, After: "2"}}, nil)
 		NewWithT(t).Expect(err).To(And(BeAssignableToTypeOf(&gitops.Refusal{}), MatchError(ContainSubstring(says))))
@@ -156,6 +160,17 @@ func TestWakesAndPickUp(t *testing.T) {
 	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeFalse())
 	g.Expect(patch.Set(edited.Object, "/status/sync/comparedTo/ignoreDifferences", patch.Lookup(edited.Object, rules))).To(Succeed())
 	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeTrue())
+
+	g.Expect(patch.Set(edited.Object, "/operation/sync/revision", `"main"`)).To(Succeed())
+	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeFalse(), "a sync from before the rule is still running")
+	g.Expect(patch.Set(edited.Object, "/operation/sync/syncOptions", patch.Lookup(edited.Object, options))).To(Succeed())
+	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeTrue())
+}
+
+func TestValueKeptByARuleIsNotTakenForGits(t *testing.T) {
+	plan := ignore(t, owner(t, app()), web(), replicas)
+	synced := web("/spec/replicas", "5", "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration", `'{"spec":{"replicas":5}}'`)
+	NewWithT(t).Expect(owner(t, apply(t, &plan.Edit)).Assess(synced, []v1.FieldChange{replicas}).Message).To(ContainSubstring("rule covers this field"))
 }
 
 func TestRulesComeAndGoInAnyOrder(t *testing.T) {
@@ -200,6 +215,8 @@ func TestRuleGoesWhereItLasts(t *testing.T) {
 	g := NewWithT(t)
 	parent := app("/metadata/name", "root", "/status/resources", "[{group: argoproj.io, kind: Application, namespace: argocd, name: shop, status: Synced}]")
 	g.Expect(ignore(t, owner(t, app(), parent), web(), tier).Through.Owner.Name).To(Equal("root"))
+	labelled := app(instance, "shop-prod", "/metadata/managedFields", "[{manager: argocd-application-controller, operation: Update}]")
+	g.Expect(ignore(t, owner(t, labelled), web(), tier).Through).To(BeNil(), "writing its status does not make Argo CD its manager")
 	for _, doubtful := range []*unstructured.Unstructured{
 		app(TrackingID, "root:argoproj.io/Application:argocd/shop"),
 		app("/metadata/ownerReferences", "[{kind: Tenant, name: shop, controller: true}]"),
@@ -256,11 +273,13 @@ func TestApplicationSetChangesOneChild(t *testing.T) {
 
 func TestApplicationSetStatesTheFanOut(t *testing.T) {
 	for says, pairs := range map[string][]string{
-		"does not use goTemplate":     {"/spec/goTemplate", ""},
-		"already has a templatePatch": {"/spec/templatePatch", "'spec: {}'"},
-		"create-only":                 {"/spec/syncPolicy/applicationsSync", "create-only"},
-		"its own template":            {"/spec/generators/0/list/template/metadata/name", "x"},
-		"more than text":              {"/spec/template/metadata/name", "'{{ if .a }}b{{ end }}'"},
+		"does not use goTemplate":                 {"/spec/goTemplate", ""},
+		"already has a templatePatch":             {"/spec/templatePatch", "'spec: {}'"},
+		"create-only":                             {"/spec/syncPolicy/applicationsSync", "create-only"},
+		"changes to /spec/syncPolicy/syncOptions": {"/spec/ignoreApplicationDifferences", "[{jsonPointers: [/spec/syncPolicy]}]"},
+		"changes to /spec/ignoreDifferences":      {"/spec/ignoreApplicationDifferences", "[{name: stop, jsonPointers: [/spec]}, {name: shop, jqPathExpressions: [.spec.ignoreDifferences]}]"},
+		"its own template":                        {"/spec/generators/0/list/template/metadata/name", "x"},
+		"more than text":                          {"/spec/template/metadata/name", "'{{ if .a }}b{{ end }}'"},
 	} {
 		_, err := owner(t, generated(), generated("/metadata/name", "stop"), applicationSet(pairs...)).Ignore(web(), []v1.FieldChange{tier}, nil)
 		NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring(says), ContainSubstring("all 2 Applications"))))

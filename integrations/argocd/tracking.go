@@ -42,7 +42,11 @@ func marksOf(live *unstructured.Unstructured) marks {
 		return marks{instance: id[0], tracked: true}
 	}
 	// Charts set the default label too, so it names an Application only on an object that Argo CD wrote.
-	if slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return slices.Contains(applier.Managers, entry.Manager) }) {
+	managers := applier.Managers
+	if live.GroupVersionKind().Group == api.Group {
+		managers = []string{syncManager} // The others write every Application's status, whoever made it.
+	}
+	if slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return slices.Contains(managers, entry.Manager) }) {
 		return marks{instance: cmp.Or(live.GetLabels()[ownInstanceLabel], live.GetLabels()[defaultInstanceLabel])}
 	}
 	return marks{}

@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,10 +16,14 @@ const (
 	rulesPath     = "/spec/ignoreDifferences"
 	optionsPath   = "/spec/syncPolicy/syncOptions"
 	respectOption = "RespectIgnoreDifferences=true"
+	// runningOptionsPath holds the options of a sync under way, which are those that the spec had when it began.
+	runningOptionsPath = "/operation/sync/syncOptions"
+	syncManager        = "argocd-controller"
+	skipAnnotation     = "argocd.argoproj.io/skip-reconcile"
 )
 
 // Argo CD reconciles RBAC objects under its program's name, and all else as its controller.
-var applier = gitops.Applier{Managers: []string{"argocd-controller", "argocd-application-controller", "argocd"}, ClientSide: true}
+var applier = gitops.Applier{Managers: []string{syncManager, "argocd-application-controller", "argocd"}, ClientSide: true}
 
 // application is the gitops.Behaviour of an Application.
 type application struct {
@@ -36,15 +41,17 @@ func (a *application) Judge(live *unstructured.Unstructured, field v1.FieldChang
 	if entry, _ := listing(a.obj, live); entry.RequiresPruning {
 		return gitops.Stays(field, "Git no longer holds this object. A sync that prunes will delete it.")
 	}
+	// A sync that respects a rule records the live value as Git's, so under a rule the object's traces prove nothing.
+	ignored := slices.ContainsFunc(a.rules(), func(r rule) bool { return r.selects(live) && r.hides(live, field) })
+	if ignored && a.hasOption(respectOption) {
+		return gitops.Stays(field, "An ignoreDifferences rule covers this field, and syncs respect it.")
+	}
 	verdict := applier.Judge(live, field)
 	replaced := verdict.Reverts != metav1.ConditionTrue && field.Before == "" && field.After != "" && a.replaces(live)
 	if verdict.Reverts == metav1.ConditionFalse && !replaced {
 		return verdict
 	}
-	ignored := slices.ContainsFunc(a.rules(), func(r rule) bool { return r.selects(live) && r.hides(live, field) })
 	switch {
-	case ignored && a.hasOption(respectOption):
-		return gitops.Stays(field, "An ignoreDifferences rule covers this field, and syncs respect it.")
 	case ignored:
 		return gitops.Reverts(field, "An ignoreDifferences rule hides the difference, but without "+respectOption+" the next sync of this object, as for an unrelated commit, puts Git's value back.")
 	case replaced:
@@ -61,7 +68,10 @@ func (a *application) when() string {
 		Enabled  *bool
 		SelfHeal bool
 	}](a.obj, "/spec/syncPolicy/automated")
+	skipped, _ := strconv.ParseBool(a.obj.GetAnnotations()[skipAnnotation]) // Argo CD too takes nonsense for false.
 	switch {
+	case skipped:
+		return "It is put back once " + skipAnnotation + " is taken off the Application."
 	case automated == nil || (automated.Enabled != nil && !*automated.Enabled):
 		return "It is put back at the next manual sync."
 	case automated.SelfHeal:

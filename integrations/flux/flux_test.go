@@ -81,6 +81,7 @@ func TestVerdicts(t *testing.T) {
 		"IfNotPresent, only live":  {web(ssa, "IfNotPresent", "/metadata/managedFields", liveOnly), objects{kustomization()}, "True", "within 10m"},
 		"rule":                     {web(), objects{kustomization("/spec/ignore", rule("{kind: 'Deploy.*', labelSelector: 'example.com/tier'}"))}, "False", "spec.ignore"},
 		"rule without a target":    {web(), objects{kustomization("/spec/ignore", rule("null"))}, "False", "spec.ignore"},
+		"two rules without one":    {web(), objects{kustomization("/spec/ignore", "[{paths: [/metadata/labels]}, {paths: [/spec/replicas]}]")}, "True", "within 10m"},
 		"targets are anchored":     {web(), objects{kustomization("/spec/ignore", rule("{name: we}"))}, "True", "within 10m"},
 		"drift detection":          {charted(), objects{release()}, "True", "Drift detection puts it back"},
 		"drift detection off":      {charted(), objects{release(mode, "")}, "True", "next Helm upgrade"},
@@ -170,6 +171,9 @@ func TestRuleIsExactAndGoesAlone(t *testing.T) {
 		g.Expect(found.Assess(web(append(other, "/kind", "Service")...), []v1.FieldChange{tier}).Conflict).To(BeEquivalentTo("True"))
 	}
 	g.Expect(found.PickedUp(plan.Rule)).To(BeFalse())
+	g.Expect(patch.Set(edited.Object, "/status/conditions", `[{"type":"Ready","status":"False","observedGeneration":2}]`)).To(Succeed())
+	g.Expect(found.PickedUp(plan.Rule)).To(BeTrue(), "an unhealthy Kustomization follows its rules too")
+	g.Expect(patch.Set(edited.Object, "/status/conditions", "")).To(Succeed())
 	edited.SetGeneration(1)
 	g.Expect(found.PickedUp(plan.Rule)).To(BeTrue())
 

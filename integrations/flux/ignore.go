@@ -58,12 +58,17 @@ func (o *owner) ignores(live *unstructured.Unstructured, field v1.FieldChange) b
 		segments = append(segments, step.Segment)
 	}
 	pointer := patch.Join(segments...)
+	var rules []jsondiff.IgnoreRule
 	for _, rule := range gitops.Read[[]struct {
 		Paths  []string
 		Target *jsondiff.Selector
 	}](o.obj, o.rulesPath()) {
-		selector, err := jsondiff.NewSelectorRegex(rule.Target)
-		if err == nil && selector.MatchUnstructured(live) && slices.ContainsFunc(rule.Paths, func(path string) bool { return patch.Within(pointer, path) }) {
+		rules = append(rules, jsondiff.IgnoreRule{Paths: rule.Paths, Selector: rule.Target})
+	}
+	// As in Flux, only the last rule without a target counts. A target that does not compile leaves none.
+	compiled, _ := jsondiff.CompileIgnoreRules(rules)
+	for selector, paths := range compiled {
+		if selector.MatchUnstructured(live) && slices.ContainsFunc(paths, func(path string) bool { return patch.Within(pointer, path) }) {
 			return true
 		}
 	}
@@ -141,5 +146,7 @@ func (o *owner) Unignore(rule gitops.Rule, ours []gitops.Rule) (*gitops.Edit, er
 
 // PickedUp implements gitops.Behaviour.
 func (o *owner) PickedUp(rule gitops.Rule) bool {
-	return observed(o.obj) && slices.Contains(gitops.Items(o.obj, o.rulesPath()), rule.Entry)
+	// The status's own generation moves only once all is healthy. A condition's moves as soon as a run with that spec begins.
+	seen := observed(o.obj) || gitops.Read[int64](o.obj, readyGenerationPath) == o.obj.GetGeneration()
+	return seen && slices.Contains(gitops.Items(o.obj, o.rulesPath()), rule.Entry)
 }

@@ -10,16 +10,18 @@ import (
 	"github.com/countersign/countersign/internal/gitops"
 )
 
+const readyGenerationPath = "/status/conditions/[type=Ready]/observedGeneration"
+
 var (
 	kustomizations = &gitops.Kind{
 		Tool: v1.ToolFlux, Name: "Kustomization", Manages: inventory,
 		Resource: schema.GroupVersionResource{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Resource: "kustomizations"},
-		Status:   []string{"/status/observedGeneration", "/status/lastAppliedRevision"},
+		Status:   []string{"/status/observedGeneration", readyGenerationPath, "/status/lastAppliedRevision"},
 	}
 	helmReleases = &gitops.Kind{
 		Tool: v1.ToolFlux, Name: "HelmRelease", Manages: inventory,
 		Resource: schema.GroupVersionResource{Group: "helm.toolkit.fluxcd.io", Version: "v2", Resource: "helmreleases"},
-		Status:   []string{"/status/observedGeneration", "/status/lastAttemptedRevision"},
+		Status:   []string{"/status/observedGeneration", readyGenerationPath, "/status/lastAttemptedRevision"},
 	}
 	generators = &gitops.Kind{
 		Tool: v1.ToolFlux, Name: "ArtifactGenerator",

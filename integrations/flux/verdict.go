@@ -44,14 +44,12 @@ func (o *owner) Judge(live *unstructured.Unstructured, field v1.FieldChange) v1.
 		return gitops.Stays(field, why)
 	}
 	verdict := kustomizeApplier.Judge(live, field)
-	if verdict.Reverts == metav1.ConditionFalse {
-		return verdict
-	}
 	switch ignored := o.ignores(live, field); {
-	case ignored && field.After == "":
-		return gitops.Reverts(field, "A spec.ignore rule covers this field, but the next change to this object brings a deleted field back with an empty value.")
-	case ignored:
+	case ignored && field.After != "":
+		// Flux applies the live value as if it were Git's, so under a rule the object's traces prove nothing.
 		return gitops.Stays(field, "A spec.ignore rule covers this field."+byPosition(live, field))
+	case ignored && verdict.Reverts != metav1.ConditionFalse:
+		return gitops.Reverts(field, "A spec.ignore rule covers this field, but the next change to this object brings a deleted field back with an empty value.")
 	}
 	return o.scheduled(verdict, "It is put back at the next reconciliation, "+o.interval()+".")
 }

@@ -12,6 +12,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
@@ -128,7 +129,7 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 		live = reconcile(ctx, fluxWeb("/spec/replicas", "3"))
 		Expect(patch.Lookup(live.Object, standin.Tier)).To(Equal(`"gold"`))
 		Expect(patch.Lookup(live.Object, "/spec/replicas")).To(Equal("3"))
-		Expect(assess(ctx, live, fields).Conflict).To(BeEquivalentTo("False"))
+		Expect(assess(ctx, live, fields)).To(And(HaveField("Conflict", BeEquivalentTo("False")), HaveField("Message", ContainSubstring("rule covers"))))
 
 		found, err := finderOn(direct(home.Config)).Load(ctx, *assess(ctx, live, nil).Owner)
 		Expect(err).NotTo(HaveOccurred())
@@ -136,6 +137,12 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 		Expect(err).NotTo(HaveOccurred())
 		Expect(write(ctx, removal.Object, removal.Fields).Object["spec"]).To(Equal(kustomization().Object["spec"]))
 		Expect(patch.Lookup(reconcile(ctx, fluxWeb()).Object, standin.Tier)).To(Equal(`"bronze"`))
+	})
+
+	It("does not guess about a field that kubectl took over", func(ctx context.Context) {
+		live := reconcile(ctx, fluxWeb())
+		Expect(home.Client.Patch(ctx, live, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":3}}`)), client.FieldOwner("kubectl-edit"))).To(Succeed())
+		Expect(assess(ctx, live, change(live, "/spec/replicas", "5")).Conflict).To(BeEquivalentTo("Unknown"))
 	})
 
 	It("offers no rule by index, which moves the value when Git reorders the list", func(ctx context.Context) {

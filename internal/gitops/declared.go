@@ -104,6 +104,8 @@ func (a Applier) judgeByManagers(live *unstructured.Unstructured, field v1.Field
 		return Reverts(field, declared)
 	case slices.Equal(field.Managers, []string{v1.FieldManager}):
 		return Unsure(field, "An earlier patch took this field over, so the object no longer shows whether Git declares it.")
+	case slices.ContainsFunc(field.Managers, func(manager string) bool { return strings.HasPrefix(manager, "kubectl") }):
+		return Unsure(field, "Someone set this field with kubectl, so the object no longer shows whether Git declares it.")
 	case whole < 0 || field.Before != "" || field.After == "":
 		return Stays(field, undeclared)
 	}

@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,8 +65,8 @@ func (f *Found) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange,
 	if len(contested) == 0 {
 		return nil, &Refusal{ReasonNoConflict, Name(f.Owner) + " puts none of these fields back, so there is nothing to ignore."}
 	}
-	if i := slices.IndexFunc(paths, tooWide); i >= 0 {
-		return nil, &Refusal{ReasonUnsafeRule, fmt.Sprintf("A rule over %q would give away more than the patched fields.", paths[i])}
+	if i := slices.IndexFunc(paths, func(path string) bool { return tooWide(live, path) }); i >= 0 {
+		return nil, &Refusal{ReasonUnsafeRule, fmt.Sprintf("A rule over %q would give away more than the patched fields: all that Git later puts there. Patch single fields instead.", paths[i])}
 	}
 	plan, err := f.Behaviour.Ignore(live, contested, ours)
 	if err != nil {
@@ -81,9 +82,16 @@ func (f *Found) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange,
 	return plan, nil
 }
 
-// tooWide reports whether a path is the object, its whole spec or metadata, or an item that is not known yet.
-func tooWide(path string) bool {
-	return slices.Contains([]string{"", "/", "/spec", "/metadata"}, path) || strings.Contains(path+"/", "/@/")
+// sections are the parts of an object that hold whatever is added to it later.
+var sections = regexp.MustCompile(`^(/spec(/jobTemplate(/spec)?)?(/template(/spec)?)?)?(/|/metadata(/labels|/annotations)?|/data)?$`)
+
+// tooWide reports whether a path is a whole section, a whole item of a list, or in an item that is not known yet.
+func tooWide(live *unstructured.Unstructured, path string) bool {
+	if sections.MatchString(path) || strings.Contains(path+"/", "/@/") {
+		return true
+	}
+	steps := Steps(live, path)
+	return len(steps) == 0 || steps[len(steps)-1].Item
 }
 
 // Unignore plans the removal of a rule and of nothing else, or returns a *Refusal.

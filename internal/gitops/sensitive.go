@@ -23,11 +23,12 @@ const (
 var (
 	// sensitiveKinds are sensitive in all but their metadata, by group or by group and kind.
 	sensitiveKinds = map[string]string{
-		"rbac.authorization.k8s.io": classRBAC, "/ServiceAccount": classRBAC,
+		"rbac.authorization.k8s.io": classRBAC, "/ServiceAccount": classRBAC, "security.istio.io": classRBAC,
 		"admissionregistration.k8s.io": classWebhook, "apiregistration.k8s.io": classWebhook,
 		"/Service": classRouting, "/Endpoints": classRouting, "discovery.k8s.io": classRouting,
 		"networking.k8s.io": classRouting, "gateway.networking.k8s.io": classRouting,
 		"networking.istio.io": classRouting, "route.openshift.io": classRouting, "traefik.io": classRouting, "projectcontour.io": classRouting,
+		"cilium.io": classRouting, "projectcalico.org": classRouting, "crd.projectcalico.org": classRouting,
 	}
 	// sensitiveMembers are sensitive wherever they occur, in custom resources too.
 	sensitiveMembers = map[string]string{

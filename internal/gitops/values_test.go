@@ -60,6 +60,8 @@ func TestSensitive(t *testing.T) {
 		{"networking.k8s.io/v1", "Ingress", "/metadata/annotations/example.com~1rewrite", `"/"`, "routing"},
 		{"admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "/webhooks/[name=a]/failurePolicy", `"Ignore"`, "webhook"},
 		{"v1", "Namespace", "/metadata/labels", `{"pod-security.kubernetes.io/enforce":"privileged"}`, "security context"},
+		{"security.istio.io/v1", "AuthorizationPolicy", "/spec/action", `"ALLOW"`, "RBAC"},
+		{"cilium.io/v2", "CiliumNetworkPolicy", "/spec/egress", "[]", "routing"},
 		{"karpenter.sh/v1", "NodePool", "/spec/limits/cpu", `"200"`, ""},
 	} {
 		if got := gitops.Sensitive(v1.ObjectRef{APIVersion: c.apiVersion, Kind: c.kind}, v1.FieldChange{Path: c.path, After: c.after}); got != c.class {
