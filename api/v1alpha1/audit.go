@@ -37,4 +37,6 @@ type AuditSegmentSpec struct {
 	Hash string `json:"hash"`
 	// Signature covers the hash.
 	Signature Signature `json:"signature"`
+	// LogBytes is about how much room the log has taken up to here, pruned segments included. It measures the backlog, and is not signed.
+	LogBytes int64 `json:"logBytes,omitempty"`
 }

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,52 +17,102 @@ import (
 type chain struct {
 	client client.Client
 	ring   *keys.Ring
-	head   int64
-	hash   string
+
+	mu   sync.Mutex
+	seen Mark
+}
+
+// advance notes a segment, and returns the latest one known.
+func (c *chain) advance(to Mark) Mark {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.seen = later(c.seen, to)
+	return c.seen
 }
 
 // extend creates the next segment. Creating its name is the compare-and-swap: the replica that
 // loses catches up and tries the next one.
-func (c *chain) extend(ctx context.Context, lines []string, labels map[string]string) (err error) {
-	for {
-		spec := v1alpha1.AuditSegmentSpec{Sequence: c.head + 1, Previous: c.hash, Records: lines}
-		spec.Hash = segmentHash(&spec)
+func (c *chain) extend(ctx context.Context, lines []string, labels map[string]string, size int) (err error) {
+	head := c.advance(Mark{})
+	for stale := head.Sequence == 0; ; stale = true {
+		if stale {
+			if head, _, err = c.catchUp(ctx); err != nil {
+				return err
+			}
+		}
+		spec := v1alpha1.AuditSegmentSpec{Sequence: head.Sequence + 1, Previous: head.Hash, Records: lines, LogBytes: head.LogBytes + int64(size)}
+		spec.Hash = segmentHash(spec.Sequence, spec.Previous, recordHashes(&spec))
 		if spec.Signature, err = c.ring.Sign(ctx, purposeSegment, []byte(spec.Hash)); err != nil {
 			return err
 		}
-		err = c.client.Create(ctx, &v1alpha1.AuditSegment{ObjectMeta: metav1.ObjectMeta{Name: segmentName(spec.Sequence), Labels: labels}, Spec: spec})
-		if err == nil {
-			c.head, c.hash = spec.Sequence, spec.Hash
-		}
-		if !apierrors.IsAlreadyExists(err) {
+		segment := &v1alpha1.AuditSegment{ObjectMeta: metav1.ObjectMeta{Name: segmentName(spec.Sequence), Labels: labels}, Spec: spec}
+		if err := c.client.Create(ctx, segment); apierrors.IsAlreadyExists(err) {
+			continue
+		} else if err != nil {
 			return err
 		}
-		if err := c.catchUp(ctx); err != nil {
+		// Pruning frees names. It raises the floor before it deletes, so a look at the floor after
+		// the write, and only after it, tells whether the name was free for that reason.
+		l, err := c.ledger(ctx)
+		if err != nil {
 			return err
 		}
+		if spec.Sequence > l.Floor.Sequence {
+			c.advance(markOf(segment))
+			return nil
+		}
+		// If this fails, readers pass over the stray segment and the next prune deletes it.
+		_ = c.client.Delete(ctx, segment)
 	}
 }
 
-// catchUp finds the head in a logarithmic number of reads, as the numbers have no gaps.
-func (c *chain) catchUp(ctx context.Context) error {
+// catchUp finds the head in few reads, as the numbers have no gaps. It never returns less than
+// what is exported, so a tail that was cut off stays a visible gap and is not written over.
+func (c *chain) catchUp(ctx context.Context) (Mark, *ledger, error) {
+	l, err := c.ledger(ctx)
+	if err != nil {
+		return Mark{}, nil, err
+	}
+	known := c.advance(l.Exported).Sequence
 	var head *v1alpha1.AuditSegment
-	for known, step := c.head, int64(1); step > 0; {
-		segment := &v1alpha1.AuditSegment{}
-		switch err := c.client.Get(ctx, client.ObjectKey{Name: segmentName(known + step)}, segment); {
+	if known == 0 {
+		// Without a ledger the log may still have been pruned, if the ledger was lost.
+		if head, err = c.oldest(ctx); err != nil || head == nil {
+			return Mark{}, l, err
+		}
+		known = head.Spec.Sequence
+	}
+	for step := int64(1); step > 0; {
+		switch segment, err := c.segment(ctx, known+step); {
 		case apierrors.IsNotFound(err):
 			step /= 2
 		case err != nil:
-			return err
+			return Mark{}, nil, err
 		default:
 			head, known, step = segment, known+step, step*2
 		}
 	}
 	if head == nil {
-		return nil
+		return c.advance(Mark{}), l, nil
 	}
 	if err := VerifySegment(ctx, c.ring, head); err != nil {
-		return fmt.Errorf("the head of the log cannot be trusted: %w", err)
+		return Mark{}, nil, fmt.Errorf("the head of the log cannot be trusted: %w", err)
 	}
-	c.head, c.hash = head.Spec.Sequence, head.Spec.Hash
-	return nil
+	return c.advance(markOf(head)), l, nil
+}
+
+func (c *chain) segment(ctx context.Context, sequence int64) (*v1alpha1.AuditSegment, error) {
+	segment := &v1alpha1.AuditSegment{}
+	if err := c.client.Get(ctx, client.ObjectKey{Name: segmentName(sequence)}, segment); err != nil {
+		return nil, fmt.Errorf("reading the audit log: %w", err)
+	}
+	return segment, nil
+}
+
+// oldest returns nil if no segment is stored.
+func (c *chain) oldest(ctx context.Context) (*v1alpha1.AuditSegment, error) {
+	for segment, err := range segments(ctx, c.client, client.Limit(1)) {
+		return segment, err
+	}
+	return nil, nil
 }

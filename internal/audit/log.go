@@ -29,8 +29,8 @@ type Log struct {
 	queue   []*entry
 	writing bool
 
-	// Only the one goroutine that writes touches these.
-	chain  chain
+	chain *chain
+	// stored holds the ids that this replica wrote last.
 	stored *lru.Cache
 }
 
@@ -44,7 +44,7 @@ type entry struct {
 
 // NewLog returns the log of a cluster. The client must not read from a cache.
 func NewLog(c client.Client, ring *keys.Ring, cluster string) *Log {
-	return &Log{cluster: cluster, chain: chain{client: c, ring: ring}, stored: lru.New(remembered)}
+	return &Log{cluster: cluster, chain: &chain{client: c, ring: ring}, stored: lru.New(remembered)}
 }
 
 // Append returns once the records are stored. Records that arrive during a write share the next segment.
@@ -84,7 +84,7 @@ func (l *Log) prepare(record Record) (*entry, error) {
 	line, size, err := record.encode()
 	e := &entry{id: record.ID, line: line, size: size, done: make(chan error, 1)}
 	for _, uid := range record.subjects() {
-		e.labels = append(e.labels, aboutLabel(uid))
+		e.labels, e.size = append(e.labels, aboutLabel(uid)), e.size+labelSize
 	}
 	return e, err
 }
@@ -103,7 +103,7 @@ func (l *Log) take() []*entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	count, size := 0, 0
-	for ; count < len(l.queue) && size+l.queue[count].size <= maxSegment; count++ {
+	for ; count < len(l.queue) && (count == 0 || size+l.queue[count].size <= maxSegment); count++ {
 		size += l.queue[count].size
 	}
 	batch := slices.Clone(l.queue[:count])
@@ -113,12 +113,13 @@ func (l *Log) take() []*entry {
 
 func (l *Log) write(ctx context.Context, batch []*entry) error {
 	var lines []string
+	size := segmentOverhead
 	ids, labels := map[string]bool{}, map[string]string{}
 	for _, e := range batch {
 		if _, stored := l.stored.Get(e.id); stored || ids[e.id] {
 			continue
 		}
-		lines, ids[e.id] = append(lines, e.line), true
+		lines, ids[e.id], size = append(lines, e.line), true, size+e.size
 		for _, label := range e.labels {
 			labels[label] = ""
 		}
@@ -128,7 +129,7 @@ func (l *Log) write(ctx context.Context, batch []*entry) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if err := l.chain.extend(ctx, lines, labels); err != nil {
+	if err := l.chain.extend(ctx, lines, labels, size); err != nil {
 		return err
 	}
 	for id := range ids {

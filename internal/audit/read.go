@@ -2,26 +2,40 @@ package audit
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/keys"
 )
 
-const pageSize = 200
+const (
+	pageSize = 200
+	// serverPageSize is for the server, which has less memory to spare for a page of large segments.
+	serverPageSize = 16
+	// repeatWindow is how many events apart a retry may lie and still be recognised. It bounds a reader's memory.
+	repeatWindow = 1 << 15
+)
 
+// segments returns what is stored, in order and unchecked.
 func segments(ctx context.Context, c client.Reader, options ...client.ListOption) iter.Seq2[*v1alpha1.AuditSegment, error] {
 	return func(yield func(*v1alpha1.AuditSegment, error) bool) {
 		for next, more := "", true; more; more = next != "" {
 			var page v1alpha1.AuditSegmentList
-			if err := c.List(ctx, &page, append(options, client.Limit(pageSize), client.Continue(next))...); err != nil {
+			err := c.List(ctx, &page, append([]client.ListOption{client.Limit(pageSize), client.Continue(next)}, options...)...)
+			// A slow reader outlives the list's snapshot. Segments never change, so it can go on in a newer one.
+			var status apierrors.APIStatus
+			if apierrors.IsResourceExpired(err) && errors.As(err, &status) && status.Status().Continue != "" {
+				page.Continue, err = status.Status().Continue, nil
+			}
+			if err != nil {
 				yield(nil, fmt.Errorf("reading the audit log: %w", err))
 				return
 			}
@@ -35,28 +49,46 @@ func segments(ctx context.Context, c client.Reader, options ...client.ListOption
 	}
 }
 
-// Records returns each event once, in order.
+// Once returns a filter that is true for an event's first record, and false for those of its retries.
+func Once() func(Record) bool {
+	seen := lru.New(repeatWindow)
+	return func(record Record) bool {
+		_, repeated := seen.Get(record.ID)
+		seen.Add(record.ID, nil)
+		return !repeated
+	}
+}
+
+// Records returns each stored event once, in order. It checks no signature.
 func Records(ctx context.Context, c client.Reader, options ...client.ListOption) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		seen := map[string]bool{}
+		first := Once()
 		for segment, err := range segments(ctx, c, options...) {
+			var records []Record
+			if err == nil {
+				records, err = recordsOf(segment)
+			}
 			if err != nil {
 				yield(Record{}, err)
 				return
 			}
-			for _, line := range segment.Spec.Records {
-				var record Record
-				if err := json.Unmarshal([]byte(line), &record); err != nil {
-					yield(record, fmt.Errorf("AuditSegment %s holds a malformed record: %w", segment.Name, err))
+			for _, record := range records {
+				if first(record) && !yield(record, nil) {
 					return
 				}
-				if !seen[record.ID] && !yield(record, nil) {
-					return
-				}
-				seen[record.ID] = true
 			}
 		}
 	}
+}
+
+func recordsOf(segment *v1alpha1.AuditSegment) (records []Record, err error) {
+	records = make([]Record, len(segment.Spec.Records))
+	for i, line := range segment.Spec.Records {
+		if records[i], err = decode(line); err != nil {
+			return nil, fmt.Errorf("AuditSegment %s: %w", segment.Name, err)
+		}
+	}
+	return records, nil
 }
 
 // About returns the events that concern one Proposal or patch, in order.
@@ -71,24 +103,6 @@ func About(ctx context.Context, c client.Reader, uid types.UID) ([]Record, error
 		}
 	}
 	return records, nil
-}
-
-// Verify checks every signature and link of the stored chain, and returns the number of segments.
-func Verify(ctx context.Context, c client.Reader, ring *keys.Ring) (int64, error) {
-	var last v1alpha1.AuditSegmentSpec
-	for segment, err := range segments(ctx, c) {
-		if err == nil {
-			err = VerifySegment(ctx, ring, segment)
-		}
-		if err != nil {
-			return last.Sequence, err
-		}
-		if segment.Spec.Sequence != last.Sequence+1 || segment.Spec.Previous != last.Hash {
-			return last.Sequence, fmt.Errorf("AuditSegment %s does not follow %s", segment.Name, segmentName(last.Sequence))
-		}
-		last = segment.Spec
-	}
-	return last.Sequence, nil
 }
 
 // subjects returns the UIDs of the Proposal and the patch that a record concerns. A refused

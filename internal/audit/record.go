@@ -31,6 +31,7 @@ const (
 	TypeMerge    Type = "merge"
 	TypePolicy   Type = "policy"
 	TypeKey      Type = "key"
+	TypePrune    Type = "prune"
 )
 
 // Stage tells the record before an act from the one after. It is empty for an observation.
@@ -61,6 +62,8 @@ type Record struct {
 	Result   string                 `json:"result,omitempty"`
 	Message  string                 `json:"message,omitempty"`
 	Links    []string               `json:"links,omitempty"`
+	// Floor is the last segment that a prune removes.
+	Floor *Mark `json:"floor,omitempty"`
 	// Omitted is the SHA-256 of the whole record, if its fields and policies were too large to keep.
 	Omitted string `json:"omitted,omitempty"`
 }
@@ -108,6 +111,14 @@ func ID(parts ...string) string {
 		sum.Write([]byte(strconv.Itoa(len(part)) + ":" + part))
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
+}
+
+// decode reads a record's line.
+func decode(line string) (record Record, err error) {
+	if err := json.Unmarshal([]byte(line), &record); err != nil {
+		return record, fmt.Errorf("a record is malformed: %w", err)
+	}
+	return record, nil
 }
 
 // encode returns the record's line, and the room that it takes in a segment.

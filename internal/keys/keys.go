@@ -13,8 +13,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -73,16 +71,25 @@ type Ring struct {
 }
 
 type keySet struct {
+	id      string
 	private ed25519.PrivateKey
 	public  Public
 	read    time.Time
 }
 
+// Open returns the keys of the installation in a namespace. It creates nothing.
+func Open(c client.Client, namespace string) *Ring {
+	return &Ring{client: c, secret: client.ObjectKey{Namespace: namespace, Name: SecretName}}
+}
+
+// Namespace is where the installation keeps its state.
+func (r *Ring) Namespace() string { return r.secret.Namespace }
+
 // Load reads the keys, and creates the first one in a cluster that has no signed data. Where the
 // key is lost, the Ring answers ErrMissing until the Secret is restored: a new key would silently
 // disown every grant and record.
 func Load(ctx context.Context, c client.Client, namespace string) (*Ring, error) {
-	ring := &Ring{client: c, secret: client.ObjectKey{Namespace: namespace, Name: SecretName}}
+	ring := Open(c, namespace)
 	if _, err := ring.read(ctx); !errors.Is(err, ErrMissing) {
 		return ring, err
 	}
@@ -94,30 +101,31 @@ func Load(ctx context.Context, c client.Client, namespace string) (*Ring, error)
 	if len(segments.Items) > 0 {
 		return ring, nil
 	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: SecretName}, Data: map[string][]byte{}}
-	if err := addKey(secret); err != nil {
+	first, err := ring.successor(&corev1.Secret{}, nil)
+	if err != nil {
 		return nil, err
 	}
-	if err := client.IgnoreAlreadyExists(c.Create(ctx, secret)); err != nil {
-		return nil, fmt.Errorf("creating Secret %s: %w", ring.secret, err)
-	}
-	return ring, nil
+	return ring, client.IgnoreAlreadyExists(first.Store(ctx))
 }
 
-func addKey(secret *corev1.Secret) error {
-	public, private, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return err
+// fetch returns an empty Secret if there is none.
+func (r *Ring) fetch(ctx context.Context) (*corev1.Secret, error) {
+	secret := &corev1.Secret{}
+	if err := r.client.Get(ctx, r.secret, secret); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading Secret %s: %w", r.secret, err)
 	}
-	secret.Data[privateEntry], secret.Data[ID(public)+publicSuffix] = private.Seed(), public
-	return nil
+	return secret, nil
 }
 
 func (r *Ring) read(ctx context.Context) (*keySet, error) {
-	secret := &corev1.Secret{}
-	if err := r.client.Get(ctx, r.secret, secret); err != nil && !apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("reading Secret %s: %w", r.secret, err)
+	secret, err := r.fetch(ctx)
+	if err != nil {
+		return nil, err
 	}
+	return r.hold(secret)
+}
+
+func (r *Ring) hold(secret *corev1.Secret) (*keySet, error) {
 	seed := secret.Data[privateEntry]
 	if len(seed) != ed25519.SeedSize {
 		r.held.Store(nil)
@@ -129,6 +137,10 @@ func (r *Ring) read(ctx context.Context) (*keySet, error) {
 			set.public[id] = key
 		}
 	}
+	// Whatever is signed must verify, even if this key's own entry was lost.
+	own := set.private.Public().(ed25519.PublicKey)
+	set.id = ID(own)
+	set.public[set.id] = own
 	r.held.Store(set)
 	return set, nil
 }
@@ -142,7 +154,7 @@ func (r *Ring) Sign(ctx context.Context, purpose string, payload []byte) (signat
 		}
 	}
 	value := ed25519.Sign(set.private, message(purpose, payload))
-	return v1alpha1.Signature{KeyID: ID(set.private.Public().(ed25519.PublicKey)), Value: base64.StdEncoding.EncodeToString(value)}, nil
+	return v1alpha1.Signature{KeyID: set.id, Value: base64.StdEncoding.EncodeToString(value)}, nil
 }
 
 // Verify checks a signature. A key that it does not know may be new, so it reads the Secret again.

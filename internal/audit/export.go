@@ -1,0 +1,153 @@
+package audit
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	gohash "hash"
+	"io"
+	"iter"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/keys"
+)
+
+// Export writes the selected records of the stored log as signed JSON Lines, in constant memory.
+// After an error the output has no checkpoint, and so does not verify.
+func Export(ctx context.Context, w io.Writer, c client.Reader, ring *keys.Ring, selection Selection) (Summary, error) {
+	if err := selection.Check(); err != nil {
+		return Summary{}, err
+	}
+	source := &walk{client: c, namespace: ring.Namespace(), verify: trustRing(ctx, ring), since: selection.Since}
+	e := newExporter(w, ring, selection)
+	err := e.run(ctx, func(yield func(*v1alpha1.AuditSegment, error) bool) {
+		for segment, err := range source.segments(ctx) {
+			if e.Pruned = source.pruned; !yield(segment, err) {
+				return
+			}
+		}
+		e.Head = source.last.Sequence
+	})
+	return e.Summary, err
+}
+
+type exporter struct {
+	Summary
+	ring   *keys.Ring
+	out    *bufio.Writer
+	digest gohash.Hash
+}
+
+func newExporter(w io.Writer, ring *keys.Ring, selection Selection) *exporter {
+	e := &exporter{ring: ring, out: bufio.NewWriterSize(w, 64<<10), digest: sha256.New()}
+	e.Header = Header{Format: exportFormat, Time: time.Now().UTC(), Selection: selection, Complete: !selection.Filtered()}
+	return e
+}
+
+func (e *exporter) run(ctx context.Context, source iter.Seq2[*v1alpha1.AuditSegment, error]) error {
+	for segment, err := range source {
+		if err == nil && e.First == 0 {
+			err = e.begin(ctx, segment.Spec.Sequence)
+		}
+		if err == nil {
+			err = e.add(segment)
+		}
+		if err != nil {
+			// What came before the damage is still of use.
+			_ = e.out.Flush()
+			return err
+		}
+	}
+	return e.end(ctx)
+}
+
+func (e *exporter) begin(ctx context.Context, first int64) (err error) {
+	e.First = first
+	var f frame
+	if f.Header, f.Signature, err = sign(ctx, e.ring, purposeHeader, e.Header); err != nil {
+		return err
+	}
+	return e.frame(f)
+}
+
+func (e *exporter) add(segment *v1alpha1.AuditSegment) error {
+	spec := &segment.Spec
+	e.Last, e.Hash = spec.Sequence, spec.Hash
+	selected, unselected, err := e.choose(segment)
+	if err != nil {
+		return err
+	}
+	if len(selected) == 0 {
+		e.Skipped++
+		return nil
+	}
+	proof := &segmentFrame{Sequence: spec.Sequence, Previous: spec.Previous, Records: recordHashes(spec), Unselected: unselected, Skipped: e.Skipped}
+	e.Skipped, e.Records = 0, e.Records+int64(len(selected))
+	err = e.frame(frame{Segment: proof, Signature: spec.Signature})
+	for i := 0; err == nil && i < len(selected); i++ {
+		err = e.line([]byte(selected[i]))
+	}
+	return err
+}
+
+func (e *exporter) choose(segment *v1alpha1.AuditSegment) (selected []string, unselected []int, err error) {
+	if e.Selection.whole() {
+		return segment.Spec.Records, nil, nil
+	}
+	records, err := recordsOf(segment)
+	for i, record := range records {
+		if e.Selection.Matches(record) {
+			selected = append(selected, segment.Spec.Records[i])
+		} else {
+			unselected = append(unselected, i)
+		}
+	}
+	return selected, unselected, err
+}
+
+func (e *exporter) end(ctx context.Context) (err error) {
+	if e.First == 0 {
+		if err := e.begin(ctx, 1); err != nil {
+			return err
+		}
+	}
+	e.Digest = hex.EncodeToString(e.digest.Sum(nil))
+	var f frame
+	if f.Checkpoint, f.Signature, err = sign(ctx, e.ring, purposeCheckpoint, e.Checkpoint); err != nil {
+		return err
+	}
+	if err := e.frame(f); err != nil {
+		return err
+	}
+	return e.out.Flush()
+}
+
+func (e *exporter) frame(f frame) error {
+	line, err := json.Marshal(f)
+	if err != nil {
+		return err
+	}
+	return e.line(line)
+}
+
+func (e *exporter) line(line []byte) error {
+	line = append(line, '\n')
+	e.digest.Write(line)
+	_, err := e.out.Write(line)
+	return err
+}
+
+// sign returns a value as JSON, and a signature over those bytes.
+func sign[T any](ctx context.Context, ring *keys.Ring, purpose string, value T) ([]byte, v1alpha1.Signature, error) {
+	payload, err := json.Marshal(value)
+	if err != nil {
+		return nil, v1alpha1.Signature{}, err
+	}
+	signature, err := ring.Sign(ctx, purpose, payload)
+	return payload, signature, err
+}
