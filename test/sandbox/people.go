@@ -16,6 +16,31 @@ import (
 	"github.com/countersign/countersign/test/standins/slack"
 )
 
+// Provider is an OIDC provider that takes the stand-in's place. It knows the stand-in's client and accounts.
+type Provider interface {
+	// Start runs the provider, and returns its issuer URL.
+	Start(redirectURL string) (string, error)
+	// SignIn answers its page that asks for a password.
+	SignIn(ctx context.Context, browser *oidc.Browser, page *oidc.Page, user string) (*oidc.Page, error)
+}
+
+// Browser returns a browser with no cookies that can sign the sandbox's accounts in.
+func (s *Sandbox) Browser() *oidc.Browser {
+	browser := oidc.NewBrowser()
+	if s.options.Provider != nil {
+		browser.Password = s.options.Provider.SignIn
+	}
+	return browser
+}
+
+// issuer starts the provider, if there is another than the stand-in.
+func (s *Sandbox) issuer() (string, error) {
+	if s.options.Provider == nil {
+		return s.OIDC.URL, nil
+	}
+	return s.options.Provider.Start(s.URL + "/auth/callback")
+}
+
 // Click presses a button on a Proposal's card, signs in if asked to, and returns the product's answer.
 func (s *Sandbox) Click(ctx context.Context, click slack.Click) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -27,7 +52,7 @@ func (s *Sandbox) Click(ctx context.Context, click slack.Click) (string, error) 
 	if err != nil || reply.SignInURL == "" {
 		return reply.Text, err
 	}
-	return oidc.NewBrowser().Follow(ctx, reply.SignInURL, click.User)
+	return s.Browser().Follow(ctx, reply.SignInURL, click.User)
 }
 
 // cardIsCurrent is false while a card is still to be drawn, or drawn again.
@@ -76,7 +101,7 @@ func (s *Sandbox) Review(ctx context.Context, user, repository string, number in
 			if url == "" {
 				return true, nil
 			}
-			if _, err := oidc.NewBrowser().Follow(ctx, url, user); err != nil {
+			if _, err := s.Browser().Follow(ctx, url, user); err != nil {
 				return false, err
 			}
 		}

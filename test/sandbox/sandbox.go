@@ -14,6 +14,7 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/countersign/countersign/test/cluster"
@@ -44,7 +45,11 @@ type Options struct {
 	Flags []string
 	// Targets are the controller's rights over targets. The default is every right.
 	Targets []rbacv1.PolicyRule
-	Slack   slack.Config
+	// CRDs are installed too, each in place of a stand-in of its name.
+	CRDs []*apiextensionsv1.CustomResourceDefinition
+	// Provider, if set, signs people in instead of the OIDC stand-in.
+	Provider Provider
+	Slack    slack.Config
 }
 
 // Info is the content of sandbox.json.
@@ -126,7 +131,10 @@ func (s *Sandbox) startStandIns(context.Context) (err error) {
 }
 
 func (s *Sandbox) startCluster(context.Context) (err error) {
-	if s.Cluster, err = cluster.Start(gitops.CRDs()...); err != nil {
+	standIns := slices.DeleteFunc(gitops.CRDs(), func(standIn *apiextensionsv1.CustomResourceDefinition) bool {
+		return slices.ContainsFunc(s.options.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Name == standIn.Name })
+	})
+	if s.Cluster, err = cluster.Start(append(standIns, s.options.CRDs...)...); err != nil {
 		return err
 	}
 	s.undo = append(s.undo, s.Cluster.Stop)

@@ -47,11 +47,15 @@ func (s *Sandbox) newServer() (*server, error) {
 		*address = listener.Addr().(*net.TCPAddr)
 	}
 	s.URL, s.Metrics = "http://"+srv.pages.String(), "http://"+srv.metrics.String()+"/metrics"
+	issuer, err := s.issuer()
+	if err != nil {
+		return nil, err
+	}
 	srv.args = []string{
 		"serve", "--cluster-name=" + ClusterName, "--namespace=" + Namespace, "--kubeconfig=" + s.Path(serverKubeconfig), "--external-url=" + s.URL,
 		"--listen-address=" + srv.pages.String(), "--health-address=" + srv.health.String(), "--metrics-address=" + srv.metrics.String(),
 		"--webhook-address=" + srv.webhook.String(), "--webhook-dns-name=localhost", "--leader-elect=false", "--max-open-proposals=0",
-		"--oidc-issuer-url=" + s.OIDC.URL, "--oidc-client-id=" + oidc.ClientID, "--oidc-username-prefix=-",
+		"--oidc-issuer-url=" + issuer, "--oidc-client-id=" + oidc.ClientID, "--oidc-username-prefix=-",
 		"--slack-url=" + s.Slack.URL, "--slack-client-id=" + slack.ClientID,
 		"--github-url=" + s.GitHub.URL, "--github-client-id=" + s.GitHub.ClientID, "--github-poll-interval=1s",
 	}

@@ -100,7 +100,9 @@ func (s *Sandbox) followCRDs(ctx context.Context) {
 		if !ok || admin.Get(ctx, client.ObjectKey{Name: agentRole}, role) != nil {
 			return
 		}
-		if slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return rule.APIGroups[0] == crd.Spec.Group && rule.Resources[0] == "*" }) {
+		if slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
+			return rule.APIGroups[0] == crd.Spec.Group && rule.Resources[0] == "*"
+		}) {
 			continue
 		}
 		if role.Rules = append(role.Rules, readRule(crd.Spec.Group, "*")); admin.Update(ctx, role) != nil {

@@ -18,6 +18,8 @@ const maxSignInPages = 8
 // Browser keeps cookies, follows redirects and submits forms. It runs no scripts.
 type Browser struct {
 	Client *http.Client
+	// Password, if set, gets the user past another provider's page that asks for a password.
+	Password func(ctx context.Context, b *Browser, page *Page, user string) (*Page, error)
 }
 
 // NewBrowser returns a browser with no cookies.
@@ -54,6 +56,8 @@ func (b *Browser) SignIn(ctx context.Context, address, user string) (*Page, erro
 		}
 		if form := page.FormWith("user"); form != nil {
 			page, err = b.Submit(ctx, form, url.Values{"user": {user}})
+		} else if b.Password != nil && page.FormWith("password") != nil {
+			page, err = b.Password(ctx, b, page, user)
 		} else if form := page.FormWith("code"); form != nil {
 			page, err = b.Submit(ctx, form, nil)
 		} else {
