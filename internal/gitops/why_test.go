@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -46,7 +47,9 @@ var _ = Describe("countersign why", func() {
 		object := create(ctx, home, local("{apiVersion: countersign.dev/v1alpha1, kind: ObjectPatch, metadata: {name: scale}, spec: {targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, patch: {spec: {replicas: 5}}}}"))
 		scale := &v1.ObjectPatch{}
 		Expect(home.Client.Get(ctx, client.ObjectKeyFromObject(object), scale)).To(Succeed())
-		scale.Status = v1.PatchStatus{State: v1.StateApplied, Undo: fields}
+		scale.Status = v1.PatchStatus{State: v1.StateApplied, Undo: fields, GitOps: &v1.GitOpsStatus{Rules: []v1.IgnoreRule{
+			{State: v1.RuleMissing, Paths: []string{"/spec/replicas"}, ApprovedBy: "approver1", Since: metav1.Now()},
+		}}}
 		Expect(home.Client.Status().Update(ctx, scale)).To(Succeed())
 
 		text, err := run(ctx, "deploy/web")
@@ -54,6 +57,7 @@ var _ = Describe("countersign why", func() {
 		GinkgoWriter.Print(text)
 		for _, line := range []string{
 			`Owner: +Argo CD Application \S+/shop`, `Managed by: +Argo CD Application \S+/root`, `Field: +/spec/replicas`, `Written by: +countersign`,
+			`Ignore rule: +Missing over /spec/replicas, approved by approver1`,
 			`Patched by: +ObjectPatch \S+/scale`, `Reverted: +Yes`, `PullRequest: +To branch main of https://git.example.com/org/apps.git`, `IgnoreRule: +A pull request .* ignorablePaths`,
 		} {
 			Expect(text).To(MatchRegexp(line))
@@ -70,6 +74,9 @@ var _ = Describe("countersign why", func() {
 			HaveField("Reverts", BeEquivalentTo("False"))))
 		Expect(run(ctx, "ns/"+namespace, "-o", "yaml")).To(ContainSubstring("message: No GitOps tool manages this object."))
 		Expect(run(ctx, "deploy/web", "--field", "/a\x1b[2J")).NotTo(ContainSubstring("\x1b"))
+		for _, odd := range []string{"/", "//", "/spec/replicas/0/x", containers + "/7/image", containers + "/[name=none]", containers + "/@/image", "/[a=b]/~"} {
+			Expect(run(ctx, "deploy/web", "--field", odd)).To(ContainSubstring("Reverted:"), odd)
+		}
 	})
 
 	It("names what is wrong with its arguments", func(ctx context.Context) {

@@ -4,21 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"text/tabwriter"
-	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/countersign/countersign/internal/cli"
 	"github.com/countersign/countersign/internal/gitops"
 )
 
-// String returns the report for a terminal.
-func (r *Report) String() string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+// Print writes the report for a terminal.
+func (r *Report) Print(text *cli.Text) {
 	row := func(label, value string) {
 		if value != "" {
-			fmt.Fprintf(table, "%s:\t%s\n", label, printable(value))
+			text.Row(cli.Plain, label+":", value)
 		}
 	}
 	row("Object", r.Target.String())
@@ -36,7 +33,7 @@ func (r *Report) String() string {
 	}
 	row("Verdict", r.Message)
 	for _, p := range r.Patches {
-		fmt.Fprintln(table)
+		text.Row(cli.Plain)
 		row("Patch", p.String())
 		row("  State", string(p.State))
 		for _, offer := range p.Offers {
@@ -45,10 +42,13 @@ func (r *Report) String() string {
 		if p.Remedy != nil {
 			row("  Remedy", strings.TrimSpace(fmt.Sprintf("%s %s %s", p.Remedy.Type, p.Remedy.State, p.Remedy.URL)))
 		}
+		for _, rule := range p.Rules {
+			row("  Ignore rule", fmt.Sprintf("%s over %s, approved by %s", rule.State, strings.Join(rule.Paths, ", "), rule.ApprovedBy))
+		}
 	}
 	answers := map[metav1.ConditionStatus]string{metav1.ConditionTrue: "Yes", metav1.ConditionFalse: "No", metav1.ConditionUnknown: "Unknown"}
 	for _, field := range r.Fields {
-		fmt.Fprintln(table)
+		text.Row(cli.Plain)
 		row("Field", field.Path)
 		row("  Value", cmp.Or(field.Value, "absent"))
 		row("  Written by", cmp.Or(strings.Join(field.Writers, ", "), "nobody"))
@@ -56,7 +56,7 @@ func (r *Report) String() string {
 		row("  Reverted", answers[field.Reverts]+". "+field.Message)
 	}
 	if len(r.Remedies)+len(r.Warnings) > 0 {
-		fmt.Fprintln(table)
+		text.Row(cli.Plain)
 	}
 	for _, remedy := range r.Remedies {
 		if !remedy.Possible {
@@ -67,16 +67,4 @@ func (r *Report) String() string {
 	for _, warning := range r.Warnings {
 		row("Warning", warning)
 	}
-	_ = table.Flush() // A strings.Builder takes everything.
-	return text.String()
-}
-
-// printable keeps text from the cluster from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }

@@ -53,6 +53,8 @@ type Patch struct {
 	Offers []v1.RemedyType `json:"offers,omitempty"`
 	// Remedy is the remedy that was last chosen.
 	Remedy *v1.Remedy `json:"remedy,omitempty"`
+	// Rules are the ignore rules that Countersign added for the patch.
+	Rules []v1.IgnoreRule `json:"rules,omitempty"`
 }
 
 // Field is one field, its writers, and the owner's verdict on a change to it.
@@ -157,7 +159,7 @@ func patchesOf(ctx context.Context, reader client.Reader, live *unstructured.Uns
 func describe(p v1.Patch) Patch {
 	described := Patch{PatchRef: p.Ref(), State: p.GetStatus().State}
 	if status := p.GetStatus().GitOps; status != nil {
-		described.Offers, described.Remedy = status.Offers, status.Remedy
+		described.Offers, described.Remedy, described.Rules = status.Offers, status.Remedy, status.Rules
 	}
 	return described
 }
