@@ -8,6 +8,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/countersign/countersign/internal/cli"
+	"github.com/countersign/countersign/internal/cli/ignores"
 )
 
 func main() {
@@ -21,6 +22,8 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(serveCommand())
 	root.AddCommand(whyCommand())
+	root.AddCommand(gitWorkerCommand())
+	root.AddCommand(ignores.Command())
 	root.AddCommand(planCommand())
 	return root
 }

@@ -35,6 +35,7 @@ func serveCommand() *cobra.Command {
 		&githubPart{},
 		&approvalsPart{},
 		patchPart{},
+		&remedyPart{},
 		notifyPart{},
 	}
 	cmd := &cobra.Command{

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,6 +42,23 @@ func Patches(ctx context.Context, cache client.Reader, ref v1alpha1.ObjectRef) (
 		return nil, fmt.Errorf("listing the patches of %s: %w", ref, err)
 	}
 	var patches []v1alpha1.Patch
+	for i := range clustered.Items {
+		patches = append(patches, &clustered.Items[i])
+	}
+	for i := range namespaced.Items {
+		patches = append(patches, &namespaced.Items[i])
+	}
+	return patches, nil
+}
+
+// AllPatches lists the patches of both kinds.
+func AllPatches(ctx context.Context, reader client.Reader, options ...client.ListOption) ([]v1alpha1.Patch, error) {
+	var clustered v1alpha1.ClusterObjectPatchList
+	var namespaced v1alpha1.ObjectPatchList
+	if err := errors.Join(reader.List(ctx, &clustered, options...), reader.List(ctx, &namespaced, options...)); err != nil {
+		return nil, fmt.Errorf("listing patches: %w", err)
+	}
+	patches := make([]v1alpha1.Patch, 0, len(clustered.Items)+len(namespaced.Items))
 	for i := range clustered.Items {
 		patches = append(patches, &clustered.Items[i])
 	}

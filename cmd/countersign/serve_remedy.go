@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/clock"
+
+	"github.com/countersign/countersign/controllers/remedy"
+	"github.com/countersign/countersign/integrations/git"
+	"github.com/countersign/countersign/integrations/github"
+)
+
+const gitWorker = "git-worker"
+
+// remedyPart assesses patches and carries out remedies. Without GitHub it still edits live owners.
+type remedyPart struct {
+	limits         git.Limits
+	memory, size   resource.QuantityValue
+	chartHosts     []string
+	cleanupTimeout time.Duration
+}
+
+func (r *remedyPart) addFlags(flags *pflag.FlagSet) {
+	r.memory.Quantity, r.size.Quantity = resource.MustParse("512Mi"), resource.MustParse("512Mi")
+	flags.DurationVar(&r.limits.Time, "git-timeout", 2*time.Minute, "longest that one clone, with its rendering and push, may take")
+	flags.Var(&r.memory, "git-max-memory", "most memory that one clone and its rendering may hold")
+	flags.Var(&r.size, "git-max-size", "most that one clone may download, and most that it may check out")
+	flags.IntVar(&r.limits.Jobs, "git-jobs", 2, "how many clones may run at once")
+	flags.StringSliceVar(&r.chartHosts, "chart-host", nil, "hosts, as name or name:port, from which Helm charts may be downloaded to prove an edit")
+	flags.DurationVar(&r.cleanupTimeout, "cleanup-timeout", 10*time.Minute, "how long a deleted patch waits for its ignore rule's removal or its pull request's closing")
+}
+
+func (r *remedyPart) check() error {
+	r.limits.Memory, r.limits.Size = r.memory.Value(), r.size.Value()
+	var problems []error
+	want := func(holds bool, message string) {
+		if !holds {
+			problems = append(problems, errors.New(message))
+		}
+	}
+	want(r.limits.Time > 0, "--git-timeout must be positive")
+	want(r.limits.Memory >= 64<<20, "--git-max-memory must be at least 64Mi")
+	want(r.limits.Size >= 1<<20, "--git-max-size must be at least 1Mi")
+	want(r.limits.Jobs > 0, "--git-jobs must be at least 1")
+	want(r.cleanupTimeout > 0, "--cleanup-timeout must be positive")
+	for _, host := range r.chartHosts {
+		want(host != "" && !strings.ContainsAny(host, "/@* "), "--chart-host takes a name or name:port, with no scheme, path or wildcard")
+	}
+	return errors.Join(problems...)
+}
+
+func (r *remedyPart) wire(ctx context.Context, s *server) error {
+	remedies := &remedy.Reconciler{
+		Settings: remedy.Settings{Cluster: s.clusterName, PageURL: s.externalURL, PollInterval: github.DefaultPollInterval, CleanupTimeout: r.cleanupTimeout},
+		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Finder: s.finder, Owners: s.owners, Clock: clock.RealClock{},
+	}
+	if s.github != nil {
+		self, err := os.Executable()
+		if err != nil {
+			return fmt.Errorf("finding this program, to run it for clones: %w", err)
+		}
+		remedies.Git = git.NewWorker([]string{self, gitWorker}, s.github, r.chartHosts, r.limits)
+		remedies.Forge, remedies.PollInterval = git.GitHub{Client: s.github}, s.githubPollInterval
+	}
+	return remedies.Setup(ctx, s.manager)
+}
+
+// gitWorkerCommand is the child process in which serve clones and renders.
+func gitWorkerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: gitWorker, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return git.Serve(cmd.Context()) },
+	}
+}

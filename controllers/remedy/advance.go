@@ -1,0 +1,181 @@
+package remedy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/gitops"
+)
+
+// patience is how long passing faults may hold a remedy up. Repairs rest meanwhile, so it must end;
+// it is longer than GitHub's rate limit can last.
+const patience = 2 * time.Hour
+
+// advance takes the latest order up, and moves its remedy on as far as it can go.
+func (p *pass) advance(ctx context.Context) error {
+	if remedy := underWay(p.state); remedy != nil && (p.order == nil || p.order.Digest != remedy.Order) {
+		if err := p.drop(ctx, remedy); err != nil || underWay(p.state) != nil {
+			return err
+		}
+	}
+	if p.order == nil || p.state.HandedOverAt != "" {
+		return nil
+	}
+	if !tookUp(p.state, p.order) {
+		if err := p.takeUp(ctx); err != nil {
+			return err
+		}
+	}
+	remedy := underWay(p.state)
+	switch {
+	case remedy == nil:
+		return nil
+	case remedy.Type == v1.RemedyIgnoreRule:
+		return p.react(ctx, remedy, p.advanceRule(ctx, remedy))
+	case remedy.State == v1.RemedyMerged:
+		return nil
+	}
+	return p.react(ctx, remedy, p.advanceChange(ctx, remedy))
+}
+
+func (p *pass) takeUp(ctx context.Context) error {
+	if err := p.hold(ctx); err != nil {
+		return err
+	}
+	p.state.Preparing = &v1.Remedy{Type: v1.RemedyType(p.order.Action), Order: p.order.Digest, Owner: p.order.Owner}
+	return p.save(ctx)
+}
+
+// drop ends a remedy whose order no longer stands. A rule that has reached its owner or Git goes its own way.
+func (p *pass) drop(ctx context.Context, remedy *v1.Remedy) error {
+	if rule := p.rule(remedy.Order); rule != nil && rule.State != v1.RuleRequested {
+		return nil
+	}
+	if remedy.State == v1.RemedyMerged && ended(p.patch) != "" {
+		return nil
+	}
+	why := cmp.Or(ended(p.patch), "The patch has changed since this was chosen.")
+	if p.state.HandedOverAt != "" {
+		why = "Git declares the change, so this is no longer needed."
+	}
+	return p.abort(ctx, remedy, v1.RemedyClosed, why)
+}
+
+// react ends a remedy that cannot go on, and otherwise shows what holds it up.
+func (p *pass) react(ctx context.Context, remedy *v1.Remedy, err error) error {
+	preparing := remedy == p.state.Preparing
+	switch {
+	case err == nil, errors.Is(err, errOvertaken), ctx.Err() != nil:
+		return err
+	case errors.Is(err, errUnconfirmed):
+		return p.abort(ctx, remedy, v1.RemedyClosed, "Nothing was written. "+err.Error()+" Choose the ignore rule again to accept that.")
+	case refused(err), preparing && (lasting(err) || p.Clock.Since(p.order.Time.Time) > patience):
+		remedy.Diff = byHand(err)
+		return p.abort(ctx, remedy, v1.RemedyFailed, sentence(err))
+	}
+	remedy.Message = "Held up, and being tried again: " + sentence(err)
+	return err
+}
+
+// abort ends a remedy and closes its pull request, unless that has just been merged.
+func (p *pass) abort(ctx context.Context, remedy *v1.Remedy, state v1.RemedyState, why string) error {
+	if remedy.State != v1.RemedyMerged {
+		merged, err := p.withdraw(ctx, remedy.PullRequest, why)
+		switch {
+		case lasting(err):
+			why += " If a pull request is open, close it by hand: " + sentence(err)
+		case err != nil:
+			return err
+		case merged != "":
+			remedy.Diff = ""
+			return p.merged(ctx, remedy, merged)
+		}
+	}
+	return p.enter(ctx, remedy, state, why)
+}
+
+// enter records that a remedy has reached a state, and then stores it.
+func (p *pass) enter(ctx context.Context, remedy *v1.Remedy, state v1.RemedyState, message string) error {
+	if pull := remedy.PullRequest; pull != nil {
+		remedy.URL = cmp.Or(pull.URL, remedy.URL)
+	}
+	if remedy.State == state {
+		remedy.Message = message
+		return nil
+	}
+	kind := audit.TypeRemedy
+	if state == v1.RemedyMerged {
+		kind = audit.TypeMerge
+	}
+	if err := p.Audit.Append(ctx, p.record(kind, audit.Outcome, remedy.Order, string(state), message, remedy.URL)); err != nil {
+		return err
+	}
+	remedy.State, remedy.Message = state, message
+	if remedy == p.state.Preparing {
+		p.state.Remedy, p.state.Preparing = remedy, nil
+	}
+	p.announce(state == v1.RemedyFailed, string(remedy.Type)+string(state), message)
+	return p.save(ctx)
+}
+
+// reread returns the situation that an order is carried out in, judged by the policies as they are now.
+func (p *pass) reread(ctx context.Context, remedy *v1.Remedy) (*situation, error) {
+	s, err := p.observe(ctx, p.patch, p.Policies)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.found == nil && s.ownership.Conflict == metav1.ConditionUnknown:
+		return nil, obstacle("%s", s.ownership.Message)
+	case s.found == nil:
+		return nil, refuse("%s", s.ownership.Message)
+	case remedy.Owner == nil:
+		remedy.Owner = new(s.found.Owner)
+	case !sameOwner(*remedy.Owner, s.found.Owner):
+		owner := s.found.Owner
+		return nil, refuse("The owner has changed since this was chosen. It is now %s, which reads %s of %s.", gitops.Name(owner), owner.Path, owner.RepoURL)
+	}
+	return s, nil
+}
+
+// follow moves a remedy's pull request on, and the remedy with it.
+func (p *pass) follow(ctx context.Context, remedy *v1.Remedy, draw drafter, note func() string) error {
+	news, err := p.publish(ctx, &remedy.PullRequest, draw)
+	if err != nil {
+		return err
+	}
+	switch pull := remedy.PullRequest; news.state {
+	case pullMerged:
+		return p.merged(ctx, remedy, news.commit)
+	case pullNeedless:
+		p.state.Undeclared = ""
+		return p.landed(ctx, remedy, fmt.Sprintf("Git already declares this at %s.", short(pull.ProvenAt)))
+	case pullClosed:
+		return p.enter(ctx, remedy, v1.RemedyClosed, "The pull request was closed without a merge.")
+	case pullAmended:
+		return p.enter(ctx, remedy, v1.RemedyOpen, fmt.Sprintf(
+			"Someone else has pushed to the branch, so Countersign leaves it alone. Its proof covers only commit %s.%s", short(pull.Head), note()))
+	default:
+		return p.enter(ctx, remedy, v1.RemedyOpen, fmt.Sprintf("Proven against %s at %s, and waiting to be merged.%s", pull.Base, short(pull.ProvenAt), note()))
+	}
+}
+
+func (p *pass) merged(ctx context.Context, remedy *v1.Remedy, commit string) error {
+	return p.landed(ctx, remedy, fmt.Sprintf("Merged as %s.", short(commit)))
+}
+
+// landed is for an edit that is in Git, and has yet to reach the cluster.
+func (p *pass) landed(ctx context.Context, remedy *v1.Remedy, how string) error {
+	if rule := p.rule(remedy.Order); rule != nil {
+		rule.State = v1.RuleWritten
+	}
+	return p.enter(ctx, remedy, v1.RemedyMerged, how+" Waiting for "+gitops.Name(*remedy.Owner)+" to pick it up.")
+}
+
+func short(commit string) string { return commit[:min(len(commit), 12)] }

@@ -1,0 +1,193 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"runtime/metrics"
+	"strings"
+	"syscall"
+	"time"
+
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+
+	"github.com/countersign/countersign/internal/forge"
+	"github.com/countersign/countersign/internal/writeback"
+)
+
+const (
+	memoryCheckInterval = 10 * time.Millisecond
+	// maxDiff bounds each diff in an answer.
+	maxDiff = 128 << 10
+)
+
+// question is the first thing that the child reads. The second, if there is one, is leave to push.
+type question struct {
+	forge.Job
+	URL, Token, Dir string
+	Limits          Limits
+}
+
+// answer is what the child writes after proving, and again after pushing.
+type answer struct {
+	Proof   forge.Proof
+	Failure *forge.Failure
+}
+
+// Serve is the child process of a Worker: it does one job, and changes process-wide settings for it.
+// The process must exit when Serve returns, since a render cannot be interrupted.
+func Serve(ctx context.Context) error {
+	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	os.Stdout = os.Stderr // Libraries print warnings.
+	var q question
+	if err := in.Decode(&q); err != nil {
+		return fmt.Errorf("this command is for countersign serve, which sends it a job: %w", err)
+	}
+	dir, err := os.MkdirTemp(q.Dir, "job")
+	if err != nil {
+		return err
+	}
+	// The parent clears up too, unless it was killed.
+	defer os.Remove(q.Dir)
+	defer os.RemoveAll(dir)
+	signal.Ignore(syscall.SIGPIPE)
+
+	// The input ends when the parent is done or dead. Either way nothing may be pushed afterwards.
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	mayPush := make(chan bool, 1)
+	go func() {
+		var leave bool
+		if in.Decode(&leave) == nil {
+			mayPush <- leave
+			_, _ = io.Copy(io.Discard, os.Stdin)
+		}
+		stop(nil)
+	}()
+	go func() { stop(watchMemory(ctx, q.Limits.Memory)) }()
+
+	answers := make(chan answer, 2)
+	go q.work(ctx, dir, mayPush, answers)
+	for {
+		select {
+		case a := <-answers:
+			if ctx.Err() != nil {
+				continue // The cause says more than the work that it interrupted.
+			}
+			if err := out.Encode(a); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return out.Encode(answer{Failure: q.failure(context.Cause(ctx))})
+		}
+	}
+}
+
+// watchMemory returns an error as soon as the process holds more than the limit.
+func watchMemory(ctx context.Context, limit int64) error {
+	debug.SetMemoryLimit(limit / 4 * 3)
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	for tick := time.Tick(memoryCheckInterval); ctx.Err() == nil; <-tick {
+		if metrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64() > uint64(limit) {
+			return lasting("cloning and rendering took more than %d MiB of memory; raise --git-max-memory", limit>>20)
+		}
+	}
+	return nil
+}
+
+func (q *question) work(ctx context.Context, dir string, mayPush <-chan bool, answers chan<- answer) {
+	fence, err := confine(q.URL, q.Limits.Size)
+	if err != nil {
+		answers <- answer{Failure: q.failure(err)}
+		return
+	}
+	proof := forge.Proof{Repository: q.Repository}
+	cloned, err := q.clone(ctx, dir, &proof)
+	if err = fence.explain(err); err == nil {
+		err = q.prove(ctx, dir, cloned, &proof)
+	}
+	answers <- answer{Proof: proof, Failure: q.failure(err)}
+	if err == nil && <-mayPush {
+		err := cloned.push(ctx, q.Commit.Branch, proof.Commit, proof.BranchSHA)
+		answers <- answer{Proof: proof, Failure: q.failure(fence.explain(err))}
+	}
+}
+
+func (q *question) clone(ctx context.Context, dir string, proof *forge.Proof) (*clone, error) {
+	origin := remote{url: q.URL, auth: &githttp.BasicAuth{Username: "x-access-token", Password: q.Token}}
+	known, err := origin.branches(ctx)
+	if err != nil {
+		return nil, err
+	}
+	proof.Base = cmp.Or(q.Base, known.head)
+	if _, ok := known.tips[proof.Base]; !ok {
+		return nil, refused("%s has no branch %q. If that is a tag, the source is pinned and a merge would not move it.", q.Repository, proof.Base)
+	}
+	if q.Commit != nil && !known.tips[q.Commit.Branch].IsZero() {
+		proof.BranchSHA = known.tips[q.Commit.Branch].String()
+	}
+	return origin.clone(ctx, dir, proof.Base, q.At, 1)
+}
+
+func (q *question) prove(ctx context.Context, dir string, cloned *clone, proof *forge.Proof) (err error) {
+	proof.BaseSHA = cloned.base.Hash.String()
+	if q.Request.Dir, err = os.MkdirTemp(dir, "files"); err != nil {
+		return err
+	}
+	if err := cloned.checkout(q.Request.Dir, q.Limits.Size); err != nil {
+		return err
+	}
+	if q.Exact {
+		if err := q.checkInStep(ctx); err != nil {
+			return err
+		}
+	}
+	result, err := writeback.Plan(ctx, q.Request)
+	if err != nil || len(result.Files) == 0 {
+		return err
+	}
+	digest := sha256.New()
+	for _, file := range result.Files {
+		proof.Files = append(proof.Files, file.Path)
+		fmt.Fprintf(digest, "%q %x %x\n", file.Path, sha256.Sum256(file.Before), sha256.Sum256(file.After))
+	}
+	proof.Edit, proof.RenderedDiff, proof.Checked = fmt.Sprintf("sha256:%x", digest.Sum(nil)), cut(result.RenderedDiff), result.Checked
+	if q.Commit != nil {
+		proof.Commit, err = cloned.commit(result.Files, *q.Commit)
+	}
+	return err
+}
+
+// failure turns an error into what the parent may show.
+func (q *question) failure(err error) *forge.Failure {
+	if err == nil {
+		return nil
+	}
+	failure := forge.Failure{Message: err.Error()}
+	if known, ok := errors.AsType[*forge.Failure](err); ok {
+		failure = *known
+	}
+	if refusal, ok := errors.AsType[*writeback.Refusal](err); ok {
+		failure = forge.Failure{Message: refusal.Reason, Diff: cut(refusal.Diff), Refused: true}
+	}
+	if !failure.Refused {
+		failure.Message = "repository " + q.Repository + ": " + failure.Message
+	}
+	// A host may quote the request in its error page.
+	failure.Message = cut(redact(failure.Message, q.Token))
+	return &failure
+}
+
+func cut(text string) string {
+	if len(text) <= maxDiff {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxDiff], "") + "\n… (cut short)\n"
+}

@@ -1,0 +1,97 @@
+package git
+
+import (
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/countersign/countersign/internal/forge"
+	"github.com/countersign/countersign/internal/writeback"
+)
+
+const (
+	authorName  = "Countersign"
+	authorEmail = "noreply@countersign.dev"
+)
+
+// commit stores the base with these files changed. It edits tree objects, so every other entry stays
+// exactly as it is and no link is followed.
+func (c *clone) commit(files []writeback.File, about forge.Commit) (string, error) {
+	tree := c.base.TreeHash
+	for _, file := range files {
+		var err error
+		if tree, err = c.editTree(tree, strings.Split(file.Path, "/"), file); err != nil {
+			return "", err
+		}
+	}
+	author := object.Signature{Name: authorName, Email: authorEmail, When: about.Time.UTC()}
+	hash, err := c.store(&object.Commit{Author: author, Committer: author, Message: about.Message, TreeHash: tree, ParentHashes: []plumbing.Hash{c.base.Hash}})
+	return hash.String(), err
+}
+
+// editTree returns the tree with the file changed. The zero hash stands for no tree.
+func (c *clone) editTree(hash plumbing.Hash, segments []string, file writeback.File) (plumbing.Hash, error) {
+	if !plainName(segments[0]) {
+		return hash, refused("%q is not a path inside the repository.", file.Path)
+	}
+	var entries []object.TreeEntry
+	if !hash.IsZero() {
+		tree, err := c.repository.TreeObject(hash)
+		if err != nil {
+			return hash, err
+		}
+		entries = slices.Clone(tree.Entries)
+	}
+	entry := object.TreeEntry{Name: segments[0], Mode: filemode.Dir}
+	if len(segments) == 1 {
+		entry.Mode = filemode.Regular
+	}
+	if i := slices.IndexFunc(entries, func(e object.TreeEntry) bool { return e.Name == entry.Name }); i >= 0 {
+		entry = entries[i]
+		entries = slices.Delete(entries, i, i+1)
+	}
+	var err error
+	switch {
+	case len(segments) > 1 && entry.Mode == filemode.Dir:
+		entry.Hash, err = c.editTree(entry.Hash, segments[1:], file)
+	case len(segments) == 1 && (entry.Mode.IsRegular() || entry.Mode == filemode.Executable):
+		entry.Hash, err = c.editBlob(entry.Hash, file)
+	default:
+		err = refused("%s is, or lies in, a symbolic link or a submodule, or is no plain file.", file.Path)
+	}
+	if !entry.Hash.IsZero() {
+		entries = append(entries, entry)
+	}
+	if err != nil || len(entries) == 0 {
+		return plumbing.ZeroHash, err
+	}
+	sort.Sort(object.TreeEntrySorter(entries))
+	return c.store(&object.Tree{Entries: entries})
+}
+
+func (c *clone) editBlob(old plumbing.Hash, file writeback.File) (plumbing.Hash, error) {
+	if isNew := old.IsZero() && len(file.Before) == 0; !isNew && old != plumbing.ComputeHash(plumbing.BlobObject, file.Before) {
+		return old, refused("%s in Git is not the text that was rendered.", file.Path)
+	}
+	if file.After == nil {
+		return plumbing.ZeroHash, nil
+	}
+	blob := &plumbing.MemoryObject{}
+	blob.SetType(plumbing.BlobObject)
+	if _, err := blob.Write(file.After); err != nil {
+		return old, err
+	}
+	return c.repository.Storer.SetEncodedObject(blob)
+}
+
+func (c *clone) store(o object.Object) (plumbing.Hash, error) {
+	encoded := &plumbing.MemoryObject{}
+	if err := o.Encode(encoded); err != nil {
+		return plumbing.ZeroHash, err
+	}
+	return c.repository.Storer.SetEncodedObject(encoded)
+}

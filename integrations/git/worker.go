@@ -1,0 +1,161 @@
+package git
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/countersign/countersign/internal/forge"
+)
+
+const (
+	maxAnswers = 8 << 20
+	maxStderr  = 1 << 10
+)
+
+// inherited are the only variables that the child gets: those that say how to reach a host and trust it.
+var inherited = []string{"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+
+// Limits bound the jobs.
+type Limits struct {
+	// Time is how long one job may run, not counting its wait for a turn.
+	Time time.Duration
+	// Memory is the most bytes that one job may hold.
+	Memory int64
+	// Size is the most bytes that one job may download, and the most that it may check out.
+	Size int64
+	// Jobs is how many may run at once.
+	Jobs int
+}
+
+// Host is the one Git host that is ever contacted.
+type Host interface {
+	// CloneURL returns the address of owner/name, without credentials.
+	CloneURL(repository string) string
+	// Token returns the password for it.
+	Token(ctx context.Context) (string, error)
+}
+
+// Worker runs each job in a child process of its own.
+type Worker struct {
+	command    []string
+	host       Host
+	chartHosts []string
+	limits     Limits
+	turns      *semaphore.Weighted
+}
+
+// NewWorker returns a worker. The command must call Serve. Charts may be downloaded from chartHosts alone.
+func NewWorker(command []string, host Host, chartHosts []string, limits Limits) *Worker {
+	return &Worker{command: command, host: host, chartHosts: chartHosts, limits: limits, turns: semaphore.NewWeighted(int64(limits.Jobs))}
+}
+
+// Run clones, plans and proves. If the job makes a commit, Run asks mayPush and then pushes it, provided that
+// the branch still holds the proof's BranchSHA. With a *forge.Failure, the proof says how far the job got.
+func (w *Worker) Run(ctx context.Context, job forge.Job, mayPush func(forge.Proof) (bool, error)) (forge.Proof, error) {
+	if err := w.turns.Acquire(ctx, 1); err != nil {
+		return forge.Proof{}, err
+	}
+	defer w.turns.Release(1)
+	token, err := w.host.Token(ctx)
+	if err != nil {
+		return forge.Proof{}, fmt.Errorf("getting a token for %s: %w", job.Repository, err)
+	}
+	dir, err := os.MkdirTemp("", "countersign-")
+	if err != nil {
+		return forge.Proof{}, fmt.Errorf("making room for a clone (set TMPDIR to a writable folder): %w", err)
+	}
+	defer os.RemoveAll(dir)
+
+	ctx, cancel := context.WithTimeoutCause(ctx, w.limits.Time,
+		lasting("repository %s: cloning and rendering took more than %s; try again, or raise --git-timeout", job.Repository, w.limits.Time))
+	defer cancel()
+	job.Request.AllowedHosts = w.chartHosts
+	process, err := w.start(ctx, dir, token)
+	if err != nil {
+		return forge.Proof{}, fmt.Errorf("starting the process that clones and renders: %w", err)
+	}
+	defer process.end()
+	proof, err := process.ask(ctx, question{Job: job, URL: w.host.CloneURL(job.Repository), Token: token, Dir: dir, Limits: w.limits})
+	if err != nil || proof.Commit == "" {
+		return proof, err
+	}
+	if push, err := mayPush(proof); err != nil || !push {
+		return proof, err
+	}
+	_, err = process.ask(ctx, true)
+	return proof, err
+}
+
+// process is a running child.
+type process struct {
+	cmd    *exec.Cmd
+	in     *json.Encoder
+	out    *json.Decoder
+	stderr head
+	token  string
+}
+
+func (w *Worker) start(ctx context.Context, dir, token string) (*process, error) {
+	p := &process{cmd: exec.CommandContext(ctx, w.command[0], w.command[1:]...), token: token}
+	p.cmd.Dir, p.cmd.Stderr, p.cmd.Env = dir, &p.stderr, []string{"HOME=" + dir, "TMPDIR=" + dir}
+	for _, name := range inherited {
+		if value, set := os.LookupEnv(name); set {
+			p.cmd.Env = append(p.cmd.Env, name+"="+value)
+		}
+	}
+	in, inErr := p.cmd.StdinPipe()
+	out, outErr := p.cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return nil, err
+	}
+	p.in, p.out = json.NewEncoder(in), json.NewDecoder(io.LimitReader(out, maxAnswers))
+	return p, p.cmd.Start()
+}
+
+func (p *process) ask(ctx context.Context, message any) (forge.Proof, error) {
+	// A child that stops reading may have left an answer, and if not, that shows next.
+	_ = p.in.Encode(message)
+	var a answer
+	switch err := p.out.Decode(&a); {
+	case err != nil && ctx.Err() != nil:
+		return a.Proof, context.Cause(ctx)
+	case err != nil:
+		p.end()
+		return a.Proof, lasting("the process that clones and renders ended without an answer (%s): %s", p.cmd.ProcessState, redact(string(p.stderr), p.token))
+	case a.Failure != nil:
+		return a.Proof, a.Failure
+	}
+	return a.Proof, nil
+}
+
+// end may be called twice. Its errors only say that the child was killed or had ended.
+func (p *process) end() {
+	_ = p.cmd.Process.Kill()
+	_ = p.cmd.Wait()
+}
+
+// head keeps the start of what is written to it.
+type head []byte
+
+func (h *head) Write(p []byte) (int, error) {
+	*h = append(*h, p[:min(len(p), maxStderr-len(*h))]...)
+	return len(p), nil
+}
+
+func redact(text, token string) string {
+	if token == "" {
+		return text
+	}
+	header := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + token))
+	return strings.NewReplacer(header, "[token]", token, "[token]").Replace(text)
+}

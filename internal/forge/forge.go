@@ -1,0 +1,84 @@
+// Package forge holds the plain values that pass between the remedy controller and a Git host.
+package forge
+
+import (
+	"time"
+
+	"github.com/countersign/countersign/internal/writeback"
+)
+
+// Job asks for an edit of one branch to be planned and proven.
+type Job struct {
+	// Repository is owner/name on the configured host.
+	Repository string
+	// Base is the branch to clone. Empty is the repository's default branch.
+	Base string
+	// At is a commit of Base to look at in place of its tip.
+	At string
+	// Request is what to plan. Its Dir and AllowedHosts are filled in for it.
+	Request writeback.Request
+	// Exact is for fields that were worked out from the cluster's copy of the target, and hold whole lists.
+	// The job fails, for now, unless Git declares each field's old or new value: the edit would undo a commit that the cluster has not seen.
+	Exact bool
+	// Commit describes the commit that holds the edit. Without it, the job only looks.
+	Commit *Commit
+}
+
+// Commit is all that goes into a commit besides its tree and parent, so that a retry makes the same one.
+type Commit struct {
+	Branch, Message string
+	Time            time.Time
+}
+
+// Proof is what a Job found.
+type Proof struct {
+	// Repository, Base and BaseSHA are the repository, the branch and the commit that were rendered.
+	Repository, Base, BaseSHA string
+	// Files are the files that the edit changes. None means that Git declares the change already.
+	Files []string
+	// Edit is a digest of those files, before and after.
+	Edit string
+	// RenderedDiff is how the rendered objects change.
+	RenderedDiff string
+	// Checked names the other users of the files, which render as before.
+	Checked []string
+	// Commit holds the edit, on top of BaseSHA.
+	Commit string
+	// BranchSHA is what the job's branch held on the host, or empty if there was no such branch.
+	BranchSHA string
+}
+
+// Failure is why a Job ended without a Proof.
+type Failure struct {
+	// Message says what went wrong. It holds no credentials.
+	Message string
+	// Refused means that the repository was read and allows no proven edit.
+	Refused bool
+	// Diff is the change to make by hand, for a refusal.
+	Diff string
+	// Lasting means that trying again is of no use until someone changes a setting.
+	Lasting bool
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Permanent reports whether the same job would fail again.
+func (f *Failure) Permanent() bool { return f.Refused || f.Lasting }
+
+// PullRequestSpec describes a pull request from a branch that is already pushed.
+type PullRequestSpec struct {
+	Repository string
+	Base, Head string
+	// HeadSHA, if set, is the only commit at which an existing pull request is taken to be this one.
+	HeadSHA     string
+	Title, Body string
+}
+
+// PullRequest is a pull request as it stands.
+type PullRequest struct {
+	Number                int
+	URL, HeadSHA, BaseSHA string
+	// MergeSHA is the base's commit after the merge.
+	MergeSHA     string
+	Open, Merged bool
+}
