@@ -141,7 +141,7 @@ func (s applicationSet) fromGit(git map[string]any) (all []parameters) {
 func chosen(names []string, entries []any, separators ...rune) []string {
 	included := map[string]bool{}
 	for _, entry := range entries {
-		text := strings.NewReplacer(render.Unknown, "*", "**/", "{**/,}").Replace(path.Clean(render.Text(entry, "path")))
+		text := strings.NewReplacer(render.Unknown, "*", "**/", "*").Replace(path.Clean(render.Text(entry, "path")))
 		pattern, err := glob.Compile(text, separators...)
 		for _, name := range names {
 			if was, seen := included[name]; err == nil && pattern.Match(name) {

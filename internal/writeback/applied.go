@@ -26,10 +26,7 @@ func (r *repository) formsOf(ctx context.Context, u *user) (forms []form, err er
 		return forms, nil
 	}
 	r.forms[u] = nil // An owner may apply itself, or its own parent.
-	for _, declared := range r.declared {
-		if declared == u || !render.IsOwner(declared.Unstructured) || !r.reaches(r.inputsOf(declared), u.file) {
-			continue
-		}
+	for _, declared := range r.above(u) {
 		parents, err := r.formsOf(ctx, declared)
 		if err != nil {
 			return nil, err
@@ -45,6 +42,13 @@ func (r *repository) formsOf(ctx context.Context, u *user) (forms []form, err er
 	}
 	r.forms[u] = forms
 	return forms, nil
+}
+
+// above returns the other declared owners that read an owner's manifest.
+func (r *repository) above(u *user) []*user {
+	return slices.DeleteFunc(slices.Clone(r.declared), func(other *user) bool {
+		return other == u || !render.IsOwner(other.Unstructured) || !r.reaches(r.inputsOf(other), u.file)
+	})
 }
 
 func (r *repository) addForm(ctx context.Context, forms []form, u, parent *user) ([]form, error) {
@@ -82,6 +86,8 @@ func (p *planner) adoptApplied(ctx context.Context) error {
 	if len(forms) == 1 {
 		p.owner, p.parent = forms[0].user, forms[0].parent
 		p.owner.name = refOf(p.owner.Unstructured).String()
+	} else {
+		p.owner.unsure = p.owner.GetKind() == "Kustomization" && len(p.repo.above(manifest)) > 0
 	}
 	return err
 }

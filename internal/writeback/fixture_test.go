@@ -163,6 +163,13 @@ func changedLines(diff string) string {
 	return strings.TrimSpace(strings.Join(kept, ""))
 }
 
+func diffOf(result *writeback.Result) string {
+	if result == nil {
+		return "no edit"
+	}
+	return result.Diff
+}
+
 // run checks each scenario, that planning leaves the checkout alone, and that nothing is left to do once the edit is made.
 func run(t *testing.T, scenarios map[string]scenario) {
 	for name, s := range scenarios {
@@ -172,7 +179,7 @@ func run(t *testing.T, scenarios map[string]scenario) {
 			if s.refusal != "" {
 				refusal, ok := errors.AsType[*writeback.Refusal](err)
 				if !ok || !strings.Contains(refusal.Reason, s.refusal) || refusal.Diff == "" || !strings.Contains(refusal.Diff, s.byHand) {
-					t.Fatalf("got %+v, %#v; want a refusal that says %q and shows %q", result, err, s.refusal, s.byHand)
+					t.Fatalf("got %s, %#v; want a refusal that says %q and shows %q", diffOf(result), err, s.refusal, s.byHand)
 				}
 				return
 			}

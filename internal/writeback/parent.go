@@ -33,6 +33,21 @@ func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string)
 	if err := up.start(ctx); err != nil {
 		return err
 	}
+	stale := func(g goal) error {
+		return final{refuse("Git's %s of %s differs from the cluster's. Try again once it is synced.", g, before.name)}
+	}
+	if settings := (goal{path: p.object.Source.Options}); p.object.Source.Type == render.Helm {
+		if p.owner.GetKind() == "HelmRelease" {
+			settings.path = []string{"spec", "values"}
+		}
+		// The chart was rendered with the cluster's values, which proves nothing if Git has others.
+		agrees := func(u *user) bool {
+			return settings.in(up.object.Value) == nil || contained(settings.in(up.object.Value), settings.in(u.Object)) || contained(settings.in(up.object.Written), settings.in(u.Object))
+		}
+		if !agrees(before) && !agrees(p.owner) {
+			return stale(settings)
+		}
+	}
 	var goals []goal
 	for _, at := range paths {
 		if i := slices.Index(at, yamledit.End); i >= 0 {
@@ -57,7 +72,7 @@ func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string)
 			}
 			goals = append(goals, goal{at, g.in(moved)})
 		default:
-			return refuse("Git's %s of %s differs from the cluster's. Try again once it is synced.", g, before.name)
+			return stale(g)
 		}
 	}
 	if err := up.reach(ctx, goals); err != nil {

@@ -173,8 +173,8 @@ func (p *planner) substituted(path []string) bool {
 	written, _ := yamledit.Get(p.object.Written, path...)
 	value, _ := yamledit.Get(p.object.Value, path...)
 	// Without the real parent, there is no telling whether Flux substitutes.
-	presumed := p.owner.presumed && strings.Contains(p.target.APIVersion, "fluxcd.io") && render.Mentions(written, "${")
-	return presumed || render.Mentions(written, "$") && !yamledit.Equal(written, value)
+	unsure := p.owner.unsure || p.owner.presumed && strings.Contains(p.target.APIVersion, "fluxcd.io")
+	return unsure && render.Mentions(written, "${") || render.Mentions(written, "$") && !yamledit.Equal(written, value)
 }
 
 func (p *planner) noWay(g goal) error {

@@ -27,6 +27,8 @@ type user struct {
 	manifest *user
 	// presumed marks a folder or file that no known owner applies.
 	presumed bool
+	// unsure marks a Kustomization to which its parent may give variables.
+	unsure bool
 	// set names the ApplicationSet that generates it.
 	set string
 	// guessed is set if a generator that cannot be evaluated names its folder, so it may not exist.

@@ -88,8 +88,8 @@ func (r *repository) declares(manifest, owner *user) bool {
 // copies counts the chains of declared owners that apply an owner's manifest. Each is another cluster or tenant.
 func (r *repository) copies(u *user, below []*user) int {
 	count := 0
-	for _, parent := range r.declared {
-		if parent != u && !slices.Contains(below, parent) && render.IsOwner(parent.Unstructured) && r.reaches(r.inputsOf(parent), u.file) {
+	for _, parent := range r.above(u) {
+		if !slices.Contains(below, parent) {
 			if count += r.copies(parent, append(below, u)); count > 1 {
 				break
 			}

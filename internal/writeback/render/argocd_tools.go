@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gobwas/glob"
+	"github.com/bmatcuk/doublestar/v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/kustomize/api/types"
@@ -152,12 +152,11 @@ func (r *Renderer) valueFiles(app *unstructured.Unstructured, s *Source, entry s
 	if !strings.ContainsAny(name, "*?[") {
 		return []Layer{{File: name, optional: optional}}, nil
 	}
-	pattern, err := glob.Compile(strings.ReplaceAll(name, "**/", "{**/,}"), '/')
-	if err != nil {
-		return nil, fmt.Errorf("the value file pattern %s: %w", entry, err)
+	if !doublestar.ValidatePattern(name) {
+		return nil, fmt.Errorf("the value file pattern %s is malformed", entry)
 	}
 	for _, file := range s.tree.Files(".", nil) {
-		if pattern.Match(file) {
+		if doublestar.MatchUnvalidated(name, file) {
 			layers = append(layers, Layer{File: file})
 		}
 	}

@@ -129,8 +129,8 @@ func (r *Renderer) kustomize(ctx context.Context, files *reader, s *Source) ([]O
 
 // build runs Kustomize with k in the place of a kustomization file.
 func build(fs *sandbox, name string, k types.Kustomization) ([]Object, error) {
-	if len(k.Resources) == 0 {
-		k.BuildMetadata = []string{types.TransformerAnnotations} // An empty kustomization is an error otherwise.
+	if len(k.Resources) == 0 { // An empty kustomization is an error, and this setting changes nothing.
+		k.GeneratorOptions = cmp.Or(k.GeneratorOptions, &types.GeneratorOptions{})
 	}
 	var err error
 	if fs.virtual[name], err = json.Marshal(k); err != nil {

@@ -1,0 +1,105 @@
+package writeback_test
+
+import (
+	"strings"
+	"testing"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/writeback"
+)
+
+func offline(r *writeback.Request) { r.Offline = true }
+
+func applicationSet(generator, name, path string, spec ...string) string {
+	return "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {name: fleet, namespace: argocd}\nspec:\n  generators: [" + generator + "]\n" + lines("  ", spec) +
+		"  template:\n    metadata: {name: '" + name + "'}\n    spec:\n      source: {repoURL: '" + repoURL + "', path: '" + path + "'}\n"
+}
+
+func TestApplicationSetsAreUsers(t *testing.T) {
+	const folders, clusters = "{git: {directories: [{path: '*'}, {path: sets, exclude: true}]}}", "{list: {elements: [{c: eu}, {c: us}]}}"
+	with := func(set string) files { return plain.with(files{"sets/set.yaml": set}) }
+	generated := strings.Replace(shop, "namespace: argocd", "namespace: argocd\n  uid: u\n  ownerReferences: [{kind: ApplicationSet, name: fleet}]", 1)
+	edit := "app/web.yaml" + scaled
+	run(t, map[string]scenario{
+		"a list":              {files: with(applicationSet(clusters, "{{c}}", "app")), owner: application("eu", "app"), refusal: "Application us of ApplicationSet argocd/fleet"},
+		"a folder for each":   {files: with(applicationSet(folders, "{{path.basename}}", "{{path}}")), owner: application("app", "app"), edit: edit},
+		"a folder of another": {files: with(applicationSet(folders, "x-{{path[0]}}", "{{path}}")), owner: shop, refusal: "Application x-app of"},
+		"a matrix with Go templates": {
+			files: with(applicationSet("{matrix: {generators: ["+folders+", "+clusters+"]}}", "{{.path.basename}}-{{.c | upper}}", "{{.path.path}}", "goTemplate: true")),
+			owner: application("app-EU", "app"), refusal: "Application app-US of",
+		},
+		"files of parameters": {
+			files: with(applicationSet("{git: {files: [{path: '**/config.json'}]}}", "{{cluster.name}}", "{{dir}}")).with(files{"c/d/config.json": `{"cluster": {"name": "us"}, "dir": "app"}`}),
+			owner: shop, refusal: "Application us of",
+		},
+		"a template patch": {
+			files: with(applicationSet(clusters, "{{.c}}", "none", "goTemplate: true", "templatePatch: '{{if eq .c \"us\"}}spec: {source: {path: app}}{{end}}'")),
+			owner: shop, refusal: "Application us of",
+		},
+		"every cluster, which only a cluster can list": {files: with(applicationSet("{clusters: {}}", "{{name}}", "app")), owner: generated, adjust: offline, refusal: "Application * of"},
+		"every cluster, where there is one":            {files: with(applicationSet("{clusters: {}}", "{{name}}", "app")), owner: generated, edit: edit},
+		"a folder for each cluster": {
+			files: files{"set.yaml": applicationSet("{clusters: {}}", "{{name}}", "on/{{name}}"), "on/eu/web.yaml": deployment, "on/us/web.yaml": deployment},
+			owner: application("eu", "on/eu"), edit: "on/eu/web.yaml" + scaled,
+		},
+		"a link from another cluster's folder": {
+			files: files{"set.yaml": applicationSet("{clusters: {}}", "{{name}}", "on/{{name}}"), "on/eu/web.yaml": deployment}, links: files{"on/us/web.yaml": "../eu/web.yaml"},
+			owner: application("eu", "on/eu"), refusal: "also used by",
+		},
+		"a setting of the template": {
+			files: overlays(), refusal: "ApplicationSet fleet generates",
+			owner: strings.Replace(generated, "path: app", "path: prod\n    kustomize: {replicas: [{name: web, count: 2}]}", 1),
+		},
+	})
+}
+
+func TestAnOwnerCountsAsItIsApplied(t *testing.T) {
+	manifest := kustomization("shop", "app")
+	substitute := "patches: [{target: {kind: Kustomization}, patch: '- {op: add, path: /spec/postBuild, value: {substitute: {COUNT: \"2\"}}}'}]"
+	run(t, map[string]scenario{
+		"variables that its parent gives it": {
+			files: files{"root.yaml": kustomization("root", "flux", substitute), "flux/shop.yaml": manifest, "app/web.yaml": strings.Replace(deployment, "2 #", "${COUNT} #", 1)},
+			owner: manifest, adjust: offline, refusal: "${variable}",
+		},
+		"a parent that cannot be rendered may give it variables": {
+			files: files{"root.yaml": kustomization("root", "flux", "patches: [{patch: broken}]"), "flux/shop.yaml": manifest, "app/web.yaml": strings.Replace(deployment, "2 #", "${COUNT} #", 1)},
+			owner: manifest, adjust: offline, refusal: "${variable}",
+		},
+		"a path that an overlay gives it": {
+			files: files{
+				"flux/shop.yaml": manifest, "app/web.yaml": deployment, "real/web.yaml": deployment,
+				"flux/kustomization.yaml": "resources: [shop.yaml]\npatches: [{target: {name: shop}, patch: '- {op: replace, path: /spec/path, value: real}'}]\n",
+			},
+			owner: manifest, adjust: offline, edit: "real/web.yaml" + scaled,
+		},
+	})
+}
+
+func TestSeveralChangesMakeOneEdit(t *testing.T) {
+	more := func(changes ...writeback.Change) func(*writeback.Request) {
+		return func(r *writeback.Request) { r.More = changes }
+	}
+	api := v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "api"}
+	both := files{"app/all.yaml": deployment + "---\n" + strings.Replace(deployment, "name: web", "name: api", 1)}
+	run(t, map[string]scenario{
+		"two objects in one file": {files: both, owner: shop, adjust: more(writeback.Change{Target: api, Fields: replicas}), edit: "app/all.yaml" + scaled + scaled},
+		"one of which is refused": {files: plain, owner: shop, adjust: more(writeback.Change{Target: api, Fields: tier}), refusal: "shop/api", byHand: "tier: gold"},
+	})
+}
+
+func TestRemovalsLeaveMeaningAlone(t *testing.T) {
+	labelled := strings.Replace(deployment, "name: web\n", "name: web\n  labels:\n    tier: gold\n", 1)
+	run(t, map[string]scenario{
+		"the last label takes its map along": {
+			files: files{"app/web.yaml": labelled}, owner: shop, fields: field("/metadata/labels/tier", `"gold"`, ""), edit: "app/web.yaml\n-  labels:\n-    tier: gold",
+		},
+		"an empty map that means something stays": {
+			files: files{"app/web.yaml": deployment + "  automated:\n    prune: true\n"}, owner: shop, fields: field("/spec/automated/prune", "true", ""),
+			edit: "app/web.yaml\n-  automated:\n-    prune: true\n+  automated: {}",
+		},
+		"a template that would drop such a map": {
+			files: chartIn("app", "automated: {prune: true}\n", "  {{- with .Values.automated }}\n  automated: {{ toJson . }}\n  {{- end }}\n"),
+			owner: shop, fields: field("/spec/automated/prune", "true", ""), refusal: "would also change /spec/automated",
+		},
+	})
+}
