@@ -111,6 +111,7 @@ func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.
 	}
 	people := approvers(p.Status.Decisions, latest.Digest)
 	if missing := coverage.missing(people); missing != "" && !latest.BreakGlass {
+		Await(p, coverage)
 		return Result{Message: "Your approval is counted; " + missing + "."}, nil
 	}
 	grant := &v1alpha1.Grant{
@@ -157,5 +158,8 @@ func (g *Gate) withdraw(ctx context.Context, req Request, p *v1alpha1.Proposal) 
 	req.Digest = p.Status.Digest
 	p.Status.Decisions = slices.Delete(p.Status.Decisions, i, i+1)
 	p.Status.Withdrawals++
+	if coverage, err := g.Policies.forProposal(ctx, p); err == nil { // A withdrawal stands whatever has become of the policies.
+		Await(p, coverage)
+	}
 	return Result{Message: "Your approval is withdrawn."}, g.commit(ctx, p, DecisionRecord(p, g.decision(req)), &Coverage{})
 }

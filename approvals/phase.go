@@ -31,6 +31,15 @@ func SetPhase(p *v1alpha1.Proposal, phase v1alpha1.Phase, reason, message string
 	meta.SetStatusCondition(&p.Status.Conditions, approved)
 }
 
+// Await has a Proposal wait for decisions, and says whose are missing.
+func Await(p *v1alpha1.Proposal, coverage *Coverage) {
+	message := "The policies now ask for no more approvals than were given. One approver must confirm by approving again."
+	if missing := coverage.missing(approvers(p.Status.Decisions, p.Status.Digest)); missing != "" {
+		message = "Waiting for approval: " + missing + "."
+	}
+	SetPhase(p, v1alpha1.PhaseAwaitingApproval, v1alpha1.ReasonAwaitingApproval, message)
+}
+
 // Void discards a Proposal's decisions and grant, and sends it back to be previewed.
 func Void(p *v1alpha1.Proposal, why string) {
 	p.Status.Digest, p.Status.Decisions, p.Status.Grant, p.Status.Patches = "", nil, nil, nil

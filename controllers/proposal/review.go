@@ -99,8 +99,7 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 		d.preview[0].Warnings = append(d.preview[0].Warnings, "This preview was drawn again because the cluster changed. Earlier decisions are void.")
 	}
 	p.Status.Digest, p.Status.PreviewCount, p.Status.Preview, p.Status.Review = digest, count, d.preview, r.summary(p, d)
-	approvals.SetPhase(p, v1alpha1.PhaseAwaitingApproval, v1alpha1.ReasonAwaitingApproval,
-		fmt.Sprintf("Waiting for approval under %s.", strings.Join(p.Status.Review.Policies, ", ")))
+	approvals.Await(p, d.coverage)
 	return nil
 }
 
@@ -120,7 +119,7 @@ func (r *Reconciler) summary(p *v1alpha1.Proposal, d *drawing) *v1alpha1.Review 
 		if route := policy.Spec.Slack; route != nil && !slices.Contains(review.SlackChannels, route.Channel) {
 			review.SlackChannels = append(review.SlackChannels, route.Channel)
 		}
-		if route := policy.Spec.GitHub; route != nil && !slices.Contains(review.GitHubRepositories, route.Repository) {
+		if route := policy.Spec.GitHub; route != nil && !slices.ContainsFunc(review.GitHubRepositories, func(name string) bool { return strings.EqualFold(name, route.Repository) }) {
 			review.GitHubRepositories = append(review.GitHubRepositories, route.Repository)
 		}
 	}

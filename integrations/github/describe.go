@@ -164,9 +164,6 @@ func changeNotes(change v1alpha1.ChangePreview) (notes []string) {
 	if change.Predicted {
 		add("No dry run was possible, so the new values come from the spec alone.")
 	}
-	for _, older := range change.Supersedes {
-		add("Approval retires " + older.String() + ".")
-	}
 	for _, warning := range change.Warnings {
 		add("Warning: " + warning)
 	}

@@ -127,6 +127,10 @@ func drawStanding(p *v1alpha1.Proposal, page string, cut bool) *sheet {
 	case open(p):
 		standing.line(bold("Approvals "), plain("%d of %d", len(voters(p.Status.Decisions, p.Status.Digest)), p.Status.Review.RequiredApprovals),
 			bold("   Expires "), date(p.Status.Review.ExpiresAt.Time))
+		// The count alone would mislead where each policy needs its own approvers, or where it is already reached.
+		if review := p.Status.Review; ready != nil && (len(review.Policies) > 1 || len(p.Status.Decisions) >= int(review.RequiredApprovals)) {
+			standing.line(plain("%s", sentence(ready.Message, standingRoom/2)))
+		}
 	case ready != nil:
 		standing.line(bold(string(p.Status.Phase)+": "), plain("%s", sentence(ready.Message, standingRoom/2)))
 	}
