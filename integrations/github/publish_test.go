@@ -126,6 +126,13 @@ var _ = Describe("A Proposal's pull request", func() {
 		Expect(w.said("decides nothing")).To(HaveLen(1))
 	})
 
+	It("keeps its status within GitHub's 140 characters, however long the reason", func() {
+		w := open(1)
+		must(w.hub.Review(repo, 1, "approver1", standin.ChangesRequested, strings.Repeat("No. ", 2000)))
+		w.poll()
+		Expect(w.status()).To(Equal("failure: Rejected with 0 of 1 approvals"))
+	})
+
 	It("is closed when the Proposal is withdrawn", func() {
 		w := open(1)
 		p := w.proposal()
