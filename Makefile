@@ -1,8 +1,10 @@
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/countersign
 CONTROLLER_GEN_VERSION := v0.22.0
 CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: build demo test lint generate check-generated cluster-binaries
+.PHONY: build demo test soak bench dist lint generate chart check-generated cluster-binaries
 
 build:
 	go build -o bin/ ./cmd/countersign ./cmd/sandbox
@@ -13,15 +15,38 @@ demo: build cluster-binaries
 test: cluster-binaries
 	go test -race -count=1 -timeout 30m ./...
 
+soak: cluster-binaries
+	go test -count=1 -timeout 40m ./test/soak -v -ginkgo.v -ginkgo.focus=storm -proposals=$(or $(PROPOSALS),200) $(if $(SEED),-ginkgo.seed=$(SEED))
+
+bench: build cluster-binaries
+	go run ./test/bench --program bin/countersign --dir bin/bench $(if $(SIZES),--sizes $(SIZES))
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+	  os=$${platform%/*} arch=$${platform#*/}; name=countersign-$(VERSION)-$$os-$$arch; \
+	  CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o dist/$$name/ ./cmd/countersign; \
+	  cp -R LICENSE README.md docs config dist/$$name; rm dist/$$name/config/*.go; \
+	  tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
+
 lint:
 	go vet ./...
 	golangci-lint run
 
 generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=config/crd
+	@$(MAKE) --no-print-directory chart
+
+# A chart can read no file outside its folder, and Flux drops symbolic links.
+chart:
+	rm -rf config/chart/generated
+	for dir in crd rbac webhook; do mkdir -p config/chart/generated/$$dir && cp config/$$dir/*.yaml config/chart/generated/$$dir; done
+	cp config/default/keep.yaml config/chart/generated
 
 check-generated: generate
-	@test -z "$$(git status --porcelain -- api config/crd)" || { git status --short -- api config/crd; echo "Run make generate and commit the result."; exit 1; }
+	@test -z "$$(git status --porcelain -- api config)" || { git status --short -- api config; echo "Run make generate and commit the result."; exit 1; }
 
 # Fetched once here, so that suites which start side by side do not all fetch them.
 cluster-binaries:

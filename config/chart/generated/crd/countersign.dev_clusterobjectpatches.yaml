@@ -1,0 +1,1308 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: clusterobjectpatches.countersign.dev
+spec:
+  group: countersign.dev
+  names:
+    categories:
+    - countersign
+    kind: ClusterObjectPatch
+    listKind: ClusterObjectPatchList
+    plural: clusterobjectpatches
+    singular: clusterobjectpatch
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.target
+      name: Target
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.driftRetryCount
+      name: Repairs
+      type: integer
+    - jsonPath: .status.gitOps.ownerName
+      name: Owner
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.grant.approvedBy
+      name: Approver
+      priority: 1
+      type: string
+    - jsonPath: .status.gitOps.remedy.type
+      name: Remedy
+      priority: 1
+      type: string
+    - jsonPath: .status.gitOps.remedy.url
+      name: Link
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: ClusterObjectPatch patches a cluster-scoped object once it is
+          approved, and watches for drift.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is the change and how to keep it. Each edit needs approval
+              again.
+            properties:
+              drift:
+                description: Drift turns on repairs. Without it, drift is reported
+                  and left.
+                properties:
+                  retryAmount:
+                    default: 3
+                    description: RetryAmount is the number of repairs in a streak.
+                      0 is unlimited.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  retryInterval:
+                    default: 5m
+                    description: RetryInterval is the wait before the first repair,
+                      at most 24h. It doubles with each repair of a streak, up to
+                      24h.
+                    maxLength: 32
+                    type: string
+                  stabilizationWindow:
+                    default: 15m
+                    description: StabilizationWindow is the time without drift that
+                      ends a streak.
+                    maxLength: 32
+                    type: string
+                type: object
+              jsonPatch:
+                description: JSONPatch changes selected list items, in order, after
+                  patch.
+                items:
+                  description: SelectorOperation changes the list items that a CEL
+                    expression selects.
+                  properties:
+                    matchPolicy:
+                      default: ExactlyOne
+                      description: MatchPolicy is ExactlyOne or All.
+                      enum:
+                      - ExactlyOne
+                      - All
+                      type: string
+                    op:
+                      description: Op is replace (the item or any existing path below
+                        it), or add or remove (one direct member of the item).
+                      enum:
+                      - add
+                      - replace
+                      - remove
+                      type: string
+                    path:
+                      description: Path is a JSON pointer with exactly one @ segment,
+                        which stands for the selected items.
+                      maxLength: 1024
+                      type: string
+                    selector:
+                      description: Selector is a CEL expression over item, such as
+                        item.name == "app".
+                      maxLength: 1024
+                      type: string
+                    value:
+                      description: Value is the new value. It must not be null, and
+                        is left out for remove.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - op
+                  - path
+                  - selector
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              patch:
+                description: 'Patch is an RFC 7386 merge patch: null deletes a field,
+                  and a list replaces the whole list.'
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
+              requeueInterval:
+                default: 5m
+                description: RequeueInterval is the longest a change may go unseen
+                  where Countersign may not watch the target.
+                maxLength: 32
+                type: string
+              retryAmount:
+                default: 3
+                description: RetryAmount is how often a transiently failing write
+                  is tried again. 0 is unlimited.
+                format: int32
+                minimum: 0
+                type: integer
+              revertAfter:
+                description: RevertAfter undoes the patch this long after it was first
+                  applied.
+                maxLength: 32
+                type: string
+              targetRef:
+                description: TargetRef names the object to change. It cannot be changed.
+                properties:
+                  apiVersion:
+                    description: APIVersion is the target's group and version, such
+                      as apps/v1.
+                    minLength: 1
+                    type: string
+                  kind:
+                    description: Kind is the target's kind.
+                    minLength: 1
+                    type: string
+                  name:
+                    description: Name is the target's name.
+                    minLength: 1
+                    type: string
+                  subresource:
+                    description: Subresource is resize, to change a running Pod's
+                      resources.
+                    enum:
+                    - resize
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                - name
+                type: object
+              verify:
+                description: Verify undoes the patch if the target does not become
+                  healthy.
+                properties:
+                  timeout:
+                    description: Timeout is how long the target has to become healthy,
+                      as kstatus judges it.
+                    maxLength: 32
+                    type: string
+                type: object
+            required:
+            - targetRef
+            type: object
+          status:
+            description: Status is written by Countersign alone.
+            properties:
+              appliedGeneration:
+                description: AppliedGeneration is the generation that was last applied.
+                format: int64
+                type: integer
+              conditions:
+                description: Conditions are Ready, Drifted and GitOpsConflict.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              cycle:
+                description: Cycle counts the cycles. One starts on creation, on a
+                  spec change and on the apply-patch annotation.
+                format: int32
+                type: integer
+              decisions:
+                description: Decisions are the votes for a remedy or an undo.
+                items:
+                  description: Decision is one person's counted answer.
+                  properties:
+                    action:
+                      description: Action is Apply or ApproveAsPullRequest on a Proposal;
+                        PullRequest, IgnoreRule or Revert on a patch.
+                      type: string
+                    breakGlass:
+                      description: BreakGlass marks an approval that needs no quorum
+                        and no open window.
+                      type: boolean
+                    channel:
+                      description: Channel is Slack, GitHub or Web.
+                      type: string
+                    digest:
+                      description: Digest names what the person saw.
+                      type: string
+                    reason:
+                      description: Reason is the person's own text.
+                      type: string
+                    revertAfter:
+                      description: RevertAfter is how long a break-glass change lasts.
+                      maxLength: 32
+                      type: string
+                    source:
+                      description: Source is the channel's own id for the decision,
+                        such as a GitHub review's.
+                      type: string
+                    time:
+                      description: Time is when the decision was counted.
+                      format: date-time
+                      type: string
+                    verdict:
+                      description: Verdict is Approve or Reject.
+                      type: string
+                    who:
+                      description: Who decided.
+                      properties:
+                        email:
+                          description: Email is the person's address, if the provider
+                            gave one.
+                          type: string
+                        groups:
+                          description: Groups are the person's Kubernetes groups.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: Issuer is the provider's URL. With the subject,
+                            it identifies the person.
+                          type: string
+                        subject:
+                          description: Subject is the provider's stable id for the
+                            person.
+                          type: string
+                        username:
+                          description: Username is the person's Kubernetes user name.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      - username
+                      type: object
+                  required:
+                  - action
+                  - channel
+                  - digest
+                  - time
+                  - verdict
+                  - who
+                  type: object
+                type: array
+              driftRetryCount:
+                description: DriftRetryCount is the number of repairs used in this
+                  streak.
+                format: int32
+                type: integer
+              gitOps:
+                description: GitOps says who else manages the target, and what can
+                  be done about it.
+                properties:
+                  confirm:
+                    description: Confirm lists consequences of the ignore rule that
+                      approvers accept by choosing it again.
+                    items:
+                      type: string
+                    type: array
+                  contested:
+                    description: Contested is true once an owner has been seen to
+                      put a patched field back.
+                    type: boolean
+                  fields:
+                    description: Fields says for each patched field whether the owner
+                      will put it back.
+                    items:
+                      description: FieldVerdict says whether the owner will put one
+                        field back.
+                      properties:
+                        message:
+                          description: Message says when, or why not.
+                          type: string
+                        path:
+                          description: Path is the field.
+                          type: string
+                        reverts:
+                          description: Reverts is True, False or Unknown.
+                          type: string
+                      required:
+                      - message
+                      - path
+                      - reverts
+                      type: object
+                    type: array
+                  handedOverAt:
+                    description: HandedOverAt is the revision at which Git came to
+                      declare the change. The patch then retires.
+                    type: string
+                  offers:
+                    description: Offers are the remedies that approvers can choose
+                      now. The GitOpsConflict condition says why one is missing.
+                    items:
+                      description: RemedyType is a way to end a GitOps conflict.
+                      enum:
+                      - PullRequest
+                      - IgnoreRule
+                      type: string
+                    type: array
+                  owner:
+                    description: Owner manages the target.
+                    properties:
+                      kind:
+                        description: Kind is Application, Kustomization, HelmRelease,
+                          RootSync or RepoSync.
+                        type: string
+                      name:
+                        description: Name is the owner's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the owner's namespace.
+                        type: string
+                      path:
+                        description: Path is the folder in the source.
+                        type: string
+                      repoURL:
+                        description: RepoURL is the owner's source, without credentials.
+                        type: string
+                      revision:
+                        description: Revision is the revision that the owner last
+                          reported.
+                        type: string
+                      tool:
+                        description: Tool is ArgoCD, Flux or ConfigSync.
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  ownerName:
+                    description: OwnerName is the owner as tool/name.
+                    type: string
+                  preparing:
+                    description: Preparing is a remedy that was chosen and has no
+                      outcome yet. Its message says what holds it up.
+                    properties:
+                      diff:
+                        description: Diff is the change to make by hand, where no
+                          edit could be proven.
+                        type: string
+                      message:
+                        description: Message explains the state.
+                        type: string
+                      order:
+                        description: Order is the digest of the order, or of the grant,
+                          that asked for the remedy.
+                        type: string
+                      owner:
+                        description: Owner is the GitOps owner that the remedy is
+                          for.
+                        properties:
+                          kind:
+                            description: Kind is Application, Kustomization, HelmRelease,
+                              RootSync or RepoSync.
+                            type: string
+                          name:
+                            description: Name is the owner's name.
+                            type: string
+                          namespace:
+                            description: Namespace is the owner's namespace.
+                            type: string
+                          path:
+                            description: Path is the folder in the source.
+                            type: string
+                          repoURL:
+                            description: RepoURL is the owner's source, without credentials.
+                            type: string
+                          revision:
+                            description: Revision is the revision that the owner last
+                              reported.
+                            type: string
+                          tool:
+                            description: Tool is ArgoCD, Flux or ConfigSync.
+                            type: string
+                        required:
+                        - tool
+                        type: object
+                      pullRequest:
+                        description: PullRequest follows the remedy's branch and pull
+                          request.
+                        properties:
+                          base:
+                            description: Base is the branch that the owner follows.
+                            type: string
+                          branch:
+                            description: Branch is Countersign's branch.
+                            type: string
+                          commits:
+                            description: Commits are the latest commits that Countersign
+                              made for the branch. Each is stored before it is pushed,
+                              and no other is ever overwritten.
+                            items:
+                              type: string
+                            type: array
+                          edit:
+                            description: Edit is a digest of the edited files, before
+                              and after.
+                            type: string
+                          head:
+                            description: Head is the commit that the branch held at
+                              that time.
+                            type: string
+                          number:
+                            description: Number is the pull request's number, once
+                              it is open.
+                            type: integer
+                          provenAt:
+                            description: ProvenAt is the commit of the base against
+                              which the edit was last proven.
+                            type: string
+                          repository:
+                            description: Repository is owner/name.
+                            type: string
+                          url:
+                            description: URL leads to the pull request.
+                            type: string
+                        required:
+                        - base
+                        - branch
+                        - repository
+                        type: object
+                      state:
+                        description: State is Open, Merged, Active, Closed or Failed.
+                          Repairs rest while it is Open or Merged.
+                        type: string
+                      type:
+                        description: Type is PullRequest or IgnoreRule.
+                        enum:
+                        - PullRequest
+                        - IgnoreRule
+                        type: string
+                      url:
+                        description: URL leads to the pull request.
+                        type: string
+                    required:
+                    - order
+                    - type
+                    type: object
+                  remedy:
+                    description: Remedy is the remedy that was last chosen.
+                    properties:
+                      diff:
+                        description: Diff is the change to make by hand, where no
+                          edit could be proven.
+                        type: string
+                      message:
+                        description: Message explains the state.
+                        type: string
+                      order:
+                        description: Order is the digest of the order, or of the grant,
+                          that asked for the remedy.
+                        type: string
+                      owner:
+                        description: Owner is the GitOps owner that the remedy is
+                          for.
+                        properties:
+                          kind:
+                            description: Kind is Application, Kustomization, HelmRelease,
+                              RootSync or RepoSync.
+                            type: string
+                          name:
+                            description: Name is the owner's name.
+                            type: string
+                          namespace:
+                            description: Namespace is the owner's namespace.
+                            type: string
+                          path:
+                            description: Path is the folder in the source.
+                            type: string
+                          repoURL:
+                            description: RepoURL is the owner's source, without credentials.
+                            type: string
+                          revision:
+                            description: Revision is the revision that the owner last
+                              reported.
+                            type: string
+                          tool:
+                            description: Tool is ArgoCD, Flux or ConfigSync.
+                            type: string
+                        required:
+                        - tool
+                        type: object
+                      pullRequest:
+                        description: PullRequest follows the remedy's branch and pull
+                          request.
+                        properties:
+                          base:
+                            description: Base is the branch that the owner follows.
+                            type: string
+                          branch:
+                            description: Branch is Countersign's branch.
+                            type: string
+                          commits:
+                            description: Commits are the latest commits that Countersign
+                              made for the branch. Each is stored before it is pushed,
+                              and no other is ever overwritten.
+                            items:
+                              type: string
+                            type: array
+                          edit:
+                            description: Edit is a digest of the edited files, before
+                              and after.
+                            type: string
+                          head:
+                            description: Head is the commit that the branch held at
+                              that time.
+                            type: string
+                          number:
+                            description: Number is the pull request's number, once
+                              it is open.
+                            type: integer
+                          provenAt:
+                            description: ProvenAt is the commit of the base against
+                              which the edit was last proven.
+                            type: string
+                          repository:
+                            description: Repository is owner/name.
+                            type: string
+                          url:
+                            description: URL leads to the pull request.
+                            type: string
+                        required:
+                        - base
+                        - branch
+                        - repository
+                        type: object
+                      state:
+                        description: State is Open, Merged, Active, Closed or Failed.
+                          Repairs rest while it is Open or Merged.
+                        type: string
+                      type:
+                        description: Type is PullRequest or IgnoreRule.
+                        enum:
+                        - PullRequest
+                        - IgnoreRule
+                        type: string
+                      url:
+                        description: URL leads to the pull request.
+                        type: string
+                    required:
+                    - order
+                    - type
+                    type: object
+                  rules:
+                    description: Rules are the ignore rules that Countersign has added
+                      for this patch and not yet removed.
+                    items:
+                      description: IgnoreRule is an ignore rule that Countersign added
+                        to a GitOps owner.
+                      properties:
+                        approvedBy:
+                          description: ApprovedBy names the people who chose the rule.
+                          type: string
+                        message:
+                          description: Message explains the state.
+                          type: string
+                        order:
+                          description: Order is the digest of the order that asked
+                            for the rule.
+                          type: string
+                        owner:
+                          description: Owner holds the rule.
+                          properties:
+                            kind:
+                              description: Kind is Application, Kustomization, HelmRelease,
+                                RootSync or RepoSync.
+                              type: string
+                            name:
+                              description: Name is the owner's name.
+                              type: string
+                            namespace:
+                              description: Namespace is the owner's namespace.
+                              type: string
+                            path:
+                              description: Path is the folder in the source.
+                              type: string
+                            repoURL:
+                              description: RepoURL is the owner's source, without
+                                credentials.
+                              type: string
+                            revision:
+                              description: Revision is the revision that the owner
+                                last reported.
+                              type: string
+                            tool:
+                              description: Tool is ArgoCD, Flux or ConfigSync.
+                              type: string
+                          required:
+                          - tool
+                          type: object
+                        paths:
+                          description: Paths are the target's fields that Git no longer
+                            controls.
+                          items:
+                            type: string
+                          type: array
+                        reason:
+                          description: Reason is the last approver's own text.
+                          type: string
+                        record:
+                          description: Record is what recognises the rule on its owner,
+                            as versioned JSON.
+                          type: string
+                        removal:
+                          description: Removal is the pull request that removes the
+                            rule.
+                          properties:
+                            base:
+                              description: Base is the branch that the owner follows.
+                              type: string
+                            branch:
+                              description: Branch is Countersign's branch.
+                              type: string
+                            commits:
+                              description: Commits are the latest commits that Countersign
+                                made for the branch. Each is stored before it is pushed,
+                                and no other is ever overwritten.
+                              items:
+                                type: string
+                              type: array
+                            edit:
+                              description: Edit is a digest of the edited files, before
+                                and after.
+                              type: string
+                            head:
+                              description: Head is the commit that the branch held
+                                at that time.
+                              type: string
+                            number:
+                              description: Number is the pull request's number, once
+                                it is open.
+                              type: integer
+                            provenAt:
+                              description: ProvenAt is the commit of the base against
+                                which the edit was last proven.
+                              type: string
+                            repository:
+                              description: Repository is owner/name.
+                              type: string
+                            url:
+                              description: URL leads to the pull request.
+                              type: string
+                          required:
+                          - base
+                          - branch
+                          - repository
+                          type: object
+                        since:
+                          description: Since is when the rule was chosen.
+                          format: date-time
+                          type: string
+                        state:
+                          description: State is Requested, Written, Active, Missing,
+                            Removing or Left.
+                          type: string
+                      required:
+                      - approvedBy
+                      - order
+                      - owner
+                      - paths
+                      - record
+                      - since
+                      - state
+                      type: object
+                    type: array
+                  undeclared:
+                    description: Undeclared identifies the last state of the owner
+                      that was found not to declare the change.
+                    type: string
+                type: object
+              grant:
+                description: Grant is the signed permission to apply this spec.
+                properties:
+                  action:
+                    description: Action is Apply, or ApproveAsPullRequest if the live
+                      object must not be written.
+                    type: string
+                  approvedBy:
+                    description: ApprovedBy names the approvers, or the trusted author,
+                      in one line.
+                    type: string
+                  approvers:
+                    description: Approvers are the people who made up the quorum.
+                    items:
+                      description: Identity is a person, as the OIDC provider describes
+                        them.
+                      properties:
+                        email:
+                          description: Email is the person's address, if the provider
+                            gave one.
+                          type: string
+                        groups:
+                          description: Groups are the person's Kubernetes groups.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: Issuer is the provider's URL. With the subject,
+                            it identifies the person.
+                          type: string
+                        subject:
+                          description: Subject is the provider's stable id for the
+                            person.
+                          type: string
+                        username:
+                          description: Username is the person's Kubernetes user name.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      - username
+                      type: object
+                    type: array
+                  breakGlass:
+                    description: BreakGlass marks a grant whose first apply ignores
+                      windows.
+                    type: boolean
+                  deadline:
+                    description: Deadline is the latest time for the first apply.
+                    format: date-time
+                    type: string
+                  digest:
+                    description: Digest names what the approvers saw.
+                    type: string
+                  fields:
+                    description: Fields are the values that the approvers saw.
+                    items:
+                      description: FieldChange is one field of a target, before and
+                        after a change.
+                      properties:
+                        after:
+                          description: After is the new value as the API server stores
+                            it, in the same form. It is empty if the field is removed.
+                          type: string
+                        before:
+                          description: Before is the old value as compact JSON with
+                            sorted keys. It is empty if the field was absent.
+                          type: string
+                        managers:
+                          description: Managers lists the field managers that owned
+                            the old value.
+                          items:
+                            type: string
+                          type: array
+                        path:
+                          description: |-
+                            Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
+                            item, its index where none does, and @ where the item is not known yet.
+                          type: string
+                        sideEffect:
+                          description: SideEffect marks a field that the patch does
+                            not name, but that defaulting or a webhook changes with
+                            it.
+                          type: boolean
+                      required:
+                      - path
+                      type: object
+                    type: array
+                  generation:
+                    description: Generation is the generation of the spec that is
+                      granted.
+                    format: int64
+                    type: integer
+                  issuedAt:
+                    description: IssuedAt is when the grant was signed. Claims are
+                      aged from it.
+                    format: date-time
+                    type: string
+                  predicted:
+                    description: Predicted marks fields whose new values come from
+                      the patch alone, as no dry run was possible.
+                    type: boolean
+                  proposal:
+                    description: Proposal is the Proposal that was approved. It is
+                      absent for a trusted author.
+                    properties:
+                      name:
+                        description: Name is the Proposal's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the Proposal's namespace.
+                        type: string
+                      uid:
+                        description: UID tells the Proposal from a later one of the
+                          same name.
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  proposer:
+                    description: Proposer asked for the change.
+                    properties:
+                      extra:
+                        additionalProperties:
+                          items:
+                            type: string
+                          type: array
+                        description: Extra holds the authenticator's other attributes,
+                          which an authorizer may need.
+                        type: object
+                      groups:
+                        description: Groups are the user's groups.
+                        items:
+                          type: string
+                        type: array
+                      uid:
+                        description: UID is the user's id.
+                        type: string
+                      username:
+                        description: Username is the user's name, as the API server
+                          authenticated it.
+                        type: string
+                    type: object
+                  revertAfter:
+                    description: RevertAfter is how long a break-glass change lasts.
+                    maxLength: 32
+                    type: string
+                  signature:
+                    description: Signature covers the fields above and the UID and
+                      spec of the object that holds the grant.
+                    properties:
+                      keyID:
+                        description: KeyID names the key that signed.
+                        type: string
+                      value:
+                        description: Value is the signature in base64.
+                        type: string
+                    required:
+                    - keyID
+                    - value
+                    type: object
+                  supersedes:
+                    description: Supersedes lists the older patches that this one
+                      retires.
+                    items:
+                      description: PatchRef names a ClusterObjectPatch or an ObjectPatch.
+                      properties:
+                        kind:
+                          description: Kind is ClusterObjectPatch or ObjectPatch.
+                          type: string
+                        name:
+                          description: Name is the patch's name.
+                          type: string
+                        namespace:
+                          description: Namespace is empty for a ClusterObjectPatch.
+                          type: string
+                        uid:
+                          description: UID tells the patch from a later one of the
+                            same name.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  trusted:
+                    description: Trusted marks a grant given to a trusted author without
+                      a review. It has no fields and no deadline.
+                    type: boolean
+                required:
+                - action
+                - approvedBy
+                - digest
+                - generation
+                - issuedAt
+                - proposer
+                - signature
+                type: object
+              lastAppliedTime:
+                description: LastAppliedTime is when the patch was last applied.
+                format: date-time
+                type: string
+              lastAttemptTime:
+                description: LastAttemptTime is when a write was last tried.
+                format: date-time
+                type: string
+              nextDriftRetryTime:
+                description: NextDriftRetryTime is when the next repair is due.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              outcome:
+                description: Outcome is Success when applied or handed over, Failure
+                  for NeedsUpdate and Error, and otherwise empty.
+                type: string
+              reason:
+                description: Reason explains the state in a sentence.
+                type: string
+              remedyOrder:
+                description: RemedyOrder is the remedy that approvers last chose.
+                properties:
+                  action:
+                    description: Action is PullRequest, IgnoreRule or Revert.
+                    type: string
+                  approvers:
+                    description: Approvers are the people who made up the quorum.
+                    items:
+                      description: Identity is a person, as the OIDC provider describes
+                        them.
+                      properties:
+                        email:
+                          description: Email is the person's address, if the provider
+                            gave one.
+                          type: string
+                        groups:
+                          description: Groups are the person's Kubernetes groups.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: Issuer is the provider's URL. With the subject,
+                            it identifies the person.
+                          type: string
+                        subject:
+                          description: Subject is the provider's stable id for the
+                            person.
+                          type: string
+                        username:
+                          description: Username is the person's Kubernetes user name.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      - username
+                      type: object
+                    type: array
+                  confirmed:
+                    description: Confirmed lists the consequences that the approvers
+                      were shown and accepted.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: Digest names what the approvers saw, and identifies
+                      the order.
+                    type: string
+                  owner:
+                    description: Owner is the GitOps owner that the approvers saw.
+                    properties:
+                      kind:
+                        description: Kind is Application, Kustomization, HelmRelease,
+                          RootSync or RepoSync.
+                        type: string
+                      name:
+                        description: Name is the owner's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the owner's namespace.
+                        type: string
+                      path:
+                        description: Path is the folder in the source.
+                        type: string
+                      repoURL:
+                        description: RepoURL is the owner's source, without credentials.
+                        type: string
+                      revision:
+                        description: Revision is the revision that the owner last
+                          reported.
+                        type: string
+                      tool:
+                        description: Tool is ArgoCD, Flux or ConfigSync.
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  reason:
+                    description: Reason is the last approver's own text.
+                    type: string
+                  signature:
+                    description: Signature covers the fields above and the patch's
+                      UID and generation.
+                    properties:
+                      keyID:
+                        description: KeyID names the key that signed.
+                        type: string
+                      value:
+                        description: Value is the signature in base64.
+                        type: string
+                    required:
+                    - keyID
+                    - value
+                    type: object
+                  time:
+                    description: Time is when quorum was reached.
+                    format: date-time
+                    type: string
+                required:
+                - action
+                - approvers
+                - digest
+                - signature
+                - time
+                type: object
+              request:
+                description: Request follows the Proposal that asks approval for a
+                  hand-written patch.
+                properties:
+                  cycle:
+                    description: Cycle is the patch's cycle that it asks about.
+                    format: int32
+                    type: integer
+                  denial:
+                    description: Denial says why the Proposal ended without approval.
+                      It is empty until then.
+                    type: string
+                  generation:
+                    description: Generation is the patch's generation that it asks
+                      about.
+                    format: int64
+                    type: integer
+                  proposal:
+                    description: Proposal is the Proposal that asks.
+                    properties:
+                      name:
+                        description: Name is the Proposal's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the Proposal's namespace.
+                        type: string
+                      uid:
+                        description: UID tells the Proposal from a later one of the
+                          same name.
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                required:
+                - cycle
+                - generation
+                - proposal
+                type: object
+              retryCount:
+                description: RetryCount is the number of retries of the failing write.
+                format: int32
+                type: integer
+              revertOrder:
+                description: RevertOrder is an approver's request to undo the patch.
+                properties:
+                  action:
+                    description: Action is PullRequest, IgnoreRule or Revert.
+                    type: string
+                  approvers:
+                    description: Approvers are the people who made up the quorum.
+                    items:
+                      description: Identity is a person, as the OIDC provider describes
+                        them.
+                      properties:
+                        email:
+                          description: Email is the person's address, if the provider
+                            gave one.
+                          type: string
+                        groups:
+                          description: Groups are the person's Kubernetes groups.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: Issuer is the provider's URL. With the subject,
+                            it identifies the person.
+                          type: string
+                        subject:
+                          description: Subject is the provider's stable id for the
+                            person.
+                          type: string
+                        username:
+                          description: Username is the person's Kubernetes user name.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      - username
+                      type: object
+                    type: array
+                  confirmed:
+                    description: Confirmed lists the consequences that the approvers
+                      were shown and accepted.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: Digest names what the approvers saw, and identifies
+                      the order.
+                    type: string
+                  owner:
+                    description: Owner is the GitOps owner that the approvers saw.
+                    properties:
+                      kind:
+                        description: Kind is Application, Kustomization, HelmRelease,
+                          RootSync or RepoSync.
+                        type: string
+                      name:
+                        description: Name is the owner's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the owner's namespace.
+                        type: string
+                      path:
+                        description: Path is the folder in the source.
+                        type: string
+                      repoURL:
+                        description: RepoURL is the owner's source, without credentials.
+                        type: string
+                      revision:
+                        description: Revision is the revision that the owner last
+                          reported.
+                        type: string
+                      tool:
+                        description: Tool is ArgoCD, Flux or ConfigSync.
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  reason:
+                    description: Reason is the last approver's own text.
+                    type: string
+                  signature:
+                    description: Signature covers the fields above and the patch's
+                      UID and generation.
+                    properties:
+                      keyID:
+                        description: KeyID names the key that signed.
+                        type: string
+                      value:
+                        description: Value is the signature in base64.
+                        type: string
+                    required:
+                    - keyID
+                    - value
+                    type: object
+                  time:
+                    description: Time is when quorum was reached.
+                    format: date-time
+                    type: string
+                required:
+                - action
+                - approvers
+                - digest
+                - signature
+                - time
+                type: object
+              state:
+                description: State is Pending, Applied, NeedsUpdate, Error or Retired.
+                type: string
+              target:
+                description: Target is the target as Kind/name.
+                type: string
+              undo:
+                description: Undo holds each field's old and new value. It is stored
+                  before the first write.
+                items:
+                  description: FieldChange is one field of a target, before and after
+                    a change.
+                  properties:
+                    after:
+                      description: After is the new value as the API server stores
+                        it, in the same form. It is empty if the field is removed.
+                      type: string
+                    before:
+                      description: Before is the old value as compact JSON with sorted
+                        keys. It is empty if the field was absent.
+                      type: string
+                    managers:
+                      description: Managers lists the field managers that owned the
+                        old value.
+                      items:
+                        type: string
+                      type: array
+                    path:
+                      description: |-
+                        Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
+                        item, its index where none does, and @ where the item is not known yet.
+                      type: string
+                    sideEffect:
+                      description: SideEffect marks a field that the patch does not
+                        name, but that defaulting or a webhook changes with it.
+                      type: boolean
+                  required:
+                  - path
+                  type: object
+                type: array
+              voidedDigest:
+                description: VoidedDigest is the digest of a grant that lapsed because
+                  the target changed before the first apply.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,1092 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: proposals.countersign.dev
+spec:
+  group: countersign.dev
+  names:
+    categories:
+    - countersign
+    kind: Proposal
+    listKind: ProposalList
+    plural: proposals
+    singular: proposal
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.title
+      name: Title
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.proposer.username
+      name: Proposer
+      priority: 1
+      type: string
+    - jsonPath: .status.grant.approvedBy
+      name: Approver
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Proposal asks people to approve changes to the cluster. Nothing
+          changes until they do.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is the request. It cannot be changed.
+            properties:
+              forPatch:
+                description: ForPatch names the hand-written patch that this Proposal
+                  asks approval for. Only Countersign sets it.
+                properties:
+                  generation:
+                    description: Generation is the patch's metadata.generation.
+                    format: int64
+                    type: integer
+                  kind:
+                    description: Kind is ClusterObjectPatch or ObjectPatch.
+                    type: string
+                  name:
+                    description: Name is the patch's name.
+                    type: string
+                  namespace:
+                    description: Namespace is empty for a ClusterObjectPatch.
+                    type: string
+                  uid:
+                    description: UID tells the patch from a later one of the same
+                      name.
+                    type: string
+                required:
+                - generation
+                - kind
+                - name
+                type: object
+              objects:
+                description: Objects are whole manifests to create. An existing object
+                  is never overwritten.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              patches:
+                description: Patches change existing objects, in order, after the
+                  objects are created.
+                items:
+                  description: ProposedPatch becomes an ObjectPatch if it has a namespace,
+                    and a ClusterObjectPatch if not.
+                  properties:
+                    drift:
+                      description: Drift turns on repairs. Without it, drift is reported
+                        and left.
+                      properties:
+                        retryAmount:
+                          default: 3
+                          description: RetryAmount is the number of repairs in a streak.
+                            0 is unlimited.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        retryInterval:
+                          default: 5m
+                          description: RetryInterval is the wait before the first
+                            repair, at most 24h. It doubles with each repair of a
+                            streak, up to 24h.
+                          maxLength: 32
+                          type: string
+                        stabilizationWindow:
+                          default: 15m
+                          description: StabilizationWindow is the time without drift
+                            that ends a streak.
+                          maxLength: 32
+                          type: string
+                      type: object
+                    jsonPatch:
+                      description: JSONPatch changes selected list items, in order,
+                        after patch.
+                      items:
+                        description: SelectorOperation changes the list items that
+                          a CEL expression selects.
+                        properties:
+                          matchPolicy:
+                            default: ExactlyOne
+                            description: MatchPolicy is ExactlyOne or All.
+                            enum:
+                            - ExactlyOne
+                            - All
+                            type: string
+                          op:
+                            description: Op is replace (the item or any existing path
+                              below it), or add or remove (one direct member of the
+                              item).
+                            enum:
+                            - add
+                            - replace
+                            - remove
+                            type: string
+                          path:
+                            description: Path is a JSON pointer with exactly one @
+                              segment, which stands for the selected items.
+                            maxLength: 1024
+                            type: string
+                          selector:
+                            description: Selector is a CEL expression over item, such
+                              as item.name == "app".
+                            maxLength: 1024
+                            type: string
+                          value:
+                            description: Value is the new value. It must not be null,
+                              and is left out for remove.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - op
+                        - path
+                        - selector
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    namespace:
+                      description: Namespace is the target's namespace. Leave it out
+                        for a cluster-scoped target.
+                      type: string
+                    patch:
+                      description: 'Patch is an RFC 7386 merge patch: null deletes
+                        a field, and a list replaces the whole list.'
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    requeueInterval:
+                      default: 5m
+                      description: RequeueInterval is the longest a change may go
+                        unseen where Countersign may not watch the target.
+                      maxLength: 32
+                      type: string
+                    retryAmount:
+                      default: 3
+                      description: RetryAmount is how often a transiently failing
+                        write is tried again. 0 is unlimited.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    revertAfter:
+                      description: RevertAfter undoes the patch this long after it
+                        was first applied.
+                      maxLength: 32
+                      type: string
+                    targetRef:
+                      description: TargetRef names the object to change. It cannot
+                        be changed.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is the target's group and version,
+                            such as apps/v1.
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: Kind is the target's kind.
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Name is the target's name.
+                          minLength: 1
+                          type: string
+                        subresource:
+                          description: Subresource is resize, to change a running
+                            Pod's resources.
+                          enum:
+                          - resize
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    verify:
+                      description: Verify undoes the patch if the target does not
+                        become healthy.
+                      properties:
+                        timeout:
+                          description: Timeout is how long the target has to become
+                            healthy, as kstatus judges it.
+                          maxLength: 32
+                          type: string
+                      type: object
+                  required:
+                  - targetRef
+                  type: object
+                type: array
+              proposer:
+                description: Proposer is set at admission, whatever the client sent.
+                properties:
+                  extra:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    description: Extra holds the authenticator's other attributes,
+                      which an authorizer may need.
+                    type: object
+                  groups:
+                    description: Groups are the user's groups.
+                    items:
+                      type: string
+                    type: array
+                  uid:
+                    description: UID is the user's id.
+                    type: string
+                  username:
+                    description: Username is the user's name, as the API server authenticated
+                      it.
+                    type: string
+                type: object
+              rationale:
+                description: Rationale says why. Approvers see it as plain text.
+                type: string
+              submittedAt:
+                description: SubmittedAt is set at admission. It orders Proposals
+                  that were created in the same second.
+                format: date-time
+                type: string
+              title:
+                description: Title says in one line what the change does.
+                maxLength: 1000
+                minLength: 1
+                type: string
+            required:
+            - title
+            type: object
+          status:
+            description: Status is written by Countersign alone.
+            properties:
+              conditions:
+                description: Conditions are Ready, Approved and Notified.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              created:
+                description: Created lists the objects of spec.objects that were created.
+                items:
+                  description: ObjectRef names an object in the cluster.
+                  properties:
+                    apiVersion:
+                      description: APIVersion is the object's group and version.
+                      type: string
+                    kind:
+                      description: Kind is the object's kind.
+                      type: string
+                    name:
+                      description: Name is the object's name.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for a cluster-scoped object.
+                      type: string
+                    subresource:
+                      description: Subresource is the subresource that is written,
+                        if any.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                type: array
+              decisions:
+                description: Decisions are the answers that count for the current
+                  digest.
+                items:
+                  description: Decision is one person's counted answer.
+                  properties:
+                    action:
+                      description: Action is Apply or ApproveAsPullRequest on a Proposal;
+                        PullRequest, IgnoreRule or Revert on a patch.
+                      type: string
+                    breakGlass:
+                      description: BreakGlass marks an approval that needs no quorum
+                        and no open window.
+                      type: boolean
+                    channel:
+                      description: Channel is Slack, GitHub or Web.
+                      type: string
+                    digest:
+                      description: Digest names what the person saw.
+                      type: string
+                    reason:
+                      description: Reason is the person's own text.
+                      type: string
+                    revertAfter:
+                      description: RevertAfter is how long a break-glass change lasts.
+                      maxLength: 32
+                      type: string
+                    source:
+                      description: Source is the channel's own id for the decision,
+                        such as a GitHub review's.
+                      type: string
+                    time:
+                      description: Time is when the decision was counted.
+                      format: date-time
+                      type: string
+                    verdict:
+                      description: Verdict is Approve or Reject.
+                      type: string
+                    who:
+                      description: Who decided.
+                      properties:
+                        email:
+                          description: Email is the person's address, if the provider
+                            gave one.
+                          type: string
+                        groups:
+                          description: Groups are the person's Kubernetes groups.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: Issuer is the provider's URL. With the subject,
+                            it identifies the person.
+                          type: string
+                        subject:
+                          description: Subject is the provider's stable id for the
+                            person.
+                          type: string
+                        username:
+                          description: Username is the person's Kubernetes user name.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      - username
+                      type: object
+                  required:
+                  - action
+                  - channel
+                  - digest
+                  - time
+                  - verdict
+                  - who
+                  type: object
+                type: array
+              digest:
+                description: Digest names the preview. A decision counts only for
+                  the current digest.
+                type: string
+              finishedAt:
+                description: FinishedAt is when the phase became final. The Proposal
+                  is deleted seven days later.
+                format: date-time
+                type: string
+              grant:
+                description: Grant is signed at quorum.
+                properties:
+                  action:
+                    description: Action is Apply, or ApproveAsPullRequest if the live
+                      object must not be written.
+                    type: string
+                  approvedBy:
+                    description: ApprovedBy names the approvers, or the trusted author,
+                      in one line.
+                    type: string
+                  approvers:
+                    description: Approvers are the people who made up the quorum.
+                    items:
+                      description: Identity is a person, as the OIDC provider describes
+                        them.
+                      properties:
+                        email:
+                          description: Email is the person's address, if the provider
+                            gave one.
+                          type: string
+                        groups:
+                          description: Groups are the person's Kubernetes groups.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: Issuer is the provider's URL. With the subject,
+                            it identifies the person.
+                          type: string
+                        subject:
+                          description: Subject is the provider's stable id for the
+                            person.
+                          type: string
+                        username:
+                          description: Username is the person's Kubernetes user name.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      - username
+                      type: object
+                    type: array
+                  breakGlass:
+                    description: BreakGlass marks a grant whose first apply ignores
+                      windows.
+                    type: boolean
+                  deadline:
+                    description: Deadline is the latest time for the first apply.
+                    format: date-time
+                    type: string
+                  digest:
+                    description: Digest names what the approvers saw.
+                    type: string
+                  fields:
+                    description: Fields are the values that the approvers saw.
+                    items:
+                      description: FieldChange is one field of a target, before and
+                        after a change.
+                      properties:
+                        after:
+                          description: After is the new value as the API server stores
+                            it, in the same form. It is empty if the field is removed.
+                          type: string
+                        before:
+                          description: Before is the old value as compact JSON with
+                            sorted keys. It is empty if the field was absent.
+                          type: string
+                        managers:
+                          description: Managers lists the field managers that owned
+                            the old value.
+                          items:
+                            type: string
+                          type: array
+                        path:
+                          description: |-
+                            Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
+                            item, its index where none does, and @ where the item is not known yet.
+                          type: string
+                        sideEffect:
+                          description: SideEffect marks a field that the patch does
+                            not name, but that defaulting or a webhook changes with
+                            it.
+                          type: boolean
+                      required:
+                      - path
+                      type: object
+                    type: array
+                  generation:
+                    description: Generation is the generation of the spec that is
+                      granted.
+                    format: int64
+                    type: integer
+                  issuedAt:
+                    description: IssuedAt is when the grant was signed. Claims are
+                      aged from it.
+                    format: date-time
+                    type: string
+                  predicted:
+                    description: Predicted marks fields whose new values come from
+                      the patch alone, as no dry run was possible.
+                    type: boolean
+                  proposal:
+                    description: Proposal is the Proposal that was approved. It is
+                      absent for a trusted author.
+                    properties:
+                      name:
+                        description: Name is the Proposal's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the Proposal's namespace.
+                        type: string
+                      uid:
+                        description: UID tells the Proposal from a later one of the
+                          same name.
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  proposer:
+                    description: Proposer asked for the change.
+                    properties:
+                      extra:
+                        additionalProperties:
+                          items:
+                            type: string
+                          type: array
+                        description: Extra holds the authenticator's other attributes,
+                          which an authorizer may need.
+                        type: object
+                      groups:
+                        description: Groups are the user's groups.
+                        items:
+                          type: string
+                        type: array
+                      uid:
+                        description: UID is the user's id.
+                        type: string
+                      username:
+                        description: Username is the user's name, as the API server
+                          authenticated it.
+                        type: string
+                    type: object
+                  revertAfter:
+                    description: RevertAfter is how long a break-glass change lasts.
+                    maxLength: 32
+                    type: string
+                  signature:
+                    description: Signature covers the fields above and the UID and
+                      spec of the object that holds the grant.
+                    properties:
+                      keyID:
+                        description: KeyID names the key that signed.
+                        type: string
+                      value:
+                        description: Value is the signature in base64.
+                        type: string
+                    required:
+                    - keyID
+                    - value
+                    type: object
+                  supersedes:
+                    description: Supersedes lists the older patches that this one
+                      retires.
+                    items:
+                      description: PatchRef names a ClusterObjectPatch or an ObjectPatch.
+                      properties:
+                        kind:
+                          description: Kind is ClusterObjectPatch or ObjectPatch.
+                          type: string
+                        name:
+                          description: Name is the patch's name.
+                          type: string
+                        namespace:
+                          description: Namespace is empty for a ClusterObjectPatch.
+                          type: string
+                        uid:
+                          description: UID tells the patch from a later one of the
+                            same name.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  trusted:
+                    description: Trusted marks a grant given to a trusted author without
+                      a review. It has no fields and no deadline.
+                    type: boolean
+                required:
+                - action
+                - approvedBy
+                - digest
+                - generation
+                - issuedAt
+                - proposer
+                - signature
+                type: object
+              notifications:
+                description: Notifications are the cards and pull requests that show
+                  this Proposal.
+                items:
+                  description: Notification is one card or pull request that shows
+                    a Proposal.
+                  properties:
+                    channel:
+                      description: Channel is Slack or GitHub.
+                      type: string
+                    commit:
+                      description: Commit is the commit that Countersign pushed for
+                        this digest. Reviews of any other do not count.
+                      type: string
+                    content:
+                      description: Content is a hash of what was last shown, so that
+                        nothing is sent twice.
+                      type: string
+                    destination:
+                      description: Destination is the Slack channel or the GitHub
+                        repository.
+                      type: string
+                    digest:
+                      description: Digest is the Proposal's digest as it was last
+                        shown.
+                      type: string
+                    error:
+                      description: Error says why the last send failed.
+                      type: string
+                    handled:
+                      description: Handled lists the events that were already announced
+                        or answered.
+                      items:
+                        type: string
+                      type: array
+                    id:
+                      description: ID is the message's timestamp or the pull request's
+                        number. It is empty while the first send is under way.
+                      type: string
+                    pullRequest:
+                      description: PullRequest says what a pull request has shown,
+                        and how far it has been read.
+                      properties:
+                        altered:
+                          description: Altered says why the pull request has shown
+                            something else than the current preview. Nothing counts
+                            while it is set.
+                          type: string
+                        branch:
+                          description: Branch holds the commit.
+                          type: string
+                        commentsAfter:
+                          description: CommentsAfter is the last comment from before
+                            the current preview was shown.
+                          format: int64
+                          type: integer
+                        commentsRead:
+                          description: CommentsRead is the last comment that was dealt
+                            with.
+                          format: int64
+                          type: integer
+                        commitDigest:
+                          description: CommitDigest is the digest that the commit
+                            was made for.
+                          type: string
+                        finished:
+                          description: Finished is true once the pull request is closed
+                            with the outcome.
+                          type: boolean
+                        page:
+                          description: Page is a hash of the title and description
+                            as GitHub stored them, by which an edit is noticed.
+                          type: string
+                        reports:
+                          description: Reports holds the latest comment about each
+                            patch.
+                          items:
+                            description: PatchReport is a comment that says where
+                              a patch stands.
+                            properties:
+                              comment:
+                                description: Comment is the comment's id.
+                                format: int64
+                                type: integer
+                              news:
+                                description: News is a hash of what the comment reports.
+                                type: string
+                              offers:
+                                description: Offers are the commands that the comment
+                                  lists.
+                                items:
+                                  description: ShownOffer is a remedy or an undo,
+                                    as it was offered.
+                                  properties:
+                                    action:
+                                      description: Action is PullRequest, IgnoreRule
+                                        or Revert.
+                                      type: string
+                                    digest:
+                                      description: Digest names what was offered.
+                                      type: string
+                                    since:
+                                      description: Since is the comment that first
+                                        made this offer. Only later comments can take
+                                        it up.
+                                      format: int64
+                                      type: integer
+                                  required:
+                                  - action
+                                  - digest
+                                  - since
+                                  type: object
+                                type: array
+                              patch:
+                                description: Patch is the patch's UID.
+                                type: string
+                            required:
+                            - comment
+                            - news
+                            - patch
+                            type: object
+                          type: array
+                        reviewsAfter:
+                          description: ReviewsAfter is the last review from before
+                            the current preview was shown.
+                          format: int64
+                          type: integer
+                        status:
+                          description: Status is a hash of the last commit status.
+                          type: string
+                      type: object
+                    sending:
+                      description: Sending names the message whose send was begun
+                        and may have succeeded. It is looked for before it is sent
+                        again.
+                      type: string
+                    url:
+                      description: URL leads to the message or pull request.
+                      type: string
+                  required:
+                  - channel
+                  - destination
+                  type: object
+                type: array
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              patches:
+                description: Patches names each patch made from this Proposal, in
+                  the order of spec.patches.
+                items:
+                  description: PatchRef names a ClusterObjectPatch or an ObjectPatch.
+                  properties:
+                    kind:
+                      description: Kind is ClusterObjectPatch or ObjectPatch.
+                      type: string
+                    name:
+                      description: Name is the patch's name.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for a ClusterObjectPatch.
+                      type: string
+                    uid:
+                      description: UID tells the patch from a later one of the same
+                        name.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              phase:
+                description: Phase is Pending, AwaitingApproval or Approved, and finally
+                  Applied, Failed, Rejected, Expired, Refused or Superseded.
+                type: string
+              preview:
+                description: 'Preview describes each change: the objects first, then
+                  the patches.'
+                items:
+                  description: ChangePreview is the dry run of one change.
+                  properties:
+                    fields:
+                      description: Fields are the touched fields, before and after.
+                      items:
+                        description: FieldChange is one field of a target, before
+                          and after a change.
+                        properties:
+                          after:
+                            description: After is the new value as the API server
+                              stores it, in the same form. It is empty if the field
+                              is removed.
+                            type: string
+                          before:
+                            description: Before is the old value as compact JSON with
+                              sorted keys. It is empty if the field was absent.
+                            type: string
+                          managers:
+                            description: Managers lists the field managers that owned
+                              the old value.
+                            items:
+                              type: string
+                            type: array
+                          path:
+                            description: |-
+                              Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
+                              item, its index where none does, and @ where the item is not known yet.
+                            type: string
+                          sideEffect:
+                            description: SideEffect marks a field that the patch does
+                              not name, but that defaulting or a webhook changes with
+                              it.
+                            type: boolean
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    gitOps:
+                      description: GitOps says who else manages the target.
+                      properties:
+                        chain:
+                          description: Chain names the objects that manage the owner
+                            in turn, nearest first.
+                          items:
+                            type: string
+                          type: array
+                        conflict:
+                          description: Conflict is True if the owner will put a patched
+                            field back, False if not, and Unknown if that cannot be
+                            told.
+                          type: string
+                        fields:
+                          description: Fields gives the verdict for each field.
+                          items:
+                            description: FieldVerdict says whether the owner will
+                              put one field back.
+                            properties:
+                              message:
+                                description: Message says when, or why not.
+                                type: string
+                              path:
+                                description: Path is the field.
+                                type: string
+                              reverts:
+                                description: Reverts is True, False or Unknown.
+                                type: string
+                            required:
+                            - message
+                            - path
+                            - reverts
+                            type: object
+                          type: array
+                        message:
+                          description: Message is the verdict in a sentence or two.
+                          type: string
+                        owner:
+                          description: Owner is absent if no tool manages the target,
+                            or if several claim it.
+                          properties:
+                            kind:
+                              description: Kind is Application, Kustomization, HelmRelease,
+                                RootSync or RepoSync.
+                              type: string
+                            name:
+                              description: Name is the owner's name.
+                              type: string
+                            namespace:
+                              description: Namespace is the owner's namespace.
+                              type: string
+                            path:
+                              description: Path is the folder in the source.
+                              type: string
+                            repoURL:
+                              description: RepoURL is the owner's source, without
+                                credentials.
+                              type: string
+                            revision:
+                              description: Revision is the revision that the owner
+                                last reported.
+                              type: string
+                            tool:
+                              description: Tool is ArgoCD, Flux or ConfigSync.
+                              type: string
+                          required:
+                          - tool
+                          type: object
+                        reason:
+                          description: Reason is the verdict's cause in one word.
+                          type: string
+                        windows:
+                          description: Windows describes the owner's sync windows.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - conflict
+                      - message
+                      - reason
+                      type: object
+                    predicted:
+                      description: Predicted marks fields whose new values come from
+                        the spec alone, as no dry run was possible.
+                      type: boolean
+                    supersedes:
+                      description: Supersedes lists the older patches that approval
+                        retires.
+                      items:
+                        description: PatchRef names a ClusterObjectPatch or an ObjectPatch.
+                        properties:
+                          kind:
+                            description: Kind is ClusterObjectPatch or ObjectPatch.
+                            type: string
+                          name:
+                            description: Name is the patch's name.
+                            type: string
+                          namespace:
+                            description: Namespace is empty for a ClusterObjectPatch.
+                            type: string
+                          uid:
+                            description: UID tells the patch from a later one of the
+                              same name.
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      type: array
+                    target:
+                      description: Target is the object that changes.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is the object's group and version.
+                          type: string
+                        kind:
+                          description: Kind is the object's kind.
+                          type: string
+                        name:
+                          description: Name is the object's name.
+                          type: string
+                        namespace:
+                          description: Namespace is empty for a cluster-scoped object.
+                          type: string
+                        subresource:
+                          description: Subresource is the subresource that is written,
+                            if any.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    targetMissing:
+                      description: TargetMissing marks a target that does not exist
+                        yet.
+                      type: boolean
+                    verb:
+                      description: Verb is patch or create.
+                      enum:
+                      - patch
+                      - create
+                      type: string
+                    warnings:
+                      description: Warnings are what an approver should know.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - target
+                  - verb
+                  type: object
+                type: array
+              previewCount:
+                description: PreviewCount goes up each time the preview is drawn again,
+                  which voids all decisions.
+                format: int32
+                type: integer
+              review:
+                description: Review is what the covering policies ask for.
+                properties:
+                  actions:
+                    description: 'Actions are the ways to approve: Apply, ApproveAsPullRequest
+                      or both.'
+                    items:
+                      description: Action is what a person decides on.
+                      type: string
+                    type: array
+                  expiresAt:
+                    description: ExpiresAt is when the Proposal expires without a
+                      decision.
+                    format: date-time
+                    type: string
+                  githubRepositories:
+                    description: GitHubRepositories get a pull request.
+                    items:
+                      type: string
+                    type: array
+                  policies:
+                    description: Policies names the covering policies.
+                    items:
+                      type: string
+                    type: array
+                  requiredApprovals:
+                    description: RequiredApprovals is the highest quorum among them.
+                      Each policy's own quorum must be met.
+                    format: int32
+                    type: integer
+                  slackChannels:
+                    description: SlackChannels get a card.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - actions
+                - expiresAt
+                - policies
+                - requiredApprovals
+                type: object
+              withdrawals:
+                description: Withdrawals counts the approvals that were taken back.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

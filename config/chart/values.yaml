@@ -1,0 +1,90 @@
+image:
+  # Build the image from the Dockerfile, and name your copy here.
+  repository: countersign
+  # The default is the chart's appVersion. A digest wins over a tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Flags of countersign serve, by name: see docs/configuration.md. These four are required.
+settings:
+  cluster-name: ""
+  external-url: ""
+  oidc-issuer-url: ""
+  oidc-client-id: ""
+
+# Credentials come from existing Secrets in the release's namespace. Each entry sets the flag
+# --<name>-file. Its value is <secret>, whose key is then <name>, or <secret>/<key>.
+credentials:
+  oidc-client-secret: countersign-credentials
+  # slack-bot-token: countersign-credentials
+  # github-private-key: github-app/key.pem
+
+# RBAC rules for the kinds that Countersign may change. It starts with none.
+targets: []
+  # - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [get, list, watch, patch]}
+
+# Turn this off if something else installs config/crd. An uninstall leaves the CRDs either way.
+installCRDs: true
+
+replicas: 2
+
+# The memory limit also covers the child processes that clone and render repositories.
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 2Gi}
+
+# Room in /tmp, for clones.
+scratchSize: 4Gi
+
+serviceAccountAnnotations: {}
+podAnnotations: {}
+podLabels: {}
+# On OpenShift, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {app.kubernetes.io/name: countersign}
+
+# For a proxy, a private certificate authority or an object store's credentials.
+env: []
+envFrom: []
+volumes: []
+volumeMounts: []
+
+# The host is that of settings.external-url.
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  tlsSecret: ""
+
+# Each list holds NetworkPolicy peers, and an empty one admits everybody.
+networkPolicy:
+  enabled: false
+  pagesFrom: []
+  metricsFrom: []
+  webhookFrom: []
+  # Egress rules. Without any, egress is not restricted.
+  egress: []
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap with the label that Grafana's sidecar looks for.
+  dashboard: false
+  # Labels by which your Prometheus selects the first two.
+  labels: {}
