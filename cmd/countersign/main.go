@@ -25,5 +25,6 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(gitWorkerCommand())
 	root.AddCommand(ignores.Command())
 	root.AddCommand(planCommand())
+	root.AddCommand(versionCommand())
 	return root
 }

@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -34,6 +35,7 @@ import (
 	"github.com/countersign/countersign/controllers/notify"
 	"github.com/countersign/countersign/integrations/github"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/census"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/keys"
 	"github.com/countersign/countersign/internal/links"
@@ -71,6 +73,8 @@ type server struct {
 type settings struct {
 	clusterName, namespace, externalURL, kubeconfig              string
 	listenAddress, healthAddress, metricsAddress, webhookAddress string
+	profileAddress                                               string
+	leaseDuration                                                time.Duration
 	leaderElect                                                  bool
 	logLevel                                                     slog.Level
 }
@@ -85,6 +89,8 @@ func (c *settings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.metricsAddress, "metrics-address", ":8082", "address of /metrics")
 	flags.StringVar(&c.webhookAddress, "webhook-address", ":9443", "address of the admission webhook")
 	flags.BoolVar(&c.leaderElect, "leader-elect", true, "elect one replica to run the controllers; turn off only with a single replica")
+	flags.DurationVar(&c.leaseDuration, "leader-lease-duration", 15*time.Second, "how long the other replicas wait for a leader that has gone silent")
+	flags.StringVar(&c.profileAddress, "profile-address", "", "address of /debug/pprof, which asks for no credentials; unset, it is off")
 	flags.TextVar(&c.logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
 }
 
@@ -94,6 +100,13 @@ func (c *settings) check() error {
 		required("cluster-name", c.clusterName), checkURL("external-url", c.externalURL),
 		checkAddress("listen-address", c.listenAddress), checkAddress("health-address", c.healthAddress),
 		checkAddress("metrics-address", c.metricsAddress), checkAddress("webhook-address", c.webhookAddress),
+	}
+	if c.profileAddress != "" {
+		problems = append(problems, checkAddress("profile-address", c.profileAddress))
+	}
+	// A Lease counts in whole seconds, and the leader must give up well before it runs out.
+	if c.leaseDuration < 4*time.Second {
+		problems = append(problems, errors.New("--leader-lease-duration must be at least 4s"))
 	}
 	// The name becomes part of Git branch names.
 	if len(validation.IsValidLabelValue(c.clusterName)) > 0 || strings.Contains(c.clusterName, "..") || strings.HasSuffix(c.clusterName, ".lock") {
@@ -129,7 +142,7 @@ func (c *settings) wire(ctx context.Context, s *server) (err error) {
 		Client: s.client, Audit: s.audit, Cluster: c.clusterName, Grants: approvals.Grants{Keys: s.keys},
 		Policies: approvals.Policies{Reader: s.client, Protected: approvals.Protected{Namespace: c.namespace}},
 	}
-	return errors.Join(s.listen(), s.probes(), target.IndexPatches(ctx, s.manager.GetFieldIndexer()))
+	return errors.Join(s.listen(), s.probes(), metrics.Registry.Register(census.New(ctx, s.manager.GetCache())), target.IndexPatches(ctx, s.manager.GetFieldIndexer()))
 }
 
 func (s *server) newManager() (ctrl.Manager, error) {
@@ -157,6 +170,10 @@ func (s *server) newManager() (ctrl.Manager, error) {
 		LeaderElectionID:              "countersign",
 		LeaderElectionNamespace:       s.namespace,
 		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &s.leaseDuration,
+		RenewDeadline:                 new(s.leaseDuration * 2 / 3),
+		RetryPeriod:                   new(s.leaseDuration * 2 / 15),
+		PprofBindAddress:              s.profileAddress,
 	})
 }
 

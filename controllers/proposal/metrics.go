@@ -30,6 +30,12 @@ func observeOutcome(p *v1alpha1.Proposal) {
 
 // Waiting returns the gauge of the Proposals that wait for a decision.
 func (r *Reconciler) Waiting(ctx context.Context) prometheus.Collector {
+	// A series that starts at 1 shows no increase.
+	for _, phase := range []v1alpha1.Phase{
+		v1alpha1.PhaseApplied, v1alpha1.PhaseFailed, v1alpha1.PhaseRejected, v1alpha1.PhaseExpired, v1alpha1.PhaseRefused, v1alpha1.PhaseSuperseded,
+	} {
+		finished.WithLabelValues(string(phase))
+	}
 	opts := prometheus.GaugeOpts{Name: "countersign_proposals_waiting", Help: "Proposals that wait for a decision."}
 	return prometheus.NewGaugeFunc(opts, func() float64 {
 		return float64(len(r.requests(ctx, byOpen, byOpen, func(p *v1alpha1.Proposal) bool { return p.Status.Phase == v1alpha1.PhaseAwaitingApproval })))

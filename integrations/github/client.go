@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
+	"github.com/countersign/countersign/internal/outside"
 	"github.com/countersign/countersign/internal/secretfile"
 )
 
@@ -58,7 +59,7 @@ func New(config Config) (*Client, error) {
 	if c.clock == nil {
 		c.clock = clock.RealClock{}
 	}
-	limited := &limiter{next: http.DefaultTransport, clock: c.clock}
+	limited := &limiter{next: outside.Transport("github"), clock: c.clock}
 	switch app := config.AppID != 0 && config.InstallationID != 0 && config.PrivateKeyFile != ""; {
 	case app == (config.TokenFile != ""):
 		return nil, errors.New("want either a token, or an App's id, installation id and private key")

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/countersign/countersign/internal/links"
+	"github.com/countersign/countersign/internal/outside"
 	"github.com/countersign/countersign/internal/secretfile"
 )
 
@@ -64,7 +65,7 @@ type discovery struct {
 
 // New returns a client. It sends nothing yet.
 func New(config Config) *Provider {
-	return &Provider{config: config, client: &http.Client{Timeout: requestTimeout, Transport: outages{http.DefaultTransport}}}
+	return &Provider{config: config, client: &http.Client{Timeout: requestTimeout, Transport: outages{outside.Transport("oidc")}}}
 }
 
 // Check tries the settings. ErrIssuer and ErrClient mean a wrong one; any other error may be an outage.

@@ -12,6 +12,7 @@ import (
 	"github.com/slack-go/slack"
 	"k8s.io/apimachinery/pkg/util/cache"
 
+	"github.com/countersign/countersign/internal/outside"
 	"github.com/countersign/countersign/internal/secretfile"
 )
 
@@ -45,7 +46,10 @@ func NewClient(baseURL string, botToken secretfile.File) *Client {
 
 // newHTTPClient follows no redirect, because credentials travel in request bodies.
 func newHTTPClient() *http.Client {
-	return &http.Client{Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{
+		Transport: outside.Transport("slack"), Timeout: requestTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // installation is the app in its workspace, with a Web API client for the current token.

@@ -52,6 +52,12 @@ spec:
               hash:
                 description: Hash covers the fields above.
                 type: string
+              logBytes:
+                description: LogBytes is about how much room the log has taken up
+                  to here, pruned segments included. It measures the backlog, and
+                  is not signed.
+                format: int64
+                type: integer
               previous:
                 description: Previous is the hash of the segment before.
                 type: string

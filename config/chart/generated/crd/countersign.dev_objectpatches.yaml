@@ -353,11 +353,21 @@ spec:
                   - who
                   type: object
                 type: array
+              driftFreeSince:
+                description: DriftFreeSince is when the target last came to hold the
+                  patch. The stabilization window runs from it.
+                format: date-time
+                type: string
               driftRetryCount:
                 description: DriftRetryCount is the number of repairs used in this
                   streak.
                 format: int32
                 type: integer
+              firstAppliedTime:
+                description: FirstAppliedTime is when this generation was first applied.
+                  revertAfter and verify.timeout run from it.
+                format: date-time
+                type: string
               gitOps:
                 description: GitOps says who else manages the target, and what can
                   be done about it.
@@ -998,6 +1008,10 @@ spec:
                 description: Outcome is Success when applied or handed over, Failure
                   for NeedsUpdate and Error, and otherwise empty.
                 type: string
+              pendingWrite:
+                description: PendingWrite is the target's resourceVersion while a
+                  write is under way, so that a crash cannot hide one.
+                type: string
               reason:
                 description: Reason explains the state in a sentence.
                 type: string
@@ -1145,6 +1159,10 @@ spec:
                 - generation
                 - proposal
                 type: object
+              restartedBy:
+                description: RestartedBy is the order of the last ignore rule that
+                  started a new cycle.
+                type: string
               retryCount:
                 description: RetryCount is the number of retries of the failing write.
                 format: int32
@@ -1260,6 +1278,10 @@ spec:
               target:
                 description: Target is the target as Kind/name.
                 type: string
+              targetUID:
+                description: TargetUID is the UID of the object that was patched in
+                  this cycle. A namesake is patched anew.
+                type: string
               undo:
                 description: Undo holds each field's old and new value. It is stored
                   before the first write.
@@ -1294,6 +1316,15 @@ spec:
                   - path
                   type: object
                 type: array
+              undoParents:
+                description: UndoParents are the objects that were made to hold new
+                  fields. An undo removes those that it leaves empty.
+                items:
+                  type: string
+                type: array
+              verified:
+                description: Verified is true once the target was healthy within verify.timeout.
+                type: boolean
               voidedDigest:
                 description: VoidedDigest is the digest of a grant that lapsed because
                   the target changed before the first apply.

@@ -21,7 +21,7 @@ rules:
     verbs: [update]
   - apiGroups: [countersign.dev]
     resources: [auditsegments]
-    verbs: [get, list, create]
+    verbs: [get, list, create, delete]
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
