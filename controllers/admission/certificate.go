@@ -73,7 +73,7 @@ func (c *Certificate) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	c.injected = make(chan struct{})
 	return errors.Join(mgr.Add(c), mgr.AddReadyzCheck("certificate", c.ready), rotator.AddRotator(mgr, &rotator.CertRotator{
 		SecretKey: client.ObjectKeyFromObject(secret), CertDir: c.dir, CAName: "countersign-ca", CAOrganization: "countersign",
-		DNSName: c.DNSName, IsReady: c.injected, FieldOwner: v1alpha1.FieldManager,
+		DNSName: c.DNSName, IsReady: c.injected, FieldOwner: v1alpha1.FieldManager, ControllerName: "certificate-" + c.Namespace,
 		Webhooks: []rotator.WebhookInfo{{Name: configurationName, Type: rotator.Mutating}, {Name: configurationName, Type: rotator.Validating}},
 	}))
 }

@@ -56,6 +56,7 @@ func Setup(mgr ctrl.Manager, channels ...Channel) error {
 }
 
 func setup(mgr ctrl.Manager, channel Channel, all []Channel) error {
+	failures.WithLabelValues(string(channel.Name())) // A series that starts at 1 shows no increase.
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), channel: channel, all: all}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("notify-"+strings.ToLower(string(channel.Name()))).

@@ -54,7 +54,9 @@ func Start(crds ...*apiextensionsv1.CustomResourceDefinition) (*Cluster, error) 
 		ControlPlaneStartTimeout: patience,
 		ControlPlaneStopTimeout:  patience,
 	}
-	env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
+		// Without these, a stop waits a minute for open watches.
+		Set("shutdown-watch-termination-grace-period", "1s").Set("shutdown-send-retry-after", "true")
 	if _, err := env.Start(); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the API server: %w", err), env.Stop())
 	}
