@@ -50,6 +50,10 @@ type Options struct {
 	// Provider, if set, signs people in instead of the OIDC stand-in.
 	Provider Provider
 	Slack    slack.Config
+	// Replicas, if set, is how many servers elect a leader and share the sandbox's URL. Use their Kill in place of Restart.
+	Replicas int
+	// BeforeServer runs when everything is installed and no server has started yet.
+	BeforeServer func(*Sandbox) error
 }
 
 // Info is the content of sandbox.json.
@@ -71,6 +75,8 @@ type Sandbox struct {
 	Slack   *slack.Server
 	GitHub  *github.Server
 	OIDC    *oidc.Server
+	// Replicas are those that Options.Replicas asked for.
+	Replicas []*Replica
 
 	options Options
 	server  *server

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -36,7 +37,8 @@ type server struct {
 	exited  chan struct{}
 }
 
-func (s *Sandbox) newServer() (*server, error) {
+// freePorts returns a server that has its addresses and nothing else.
+func freePorts() (*server, error) {
 	srv := &server{}
 	for _, address := range []**net.TCPAddr{&srv.pages, &srv.health, &srv.metrics, &srv.webhook} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -46,6 +48,21 @@ func (s *Sandbox) newServer() (*server, error) {
 		defer listener.Close()
 		*address = listener.Addr().(*net.TCPAddr)
 	}
+	return srv, nil
+}
+
+func (srv *server) addressFlags() []string {
+	return []string{
+		"--listen-address=" + srv.pages.String(), "--health-address=" + srv.health.String(),
+		"--metrics-address=" + srv.metrics.String(), "--webhook-address=" + srv.webhook.String(),
+	}
+}
+
+func (s *Sandbox) newServer() (*server, error) {
+	srv, err := freePorts()
+	if err != nil {
+		return nil, err
+	}
 	s.URL, s.Metrics = "http://"+srv.pages.String(), "http://"+srv.metrics.String()+"/metrics"
 	issuer, err := s.issuer()
 	if err != nil {
@@ -53,8 +70,7 @@ func (s *Sandbox) newServer() (*server, error) {
 	}
 	srv.args = []string{
 		"serve", "--cluster-name=" + ClusterName, "--namespace=" + Namespace, "--kubeconfig=" + s.Path(serverKubeconfig), "--external-url=" + s.URL,
-		"--listen-address=" + srv.pages.String(), "--health-address=" + srv.health.String(), "--metrics-address=" + srv.metrics.String(),
-		"--webhook-address=" + srv.webhook.String(), "--webhook-dns-name=localhost", "--leader-elect=false", "--max-open-proposals=0",
+		"--webhook-dns-name=localhost", "--leader-elect=false", "--max-open-proposals=0",
 		"--oidc-issuer-url=" + issuer, "--oidc-client-id=" + oidc.ClientID, "--oidc-username-prefix=-",
 		"--slack-url=" + s.Slack.URL, "--slack-client-id=" + slack.ClientID,
 		"--github-url=" + s.GitHub.URL, "--github-client-id=" + s.GitHub.ClientID, "--github-poll-interval=1s",
@@ -69,7 +85,7 @@ func (s *Sandbox) newServer() (*server, error) {
 		}
 		srv.args = append(srv.args, "--"+name+"-file="+s.Path(name))
 	}
-	srv.args = append(srv.args, s.options.Flags...)
+	srv.args = slices.Concat(srv.args, srv.addressFlags(), s.options.Flags)
 	s.Slack.SetInteractionsURL(s.URL + "/slack/interactions")
 	s.GitHub.SetWebhook(s.URL + "/github/webhook")
 	return srv, nil
@@ -80,6 +96,14 @@ func (srv *server) redirect(config *admissionv1.WebhookClientConfig) {
 }
 
 func (s *Sandbox) startServer(ctx context.Context) error {
+	if s.options.BeforeServer != nil {
+		if err := s.options.BeforeServer(s); err != nil {
+			return err
+		}
+	}
+	if s.options.Replicas > 0 {
+		return s.startReplicas(ctx)
+	}
 	s.onStop(func() {
 		s.server.mu.Lock()
 		defer s.server.mu.Unlock()
@@ -89,8 +113,16 @@ func (s *Sandbox) startServer(ctx context.Context) error {
 }
 
 // Restart kills countersign serve, starts it again and waits until it is ready.
-func (s *Sandbox) Restart(ctx context.Context) error {
-	srv := s.server
+func (s *Sandbox) Restart(ctx context.Context) error { return s.launch(ctx, s.server) }
+
+// Pid returns the id of the process that Restart started.
+func (s *Sandbox) Pid() int {
+	s.server.mu.Lock()
+	defer s.server.mu.Unlock()
+	return s.server.process.Pid
+}
+
+func (s *Sandbox) launch(ctx context.Context, srv *server) error {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	srv.end(syscall.SIGKILL)
@@ -117,14 +149,13 @@ func (s *Sandbox) Restart(ctx context.Context) error {
 			output := s.Log()
 			return false, fmt.Errorf("it ended (%s) after printing:\n%s", cmd.ProcessState, output[max(0, len(output)-2000):])
 		default:
-			return s.ready(ctx), nil
+			return srv.ready(ctx) && s.admits(ctx), nil
 		}
 	})
 }
 
-// ready also tries the webhook, since the API server learns of its certificate a little later.
-func (s *Sandbox) ready(ctx context.Context) bool {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.server.health.String()+"/readyz", nil)
+func (srv *server) ready(ctx context.Context) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+srv.health.String()+"/readyz", nil)
 	if err != nil {
 		return false
 	}
@@ -133,11 +164,16 @@ func (s *Sandbox) ready(ctx context.Context) bool {
 		return false
 	}
 	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+// admits tries the webhook, since the API server learns of its certificate a little after the server is ready.
+func (s *Sandbox) admits(ctx context.Context) bool {
 	probe := &v1alpha1.ClusterObjectPatch{ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-"}, Spec: v1alpha1.PatchSpec{
 		TargetRef: v1alpha1.TargetRef{APIVersion: "v1", Kind: "Namespace", Name: "default"},
 		Patch:     &runtime.RawExtension{Raw: []byte(`{"metadata":{"labels":{"probe":"true"}}}`)},
 	}}
-	return response.StatusCode == http.StatusOK && s.Cluster.Client.Create(ctx, probe, client.DryRunAll) == nil
+	return s.Cluster.Client.Create(ctx, probe, client.DryRunAll) == nil
 }
 
 func (srv *server) end(signal syscall.Signal) {
