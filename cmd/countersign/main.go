@@ -8,6 +8,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/countersign/countersign/internal/cli"
+	"github.com/countersign/countersign/internal/cli/drain"
 	"github.com/countersign/countersign/internal/cli/ignores"
 )
 
@@ -25,6 +26,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(gitWorkerCommand())
 	root.AddCommand(ignores.Command())
 	root.AddCommand(planCommand())
+	root.AddCommand(drain.Command())
 	root.AddCommand(versionCommand())
 	return root
 }

@@ -39,15 +39,15 @@ var (
 	ours       = client.ObjectKey{Name: "countersign"}
 )
 
-var _ = Describe("An installation", Ordered, ContinueOnFailure, func() {
-	BeforeAll(func() {
-		home = must(cluster.Start(openCRD("ServiceMonitor"), openCRD("PrometheusRule")))
-		DeferCleanup(home.Stop)
-		kubeconfig = filepath.Join(GinkgoT().TempDir(), "kubeconfig")
-		admin := must(home.AddUser(envtest.User{Name: "admin", Groups: []string{"system:masters"}}, nil))
-		Expect(os.WriteFile(kubeconfig, must(admin.KubeConfig()), 0o600)).To(Succeed())
-	})
+var _ = BeforeSuite(func() {
+	home = must(cluster.Start(openCRD("ServiceMonitor"), openCRD("PrometheusRule")))
+	DeferCleanup(home.Stop)
+	kubeconfig = filepath.Join(GinkgoT().TempDir(), "kubeconfig")
+	admin := must(home.AddUser(envtest.User{Name: "admin", Groups: []string{"system:masters"}}, nil))
+	Expect(os.WriteFile(kubeconfig, must(admin.KubeConfig()), 0o600)).To(Succeed())
+})
 
+var _ = Describe("An installation", func() {
 	// Each way starts in a cluster without the CRDs, and with none of the other's records.
 	BeforeEach(func() {
 		run("delete", "--ignore-not-found", "--filename", configDir+"crd")
@@ -56,7 +56,7 @@ var _ = Describe("An installation", Ordered, ContinueOnFailure, func() {
 	It("from config/default does not drift, and leaves its CRDs, log and keys behind", func(ctx SpecContext) {
 		run("apply", "--kustomize", configDir+"default")
 		run("apply", "--filename", configDir+"samples/targets.yaml")
-		run("create", "--dry-run=client", "--filename", configDir+"samples/agent.yaml")
+		run("apply", "--filename", configDir+"samples/agent.yaml")
 		objects := plain()
 		reapply(ctx, objects)
 		operate(ctx, "countersign", objects)
