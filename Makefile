@@ -19,7 +19,7 @@ soak: cluster-binaries
 	go test -count=1 -timeout 40m ./test/soak -v -ginkgo.v -ginkgo.focus=storm -proposals=$(or $(PROPOSALS),200) $(if $(SEED),-ginkgo.seed=$(SEED))
 
 bench: build cluster-binaries
-	go run ./test/bench --program bin/countersign --dir bin/bench $(if $(SIZES),--sizes $(SIZES))
+	go run ./test/bench --program bin/countersign --dir bin/bench $(if $(SIZES),--sizes $(SIZES)) $(if $(PROFILE),--profile)
 
 dist:
 	rm -rf dist

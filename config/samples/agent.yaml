@@ -1,4 +1,4 @@
-# An agent that may propose, and a policy that covers its changes.
+# An agent that may propose. policy.yaml covers its changes.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -36,13 +36,3 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rightsizer-reads}
 subjects:
   - {kind: ServiceAccount, name: rightsizer, namespace: agents}
----
-apiVersion: countersign.dev/v1alpha1
-kind: ApprovalPolicy
-metadata:
-  name: rightsizing
-spec:
-  proposers: [{kind: ServiceAccount, namespace: agents, name: rightsizer}]
-  targets:
-    - {group: apps, kind: Deployment, paths: [/spec/template/spec/containers/*/resources]}
-  approvers: [{kind: Group, name: sre}]

@@ -65,11 +65,11 @@ groups:
           summary: The audit log is not being exported.
           description: Nothing is lost, but the log grows in etcd until an export succeeds.
       - alert: CountersignAuditBacklog
-        expr: max(countersign_audit_backlog_segments) > 100000
+        expr: max(countersign_audit_backlog_bytes) > max(countersign_audit_backlog_limit_bytes > 0) / 2
         labels: {severity: warning}
         annotations:
-          summary: More than 100,000 audit segments wait in etcd.
-          description: Segments are pruned only after an export. Set one up, or repair it.
+          summary: Unexported audit records have passed half of their limit.
+          description: At the limit, new Proposals are refused. Set up an export, or repair it.
       - alert: CountersignReconcileErrors
         expr: sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="countersign"}[10m])) > 0.1
         for: 15m
