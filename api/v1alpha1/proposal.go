@@ -191,4 +191,6 @@ type Review struct {
 	SlackChannels []string `json:"slackChannels,omitempty"`
 	// GitHubRepositories get a pull request.
 	GitHubRepositories []string `json:"githubRepositories,omitempty"`
+	// URL is the Proposal's review page.
+	URL string `json:"url,omitempty"`
 }

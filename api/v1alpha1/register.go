@@ -30,6 +30,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ClusterObjectPatch{}, &ClusterObjectPatchList{},
 		&ObjectPatch{}, &ObjectPatchList{},
 		&AuditSegment{}, &AuditSegmentList{},
+		&Inquiry{}, &InquiryList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

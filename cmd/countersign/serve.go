@@ -26,16 +26,18 @@ type part interface {
 
 func serveCommand() *cobra.Command {
 	s := &server{}
+	web, slack := &webPart{settings: &s.settings}, &slackPart{}
 	parts := []part{
 		&s.settings,
 		&webhookPart{},
 		&gitopsPart{},
-		&webPart{settings: &s.settings},
-		&slackPart{},
+		web,
+		slack,
 		&githubPart{},
 		&approvalsPart{},
 		patchPart{},
 		&remedyPart{},
+		inquiriesPart{web, slack},
 		notifyPart{},
 	}
 	cmd := &cobra.Command{

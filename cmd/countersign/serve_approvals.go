@@ -34,9 +34,10 @@ func (a *approvalsPart) check() error {
 func (a *approvalsPart) wire(ctx context.Context, s *server) error {
 	s.gate.Cooldown = approvals.Cooldown{Client: s.client, Namespace: s.namespace, Length: a.cooldown}
 	proposals := &proposal.Reconciler{
-		Settings: proposal.Settings{Cluster: s.clusterName, Namespace: s.namespace, Cooldown: s.gate.Cooldown, PullRequests: s.githubEnabled},
+		Settings: proposal.Settings{Cluster: s.clusterName, PagesURL: s.externalURL, Namespace: s.namespace, Cooldown: s.gate.Cooldown, PullRequests: s.githubEnabled},
 		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Clock: clock.RealClock{},
 	}
+	s.proposals = proposals
 	policies := &policy.Reconciler{Client: s.manager.GetClient(), Audit: s.audit, Slack: s.slackEnabled, GitHub: s.provers[v1alpha1.ChannelGitHub] != nil}
 	return errors.Join(proposals.Setup(ctx, s.manager), policies.Setup(s.manager), metrics.Registry.Register(proposals.Waiting(ctx)))
 }

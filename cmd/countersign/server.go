@@ -60,6 +60,7 @@ type server struct {
 	invites     *links.Invites
 	provers     map[v1alpha1.Channel]links.Prover
 	channels    []notify.Channel
+	proposals   admission.Adviser
 	// owners announce changes to GitOps owners, here and on a hub.
 	owners []*gitops.Cache
 	// github is nil without GitHub settings.

@@ -33,6 +33,8 @@ type Owners interface {
 // Settings are the installation's choices.
 type Settings struct {
 	Cluster string
+	// PagesURL is where browsers reach the review pages.
+	PagesURL string
 	// Namespace is where Countersign runs.
 	Namespace string
 	Cooldown  approvals.Cooldown

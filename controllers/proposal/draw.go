@@ -84,20 +84,14 @@ func (r *Reconciler) checkReadable(ctx context.Context, proposer v1alpha1.Propos
 	if err != nil {
 		return explain(ref, err)
 	}
-	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: proposer.Username, UID: proposer.UID, Groups: proposer.Groups, Extra: map[string]authorizationv1.ExtraValue{},
-		ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Verb: "get", Group: mapping.Resource.Group, Version: mapping.Resource.Version, Resource: mapping.Resource.Resource,
-			Namespace: ref.Namespace, Name: ref.Name,
-		},
-	}}
-	for key, values := range proposer.Extra {
-		review.Spec.Extra[key] = values
-	}
-	if err := r.Client.Create(ctx, review); err != nil {
+	allowed, err := r.allowed(ctx, proposer, authorizationv1.ResourceAttributes{
+		Verb: "get", Group: mapping.Resource.Group, Version: mapping.Resource.Version, Resource: mapping.Resource.Resource,
+		Namespace: ref.Namespace, Name: ref.Name,
+	})
+	if err != nil {
 		return fmt.Errorf("asking whether %s may read %s: %w", proposer.Username, ref, err)
 	}
-	if !review.Status.Allowed {
+	if !allowed {
 		return approvals.Refuse(reasonProposerCannotRead, "%s may not get %s, so it cannot propose changes to it. Grant it get on %s.",
 			proposer.Username, ref, mapping.Resource.GroupResource())
 	}

@@ -109,6 +109,7 @@ func (r *Reconciler) summary(p *v1alpha1.Proposal, d *drawing) *v1alpha1.Review 
 		// The API keeps whole seconds. Rounding up never cuts the policy's time short.
 		ExpiresAt: metav1.NewTime(approvals.ExpiresAt(p, d.coverage).Add(time.Second - 1).Truncate(time.Second)),
 	}
+	review.URL = r.PagesURL + "/proposals/" + p.Ref().Key().String()
 	if !d.gitOnly {
 		review.Actions = append(review.Actions, v1alpha1.ActionApply)
 	}

@@ -69,6 +69,7 @@ func (s *Server) api() http.Handler {
 		mux.Handle(strings.Replace(pattern, " ", " /api/v3/repos/{owner}/{name}", 1), s.handle(s.inRepository(serve)))
 	}
 	mux.Handle("POST /api/v3/app/installations/{id}/access_tokens", s.handle(s.createInstallationToken))
+	mux.Handle("GET /api/v3/rate_limit", s.handle(s.getRateLimit))
 	mux.Handle("GET /api/v3/user", s.handle(s.getUser))
 	mux.Handle("DELETE /api/v3/applications/{client}/token", s.handle(s.revokeUserToken))
 	mux.Handle("/", s.handle(func(*call) (any, error) { return nil, errNotFound }))

@@ -132,6 +132,13 @@ func (s *Server) accessToken(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write([]byte(form.Encode()))
 }
 
+func (s *Server) getRateLimit(c *call) (any, error) {
+	if !s.accepts(bearer(c.Request)) {
+		return nil, errBadCredentials
+	}
+	return object{"resources": object{}}, nil
+}
+
 func (s *Server) getUser(c *call) (any, error) {
 	user, known := s.userTokens[bearer(c.Request)]
 	if !known {

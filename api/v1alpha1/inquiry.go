@@ -1,0 +1,114 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Inquiry asks Countersign a question as the user who creates it. It is created as a dry run, comes
+// back with its status filled in, and is never stored.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=inquiries
+type Inquiry struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the question.
+	Spec InquirySpec `json:"spec"`
+	// Status is the answer, whatever the client sent.
+	Status *InquiryStatus `json:"status,omitempty"`
+}
+
+// InquiryList is always empty.
+// +kubebuilder:object:root=true
+type InquiryList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Inquiry `json:"items"`
+}
+
+// InquirySpec holds exactly one question.
+type InquirySpec struct {
+	// Proposal asks what would become of this Proposal.
+	Proposal *ProposalSpec `json:"proposal,omitempty"`
+	// Owner asks which GitOps tool manages an object.
+	Owner *OwnerQuestion `json:"owner,omitempty"`
+	// Policies asks what the user may propose.
+	Policies bool `json:"policies,omitempty"`
+	// Checks asks the server to try its settings. The user must be allowed to list ApprovalPolicies.
+	Checks bool `json:"checks,omitempty"`
+}
+
+// OwnerQuestion names an object that the user may get, and may propose to patch.
+type OwnerQuestion struct {
+	// Target is the object.
+	Target ObjectRef `json:"target"`
+	// Paths are JSON pointers to up to 100 fields. The answer says whether the owner would put a change to each back.
+	Paths []string `json:"paths,omitempty"`
+}
+
+// InquiryStatus is the answer to one question, or a refusal.
+type InquiryStatus struct {
+	// Refusal says why there is no other answer.
+	Refusal *InquiryRefusal `json:"refusal,omitempty"`
+	// Preview is the dry run of the Proposal.
+	Preview []ChangePreview `json:"preview,omitempty"`
+	// Review is what the covering policies would ask for.
+	Review *Review `json:"review,omitempty"`
+	// Ownership is the verdict on the object.
+	Ownership *Ownership `json:"ownership,omitempty"`
+	// Policies are those that name the user as a proposer.
+	Policies []Allowance `json:"policies,omitempty"`
+	// Checks are the settings that were tried just now.
+	Checks []Check `json:"checks,omitempty"`
+	// URL is where browsers reach the review pages.
+	URL string `json:"url,omitempty"`
+}
+
+// InquiryRefusal is a definite no, as a Proposal's Ready condition would give it.
+type InquiryRefusal struct {
+	// Reason is the cause in one word.
+	Reason string `json:"reason"`
+	// Message says why, and what to do.
+	Message string `json:"message"`
+}
+
+// Allowance is the part of an ApprovalPolicy that its proposers may see. It names no person and no channel.
+type Allowance struct {
+	// Policy is the ApprovalPolicy's name.
+	Policy string `json:"policy"`
+	// Targets are the objects and fields that may be changed.
+	Targets []PolicyTarget `json:"targets,omitempty"`
+	// RequiredApprovals is how many people must agree.
+	RequiredApprovals int32 `json:"requiredApprovals"`
+	// ExpiresAfter is how long a Proposal waits for them.
+	ExpiresAfter Duration `json:"expiresAfter,omitempty"`
+	// Windows limit when targets are written.
+	Windows []Window `json:"windows,omitempty"`
+	// Closed says why the policy allows no write at this moment.
+	Closed string `json:"closed,omitempty"`
+	// Remedies are what approvers may do about a GitOps conflict.
+	Remedies []RemedyType `json:"remedies,omitempty"`
+}
+
+// CheckResult is how a check ended.
+type CheckResult string
+
+// The results.
+const (
+	CheckOK      CheckResult = "OK"
+	CheckWarning CheckResult = "Warning"
+	CheckFailed  CheckResult = "Failed"
+	// CheckOff is an optional part that is not set up.
+	CheckOff CheckResult = "Off"
+)
+
+// Check is one part of an installation, tried.
+type Check struct {
+	// Area is what was checked, such as Slack.
+	Area string `json:"area"`
+	// Result is OK, Warning, Failed or Off.
+	Result CheckResult `json:"result"`
+	// Message says what was found.
+	Message string `json:"message"`
+	// Mend says what to do about it.
+	Mend string `json:"mend,omitempty"`
+}

@@ -1,0 +1,30 @@
+package approvals
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+// Allowances returns what a user may know of the policies that name them as a proposer.
+func (p Policies) Allowances(ctx context.Context, who v1alpha1.Proposer, now time.Time) ([]v1alpha1.Allowance, error) {
+	var list v1alpha1.ApprovalPolicyList
+	if err := p.Reader.List(ctx, &list); err != nil {
+		return nil, fmt.Errorf("reading the ApprovalPolicies: %w", err)
+	}
+	var allowances []v1alpha1.Allowance
+	for i, policy := range list.Items {
+		if !among(policy.Spec.Proposers, who.Username, who.Groups) {
+			continue
+		}
+		alone := &Coverage{policies: list.Items[i : i+1]}
+		_, _, closed := alone.Closed(now)
+		allowances = append(allowances, v1alpha1.Allowance{
+			Policy: policy.Name, Targets: policy.Spec.Targets, RequiredApprovals: alone.Quorum(), ExpiresAfter: policy.Spec.ExpiresAfter,
+			Windows: policy.Spec.Windows, Closed: closed, Remedies: alone.Remedies(),
+		})
+	}
+	return allowances, nil
+}

@@ -1,0 +1,100 @@
+package proposal
+
+import (
+	"context"
+	"fmt"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/target"
+)
+
+// DryRun returns the first preview that a Proposal would get, or its refusal. Nothing is stored and nobody is told.
+func (r *Reconciler) DryRun(ctx context.Context, spec v1alpha1.ProposalSpec) (*v1alpha1.InquiryStatus, error) {
+	now := r.Clock.Now()
+	p := &v1alpha1.Proposal{ObjectMeta: metav1.ObjectMeta{UID: uuid.NewUUID(), CreationTimestamp: metav1.NewTime(now)}, Spec: spec}
+	d, err := r.draw(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.coverage.Broken(); err != nil {
+		return nil, err
+	}
+	if err := r.Cooldown.Check(ctx, d.preview, now); err != nil {
+		return nil, err
+	}
+	if closed, _, why := d.coverage.Closed(now); closed {
+		d.preview[0].Warnings = append(d.preview[0].Warnings, why)
+	}
+	review := r.summary(p, d)
+	review.URL = ""
+	return &v1alpha1.InquiryStatus{Preview: d.preview, Review: review}, nil
+}
+
+// Owner judges a change to some fields. As for a preview, a policy must name the object and the user must be allowed to get it.
+func (r *Reconciler) Owner(ctx context.Context, who v1alpha1.Proposer, question v1alpha1.OwnerQuestion) (*v1alpha1.InquiryStatus, error) {
+	ref := question.Target
+	if _, err := r.Policies.Cover(ctx, who, approvals.Change{Verb: v1alpha1.VerbPatch, Target: ref}); err != nil {
+		return nil, err
+	}
+	if err := r.checkReadable(ctx, who, ref); err != nil {
+		return nil, err
+	}
+	live, err := r.targets().Read(ctx, ref)
+	if apierrors.IsNotFound(err) {
+		return nil, approvals.Refuse(v1alpha1.ReasonTargetNotFound, "%s does not exist.", ref)
+	} else if err != nil {
+		return nil, explain(ref, err)
+	}
+	writers := target.OwnersOf(live)
+	var fields []v1alpha1.FieldChange
+	for _, path := range question.Paths {
+		fields = append(fields, v1alpha1.FieldChange{Path: path, Before: patch.Lookup(live.Object, path), After: `"any other value"`, Managers: writers.Managers(path)})
+	}
+	ownership, err := r.Owners.Assess(ctx, live, fields)
+	if err != nil {
+		return nil, err
+	}
+	if len(fields) == 0 && ownership.Reason == gitops.ReasonNoConflict {
+		ownership.Conflict, ownership.Reason = metav1.ConditionUnknown, gitops.ReasonUndetermined
+		ownership.Message = gitops.Name(*ownership.Owner) + " manages this object. Name a field to learn whether a change to it would last."
+	}
+	return &v1alpha1.InquiryStatus{Ownership: &ownership}, nil
+}
+
+// Allowances returns what each policy lets the user propose.
+func (r *Reconciler) Allowances(ctx context.Context, who v1alpha1.Proposer) (*v1alpha1.InquiryStatus, error) {
+	allowances, err := r.Policies.Allowances(ctx, who, r.Clock.Now())
+	return &v1alpha1.InquiryStatus{Policies: allowances}, err
+}
+
+// MayListPolicies refuses a user from whom RBAC hides the ApprovalPolicies.
+func (r *Reconciler) MayListPolicies(ctx context.Context, who v1alpha1.Proposer) error {
+	group := v1alpha1.GroupVersion.Group
+	allowed, err := r.allowed(ctx, who, authorizationv1.ResourceAttributes{Verb: "list", Group: group, Resource: "approvalpolicies"})
+	if err != nil {
+		return fmt.Errorf("asking whether %s may list ApprovalPolicies: %w", who.Username, err)
+	}
+	if !allowed {
+		return approvals.Refuse(reasonProposerCannotRead, "%s needs the rule {apiGroups: [%s], resources: [approvalpolicies], verbs: [list]} in a ClusterRole.", who.Username, group)
+	}
+	return nil
+}
+
+func (r *Reconciler) allowed(ctx context.Context, who v1alpha1.Proposer, act authorizationv1.ResourceAttributes) (bool, error) {
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: who.Username, UID: who.UID, Groups: who.Groups, Extra: map[string]authorizationv1.ExtraValue{}, ResourceAttributes: &act,
+	}}
+	for key, values := range who.Extra {
+		review.Spec.Extra[key] = values
+	}
+	err := r.Client.Create(ctx, review)
+	return review.Status.Allowed, err
+}
