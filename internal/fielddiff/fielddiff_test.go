@@ -1,4 +1,4 @@
-package web
+package fielddiff
 
 import (
 	"math/rand/v2"
@@ -48,17 +48,5 @@ func TestDiffLosesNoLine(t *testing.T) {
 			}
 		}
 		g.Expect([]string{gotBefore, gotAfter}).To(Equal([]string{before, after}))
-	}
-}
-
-func TestVisible(t *testing.T) {
-	for text, want := range map[string]string{
-		"plain é 界\n\t": "plain é 界\n\t",
-		"a\u202Eb":      "a‹U+202E›b",
-		"ad\u200Bmin":   "ad‹U+200B›min",
-		"\x1b[2K\r":     "‹U+001B›[2K‹U+000D›",
-		"\u3164\u2028":  "‹U+3164›‹U+2028›",
-	} {
-		NewWithT(t).Expect(visible(text)).To(Equal(want))
 	}
 }
