@@ -7,10 +7,12 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
 )
@@ -65,19 +67,19 @@ func (p *pass) retire(ctx context.Context, v *verdict) error {
 
 func (p *pass) release(ctx context.Context, v *verdict) error {
 	// All patches write as one field manager, so what another one holds must stay.
-	paths := slices.DeleteFunc(approvals.FieldPaths(p.status.Undo), p.heldByOthers)
-	if len(paths) == 0 {
+	fields := slices.DeleteFunc(slices.Clone(p.status.Undo), p.heldByOthers)
+	if len(fields) == 0 {
 		return nil
 	}
 	if err := p.read(ctx); err != nil || p.live == nil {
 		return err
 	}
-	released, err := target.Release(p.live, paths)
+	released, err := p.released(v.reason, fields)
 	if err != nil || released == nil {
 		return err
 	}
 	intent := p.record(audit.TypeGrant, audit.Intent, v.reason)
-	intent.Result, intent.Message = v.reason, "Releasing the ownership of "+some(paths)+"."
+	intent.Result, intent.Message = v.reason, "Releasing the ownership of "+some(approvals.FieldPaths(fields))+"."
 	p.records = append(p.records, intent)
 	if err := p.flush(ctx); err != nil {
 		return err
@@ -86,10 +88,21 @@ func (p *pass) release(ctx context.Context, v *verdict) error {
 	return err
 }
 
-func (p *pass) heldByOthers(path string) bool {
+// released passes the fields to whoever has the say over them next, as Git cannot remove what nobody owns either.
+func (p *pass) released(reason string, fields []v1alpha1.FieldChange) (*unstructured.Unstructured, error) {
+	switch reason {
+	case v1alpha1.ReasonHandedOver:
+		return gitops.HandOver(p.live, fields, p.status.GitOps.Owner)
+	case v1alpha1.ReasonReverted:
+		return gitops.GiveBack(p.live, fields)
+	}
+	return target.Release(p.live, approvals.FieldPaths(fields))
+}
+
+func (p *pass) heldByOthers(field v1alpha1.FieldChange) bool {
 	return slices.ContainsFunc(p.others, func(other v1alpha1.Patch) bool {
 		return contends(other) && slices.ContainsFunc(other.GetStatus().Undo, func(f v1alpha1.FieldChange) bool {
-			return patch.Within(path, f.Path) || patch.Within(f.Path, path)
+			return patch.Within(field.Path, f.Path) || patch.Within(f.Path, field.Path)
 		})
 	})
 }

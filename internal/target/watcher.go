@@ -145,7 +145,7 @@ func (w *Watcher) start(kind *watchedKind, resource schema.GroupVersionResource)
 	// These fail only on an informer that has been started.
 	_ = informer.SetTransform(toSighting)
 	_ = informer.SetWatchErrorHandlerWithContext(func(_ context.Context, reflector *cache.Reflector, err error) {
-		if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) {
+		if ctx.Err() == nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) {
 			cache.DefaultWatchErrorHandler(ctx, reflector, err)
 			return
 		}

@@ -1,0 +1,116 @@
+package patch_test
+
+import (
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/target"
+)
+
+func orderRevert(p v1alpha1.Patch) {
+	GinkgoHelper()
+	order := &v1alpha1.Order{Action: v1alpha1.ActionRevert, Digest: "revert", Approvers: []v1alpha1.Identity{approver}, Time: metav1.Now()}
+	Expect(grants.SignOrder(ctx, p, order)).To(Succeed())
+	setStatus(p, func(status *v1alpha1.PatchStatus) { status.RevertOrder = order })
+}
+
+func revert(p v1alpha1.Patch) *v1alpha1.PatchStatus {
+	GinkgoHelper()
+	orderRevert(p)
+	return await(p, "Retired Reverted")
+}
+
+func managers(object *unstructured.Unstructured, path string) []string {
+	return target.OwnersOf(reread(object)).Managers(path)
+}
+
+var _ = Describe("Undo", func() {
+	It("restores what still holds our value, says what it left, and waits for no window or pause", func() {
+		settings := settings()
+		p := applied(settings, "patch: {metadata: {labels: {tier: gold}}, data: {size: large, colour: null, shape: round}}")
+		change(settings, "data: {shape: square}")
+		closeWindow()
+		annotate(p, v1alpha1.AnnotationPauseUntil, "2999-01-01")
+		Expect(revert(p).Reason).To(Equal("Undone because approver1 asked for it. Restored: /data/colour, /data/size, /metadata/labels/tier. " +
+			"Left, as someone else has changed them since: /data/shape."))
+		Expect(value(settings, "/data")()).To(Equal(`{"colour":"red","shape":"square","size":"small"}`))
+		Expect(settings.GetLabels()).To(BeEmpty())
+		Expect(managers(settings, size)).NotTo(ContainElement("countersign"))
+		Expect(history(p)).To(ContainElements("undo intent", "undo outcome Reverted"))
+	})
+
+	It("takes no order that is not signed", func() {
+		p := applied(settings(), large)
+		setStatus(p, func(status *v1alpha1.PatchStatus) {
+			status.RevertOrder = &v1alpha1.Order{Action: v1alpha1.ActionRevert, Approvers: []v1alpha1.Identity{approver}, Time: metav1.Now(), Signature: status.Grant.Signature}
+		})
+		annotate(p, v1alpha1.AnnotationPauseUntil, "2999-01-01")
+		await(p, "Pending Paused")
+		Expect(writes()).To(Equal(1))
+	})
+
+	It("takes back the defaults and parents that came with the change", func() {
+		web := deployment()
+		change(web, "spec: {strategy: {type: Recreate, rollingUpdate: null}}")
+		before := value(web, "/spec")()
+		revert(applied(web, "patch: {spec: {strategy: {type: RollingUpdate}, template: {spec: {os: {name: linux}}}}}"))
+		Expect(value(web, "/spec")()).To(Equal(before))
+	})
+
+	It("comes after revertAfter, counted from the first apply, even once repairs have stopped", func() {
+		settings := settings()
+		p := applied(settings, "patch: {data: {size: large, colour: blue}}, revertAfter: 1h, drift: {retryInterval: 1ms, retryAmount: 1}")
+		first := *p.GetStatus().FirstAppliedTime
+		overwrite(p, settings)
+		change(settings, "data: {size: tiny}")
+		Expect(await(p, "Error DriftRetryLimitExceeded Failure").FirstAppliedTime).To(Equal(&first))
+		due := time.Now().Add(300 * time.Millisecond)
+		setStatus(p, func(status *v1alpha1.PatchStatus) {
+			status.FirstAppliedTime = new(metav1.NewMicroTime(due.Add(-time.Hour)))
+		})
+		status := await(p, "Retired Reverted")
+		Expect(status.Reason).To(ContainSubstring("revertAfter"))
+		Expect(status.LastAttemptTime.Time).To(BeTemporally(">=", due.Truncate(time.Microsecond)))
+		Expect(value(settings, "/data")()).To(Equal(`{"colour":"red","size":"tiny"}`))
+	})
+
+	It("is tried until the API server takes it", func() {
+		settings := settings()
+		p := applied(settings, large+", requeueInterval: 50ms, retryAmount: 1")
+		change(settings, "metadata: {labels: {meddle: refuse-live}}")
+		orderRevert(p)
+		Eventually(statusOf(p)).Should(HaveField("RetryCount", BeNumerically(">", 2)))
+		Expect(await(p, "Error LivePatchRejected Failure").Reason).To(ContainSubstring("not on my watch"))
+		change(settings, "metadata: {labels: null}")
+		await(p, "Retired Reverted")
+		Expect(value(settings, size)()).To(Equal("small"))
+	})
+
+	It("rolls back a target that is not healthy in time, and says why", func() {
+		web := deployment()
+		status := await(granted(web, "patch: {spec: {replicas: 2}}, verify: {timeout: 200ms}"), "Retired Reverted")
+		Expect(status.Reason).To(MatchRegexp(`not healthy within 200ms \(InProgress: .*Replicas: 0/2`))
+		Expect(value(web, "/spec/replicas")()).To(Equal("1"))
+	})
+
+	It("keeps a patch whose target became healthy, whatever happens to it later", func() {
+		web := deployment()
+		p := applied(web, "patch: {spec: {replicas: 2}}, verify: {timeout: 1h}")
+		Expect(p.GetStatus().Verified).To(BeFalse())
+		quiet()
+		setHealth(web, fmt.Sprintf(`{"observedGeneration":%d,"replicas":2,"updatedReplicas":2,"readyReplicas":2,"availableReplicas":2,"conditions":[
+			{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}`, reread(web).GetGeneration()))
+		Eventually(statusOf(p)).Should(HaveField("Verified", true))
+		setHealth(web, `{"readyReplicas":0,"availableReplicas":0}`)
+		setStatus(p, func(status *v1alpha1.PatchStatus) {
+			status.FirstAppliedTime = new(metav1.NewMicroTime(time.Now().Add(-2 * time.Hour)))
+		})
+		Consistently(statusOf(p)).Should(HaveField("State", v1alpha1.StateApplied))
+	})
+})
