@@ -4,7 +4,7 @@ CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-g
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: build demo test soak bench dist lint generate chart check-generated cluster-binaries
+.PHONY: build demo test interop soak bench dist lint generate chart check-generated cluster-binaries
 
 build:
 	go build -o bin/ ./cmd/countersign ./cmd/sandbox
@@ -31,8 +31,11 @@ dist:
 	done
 	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
+interop: build cluster-binaries
+	INTEROP_BIN="$(if $(INTEROP_BIN),$$(cd "$(INTEROP_BIN)" && pwd))" go test -tags interop -count=1 -timeout 90m -v ./test/interop -ginkgo.v -ginkgo.timeout 85m -ginkgo.label-filter "$(ONLY)"
+
 lint:
-	go vet ./...
+	go vet -tags interop ./...
 	golangci-lint run
 
 generate: $(CONTROLLER_GEN)

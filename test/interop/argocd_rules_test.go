@@ -1,0 +1,127 @@
+//go:build interop
+
+package interop
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/patch"
+)
+
+const (
+	rules         = "/spec/ignoreDifferences"
+	comparedRules = "/status/sync/comparedTo/ignoreDifferences"
+	tierRule      = "[{group: apps, kind: Deployment, jsonPointers: [" + tier + "]}]"
+)
+
+// argoRules are the rules that only Argo CD can keep.
+func argoRules(t tool) {
+	It("keeps two patches under their rules when Git reorders the containers, and one when the other goes", func() {
+		s := t.manage(newScene(), "app")
+		spec := field(s.owner, "/spec")()
+		raised, deleted := s.propose(setCPU, repairOnce).approve(), s.propose(deleteTier, repairOnce).approve()
+		for _, c := range []change{raised, deleted} {
+			c.choose(v1.RemedyIgnoreRule)
+			c.awaitRule()
+		}
+		s.unrelatedCommit(appContainer+proxyContainer, proxyContainer+appContainer)
+		s.unrelatedCommit("memory: 64Mi", "memory: 96Mi")
+		Expect([]string{s.live(cpu)(), s.live(proxyCPU)(), s.live(tier)()}).To(Equal([]string{"750m", "10m", ""}))
+		Expect(s.live("/spec/template/spec/containers/1/resources/requests/memory")()).To(Equal("96Mi"))
+		raised.expectUndisturbed()
+
+		raised.delete()
+		Eventually(s.live(cpu)).Should(Equal("100m"))
+		deleted.expectUndisturbed()
+		deleted.delete()
+		deleted.awaitGone()
+		Expect(field(s.owner, "/spec")()).To(Equal(spec))
+	})
+}
+
+func argoForeignRules() {
+	It("reverts at the next unrelated commit under a rule without the sync option", func() {
+		s := argo.manage(newScene(), "app", rules, tierRule)
+		c := s.propose(setTier)
+		Expect(c.preview().Message).To(ContainSubstring("unrelated commit"))
+		c.approve().awaitReady(v1.ReasonApplied)
+		s.unrelatedCommit()
+		Expect(s.live(tier)()).To(Equal("bronze"))
+	})
+
+	It("asks again before it wakes a rule, and leaves that rule when its own goes", func() {
+		s := argo.manage(newScene(), "app", rules, "[{kind: Service, jsonPointers: [/spec/clusterIP]}]")
+		spec := field(s.owner, "/spec")()
+		c := s.propose(setTier, repairOnce).approve()
+		c.choose(v1.RemedyIgnoreRule)
+		c.await("to ask again", func(p state) any { return p.gitOps().Confirm }, ContainElement(ContainSubstring("Service: /spec/clusterIP")))
+		Expect(field(s.owner, "/spec")()).To(Equal(spec))
+		Eventually(c.card).Should(ContainSubstring("/spec/clusterIP"))
+		c.choose(v1.RemedyIgnoreRule)
+		c.awaitRule()
+		c.delete()
+		c.awaitGone()
+		Expect(field(s.owner, "/spec")()).To(Equal(spec))
+	})
+
+	It("gets no rule inside a custom resource's list, which would keep Git's other changes out", func() {
+		const pool = "apiVersion: SCENE.example.com/v1\nkind: Pool\nmetadata: {name: batch, namespace: SCENE}\nspec: {zone: north, sizes: [{name: a, max: 1}, {name: b, max: 2}]}\n"
+		s := argo.manage(newScene(files{"app/crd.yaml": poolCRD, "app/pool.yaml": pool}), "app")
+		Eventually(field(s.owner, "/status/sync/status")).Should(Equal("Synced"))
+		c := s.propose(`targetRef: {apiVersion: SCENE.example.com/v1, kind: Pool, name: batch}`,
+			`jsonPatch: [{op: replace, path: /spec/sizes/@/max, selector: 'item.name == "a"', value: 7}]`).approve()
+		c.awaitConflict(metav1.ConditionTrue, "list of a custom resource")
+		Expect(c.state().gitOps().Offers).To(ConsistOf(v1.RemedyPullRequest))
+
+		c.awaitReady(v1.ReasonDrifted)
+		mergePatch(s.owner, `{"spec":{"ignoreDifferences":[{"group":"*","kind":"Pool","jsonPointers":["/spec/sizes/0/max"]}],"syncPolicy":{"syncOptions":["RespectIgnoreDifferences=true"]}}}`)
+		Eventually(field(s.owner, comparedRules)).ShouldNot(BeEmpty())
+		Eventually(field(s.owner, "/operation")).Should(BeEmpty())
+		c.applyAgain()
+		s.edit("app/pool.yaml", "max: 2", "max: 3", "north", "south")
+		Eventually(field(s.object(pool), "/spec/zone")).Should(Equal("south"))
+		Expect(field(s.object(pool), "/spec/sizes/[name=b]/max")()).To(Equal("2"))
+	})
+
+	It("changes one child of an ApplicationSet", func() {
+		s := newScene(files{"other/settings.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}\n"})
+		s.owner = argo.owner(s, s.name+"-app", "app")
+		sibling := argo.owner(s, s.name+"-other", "other")
+		deleteLater(s.owner)
+		deleteLater(sibling)
+		set := create(s.object(`{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: SCENE, namespace: argocd}, spec: {
+goTemplate: true, goTemplateOptions: [missingkey=error], syncPolicy: {preserveResourcesOnDeletion: true},
+generators: [{list: {elements: [{folder: app}, {folder: other}]}}], template: {metadata: {name: "SCENE-{{ .folder | lower }}"}}}}`,
+			"/spec/template/spec", patch.Lookup(argo.owner(s, s.name, "'{{ .folder }}'").Object, "/spec")))
+		argo.awaitFirstSync(s)
+		Eventually(field(sibling, "/spec")).ShouldNot(BeEmpty())
+		setSpec, childSpec, siblingSpec := field(set, "/spec")(), field(s.owner, "/spec")(), field(sibling, "/spec")()
+
+		c := s.propose(setCPU, repairOnce)
+		Expect(c.preview().Chain).To(ConsistOf("Argo CD ApplicationSet argocd/" + s.name))
+		c.approve().choose(v1.RemedyIgnoreRule)
+		c.awaitRule()
+		s.unrelatedCommit()
+		Expect(s.live(cpu)()).To(Equal("750m"))
+		Expect(field(sibling, "/spec")()).To(Equal(siblingSpec))
+
+		c.delete()
+		c.awaitGone()
+		Expect(field(set, "/spec")()).To(Equal(setSpec))
+		Eventually(field(s.owner, "/spec")).Should(Equal(childSpec))
+	})
+}
+
+const poolCRD = `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: pools.SCENE.example.com, labels: {team: capacity}}
+spec:
+  group: SCENE.example.com
+  scope: Namespaced
+  names: {kind: Pool, plural: pools}
+  versions:
+    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+`
