@@ -13,6 +13,7 @@ import (
 	"github.com/gobwas/glob"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/countersign/countersign/internal/writeback/checkout"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
@@ -31,15 +32,15 @@ type parameters = map[string]any
 // applicationSet evaluates the generators that need only the repository. Each of the others,
 // such as clusters, gives one set of parameters whose values are not known.
 type applicationSet struct {
-	*repository
+	tree       *checkout.Tree
 	goTemplate bool
 	templates  map[string]*template.Template
 }
 
 // generated returns the Applications of an ApplicationSet, as users of the repository's files.
-func (r *repository) generated(set *user) (apps []*user) {
+func generated(tree *checkout.Tree, set *user) (apps []*user) {
 	spec := render.Map(set.Object, "spec")
-	s := applicationSet{r, spec["goTemplate"] == true, map[string]*template.Template{}}
+	s := applicationSet{tree, spec["goTemplate"] == true, map[string]*template.Template{}}
 	for _, generator := range render.List(spec, "generators") {
 		for _, given := range s.generate(generator) {
 			app := render.Map(s.fill(spec["template"], given))
@@ -50,7 +51,7 @@ func (r *repository) generated(set *user) (apps []*user) {
 			app = map[string]any{"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": app["metadata"], "spec": app["spec"]}
 			for _, u := range s.placed(app) {
 				u.name = fmt.Sprintf("Application %s of %s", strings.ReplaceAll(u.GetName(), render.Unknown, "*"), set.name)
-				u.file, u.set = set.file, set.GetName()
+				u.file, u.set, u.generator = set.file, set.GetName(), set
 				apps = append(apps, u)
 			}
 		}

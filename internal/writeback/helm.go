@@ -26,7 +26,7 @@ func (p *planner) helmCandidates(g goal, changes []yamledit.Change) (candidates 
 	candidates = append(candidates, setting...)
 	candidates = append(candidates, p.valueCandidates(release, p.options(), g, changes)...)
 	if !release.PostRendered {
-		return candidates
+		return append(candidates, p.templateCandidates(changes)...)
 	}
 	last := p.ownerPlace().in("spec", "postRenderers", yamledit.End)
 	if len(renderers) > 0 {
@@ -38,10 +38,7 @@ func (p *planner) helmCandidates(g goal, changes []yamledit.Change) (candidates 
 // inflatedCandidates lists the edits of values for the kustomization's helmCharts entry that renders the target.
 func (p *planner) inflatedCandidates(g goal, changes []yamledit.Change) []candidate {
 	for _, chart := range p.object.Source.Inflated {
-		renders := func(o render.Object) bool {
-			return o.Value["kind"] == p.target.Kind && p.mayName(render.Text(o.Value, "metadata", "name"))
-		}
-		if kustomization := documents(p.tree, chart.File); kustomization != nil && slices.ContainsFunc(chart.Objects, renders) {
+		if kustomization := documents(p.tree, chart.File); kustomization != nil && chart.Release.TemplateOf(p.target.Kind, p.mayName) != "" {
 			return p.valueCandidates(chart.Release, []place{kustomization[0].in("helmCharts", index(chart.Index))}, g, changes)
 		}
 	}
@@ -55,7 +52,7 @@ func (p *planner) valueCandidates(release *render.Release, options []place, g go
 		return nil
 	}
 	layers, foreign := p.valueLayers(release, options)
-	for i, assignment := range guessValues(release, p.target, g, g.in(p.object.Value), changes) {
+	for i, assignment := range guessValues(release, p.target, release.TemplateOf(p.target.Kind, p.mayName), g, g.in(p.object.Value), changes) {
 		// A list is assigned whole, and what Git does not hold may have come from a Secret.
 		if c := assignment[0]; render.List(c.Value) != nil && slices.ContainsFunc(foreign, func(layer place) bool { return layer.has(c.Path) }) {
 			continue

@@ -80,7 +80,18 @@ func TestHelmFindsTheKey(t *testing.T) {
 		"inside a map that is copied":    into(field(container+"/resources/limits/cpu", "", `"2"`), "resources:\n  limits:\n    cpu: \"2\""),
 		"by a similar name":              into(field("/spec/template/metadata/labels/example.com~1a", "", `"b"`), "podLabels:\n  example.com/a: b"),
 		"inside a list":                  into(field(container+"/env/[name=MODE]/value", `"slow"`, `"fast"`), "env:\n  - name: MODE\n    value: fast"),
-		"no key":                         {files: repository, owner: prod, fields: tier, refusal: "No value of chart web", byHand: "+    tier: gold"},
+		"by its place in the template": {
+			files: repository.with(chartIn("chart", "", "  {{- with .Values.whatever }}\n  strategy: {{ toJson . }}\n  {{- end }}\n")), owner: prod,
+			fields: field("/spec/strategy/type", "", `"Recreate"`), edit: added("chart/prod.yaml", "whatever:\n  type: Recreate"),
+		},
+		"a new variable, wherever the chart puts it": {
+			files: repository.with(files{"chart/templates/web.yaml": strings.Replace(chartTemplate, "toJson .Values.env", "concat (.Values.extraEnv | default list) (list (dict \"name\" \"FIXED\")) | toJson", 1)}),
+			owner: prod, fields: field(container+"/env/[name=A]", "", `{"name":"A"}`), edit: added("chart/prod.yaml", "extraEnv:\n  - name: A"),
+		},
+		"no key": {
+			files: repository.with(chartIn("chart", "", "  paused: {{ false }}\n")), owner: prod, fields: field("/spec/paused", "false", "true"),
+			refusal: "No value of chart web", byHand: "+  paused: true",
+		},
 		"a key that sets more": {
 			files: repository.with(chartIn("chart", "", "  minReadySeconds: {{ .Values.count }}\n")), owner: prod, refusal: "would also change /spec/minReadySeconds",
 		},
@@ -89,6 +100,21 @@ func TestHelmFindsTheKey(t *testing.T) {
 			owner: prod + "status: {resources: [{group: example.com, version: v1, kind: Monitor}]}\n", refusal: "would also change /spec/minReadySeconds",
 		},
 		"a chart that fails": {files: repository.with(chartIn("chart", "", `{{ fail "no" }}`)), owner: prod, refusal: "helm cannot render chart web"},
+	})
+}
+
+func TestHelmEditsWhatATemplateSpellsOut(t *testing.T) {
+	const name = "chart/templates/web.yaml"
+	own := application("shop", "chart")
+	conditional := chartIn("chart", "", "  minReadySeconds: 5 # {{ .Chart.Name }}\n  {{- if .Values.absent }}\n  paused: true\n{{- end }}\n")
+	run(t, map[string]scenario{
+		"a literal": {files: conditional, owner: own, fields: field("/spec/minReadySeconds", "5", "6"), edit: name + "\n-  minReadySeconds: 5 # {{ .Chart.Name }}\n+  minReadySeconds: 6 # {{ .Chart.Name }}"},
+		"a new field, outside the condition before it": {files: conditional, owner: own, fields: field("/spec/revisionHistoryLimit", "", "1"), edit: name + "\n+  revisionHistoryLimit: 1"},
+		"a container whose name is an action": {
+			files: chart.with(files{name: strings.Replace(chartTemplate, "name: app", `name: {{ "app" }}`, 1)}), owner: own,
+			fields: field(container+"/tty", "", "true"), edit: name + "\n+          tty: true",
+		},
+		"a chart that another Application uses": {files: chart.with(files{"eu.yaml": application("eu", "chart")}), owner: own, fields: tier, refusal: "also used by Application argocd/eu"},
 	})
 }
 

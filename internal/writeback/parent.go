@@ -17,15 +17,21 @@ import (
 // maxDepth bounds the chain of owners that an edit climbs.
 const maxDepth = 3
 
-// editOwner writes a change of the owner into Git. That is the same task one level up: the owner is
-// the target, and whatever applies its manifest is the owner.
+// editOwner writes a change of the owner into Git.
 func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string) error {
-	if p.depth == maxDepth || before.presumed {
+	switch {
+	case p.depth == maxDepth || before.presumed:
 		return refuse("The edit belongs in %s, whose manifest cannot be edited from here.", before.name)
+	case setOf(before) != "":
+		return p.editGenerator(ctx, before)
 	}
+	return p.editManifest(ctx, before, p.owner, paths)
+}
+
+// editManifest is the same task one level up: an owner or its ApplicationSet is the target, and whatever applies its manifest is the owner.
+func (p *planner) editManifest(ctx context.Context, before, after *user, paths [][]string) (err error) {
 	if p.parent == nil {
-		var err error
-		if p.parent, err = p.findParent(ctx, before, p.owner); err != nil {
+		if p.parent, err = p.findParent(ctx, before, after); err != nil {
 			return err
 		}
 	}
@@ -33,47 +39,25 @@ func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string)
 	if err := up.start(ctx); err != nil {
 		return err
 	}
-	stale := func(g goal) error {
-		return final{refuse("Git's %s of %s differs from the cluster's. Try again once it is synced.", g, before.name)}
-	}
 	if settings := (goal{path: p.object.Source.Options}); p.object.Source.Type == render.Helm {
-		if p.owner.GetKind() == "HelmRelease" {
+		if before.GetKind() == "HelmRelease" {
 			settings.path = []string{"spec", "values"}
 		}
 		// The chart was rendered with the cluster's values, which proves nothing if Git has others.
 		agrees := func(u *user) bool {
-			return settings.in(up.object.Value) == nil || contained(settings.in(up.object.Value), settings.in(u.Object)) || contained(settings.in(up.object.Written), settings.in(u.Object))
+			return contained(settings.in(up.object.Value), settings.in(u.Object)) || contained(settings.in(up.object.Written), settings.in(u.Object))
 		}
-		if !agrees(before) && !agrees(p.owner) {
-			return stale(settings)
+		if settings.in(up.object.Value) != nil && !agrees(before) && !agrees(after) {
+			return stale(settings, before)
 		}
 	}
 	var goals []goal
 	for _, at := range paths {
-		if i := slices.Index(at, yamledit.End); i >= 0 {
-			at = at[:i]
+		g, err := goalInGit(up.object, before, after, at)
+		if err != nil {
+			return err
 		}
-		for i := range at { // Positions move when an item goes, so a list is compared whole.
-			if list := render.List(before.Object, at[:i]...); len(list) > len(render.List(p.owner.Object, at[:i]...)) {
-				at = at[:i]
-				break
-			}
-		}
-		g := goal{path: at}
-		old := g.in(before.Object)
-		g.value = g.in(p.owner.Object)
-		switch declared := g.in(up.object.Value); {
-		case alike(at, declared, old, true), g.from(old, up.object.Value).holds(up.object.Value):
-			goals = append(goals, g.from(old, up.object.Value))
-		case alike(at, g.in(up.object.Written), old, false): // The owner was given as it is written.
-			moved, err := applyAll(up.object.Value, refine(at, old, g.value))
-			if err != nil {
-				return err
-			}
-			goals = append(goals, goal{at, g.in(moved)})
-		default:
-			return stale(g)
-		}
+		goals = append(goals, g)
 	}
 	if err := up.reach(ctx, goals); err != nil {
 		return err
@@ -82,6 +66,34 @@ func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string)
 		p.parentOutput = up.output
 	}
 	return nil
+}
+
+func stale(g goal, owner *user) error {
+	return final{refuse("Git's %s of %s differs from the cluster's. Try again once it is synced.", g, owner.name)}
+}
+
+// goalInGit restates the change of an owner's field for its manifest.
+func goalInGit(manifest render.Object, before, after *user, at []string) (goal, error) {
+	if i := slices.Index(at, yamledit.End); i >= 0 {
+		at = at[:i]
+	}
+	for i := range at { // Positions move when an item goes, so a list is compared whole.
+		if list := render.List(before.Object, at[:i]...); len(list) > len(render.List(after.Object, at[:i]...)) {
+			at = at[:i]
+			break
+		}
+	}
+	g := goal{path: at}
+	old := g.in(before.Object)
+	g.value = g.in(after.Object)
+	switch restated := g.from(old, manifest.Value); {
+	case alike(at, g.in(manifest.Value), old, true), restated.holds(manifest.Value):
+		return restated, nil
+	case alike(at, g.in(manifest.Written), old, false): // The owner was given as it is written.
+		moved, err := applyAll(manifest.Value, refine(at, old, g.value))
+		return goal{at, g.in(moved)}, err
+	}
+	return g, stale(g, before)
 }
 
 // learnFromParent makes the objects that are rendered beside the owner known.
@@ -128,9 +140,6 @@ func (p *planner) climb(ctx context.Context) error {
 // findParent returns what applies an owner's manifest: an owner if one is known, else a kustomization, else the file.
 // Git may hold the owner as it is before the edit, or already as it is after.
 func (p *planner) findParent(ctx context.Context, before, after *user) (*user, error) {
-	if set := setOf(before); set != "" {
-		return nil, refuse("The edit belongs in %s, which ApplicationSet %s generates from the template that it uses for all its Applications.", before.name, set)
-	}
 	var files []string
 	for _, d := range p.repo.declared {
 		if d.GetKind() == before.GetKind() && d.GetName() != "" && strings.Contains(before.GetName(), d.GetName()) && d.set == "" {

@@ -34,6 +34,7 @@ type planner struct {
 
 	parent       *user
 	parentOutput *render.Output // of a HelmRelease's parent
+	set          *user          // the ApplicationSet that generates the owner
 	goals        []goal
 }
 
@@ -130,7 +131,7 @@ func (p *planner) step(ctx context.Context, g goal) error {
 		}
 		changes[i].Comment = p.request.Comment
 	}
-	var obstacle error
+	var obstacles obstacles
 	var inShared *planner
 	ruledOut, attempts := map[int]bool{}, 0
 	for _, c := range p.candidates(g, changes) {
@@ -156,16 +157,37 @@ func (p *planner) step(ctx context.Context, g goal) error {
 		case isFinal || !isRefusal:
 			return err
 		}
-		// What stops an edit that would have worked says more than the side effect of a guess.
-		if _, weak := errors.AsType[sideEffect](obstacle); isRefusal && (obstacle == nil || weak && !misses) {
-			obstacle = err
-		}
+		obstacles.note(err)
 	}
 	if inShared != nil {
 		*p = *inShared
 		return nil
 	}
-	return cmp.Or(obstacle, p.noWay(g))
+	return cmp.Or(obstacles.refusal(), p.noWay(g))
+}
+
+// obstacles are why candidates failed. What stops an edit that would have worked says more than the side effect of a guess.
+type obstacles struct{ first, last, sideEffect *Refusal }
+
+func (o *obstacles) note(err error) {
+	if miss, ok := errors.AsType[sideEffect](err); ok {
+		o.sideEffect = cmp.Or(o.sideEffect, miss.Refusal)
+	} else if refusal, ok := errors.AsType[*Refusal](err); ok {
+		o.first, o.last = cmp.Or(o.first, refusal), refusal
+	}
+}
+
+// refusal gives the reasons against the likeliest edit and against the last resort, or is nil if there are none.
+func (o *obstacles) refusal() error {
+	switch {
+	case o.first != nil && o.first.Reason != o.last.Reason:
+		return refuse("%s %s", o.first.Reason, o.last.Reason)
+	case o.first != nil:
+		return o.first
+	case o.sideEffect != nil:
+		return o.sideEffect
+	}
+	return nil
 }
 
 // substituted reports whether Flux fills in a field of the target.

@@ -39,6 +39,9 @@ func (p *planner) proveOwn(g goal, after *render.Output, c candidate) (render.Ob
 		if want, err = (yamledit.Change{Path: other.path, Value: other.value, Remove: other.value == nil}).On(want); err != nil {
 			return render.Object{}, errNoEffect
 		}
+		if !p.declares(other.path) {
+			got = withItemLast(got, other.path)
+		}
 		if other.value == nil {
 			want, got = withoutEmpty(want, other.path), withoutEmpty(got, other.path)
 		}
@@ -49,6 +52,23 @@ func (p *planner) proveOwn(g goal, after *render.Output, c candidate) (render.Ob
 		return render.Object{}, sideEffect{refuse("Setting %s in %s would also change %s.", g, where, what)}
 	}
 	return object, nil
+}
+
+// unordered are the lists of a Pod in which a new item means the same wherever it stands.
+var unordered = []string{"env", "ports", "volumes"}
+
+// withItemLast moves a new item to the end of such a list, since charts and merges put it where they please.
+func withItemLast(object any, path []string) any {
+	parent := path[:len(path)-1]
+	list := render.List(object, parent...)
+	i := yamledit.Index(list, path[len(parent)])
+	// A variable can refer only to those before it.
+	if _, _, keyed := yamledit.Selector(path[len(parent)]); !keyed || i < 0 || !slices.Contains(unordered, path[len(parent)-1]) ||
+		render.Mentions(list[i], "$(") || render.Mentions(list, "$("+render.Text(list[i], "name")+")") {
+		return object
+	}
+	moved, _ := yamledit.Change{Path: parent, Value: slices.Concat(list[:i], list[i+1:], list[i:i+1])}.On(object)
+	return moved
 }
 
 // inert are the maps that mean the same empty as absent. Others, such as a selector or automated, do not.

@@ -31,6 +31,8 @@ type user struct {
 	unsure bool
 	// set names the ApplicationSet that generates it.
 	set string
+	// generator is that ApplicationSet.
+	generator *user
 	// guessed is set if a generator that cannot be evaluated names its folder, so it may not exist.
 	guessed bool
 	// configMaps take the place of the ones with these names, after an edit.
@@ -137,7 +139,7 @@ func (r *repository) expand(ctx context.Context) {
 	}
 	for _, set := range r.declared {
 		if set.GetKind() == "ApplicationSet" {
-			r.declared = append(r.declared, r.generated(set)...)
+			r.declared = append(r.declared, generated(r.tree, set)...)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package writeback_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -51,6 +52,30 @@ func TestApplicationSetsAreUsers(t *testing.T) {
 			owner: strings.Replace(generated, "path: app", "path: prod\n    kustomize: {replicas: [{name: web, count: 2}]}", 1),
 		},
 	})
+}
+
+func TestEditsOfAnApplicationSet(t *testing.T) {
+	set := func(generator, count string) string {
+		return strings.Replace(applicationSet(generator, "{{c}}", "chart"), "path: 'chart'}", "path: chart, helm: {parameters: [{name: count, value: '"+count+"'}]}}", 1)
+	}
+	generated := strings.Replace(application("eu", "chart", "helm: {parameters: [{name: count, value: '2'}]}"), "namespace: argocd", "namespace: argocd\n  ownerReferences: [{kind: ApplicationSet, name: fleet}]", 1)
+	const elements, config = "{list: {elements: [{c: us, count: '2'},\n    {c: eu, count: '2'}]}}", "{git: {files: [{path: 'on/*.yaml'}]}}"
+	onClusters := chart.with(files{"on/eu.yaml": "c: eu\ncount: '2'\n", "on/us.yaml": "c: us\ncount: '2'\n", "set.yaml": set(config, "{{count}}")})
+	const refusal = "changes this Application alone"
+	for name, s := range map[string]scenario{
+		"an element":                    {files: chart.with(files{"set.yaml": set(elements, "{{count}}")}), edit: "+    {c: eu, count: '3'}]}}]"},
+		"a file of parameters":          {files: onClusters, edit: "+++ b/on/eu.yaml\n@@ -1,2 +1,2 @@\n c: eu\n-count: '2'\n+count: '3'"},
+		"the template of an only child": {files: chart.with(files{"set.yaml": set("{list: {elements: [{c: eu}]}}", "2")}), edit: "value: '3'"},
+		"the template of two":           {files: chart.with(files{"set.yaml": set(elements, "2")}), refusal: refusal},
+		"a generator that may add more": {files: chart.with(files{"set.yaml": set("{list: {elements: [{c: eu}]}}, {clusters: {}}", "2")}), refusal: refusal},
+		"a file that another set reads": {files: onClusters.with(files{"more.yaml": strings.Replace(applicationSet(config, "{{c}}-{{count}}", "none"), "fleet", "more", 1)}), refusal: refusal},
+	} {
+		s.owner = generated
+		result, err := writeback.Plan(t.Context(), s.request(t))
+		if got := fmt.Sprint(diffOf(result), err); (err == nil) != (s.refusal == "") || !strings.Contains(got, s.edit+s.refusal) {
+			t.Errorf("%s: got %s, want %s", name, got, s.edit+s.refusal)
+		}
+	}
 }
 
 func TestAnOwnerCountsAsItIsApplied(t *testing.T) {

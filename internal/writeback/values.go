@@ -19,7 +19,10 @@ import (
 // Nothing in a chart says which key feeds which field. This file ranks keys by their names and values,
 // and rendering then decides.
 
-var valuesReference = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
+var (
+	valuesReference = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
+	fieldName       = regexp.MustCompile(`^[ -]*(\w+):`)
+)
 
 // guess is an assignment of values that may set the field.
 type guess struct {
@@ -30,12 +33,15 @@ type guess struct {
 type guesser struct {
 	values  map[string]any
 	context string // the target's name and the field's path, in lower case
+	// near holds, for each key that the target's template mentions, the fields on the lines around it.
+	near    map[string][]string
 	guesses []guess
 }
 
 // guessValues returns assignments that may bring a field to its goal, likeliest first.
-func guessValues(release *render.Release, target v1.ObjectRef, g goal, current any, changes []yamledit.Change) (assignments [][]yamledit.Change) {
+func guessValues(release *render.Release, target v1.ObjectRef, template string, g goal, current any, changes []yamledit.Change) (assignments [][]yamledit.Change) {
 	s := &guesser{values: release.Values, context: squash(target.Kind + " " + target.Name + " " + g.String())}
+	s.near = fieldsNearKeys(release.Chart, nil, template)
 	whole := yamledit.Change{Path: g.path, Value: g.value, Remove: g.value == nil}
 	for _, key := range valueKeys(release) {
 		s.byName(key, whole, current)
@@ -89,6 +95,37 @@ func valueKeys(release *render.Release) (keys [][]string) {
 	return keys
 }
 
+// fieldsNearKeys reads the template of a chart or of its dependencies that Helm knows by a name.
+func fieldsNearKeys(chart *chartv2.Chart, prefix []string, name string) map[string][]string {
+	near := map[string][]string{}
+	for _, dependency := range chart.Dependencies() {
+		maps.Copy(near, fieldsNearKeys(dependency, append(slices.Clip(prefix), dependency.Name()), name))
+	}
+	for _, template := range chart.Templates {
+		if chart.ChartFullPath()+"/"+template.Name != name {
+			continue
+		}
+		var above string
+		lines := strings.Split(string(template.Data), "\n")
+		for i, line := range lines {
+			above = cmp.Or(fieldOn(line), above)
+			for _, match := range valuesReference.FindAllStringSubmatch(line, -1) {
+				key := strings.Join(prefix, ".") + match[1]
+				key = strings.TrimPrefix(key, ".")
+				near[key] = append(near[key], above, fieldOn(lines[min(i+1, len(lines)-1)]))
+			}
+		}
+	}
+	return near
+}
+
+func fieldOn(line string) string {
+	if match := fieldName.FindStringSubmatch(line); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 func squash(s string) string {
 	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(s))
 }
@@ -101,6 +138,9 @@ func (s *guesser) add(key []string, score int, changes ...yamledit.Change) {
 		} else {
 			score--
 		}
+	}
+	if s.near[strings.Join(key, ".")] != nil {
+		score += 4
 	}
 	for i, c := range changes {
 		// Helm replaces a list as a whole, so a change inside one assigns the list.
@@ -143,6 +183,9 @@ func (s *guesser) byName(key []string, c yamledit.Change, current any) {
 			continue
 		}
 		score, path := kinship(key[len(key)-1], segment), s.follow(key, c.Path[i+1:])
+		if score == 0 && slices.Contains(s.near[strings.Join(key, ".")], segment) {
+			score = 2
+		}
 		// Library charts read keys that appear nowhere, from a map that is named after the workload.
 		if named := render.Map(s.values, key...) != nil && strings.Contains(s.context, squash(key[len(key)-1])); score == 0 && named {
 			score, path = -2, s.follow(key, c.Path[i:])
@@ -181,24 +224,8 @@ func (s *guesser) follow(key, rest []string) []string {
 // byValue guesses that a key's value appears in the field, perhaps with text around it.
 func (s *guesser) byValue(key []string, current, wanted any) {
 	value, _ := yamledit.Get(s.values, key...)
-	for _, v := range []any{value, current, wanted} {
-		if v == nil || v == "" || render.Map(v) != nil || render.List(v) != nil {
-			return
-		}
-	}
-	part, from, to := fmt.Sprint(value), fmt.Sprint(current), fmt.Sprint(wanted)
-	if part == from {
-		s.add(key, min(len(part), 5), yamledit.Change{Path: key, Value: wanted})
-		return
-	}
-	for _, at := range []int{strings.Index(from, part), strings.LastIndex(from, part)} {
-		if at < 0 || render.Text(current) == "" {
-			return
-		}
-		rest, samePrefix := strings.CutPrefix(to, from[:at])
-		if middle, sameSuffix := strings.CutSuffix(rest, from[at+len(part):]); samePrefix && sameSuffix {
-			s.add(key, min(len(part), 5), yamledit.Change{Path: key, Value: typedLike(value, middle)})
-		}
+	for _, replacement := range replacements(value, current, wanted) {
+		s.add(key, min(len(fmt.Sprint(value)), 5), yamledit.Change{Path: key, Value: replacement})
 	}
 }
 

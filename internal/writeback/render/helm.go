@@ -53,6 +53,18 @@ type Release struct {
 	skipSchema, skipCRDs         bool
 	settings                     []setting
 	postRenderers                []types.Kustomization
+	origins                      []Object // each with its template for a File
+}
+
+// TemplateOf returns the template that renders an object, as chart/templates/name. Of the names that fit, the longest counts.
+func (r *Release) TemplateOf(kind string, fits func(name string) bool) (template string) {
+	best := ""
+	for _, object := range r.origins {
+		if name := Text(object.Value, "metadata", "name"); object.Value["kind"] == kind && fits(name) && len(name) > len(best) {
+			template, best = object.File, name
+		}
+	}
+	return template
 }
 
 // Layer is one set of values.
@@ -126,7 +138,7 @@ func (r *Renderer) helm(ctx context.Context, files *reader, release *Release, di
 			return nil, fmt.Errorf("%s does not render to YAML: %w", name, err)
 		}
 		for _, value := range parsed {
-			objects = append(objects, Object{Value: value})
+			objects, release.origins = append(objects, Object{Value: value}), append(release.origins, Object{Value: value, File: name})
 		}
 	}
 	return release.postRender(files, objects)

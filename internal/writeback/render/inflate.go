@@ -16,13 +16,12 @@ import (
 	"github.com/countersign/countersign/internal/writeback/charts"
 )
 
-// Inflated is an entry of a kustomization's helmCharts, and what it renders before the build goes on.
+// Inflated is an entry of a kustomization's helmCharts.
 type Inflated struct {
 	// File is the kustomization file, and Index the entry's position.
 	File    string
 	Index   int
 	Release *Release
-	Objects []Object
 }
 
 // inflater does with the Helm library what `kustomize build --enable-helm` does with the program.
@@ -56,7 +55,7 @@ func (in *inflater) with(ctx context.Context) func(string, *types.Kustomization)
 			if in.fs.virtual[path.Join(dir, name)], err = asResources(objects, chart); err != nil {
 				return err
 			}
-			k.Resources, in.source.Inflated = append(k.Resources, name), append(in.source.Inflated, Inflated{file, i, release, objects})
+			k.Resources, in.source.Inflated = append(k.Resources, name), append(in.source.Inflated, Inflated{file, i, release})
 		}
 		k.HelmCharts, k.HelmGlobals = nil, nil
 		return nil

@@ -1,0 +1,151 @@
+package writeback
+
+import (
+	"fmt"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/yamledit"
+)
+
+// A chart that lives beside its owner often spells a field out in a template. With its actions masked,
+// a template is YAML, and the editor can change what is spelled out.
+
+const (
+	maskPrefix = "countersign-action-"
+	anAction   = `\{\{(?:[^}]|\}[^}])*\}\}`
+)
+
+var (
+	// actions matches lines of nothing but actions, which are masked as comments, and any other action.
+	actions = regexp.MustCompile(`(?m)^([ \t]*)((?:` + anAction + `[ \t]*)+)(\r?)$|` + anAction)
+	masks   = regexp.MustCompile(`#` + maskPrefix + `\d+-line|` + maskPrefix + `\d+-word`)
+	opening = regexp.MustCompile(`\{\{-?\s*(if|with|range|define|block)\b`)
+	closing = regexp.MustCompile(`\{\{-?\s*end\b`)
+)
+
+// maskedTemplate is a template as YAML.
+type maskedTemplate struct {
+	text    string
+	actions map[string]string
+}
+
+func maskTemplate(content []byte) maskedTemplate {
+	t, done := maskedTemplate{actions: map[string]string{}}, 0
+	var text strings.Builder
+	for i, at := range actions.FindAllSubmatchIndex(content, -1) {
+		from, to, mask := at[0], at[1], fmt.Sprintf("%s%d-word", maskPrefix, i)
+		if at[4] >= 0 {
+			from, to, mask = at[4], at[5], fmt.Sprintf("#%s%d-line", maskPrefix, i)
+		}
+		text.WriteString(string(content[done:from]) + mask)
+		t.actions[mask], done = string(content[from:to]), to
+	}
+	t.text = text.String() + string(content[done:])
+	return t
+}
+
+func (t maskedTemplate) unmask(text string) string {
+	return masks.ReplaceAllStringFunc(text, func(mask string) string { return t.actions[mask] })
+}
+
+// templateCandidates edits the templates of a chart in the checkout, where no action has a say in the field.
+func (p *planner) templateCandidates(changes []yamledit.Change) (candidates []candidate) {
+	byPosition := slices.Clone(changes)
+	for i, c := range changes { // An item's name is often an action.
+		byPosition[i].Path = p.positions(c.Path)
+	}
+	source := p.object.Source
+	_, below, _ := strings.Cut(source.Release.TemplateOf(p.target.Kind, p.mayName), "/")
+	name, err := p.tree.Resolve(path.Join(source.Dir, below))
+	if source.Dir == "" || !strings.HasPrefix(below, "templates/") || err != nil {
+		return nil
+	}
+	content, _ := p.tree.Read(name)
+	t := maskTemplate(content)
+	values, _ := yamledit.Documents([]byte(t.text))
+	for i, document := range values {
+		for _, form := range [][]yamledit.Change{changes, byPosition} {
+			if render.Text(document, "kind") != p.target.Kind || !spelledOut(document, form) {
+				continue
+			}
+			if edited, ok := t.apply(i, form); ok {
+				candidates = append(candidates, wholeFile(name, content, edited))
+				break
+			}
+		}
+	}
+	return candidates
+}
+
+// spelledOut reports whether the way to each change is plain YAML. An empty key is one whose value an action writes.
+func spelledOut(document any, changes []yamledit.Change) bool {
+	for _, c := range changes {
+		for n := 1; n <= len(c.Path); n++ {
+			value, present := yamledit.Get(document, c.Path[:n]...)
+			if _, _, keyed := yamledit.Selector(c.Path[n-1]); present && value == nil || !present && keyed && n < len(c.Path) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// apply returns the template after changes that leave every action as it is.
+func (t maskedTemplate) apply(document int, changes []yamledit.Change) (string, bool) {
+	text := t.text
+	for _, c := range changes {
+		edited, err := yamledit.Apply([]byte(text), document, c)
+		if err != nil {
+			return "", false
+		}
+		text = t.outOfConditions(text, string(edited))
+	}
+	return t.unmask(text), slices.Equal(masks.FindAllString(text, -1), masks.FindAllString(t.text, -1))
+}
+
+// outOfConditions moves added lines down, past the end of any if or range that their parent is not in.
+func (t maskedTemplate) outOfConditions(before, after string) string {
+	old, lines := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	at, count := 0, len(lines)-len(old)
+	for at < len(old) && count > 0 && old[at] == lines[at] {
+		at++
+	}
+	if count <= 0 || !slices.Equal(old[at:], lines[at+count:]) {
+		return after
+	}
+	nesting := func(line string) int {
+		line = t.unmask(line)
+		return len(opening.FindAllString(line, -1)) - len(closing.FindAllString(line, -1))
+	}
+	added, open := lines[at:at+count], 0
+	for i := at - 1; i >= 0 && depthOf(old[i]) >= depthOf(added[max(0, slices.IndexFunc(added, isContent))]); i-- {
+		open += nesting(old[i])
+	}
+	for ; open > 0 && at < len(old); at++ {
+		open += nesting(old[at])
+	}
+	return strings.Join(slices.Concat(old[:at], added, old[at:]), "")
+}
+
+func isContent(line string) bool {
+	line = strings.TrimSpace(line)
+	return line != "" && line[0] != '#'
+}
+
+// depthOf orders lines by nesting. A dash is inside a key at its own column, and a comment is inside anything.
+func depthOf(line string) int {
+	if !isContent(line) {
+		return math.MaxInt
+	}
+	text := strings.TrimLeft(line, " ")
+	depth := 2 * (len(line) - len(text))
+	if strings.HasPrefix(text, "- ") {
+		depth++
+	}
+	return depth
+}
