@@ -3,7 +3,7 @@ package config
 
 import "embed"
 
-// Manifests lets the tests and the sandbox install what users install, from any directory.
+// Manifests is what users install. doctor holds a cluster against it, and the tests and the sandbox install it.
 //
 //go:embed crd rbac webhook
 var Manifests embed.FS

@@ -2,16 +2,12 @@
 package cluster
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -75,29 +71,4 @@ func (c *Cluster) As(username string, groups ...string) *rest.Config {
 }
 
 // Manifests decodes every document in the files under config/ that match the pattern.
-func Manifests[T any](pattern string) ([]*T, error) {
-	names, err := fs.Glob(config.Manifests, pattern)
-	if err != nil {
-		return nil, err
-	}
-	var objects []*T
-	for _, name := range names {
-		content, err := config.Manifests.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
-		decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(content))
-		for {
-			var object *T
-			if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
-			}
-			if object != nil {
-				objects = append(objects, object)
-			}
-		}
-	}
-	return objects, nil
-}
+func Manifests[T any](pattern string) ([]*T, error) { return config.Read[T](pattern) }

@@ -1,0 +1,39 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"k8s.io/apimachinery/pkg/util/yaml"
+)
+
+// Read decodes every document in the files of Manifests that match the pattern.
+func Read[T any](pattern string) ([]*T, error) {
+	names, err := fs.Glob(Manifests, pattern)
+	if err != nil {
+		return nil, err
+	}
+	var objects []*T
+	for _, name := range names {
+		content, err := Manifests.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(content))
+		for {
+			var object *T
+			if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+			if object != nil {
+				objects = append(objects, object)
+			}
+		}
+	}
+	return objects, nil
+}
