@@ -8,6 +8,8 @@ PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
 build:
 	go build -o bin/ ./cmd/countersign ./cmd/sandbox
+	ln -sf countersign bin/kubectl-countersign
+	ln -sf countersign bin/kubectl_complete-countersign
 
 demo: build cluster-binaries
 	@exec bin/sandbox --dir bin/demo --demo $(if $(filter-out 0,$(AUTO)),--auto)

@@ -8,12 +8,16 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/countersign/countersign/internal/cli"
+	"github.com/countersign/countersign/internal/cli/doctor"
 	"github.com/countersign/countersign/internal/cli/drain"
 	"github.com/countersign/countersign/internal/cli/ignores"
+	"github.com/countersign/countersign/internal/cli/proposals"
 )
 
 func main() {
-	os.Exit(cli.Run(ctrl.SetupSignalHandler(), rootCommand()))
+	root := rootCommand()
+	cli.Invoke(root, os.Args)
+	os.Exit(cli.Run(ctrl.SetupSignalHandler(), root))
 }
 
 func rootCommand() *cobra.Command {
@@ -22,6 +26,8 @@ func rootCommand() *cobra.Command {
 		Short: "Hold changes to a Kubernetes cluster until a person approves them",
 	}
 	root.AddCommand(serveCommand())
+	root.AddCommand(proposals.Commands()...)
+	root.AddCommand(doctor.Command(), mcpCommand())
 	root.AddCommand(whyCommand())
 	root.AddCommand(gitWorkerCommand())
 	root.AddCommand(ignores.Command())

@@ -25,7 +25,9 @@ const (
 )
 
 // steers reports whether a character could move the cursor, reorder a line or hide itself.
-func steers(r rune) bool { return !unicode.IsGraphic(r) }
+func steers(r rune) bool {
+	return !unicode.IsGraphic(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
+}
 
 // Line returns text for one line of a terminal. Control characters, line breaks among them, show as escapes such as \x1b.
 func Line(text string) string {

@@ -1,0 +1,90 @@
+package mcp
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/proposer"
+)
+
+// summary is where a Proposal stands.
+type summary struct {
+	Name    string         `json:"name,omitempty"`
+	Title   string         `json:"title"`
+	Phase   v1alpha1.Phase `json:"phase" jsonschema:"Pending, AwaitingApproval or Approved; finally Applied, Failed, Rejected, Expired, Refused or Superseded"`
+	Final   bool           `json:"final" jsonschema:"whether the phase can no longer change"`
+	Reason  string         `json:"reason,omitempty" jsonschema:"the phase's cause in one word"`
+	Message string         `json:"message"`
+}
+
+// outcome is all that an agent needs of a Proposal.
+type outcome struct {
+	summary
+	Next            string                   `json:"next" jsonschema:"what to do now"`
+	RejectionReason string                   `json:"rejectionReason,omitempty" jsonschema:"the words of the person who rejected it"`
+	Approvals       string                   `json:"approvals,omitempty" jsonschema:"approvals given and needed, such as 1/2"`
+	ExpiresAt       string                   `json:"expiresAt,omitempty"`
+	ReviewURL       string                   `json:"reviewURL,omitempty" jsonschema:"the page on which a person decides"`
+	Undelivered     []string                 `json:"undelivered,omitempty" jsonschema:"why approvers may not have been told"`
+	Changes         []v1alpha1.ChangePreview `json:"changes,omitempty" jsonschema:"each field before and after, as JSON, with warnings and the GitOps verdict"`
+}
+
+func summarise(p *v1alpha1.Proposal) summary {
+	ready := proposer.Ready(p.Status.Conditions)
+	return summary{Name: p.Name, Title: p.Spec.Title, Phase: cmp.Or(p.Status.Phase, v1alpha1.PhasePending), Final: proposer.Ended(p), Reason: ready.Reason, Message: ready.Message}
+}
+
+func describe(p *v1alpha1.Proposal) *outcome {
+	o := &outcome{summary: summarise(p), Approvals: proposer.Approvals(p), Changes: p.Status.Preview}
+	if o.Next = nextByPhase[o.Phase]; o.Phase == v1alpha1.PhaseRefused {
+		o.Next = cmp.Or(corrections[o.Reason], o.Next)
+	}
+	if review := p.Status.Review; review != nil {
+		if o.ReviewURL = review.URL; o.Phase == v1alpha1.PhaseAwaitingApproval {
+			o.ExpiresAt = review.ExpiresAt.UTC().Format(time.RFC3339)
+		}
+	}
+	for _, decision := range p.Status.Decisions {
+		if decision.Verdict == v1alpha1.VerdictReject {
+			o.RejectionReason = decision.Reason
+		}
+	}
+	for _, sent := range p.Status.Notifications {
+		if sent.Error != "" {
+			o.Undelivered = append(o.Undelivered, string(sent.Channel)+": "+sent.Error)
+		}
+	}
+	return o
+}
+
+const (
+	keepWaiting = "Call get_proposal with waitSeconds."
+	askAdmin    = "You cannot correct this yourself: pass the message on to an administrator."
+)
+
+var nextByPhase = map[v1alpha1.Phase]string{
+	v1alpha1.PhasePending:          keepWaiting,
+	v1alpha1.PhaseAwaitingApproval: "Nothing changes until a person approves. " + keepWaiting,
+	v1alpha1.PhaseApproved:         "It is approved, and not applied yet. " + keepWaiting,
+	v1alpha1.PhaseApplied:          "The change is made. If a GitOps verdict has conflict True, it lasts only once an approver chooses a remedy.",
+	v1alpha1.PhaseFailed:           "The message says what was applied; that is not rolled back. Read the targets again before you propose the rest.",
+	v1alpha1.PhaseRejected:         "Nothing was changed. Do not propose the same change again; a new Proposal must answer the reason.",
+	v1alpha1.PhaseExpired:          "Nothing was changed. Propose it again if it is still needed.",
+	v1alpha1.PhaseSuperseded:       "Follow the newer Proposal that the message names.",
+	v1alpha1.PhaseRefused:          "Correct what the message names, and propose again.",
+}
+
+// corrections say what an agent can do about each kind of refusal.
+var corrections = map[string]string{
+	approvals.ReasonNotCovered:        "Call list_policies, and change only the objects and paths that it lists. A list in patch replaces the whole list; use jsonPatch for one item.",
+	approvals.ReasonProtectedTarget:   "No policy can allow this. Leave that object out.",
+	approvals.ReasonPolicyInvalid:     askAdmin,
+	approvals.ReasonRecentlyRejected:  "Read the reason with get_proposal, and propose something else.",
+	v1alpha1.ReasonTargetAccessDenied: askAdmin,
+	v1alpha1.ReasonUnsupportedTarget:  "Check apiVersion and kind, which is case-sensitive. A namespaced target needs namespace beside targetRef; a cluster-scoped one must have none.",
+	v1alpha1.ReasonInvalidPatch:       "Read the target again: a selector must match its items, and a path to replace must exist.",
+	v1alpha1.ReasonPreflightRejected:  "Correct the value that the API server objects to, and try it with dryRun.",
+	"ProposerCannotRead":              askAdmin,
+}
