@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -120,9 +121,20 @@ func (c Client) Write(ctx context.Context, before, after map[string]any, subreso
 	raw := client.RawPatch(types.MergePatchType, body)
 	all := (&client.PatchOptions{FieldManager: v1alpha1.FieldManager}).ApplyOptions(options)
 	if subresource == "" {
-		return result, c.Patch(ctx, result, raw, all)
+		return result, withoutEcho(c.Patch(ctx, result, raw, all))
 	}
-	return result, c.SubResource(subresource).Patch(ctx, result, raw, &client.SubResourcePatchOptions{PatchOptions: *all})
+	return result, withoutEcho(c.SubResource(subresource).Patch(ctx, result, raw, &client.SubResourcePatchOptions{PatchOptions: *all}))
+}
+
+var echo = regexp.MustCompile(`^\s*"" is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*": `)
+
+// withoutEcho drops the whole object, which the API server quotes when a value has the wrong type.
+// It would bury the cause, and copy fields that nobody proposed into statuses, cards and the audit log.
+func withoutEcho(err error) error {
+	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		answer.ErrStatus.Message = echo.ReplaceAllString(answer.ErrStatus.Message, "")
+	}
+	return err
 }
 
 // Transient reports whether the same request may succeed later.
