@@ -1072,6 +1072,9 @@ spec:
                     items:
                       type: string
                     type: array
+                  url:
+                    description: URL is the Proposal's review page.
+                    type: string
                 required:
                 - actions
                 - expiresAt

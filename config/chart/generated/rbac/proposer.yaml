@@ -7,3 +7,7 @@ rules:
   - apiGroups: [countersign.dev]
     resources: [proposals]
     verbs: [get, list, watch, create, delete]
+  # Dry runs, and questions about the agent's own policies and targets. An Inquiry is never stored.
+  - apiGroups: [countersign.dev]
+    resources: [inquiries]
+    verbs: [create]

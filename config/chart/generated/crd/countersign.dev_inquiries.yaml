@@ -1,0 +1,795 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: inquiries.countersign.dev
+spec:
+  group: countersign.dev
+  names:
+    kind: Inquiry
+    listKind: InquiryList
+    plural: inquiries
+    singular: inquiry
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Inquiry asks Countersign a question as the user who creates it. It is created as a dry run, comes
+          back with its status filled in, and is never stored.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is the question.
+            properties:
+              checks:
+                description: Checks asks the server to try its settings. The user
+                  must be allowed to list ApprovalPolicies.
+                type: boolean
+              owner:
+                description: Owner asks which GitOps tool manages an object.
+                properties:
+                  paths:
+                    description: Paths are JSON pointers to up to 100 fields. The
+                      answer says whether the owner would put a change to each back.
+                    items:
+                      type: string
+                    type: array
+                  target:
+                    description: Target is the object.
+                    properties:
+                      apiVersion:
+                        description: APIVersion is the object's group and version.
+                        type: string
+                      kind:
+                        description: Kind is the object's kind.
+                        type: string
+                      name:
+                        description: Name is the object's name.
+                        type: string
+                      namespace:
+                        description: Namespace is empty for a cluster-scoped object.
+                        type: string
+                      subresource:
+                        description: Subresource is the subresource that is written,
+                          if any.
+                        type: string
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    type: object
+                required:
+                - target
+                type: object
+              policies:
+                description: Policies asks what the user may propose.
+                type: boolean
+              proposal:
+                description: Proposal asks what would become of this Proposal.
+                properties:
+                  forPatch:
+                    description: ForPatch names the hand-written patch that this Proposal
+                      asks approval for. Only Countersign sets it.
+                    properties:
+                      generation:
+                        description: Generation is the patch's metadata.generation.
+                        format: int64
+                        type: integer
+                      kind:
+                        description: Kind is ClusterObjectPatch or ObjectPatch.
+                        type: string
+                      name:
+                        description: Name is the patch's name.
+                        type: string
+                      namespace:
+                        description: Namespace is empty for a ClusterObjectPatch.
+                        type: string
+                      uid:
+                        description: UID tells the patch from a later one of the same
+                          name.
+                        type: string
+                    required:
+                    - generation
+                    - kind
+                    - name
+                    type: object
+                  objects:
+                    description: Objects are whole manifests to create. An existing
+                      object is never overwritten.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  patches:
+                    description: Patches change existing objects, in order, after
+                      the objects are created.
+                    items:
+                      description: ProposedPatch becomes an ObjectPatch if it has
+                        a namespace, and a ClusterObjectPatch if not.
+                      properties:
+                        drift:
+                          description: Drift turns on repairs. Without it, drift is
+                            reported and left.
+                          properties:
+                            retryAmount:
+                              default: 3
+                              description: RetryAmount is the number of repairs in
+                                a streak. 0 is unlimited.
+                              format: int32
+                              minimum: 0
+                              type: integer
+                            retryInterval:
+                              default: 5m
+                              description: RetryInterval is the wait before the first
+                                repair, at most 24h. It doubles with each repair of
+                                a streak, up to 24h.
+                              maxLength: 32
+                              type: string
+                            stabilizationWindow:
+                              default: 15m
+                              description: StabilizationWindow is the time without
+                                drift that ends a streak.
+                              maxLength: 32
+                              type: string
+                          type: object
+                        jsonPatch:
+                          description: JSONPatch changes selected list items, in order,
+                            after patch.
+                          items:
+                            description: SelectorOperation changes the list items
+                              that a CEL expression selects.
+                            properties:
+                              matchPolicy:
+                                default: ExactlyOne
+                                description: MatchPolicy is ExactlyOne or All.
+                                enum:
+                                - ExactlyOne
+                                - All
+                                type: string
+                              op:
+                                description: Op is replace (the item or any existing
+                                  path below it), or add or remove (one direct member
+                                  of the item).
+                                enum:
+                                - add
+                                - replace
+                                - remove
+                                type: string
+                              path:
+                                description: Path is a JSON pointer with exactly one
+                                  @ segment, which stands for the selected items.
+                                maxLength: 1024
+                                type: string
+                              selector:
+                                description: Selector is a CEL expression over item,
+                                  such as item.name == "app".
+                                maxLength: 1024
+                                type: string
+                              value:
+                                description: Value is the new value. It must not be
+                                  null, and is left out for remove.
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - op
+                            - path
+                            - selector
+                            type: object
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        namespace:
+                          description: Namespace is the target's namespace. Leave
+                            it out for a cluster-scoped target.
+                          type: string
+                        patch:
+                          description: 'Patch is an RFC 7386 merge patch: null deletes
+                            a field, and a list replaces the whole list.'
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        requeueInterval:
+                          default: 5m
+                          description: RequeueInterval is the longest a change may
+                            go unseen where Countersign may not watch the target.
+                          maxLength: 32
+                          type: string
+                        retryAmount:
+                          default: 3
+                          description: RetryAmount is how often a transiently failing
+                            write is tried again. 0 is unlimited.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        revertAfter:
+                          description: RevertAfter undoes the patch this long after
+                            it was first applied.
+                          maxLength: 32
+                          type: string
+                        targetRef:
+                          description: TargetRef names the object to change. It cannot
+                            be changed.
+                          properties:
+                            apiVersion:
+                              description: APIVersion is the target's group and version,
+                                such as apps/v1.
+                              minLength: 1
+                              type: string
+                            kind:
+                              description: Kind is the target's kind.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: Name is the target's name.
+                              minLength: 1
+                              type: string
+                            subresource:
+                              description: Subresource is resize, to change a running
+                                Pod's resources.
+                              enum:
+                              - resize
+                              type: string
+                          required:
+                          - apiVersion
+                          - kind
+                          - name
+                          type: object
+                        verify:
+                          description: Verify undoes the patch if the target does
+                            not become healthy.
+                          properties:
+                            timeout:
+                              description: Timeout is how long the target has to become
+                                healthy, as kstatus judges it.
+                              maxLength: 32
+                              type: string
+                          type: object
+                      required:
+                      - targetRef
+                      type: object
+                    type: array
+                  proposer:
+                    description: Proposer is set at admission, whatever the client
+                      sent.
+                    properties:
+                      extra:
+                        additionalProperties:
+                          items:
+                            type: string
+                          type: array
+                        description: Extra holds the authenticator's other attributes,
+                          which an authorizer may need.
+                        type: object
+                      groups:
+                        description: Groups are the user's groups.
+                        items:
+                          type: string
+                        type: array
+                      uid:
+                        description: UID is the user's id.
+                        type: string
+                      username:
+                        description: Username is the user's name, as the API server
+                          authenticated it.
+                        type: string
+                    type: object
+                  rationale:
+                    description: Rationale says why. Approvers see it as plain text.
+                    type: string
+                  submittedAt:
+                    description: SubmittedAt is set at admission. It orders Proposals
+                      that were created in the same second.
+                    format: date-time
+                    type: string
+                  title:
+                    description: Title says in one line what the change does.
+                    maxLength: 1000
+                    minLength: 1
+                    type: string
+                required:
+                - title
+                type: object
+            type: object
+          status:
+            description: Status is the answer, whatever the client sent.
+            properties:
+              checks:
+                description: Checks are the settings that were tried just now.
+                items:
+                  description: Check is one part of an installation, tried.
+                  properties:
+                    area:
+                      description: Area is what was checked, such as Slack.
+                      type: string
+                    mend:
+                      description: Mend says what to do about it.
+                      type: string
+                    message:
+                      description: Message says what was found.
+                      type: string
+                    result:
+                      description: Result is OK, Warning, Failed or Off.
+                      type: string
+                  required:
+                  - area
+                  - message
+                  - result
+                  type: object
+                type: array
+              ownership:
+                description: Ownership is the verdict on the object.
+                properties:
+                  chain:
+                    description: Chain names the objects that manage the owner in
+                      turn, nearest first.
+                    items:
+                      type: string
+                    type: array
+                  conflict:
+                    description: Conflict is True if the owner will put a patched
+                      field back, False if not, and Unknown if that cannot be told.
+                    type: string
+                  fields:
+                    description: Fields gives the verdict for each field.
+                    items:
+                      description: FieldVerdict says whether the owner will put one
+                        field back.
+                      properties:
+                        message:
+                          description: Message says when, or why not.
+                          type: string
+                        path:
+                          description: Path is the field.
+                          type: string
+                        reverts:
+                          description: Reverts is True, False or Unknown.
+                          type: string
+                      required:
+                      - message
+                      - path
+                      - reverts
+                      type: object
+                    type: array
+                  message:
+                    description: Message is the verdict in a sentence or two.
+                    type: string
+                  owner:
+                    description: Owner is absent if no tool manages the target, or
+                      if several claim it.
+                    properties:
+                      kind:
+                        description: Kind is Application, Kustomization, HelmRelease,
+                          RootSync or RepoSync.
+                        type: string
+                      name:
+                        description: Name is the owner's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the owner's namespace.
+                        type: string
+                      path:
+                        description: Path is the folder in the source.
+                        type: string
+                      repoURL:
+                        description: RepoURL is the owner's source, without credentials.
+                        type: string
+                      revision:
+                        description: Revision is the revision that the owner last
+                          reported.
+                        type: string
+                      tool:
+                        description: Tool is ArgoCD, Flux or ConfigSync.
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  reason:
+                    description: Reason is the verdict's cause in one word.
+                    type: string
+                  windows:
+                    description: Windows describes the owner's sync windows.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - conflict
+                - message
+                - reason
+                type: object
+              policies:
+                description: Policies are those that name the user as a proposer.
+                items:
+                  description: Allowance is the part of an ApprovalPolicy that its
+                    proposers may see. It names no person and no channel.
+                  properties:
+                    closed:
+                      description: Closed says why the policy allows no write at this
+                        moment.
+                      type: string
+                    expiresAfter:
+                      description: ExpiresAfter is how long a Proposal waits for them.
+                      maxLength: 32
+                      type: string
+                    policy:
+                      description: Policy is the ApprovalPolicy's name.
+                      type: string
+                    remedies:
+                      description: Remedies are what approvers may do about a GitOps
+                        conflict.
+                      items:
+                        description: RemedyType is a way to end a GitOps conflict.
+                        enum:
+                        - PullRequest
+                        - IgnoreRule
+                        type: string
+                      type: array
+                    requiredApprovals:
+                      description: RequiredApprovals is how many people must agree.
+                      format: int32
+                      type: integer
+                    targets:
+                      description: Targets are the objects and fields that may be
+                        changed.
+                      items:
+                        description: PolicyTarget matches objects and their fields.
+                        properties:
+                          group:
+                            description: 'Group is the API group: empty for the core
+                              group, * for any.'
+                            type: string
+                          kind:
+                            description: Kind is the object's kind, or * for any.
+                            minLength: 1
+                            type: string
+                          names:
+                            description: Names are patterns in which * stands for
+                              any text. Left out, all names match.
+                            items:
+                              type: string
+                            minItems: 1
+                            type: array
+                          namespaces:
+                            description: Namespaces are patterns like names. Left
+                              out, all namespaces and cluster-scoped objects match.
+                            items:
+                              type: string
+                            minItems: 1
+                            type: array
+                          paths:
+                            description: Paths are JSON pointers that match by segment
+                              prefix, * standing for one segment. Left out, all fields
+                              match.
+                            items:
+                              type: string
+                            minItems: 1
+                            type: array
+                          verbs:
+                            description: Verbs are patch and create. Left out, only
+                              patch matches.
+                            items:
+                              description: Verb is a kind of change.
+                              enum:
+                              - patch
+                              - create
+                              type: string
+                            minItems: 1
+                            type: array
+                        required:
+                        - kind
+                        type: object
+                      type: array
+                    windows:
+                      description: Windows limit when targets are written.
+                      items:
+                        description: Window is a recurring span of time.
+                        properties:
+                          duration:
+                            description: Duration is the window's length, in elapsed
+                              time.
+                            maxLength: 32
+                            type: string
+                          kind:
+                            description: Kind is deny (no writes inside) or allow
+                              (writes only inside one of the policy's allow windows).
+                            enum:
+                            - allow
+                            - deny
+                            type: string
+                          schedule:
+                            description: Schedule is a five-field cron expression
+                              for the window's start.
+                            type: string
+                          timeZone:
+                            description: TimeZone is an IANA name such as Europe/Berlin.
+                              It defaults to UTC.
+                            type: string
+                        required:
+                        - duration
+                        - kind
+                        - schedule
+                        type: object
+                      type: array
+                  required:
+                  - policy
+                  - requiredApprovals
+                  type: object
+                type: array
+              preview:
+                description: Preview is the dry run of the Proposal.
+                items:
+                  description: ChangePreview is the dry run of one change.
+                  properties:
+                    fields:
+                      description: Fields are the touched fields, before and after.
+                      items:
+                        description: FieldChange is one field of a target, before
+                          and after a change.
+                        properties:
+                          after:
+                            description: After is the new value as the API server
+                              stores it, in the same form. It is empty if the field
+                              is removed.
+                            type: string
+                          before:
+                            description: Before is the old value as compact JSON with
+                              sorted keys. It is empty if the field was absent.
+                            type: string
+                          managers:
+                            description: Managers lists the field managers that owned
+                              the old value.
+                            items:
+                              type: string
+                            type: array
+                          path:
+                            description: |-
+                              Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
+                              item, its index where none does, and @ where the item is not known yet.
+                            type: string
+                          sideEffect:
+                            description: SideEffect marks a field that the patch does
+                              not name, but that defaulting or a webhook changes with
+                              it.
+                            type: boolean
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    gitOps:
+                      description: GitOps says who else manages the target.
+                      properties:
+                        chain:
+                          description: Chain names the objects that manage the owner
+                            in turn, nearest first.
+                          items:
+                            type: string
+                          type: array
+                        conflict:
+                          description: Conflict is True if the owner will put a patched
+                            field back, False if not, and Unknown if that cannot be
+                            told.
+                          type: string
+                        fields:
+                          description: Fields gives the verdict for each field.
+                          items:
+                            description: FieldVerdict says whether the owner will
+                              put one field back.
+                            properties:
+                              message:
+                                description: Message says when, or why not.
+                                type: string
+                              path:
+                                description: Path is the field.
+                                type: string
+                              reverts:
+                                description: Reverts is True, False or Unknown.
+                                type: string
+                            required:
+                            - message
+                            - path
+                            - reverts
+                            type: object
+                          type: array
+                        message:
+                          description: Message is the verdict in a sentence or two.
+                          type: string
+                        owner:
+                          description: Owner is absent if no tool manages the target,
+                            or if several claim it.
+                          properties:
+                            kind:
+                              description: Kind is Application, Kustomization, HelmRelease,
+                                RootSync or RepoSync.
+                              type: string
+                            name:
+                              description: Name is the owner's name.
+                              type: string
+                            namespace:
+                              description: Namespace is the owner's namespace.
+                              type: string
+                            path:
+                              description: Path is the folder in the source.
+                              type: string
+                            repoURL:
+                              description: RepoURL is the owner's source, without
+                                credentials.
+                              type: string
+                            revision:
+                              description: Revision is the revision that the owner
+                                last reported.
+                              type: string
+                            tool:
+                              description: Tool is ArgoCD, Flux or ConfigSync.
+                              type: string
+                          required:
+                          - tool
+                          type: object
+                        reason:
+                          description: Reason is the verdict's cause in one word.
+                          type: string
+                        windows:
+                          description: Windows describes the owner's sync windows.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - conflict
+                      - message
+                      - reason
+                      type: object
+                    predicted:
+                      description: Predicted marks fields whose new values come from
+                        the spec alone, as no dry run was possible.
+                      type: boolean
+                    supersedes:
+                      description: Supersedes lists the older patches that approval
+                        retires.
+                      items:
+                        description: PatchRef names a ClusterObjectPatch or an ObjectPatch.
+                        properties:
+                          kind:
+                            description: Kind is ClusterObjectPatch or ObjectPatch.
+                            type: string
+                          name:
+                            description: Name is the patch's name.
+                            type: string
+                          namespace:
+                            description: Namespace is empty for a ClusterObjectPatch.
+                            type: string
+                          uid:
+                            description: UID tells the patch from a later one of the
+                              same name.
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      type: array
+                    target:
+                      description: Target is the object that changes.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is the object's group and version.
+                          type: string
+                        kind:
+                          description: Kind is the object's kind.
+                          type: string
+                        name:
+                          description: Name is the object's name.
+                          type: string
+                        namespace:
+                          description: Namespace is empty for a cluster-scoped object.
+                          type: string
+                        subresource:
+                          description: Subresource is the subresource that is written,
+                            if any.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    targetMissing:
+                      description: TargetMissing marks a target that does not exist
+                        yet.
+                      type: boolean
+                    verb:
+                      description: Verb is patch or create.
+                      enum:
+                      - patch
+                      - create
+                      type: string
+                    warnings:
+                      description: Warnings are what an approver should know.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - target
+                  - verb
+                  type: object
+                type: array
+              refusal:
+                description: Refusal says why there is no other answer.
+                properties:
+                  message:
+                    description: Message says why, and what to do.
+                    type: string
+                  reason:
+                    description: Reason is the cause in one word.
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
+              review:
+                description: Review is what the covering policies would ask for.
+                properties:
+                  actions:
+                    description: 'Actions are the ways to approve: Apply, ApproveAsPullRequest
+                      or both.'
+                    items:
+                      description: Action is what a person decides on.
+                      type: string
+                    type: array
+                  expiresAt:
+                    description: ExpiresAt is when the Proposal expires without a
+                      decision.
+                    format: date-time
+                    type: string
+                  githubRepositories:
+                    description: GitHubRepositories get a pull request.
+                    items:
+                      type: string
+                    type: array
+                  policies:
+                    description: Policies names the covering policies.
+                    items:
+                      type: string
+                    type: array
+                  requiredApprovals:
+                    description: RequiredApprovals is the highest quorum among them.
+                      Each policy's own quorum must be met.
+                    format: int32
+                    type: integer
+                  slackChannels:
+                    description: SlackChannels get a card.
+                    items:
+                      type: string
+                    type: array
+                  url:
+                    description: URL is the Proposal's review page.
+                    type: string
+                required:
+                - actions
+                - expiresAt
+                - policies
+                - requiredApprovals
+                type: object
+              url:
+                description: URL is where browsers reach the review pages.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
