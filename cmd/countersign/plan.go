@@ -1,6 +1,10 @@
 package main
 
 import (
+	"io"
+	"log"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/internal/cli/plan"
@@ -9,5 +13,13 @@ import (
 
 // planCommand gives the tools the objects of a file in place of a cluster.
 func planCommand() *cobra.Command {
-	return plan.Command(func(objects gitops.Cluster) gitops.Finder { return (&gitopsPart{}).finder(objects, nil) })
+	cmd := plan.Command(func(objects gitops.Cluster) gitops.Finder { return (&gitopsPart{}).finder(objects, nil) })
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		// Kustomize and Helm print their warnings again at each of dozens of renders, and have no switch for it.
+		cmd.Root().SetErr(cmd.ErrOrStderr())
+		log.SetOutput(io.Discard)
+		os.Stderr, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+		return err
+	}
+	return cmd
 }

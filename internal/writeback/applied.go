@@ -47,7 +47,7 @@ func (r *repository) formsOf(ctx context.Context, u *user) (forms []form, err er
 // above returns the other declared owners that read an owner's manifest.
 func (r *repository) above(u *user) []*user {
 	return slices.DeleteFunc(slices.Clone(r.declared), func(other *user) bool {
-		return other == u || !render.IsOwner(other.Unstructured) || !r.reaches(r.inputsOf(other), u.file)
+		return other == u || u.installer != nil && other != u.installer || !render.IsOwner(other.Unstructured) || !r.reaches(r.inputsOf(other), u.file)
 	})
 }
 

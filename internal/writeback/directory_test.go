@@ -98,6 +98,22 @@ func TestIgnoreRulesInGit(t *testing.T) {
 	}
 	comment := func(r *writeback.Request) { r.Comment = "the autoscaler owns it" }
 	root := application("root", "apps")
+	shared := files{"base/shop.yaml": child, "base/kustomization.yaml": "resources: [shop.yaml]\n", "staging/kustomization.yaml": overlay}
+	ofApps := files{"apps/Chart.yaml": chart["chart/Chart.yaml"], "apps/templates/shop.yaml": shop + "  {{- with .Values.rules }}\n  ignoreDifferences: {{ toJson . }}\n  {{- end }}\n"}
+	const rulePatch = `
+patches:
+  # countersign: the autoscaler owns it
+  - target:
+      kind: Application
+      name: shop
+    patch: |
+      - op: add
+        path: /spec/ignoreDifferences/-
+        value:
+          kind: Deployment
+          jsonPointers:
+            - /spec/replicas
+`
 	run(t, map[string]scenario{
 		"added with a comment": {
 			files: files{"apps/shop.yaml": child}, owner: root, target: target, adjust: comment,
@@ -106,6 +122,26 @@ func TestIgnoreRulesInGit(t *testing.T) {
 		"removed with its comment": {
 			files: files{"apps/shop.yaml": child + rule}, owner: root, target: target,
 			fields: field("/spec/ignoreDifferences", "["+theirs+","+ours+"]", "["+theirs+"]"), edit: marked("-"),
+		},
+		"added by a patch, where the manifest is shared": {
+			files: shared.with(files{"prod/kustomization.yaml": overlay}), owner: prod, target: target, adjust: comment,
+			fields: field("/spec/ignoreDifferences", "["+theirs+"]", "["+theirs+","+ours+"]"), edit: added("prod/kustomization.yaml", rulePatch),
+		},
+		"removed with that patch": {
+			files: shared.with(files{"prod/kustomization.yaml": overlay + rulePatch[1:]}), owner: prod, target: target,
+			fields: field("/spec/ignoreDifferences", "["+theirs+","+ours+"]", "["+theirs+"]"), edit: strings.ReplaceAll(added("prod/kustomization.yaml", rulePatch), "\n+", "\n-"),
+		},
+		"added to a chart's values": {
+			files: ofApps.with(files{"apps/values.yaml": "rules: []\n"}), owner: root, target: target, adjust: comment,
+			fields: field("/spec/ignoreDifferences", "", "["+ours+"]"), edit: "apps/values.yaml\n-rules: []\n+rules:\n" + strings.ReplaceAll(marked("+")[len("apps/shop.yaml\n"):], "+  ", "+"),
+		},
+		"removed from a chart's values": {
+			files: ofApps.with(files{"apps/values.yaml": "a: b\nrules:\n" + rule}), owner: root, target: target,
+			fields: field("/spec/ignoreDifferences", "["+ours+"]", ""), edit: strings.Replace(marked("-"), "shop.yaml", "values.yaml\n-rules:", 1),
+		},
+		"the sync option is removed with the map and the comment that came with it": {
+			files: files{"apps/shop.yaml": shop + "  # countersign: why\n  syncPolicy:\n    syncOptions: [A=true]\n"}, owner: root, target: target,
+			fields: field("/spec/syncPolicy/syncOptions", `["A=true"]`, ""), edit: "apps/shop.yaml\n-  # countersign: why\n-  syncPolicy:\n-    syncOptions: [A=true]",
 		},
 		"a rule that Git has gained since is not dropped": {
 			files: files{"apps/shop.yaml": child}, owner: root, target: target,

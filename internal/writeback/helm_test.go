@@ -84,9 +84,9 @@ func TestHelmFindsTheKey(t *testing.T) {
 			files: repository.with(chartIn("chart", "", "  {{- with .Values.whatever }}\n  strategy: {{ toJson . }}\n  {{- end }}\n")), owner: prod,
 			fields: field("/spec/strategy/type", "", `"Recreate"`), edit: added("chart/prod.yaml", "whatever:\n  type: Recreate"),
 		},
-		"a new variable, wherever the chart puts it": {
-			files: repository.with(files{"chart/templates/web.yaml": strings.Replace(chartTemplate, "toJson .Values.env", "concat (.Values.extraEnv | default list) (list (dict \"name\" \"FIXED\")) | toJson", 1)}),
-			owner: prod, fields: field(container+"/env/[name=A]", "", `{"name":"A"}`), edit: added("chart/prod.yaml", "extraEnv:\n  - name: A"),
+		"a new variable, in a map of them": {
+			files: repository.with(files{"chart/templates/web.yaml": strings.Replace(chartTemplate, "{{ toJson .Values.env }}", "[{name: A}, {{ range $k, $v := .Values.extraEnv }}{name: {{ $k }}, value: {{ $v }}}{{ end }}]", 1)}),
+			owner: prod, fields: field(container+"/env", `[{"name":"A"}]`, `[{"name":"A"},{"name":"B","value":"b"}]`), edit: added("chart/prod.yaml", "extraEnv:\n  B: b"),
 		},
 		"no key": {
 			files: repository.with(chartIn("chart", "", "  paused: {{ false }}\n")), owner: prod, fields: field("/spec/paused", "false", "true"),

@@ -179,7 +179,7 @@ func (p *planner) parentsAmong(ctx context.Context, users []*user, files []strin
 		label := before.GetLabels()["kustomize.toolkit.fluxcd.io/name"]
 		given := slices.Contains(p.request.Related, u.Unstructured)
 		reaches := func(file string) bool { return p.repo.reaches(p.repo.inputsOf(u), file) }
-		twin := func(other *user) bool { return !u.presumed && p.repo.declares(u, other) }
+		twin := func(other *user) bool { return !u.presumed && (p.repo.declares(u, other) || p.repo.twins(u, other)) }
 		if !render.IsOwner(u.Unstructured) || label != "" && !u.presumed && u.GetName() != label ||
 			!given && !slices.ContainsFunc(files, reaches) || slices.ContainsFunc(parents, twin) {
 			continue
@@ -243,9 +243,13 @@ func (r *repository) outermost(files []string) (users []*user) {
 	return users
 }
 
-// alone returns a user for each file by itself.
+// alone returns a user for each file, or chart, by itself.
 func (r *repository) alone(files []string) (users []*user) {
 	for _, file := range slices.Compact(slices.Clone(files)) {
+		if path.Base(file) == "Chart.yaml" {
+			users = append(users, r.folder("chart", path.Dir(file), nil))
+			continue
+		}
 		u := r.folder("", path.Dir(file), map[string]any{"include": glob.QuoteMeta(path.Base(file))})
 		u.name = file
 		users = append(users, u)

@@ -39,9 +39,6 @@ func (p *planner) proveOwn(g goal, after *render.Output, c candidate) (render.Ob
 		if want, err = (yamledit.Change{Path: other.path, Value: other.value, Remove: other.value == nil}).On(want); err != nil {
 			return render.Object{}, errNoEffect
 		}
-		if !p.declares(other.path) {
-			got = withItemLast(got, other.path)
-		}
 		if other.value == nil {
 			want, got = withoutEmpty(want, other.path), withoutEmpty(got, other.path)
 		}
@@ -52,23 +49,6 @@ func (p *planner) proveOwn(g goal, after *render.Output, c candidate) (render.Ob
 		return render.Object{}, sideEffect{refuse("Setting %s in %s would also change %s.", g, where, what)}
 	}
 	return object, nil
-}
-
-// unordered are the lists of a Pod in which a new item means the same wherever it stands.
-var unordered = []string{"env", "ports", "volumes"}
-
-// withItemLast moves a new item to the end of such a list, since charts and merges put it where they please.
-func withItemLast(object any, path []string) any {
-	parent := path[:len(path)-1]
-	list := render.List(object, parent...)
-	i := yamledit.Index(list, path[len(parent)])
-	// A variable can refer only to those before it.
-	if _, _, keyed := yamledit.Selector(path[len(parent)]); !keyed || i < 0 || !slices.Contains(unordered, path[len(parent)-1]) ||
-		render.Mentions(list[i], "$(") || render.Mentions(list, "$("+render.Text(list[i], "name")+")") {
-		return object
-	}
-	moved, _ := yamledit.Change{Path: parent, Value: slices.Concat(list[:i], list[i+1:], list[i:i+1])}.On(object)
-	return moved
 }
 
 // inert are the maps that mean the same empty as absent. Others, such as a selector or automated, do not.
@@ -127,7 +107,11 @@ func (p *planner) proveOthers(ctx context.Context, earlier *checkout.Tree) error
 			if err := cmp.Or(p.readable(other, before, file), p.readable(other, after, file)); err != nil {
 				return err
 			}
-			if what := difference(before.Objects, after.Objects); what != "" {
+			expected := slices.Clone(before.Objects)
+			if found := find(before, p.target); len(found) == 1 && p.repo.twins(other, p.owner) {
+				expected[found[0]] = p.object // It applies the very same object.
+			}
+			if what := difference(expected, after.Objects); what != "" {
 				return refuse("%s is also used by %s, where the edit would change %s.", file, other.name, what)
 			}
 			p.checked = append(slices.Clip(p.checked), other.name)

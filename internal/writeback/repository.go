@@ -25,6 +25,8 @@ type user struct {
 	file string
 	// manifest is the declared owner that this one is rendered from.
 	manifest *user
+	// installer renders it, if it comes from a chart's templates.
+	installer *user
 	// presumed marks a folder or file that no known owner applies.
 	presumed bool
 	// unsure marks a Kustomization to which its parent may give variables.
@@ -120,21 +122,27 @@ func (r *repository) scan(name string) {
 	}
 }
 
-func (r *repository) declare(object map[string]any, file string) {
+func (r *repository) declare(object map[string]any, file string) *user {
 	u := newUser(&unstructured.Unstructured{Object: object})
 	u.name, u.file = u.name+" in "+file, file
 	r.declared = append(r.declared, u)
+	return u
 }
 
 // expand adds the owners that charts and ApplicationSets make.
 func (r *repository) expand(ctx context.Context) {
 	for _, chart := range slices.Compact(r.templated) {
-		output, err := r.render(ctx, r.tree, r.folder("chart", chart, nil))
-		if err != nil {
-			continue
+		installers := slices.DeleteFunc(slices.Clone(r.declared), func(u *user) bool {
+			return u.GetKind() != "Application" || !slices.Contains(r.foldersOf(u), chart)
+		})
+		if len(installers) == 0 {
+			installers = []*user{r.folder("chart", chart, nil)}
 		}
-		for _, object := range output.Objects {
-			r.declare(object.Value, path.Join(chart, "Chart.yaml"))
+		for _, installer := range installers {
+			output, err := r.render(ctx, r.tree, installer)
+			for i := 0; err == nil && i < len(output.Objects); i++ {
+				r.declare(output.Objects[i].Value, path.Join(chart, "Chart.yaml")).installer = installer
+			}
 		}
 	}
 	for _, set := range r.declared {

@@ -88,14 +88,25 @@ func (r *repository) declares(manifest, owner *user) bool {
 // copies counts the chains of declared owners that apply an owner's manifest. Each is another cluster or tenant.
 func (r *repository) copies(u *user, below []*user) int {
 	count := 0
-	for _, parent := range r.above(u) {
-		if !slices.Contains(below, parent) {
+	parents := r.above(u)
+	for i, parent := range parents {
+		if !slices.Contains(below, parent) && !slices.ContainsFunc(parents[:i], func(other *user) bool { return r.twins(parent, other) }) {
 			if count += r.copies(parent, append(below, u)); count > 1 {
 				break
 			}
 		}
 	}
 	return max(count, 1)
+}
+
+// twins reports whether one Application applies the other, and both apply plain manifests to the same place.
+// A manifest that both read is then one object, not two copies.
+func (r *repository) twins(a, b *user) bool {
+	plain := func(u *user) bool {
+		return u.GetKind() == "Application" && u.file != "" && !slices.ContainsFunc(r.renderer.Sources(r.tree, u.Unstructured), func(s *render.Source) bool { return s.Type != render.Directory })
+	}
+	return plain(a) && plain(b) && yamledit.Equal(render.Map(a.Object, "spec", "destination"), render.Map(b.Object, "spec", "destination")) &&
+		(r.reaches(r.inputsOf(a), b.file) || r.reaches(r.inputsOf(b), a.file))
 }
 
 func (r *repository) inputsOf(u *user) []string {

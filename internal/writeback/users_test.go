@@ -78,6 +78,27 @@ func TestEditsOfAnApplicationSet(t *testing.T) {
 	}
 }
 
+func TestAppsOfApps(t *testing.T) {
+	const template = "{{ range .Values.apps }}\n---\n"
+	fromChart := plain.with(files{
+		"apps/Chart.yaml": chart["chart/Chart.yaml"], "apps/templates/apps.yaml": template + application("'{{ . }}'", "app") + "{{ end }}\n",
+		"eu.yaml": application("root", "apps", "helm: {valuesObject: {apps: [shop]}}"),
+	})
+	twice := base.with(files{"root.yaml": application("root", "apps"), "apps/inner.yaml": application("inner", "apps", "directory: {include: shop.yaml}")})
+	scaledThere := application("shop", "base", "kustomize:", "  replicas: [{name: web, count: 2}]")
+	run(t, map[string]scenario{
+		"a chart that makes the owner": {files: fromChart, owner: shop, edit: "app/web.yaml" + scaled},
+		"that chart, with values that make another": {
+			files: fromChart.with(files{"us.yaml": application("root", "apps", "helm: {valuesObject: {apps: [other]}}")}), owner: shop, refusal: "Application argocd/other",
+		},
+		"a manifest that two levels of one cluster apply": {files: twice.with(files{"apps/shop.yaml": application("shop", "base")}), owner: application("shop", "base"), edit: "base/web.yaml" + scaled},
+		"an edit of that manifest": {
+			files: twice.with(files{"apps/shop.yaml": scaledThere}), owner: scaledThere,
+			edit: "apps/shop.yaml\n-      replicas: [{name: web, count: 2}]\n+      replicas: [{name: web, count: 3}]",
+		},
+	})
+}
+
 func TestAnOwnerCountsAsItIsApplied(t *testing.T) {
 	manifest := kustomization("shop", "app")
 	substitute := "patches: [{target: {kind: Kustomization}, patch: '- {op: add, path: /spec/postBuild, value: {substitute: {COUNT: \"2\"}}}'}]"

@@ -202,7 +202,22 @@ func (s *guesser) byName(key []string, c yamledit.Change, current any) {
 		case value != nil && value != "" && current != nil, c.Remove:
 			continue
 		}
+		s.asMap(key, score, path, c.Value)
 		s.add(key, score, yamledit.Change{Path: path, Value: c.Value, Remove: c.Remove})
+	}
+}
+
+// asMap guesses that a chart makes a list of names and values, such as env, from a map.
+func (s *guesser) asMap(key []string, score int, path []string, value any) {
+	if path[len(path)-1] == yamledit.End {
+		path = path[:len(path)-1]
+	} else if items := render.List(value); len(items) == 1 {
+		value = items[0]
+	} else {
+		return
+	}
+	if name := render.Text(value, "name"); name != "" && len(render.Map(value)) == 2 && render.Map(value)["value"] != nil && render.List(s.values, path...) == nil {
+		s.add(key, score, yamledit.Change{Path: append(slices.Clip(path), name), Value: render.Map(value)["value"]})
 	}
 }
 
