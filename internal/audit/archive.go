@@ -90,7 +90,7 @@ func (l *Log) readBack(ctx context.Context, store Store, name string, written Su
 	}
 	defer file.Close()
 	verifier := Verifier{Keys: public}
-	if err := verifier.Read(file); err != nil {
+	if err := verifier.Read(ctx, file); err != nil {
 		return err
 	}
 	if verifier.Exports[0].Checkpoint != written.Checkpoint {

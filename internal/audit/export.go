@@ -33,7 +33,10 @@ func Export(ctx context.Context, w io.Writer, c client.Reader, ring *keys.Ring, 
 		}
 		e.Head = source.last.Sequence
 	})
-	return e.Summary, err
+	if err != nil {
+		return Summary{}, err
+	}
+	return e.Summary, nil
 }
 
 type exporter struct {
@@ -96,7 +99,7 @@ func (e *exporter) add(segment *v1alpha1.AuditSegment) error {
 }
 
 func (e *exporter) choose(segment *v1alpha1.AuditSegment) (selected []string, unselected []int, err error) {
-	if e.Selection.whole() {
+	if e.Selection.Whole() {
 		return segment.Spec.Records, nil, nil
 	}
 	records, err := recordsOf(segment)

@@ -40,7 +40,8 @@ func (s Selection) Check() error {
 // Filtered reports whether records are left out for another reason than their time.
 func (s Selection) Filtered() bool { return s.Proposal != "" || s.Target != "" || s.Actor != "" }
 
-func (s Selection) whole() bool { return !s.Filtered() && s.Since.IsZero() && s.Until.IsZero() }
+// Whole reports whether every record is selected.
+func (s Selection) Whole() bool { return !s.Filtered() && s.Since.IsZero() && s.Until.IsZero() }
 
 // Matches reports whether a record is selected.
 func (s Selection) Matches(r Record) bool {

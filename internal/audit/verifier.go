@@ -3,6 +3,7 @@ package audit
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -43,11 +44,11 @@ type Verifier struct {
 }
 
 // Read checks one export, or several that are joined end to end. A *Fault means that it does not verify.
-func (v *Verifier) Read(r io.Reader) error {
+func (v *Verifier) Read(ctx context.Context, r io.Reader) error {
 	if v.checkpoints == nil {
 		v.checkpoints = map[int64]string{}
 	}
-	in := &lines{scanner: bufio.NewScanner(r)}
+	in := &lines{scanner: bufio.NewScanner(r), stopped: ctx.Err}
 	in.scanner.Buffer(nil, maxLine)
 	err := error(&Fault{Line: 1, Problem: "the file is empty"})
 	for in.next() {
@@ -56,7 +57,7 @@ func (v *Verifier) Read(r io.Reader) error {
 		}
 	}
 	// A line that could not be read explains whatever seemed to be missing.
-	if failure := in.scanner.Err(); errors.Is(failure, bufio.ErrTooLong) {
+	if failure := cmp.Or(ctx.Err(), in.scanner.Err()); errors.Is(failure, bufio.ErrTooLong) {
 		return &Fault{Line: in.number + 1, Problem: fmt.Sprintf("it is longer than %d MiB, which no line of an export is", maxLine>>20)}
 	} else if failure != nil {
 		return failure
@@ -67,12 +68,13 @@ func (v *Verifier) Read(r io.Reader) error {
 // lines reads a file as an editor or a checkout may have saved it: with byte order marks, CRLF or blank lines.
 type lines struct {
 	scanner *bufio.Scanner
+	stopped func() error
 	number  int
 	text    string
 }
 
 func (l *lines) next() bool {
-	for l.scanner.Scan() {
+	for l.stopped() == nil && l.scanner.Scan() {
 		l.number++
 		if l.text = strings.TrimPrefix(l.scanner.Text(), "\ufeff"); strings.TrimSpace(l.text) != "" {
 			return true
@@ -182,7 +184,7 @@ func (r *reading) segment() error {
 		return err
 	}
 	switch {
-	case r.summary.Selection.whole() && (s.Skipped != 0 || len(s.Unselected) > 0):
+	case r.summary.Selection.Whole() && (s.Skipped != 0 || len(s.Unselected) > 0):
 		return r.fault("%s was edited: it leaves records out of an export that has no selection", what)
 	case s.Sequence-s.Skipped != r.last.Sequence+1:
 		return r.misplacedSegment(s)

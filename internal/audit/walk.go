@@ -118,7 +118,7 @@ func Verify(ctx context.Context, c client.Reader, ring *keys.Ring) (int64, error
 	w := &walk{client: c, namespace: ring.Namespace(), verify: trustRing(ctx, ring)}
 	for _, err := range w.segments(ctx) {
 		if err != nil {
-			return w.last.Sequence, err
+			return 0, err
 		}
 	}
 	return w.last.Sequence, nil
