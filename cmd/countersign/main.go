@@ -8,6 +8,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/countersign/countersign/internal/cli"
+	"github.com/countersign/countersign/internal/cli/audit"
 	"github.com/countersign/countersign/internal/cli/doctor"
 	"github.com/countersign/countersign/internal/cli/drain"
 	"github.com/countersign/countersign/internal/cli/ignores"
@@ -28,6 +29,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(serveCommand())
 	root.AddCommand(proposals.Commands()...)
 	root.AddCommand(doctor.Command(), mcpCommand())
+	root.AddCommand(audit.Command())
 	root.AddCommand(whyCommand())
 	root.AddCommand(gitWorkerCommand())
 	root.AddCommand(ignores.Command())
