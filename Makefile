@@ -4,7 +4,7 @@ CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-g
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: build demo test interop soak bench dist lint generate chart check-generated cluster-binaries
+.PHONY: build demo test interop soak bench dist lint generate chart check-generated cluster-binaries object-store
 
 build:
 	go build -o bin/ ./cmd/countersign ./cmd/sandbox
@@ -14,7 +14,7 @@ build:
 demo: build cluster-binaries
 	@exec bin/sandbox --dir bin/demo --demo $(if $(filter-out 0,$(AUTO)),--auto)
 
-test: cluster-binaries
+test: cluster-binaries object-store
 	go test -race -count=1 -timeout 30m ./...
 
 soak: cluster-binaries
@@ -56,6 +56,9 @@ check-generated: generate
 # Fetched once here, so that suites which start side by side do not all fetch them.
 cluster-binaries:
 	@sh test/cluster/assets.sh >/dev/null
+
+object-store:
+	@sh test/objectstore/assets.sh >/dev/null
 
 $(CONTROLLER_GEN):
 	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)

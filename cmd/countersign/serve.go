@@ -29,6 +29,7 @@ func serveCommand() *cobra.Command {
 	web, slack := &webPart{settings: &s.settings}, &slackPart{}
 	parts := []part{
 		&s.settings,
+		&auditPart{},
 		&webhookPart{},
 		&gitopsPart{},
 		web,

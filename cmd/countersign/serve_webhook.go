@@ -30,6 +30,6 @@ func (w *webhookPart) check() error {
 
 func (w *webhookPart) wire(ctx context.Context, s *server) error {
 	s.certificate.Namespace, s.certificate.DNSName = s.namespace, cmp.Or(w.dnsName, "countersign-webhook."+s.namespace+".svc")
-	hook := &admission.Webhook{Audit: s.audit, Keys: s.keys, MaxOpen: w.maxOpen}
+	hook := &admission.Webhook{Audit: s.audit, Keys: s.keys, Backlog: s.backlog, MaxOpen: w.maxOpen}
 	return errors.Join(s.certificate.Setup(ctx, s.manager), hook.Setup(ctx, s.manager), s.manager.AddReadyzCheck("webhook", s.manager.GetWebhookServer().StartedChecker()))
 }

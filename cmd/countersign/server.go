@@ -54,6 +54,7 @@ type server struct {
 	certificate admission.Certificate
 	keys        *keys.Ring
 	audit       *audit.Log
+	backlog     admission.Backlog
 	gate        *approvals.Gate
 	finder      gitops.Finder
 	links       *links.Store
@@ -134,9 +135,6 @@ func (c *settings) wire(ctx context.Context, s *server) (err error) {
 		return fmt.Errorf("the CRDs are not installed: %w", err)
 	} else if err != nil {
 		return fmt.Errorf("loading the signing keys (check --kubeconfig and --namespace): %w", err)
-	}
-	if _, err := s.keys.Public(ctx); err != nil {
-		logger.Error(err, "nothing can be approved or applied")
 	}
 	s.audit = audit.NewLog(s.client, s.keys, c.clusterName)
 	s.gate = &approvals.Gate{

@@ -37,9 +37,9 @@ func (w *Webhook) validate(ctx context.Context, req admission.Request) admission
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	if req.Kind.Kind == v1alpha1.KindProposal {
-		return w.validateProposal(ctx, req, object, old)
+		return w.unlessBacklogged(ctx, req, w.validateProposal(ctx, req, object, old))
 	}
-	return validatePatch(req, object, old)
+	return w.unlessBacklogged(ctx, req, validatePatch(req, object, old))
 }
 
 // verdict answers as the API server's own validation does, so that kubectl names each field.

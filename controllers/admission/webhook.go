@@ -25,6 +25,8 @@ const openByProposer = "openByProposer"
 type Webhook struct {
 	Audit *audit.Log
 	Keys  *keys.Ring
+	// Backlog, if set, holds back new changes while the audit log is too far from being exported.
+	Backlog Backlog
 	// MaxOpen is how many open Proposals one proposer may have. 0 is unlimited.
 	MaxOpen int
 

@@ -1,0 +1,68 @@
+package archive
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/keys"
+)
+
+var _ = Describe("the monitor", func() {
+	It("warns at half of the limit, refuses at the limit, and admits again after an export", func(ctx context.Context) {
+		// It is on another replica than the one that writes.
+		monitor.Log, monitor.Limit = audit.NewLog(k8s, ring, "prod"), 100<<10
+		write(ctx, 40<<10, "a")
+		start(monitor)
+		Expect(monitor.Admit(ctx)).To(BeEmpty())
+		Expect(output.Contents()).To(BeEmpty())
+
+		write(ctx, 40<<10, "b")
+		pass(time.Minute)
+		const warning = "81 KiB of the audit log is not exported, and new Proposals are refused from 100 KiB, before etcd fills; an administrator must set --audit-export-url"
+		Expect(monitor.Admit(ctx)).To(Equal(warning))
+		Expect(output).To(gbytes.Say(warning))
+		Expect([]float64{value(backlogSegments), value(backlogLimit)}).To(Equal([]float64{2, 100 << 10}))
+		Expect(value(backlogBytes)).To(And(BeNumerically("~", 81<<10, 1<<10), Equal(value(storedBytes))))
+
+		write(ctx, 40<<10, "c")
+		pass(admissionAge)
+		_, refused := monitor.Admit(ctx)
+		Expect(refused).To(BeTrue())
+
+		Expect(exporter(GinkgoT().TempDir()).run(ctx)).To(Succeed())
+		pass(admissionAge)
+		Expect(monitor.Admit(ctx)).To(BeEmpty())
+		Expect(value(backlogBytes)).To(BeZero())
+	})
+
+	It("admits anything without a limit", func(ctx context.Context) {
+		write(ctx, 40<<10, "a")
+		Expect(monitor.Admit(ctx)).To(BeEmpty())
+	})
+
+	It("notices a lost key, stops the signing, and notices its return", func(ctx context.Context) {
+		write(ctx, 1, "a")
+		start(monitor)
+		Expect(value(keyMissing)).To(BeZero())
+		secret := &corev1.Secret{}
+		Expect(k8s.Get(ctx, client.ObjectKey{Namespace: ring.Namespace(), Name: keys.SecretName}, secret)).To(Succeed())
+		Expect(k8s.Delete(ctx, secret)).To(Succeed())
+		pass(time.Minute)
+		Expect(value(keyMissing)).To(BeEquivalentTo(1))
+		Expect(output).To(gbytes.Say("the signing key is missing although signed data exists"))
+		Expect(auditLog.Append(ctx, audit.Record{ID: "b"})).To(MatchError(keys.ErrMissing))
+
+		secret.ResourceVersion = ""
+		Expect(k8s.Create(ctx, secret)).To(Succeed())
+		pass(time.Minute)
+		Expect(value(keyMissing)).To(BeZero())
+		write(ctx, 1, "b")
+	})
+})
