@@ -18,7 +18,7 @@ test: cluster-binaries object-store
 	go test -race -count=1 -timeout 30m ./...
 
 soak: cluster-binaries
-	go test -count=1 -timeout 40m ./test/soak -v -ginkgo.v -ginkgo.focus=storm -proposals=$(or $(PROPOSALS),200) $(if $(SEED),-ginkgo.seed=$(SEED))
+	go test -count=1 -timeout 0 ./test/soak -v -ginkgo.v -ginkgo.timeout=40m -ginkgo.focus="storm|prevail" -proposals=$(or $(PROPOSALS),200) $(if $(SEED),-ginkgo.seed=$(SEED))
 
 bench: build cluster-binaries
 	go run ./test/bench --program bin/countersign --dir bin/bench $(if $(SIZES),--sizes $(SIZES)) $(if $(PROFILE),--profile)

@@ -76,6 +76,7 @@ networkPolicy:
   enabled: false
   pagesFrom: []
   metricsFrom: []
+  # Name the API server here: see docs/install.md.
   webhookFrom: []
   # Egress rules. Without any, egress is not restricted.
   egress: []

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,7 +19,11 @@ import (
 	"github.com/countersign/countersign/internal/target"
 )
 
-const maxChanges = 20
+const (
+	maxChanges = 20
+	// maxDepth is past any real manifest. Each level lengthens every path below it, so the cost of a preview grows with its square.
+	maxDepth = 100
+)
 
 func (w *Webhook) validateProposal(ctx context.Context, req admission.Request, object, old *loose) admission.Response {
 	if old != nil {
@@ -61,7 +66,26 @@ func checkSize(object *loose) field.ErrorList {
 	if len(encoded) > maxSize {
 		return field.ErrorList{field.Forbidden(specPath, fmt.Sprintf("it takes %d bytes, and the limit is %d KiB", len(encoded), maxSize>>10))}
 	}
+	if depth := nesting(encoded); depth > maxDepth {
+		return field.ErrorList{field.Forbidden(specPath, fmt.Sprintf("it is nested %d levels deep, and the limit is %d", depth, maxDepth))}
+	}
 	return nil
+}
+
+// nesting returns the depth of valid JSON.
+func nesting(encoded []byte) (deepest int) {
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	for depth := 0; ; deepest = max(deepest, depth) {
+		switch token, err := decoder.Token(); {
+		case err != nil:
+			return deepest
+		case token == json.Delim('{'), token == json.Delim('['):
+			depth++
+		case token == json.Delim('}'), token == json.Delim(']'):
+			depth--
+		}
+	}
 }
 
 func checkChanges(spec *v1alpha1.ProposalSpec) field.ErrorList {
