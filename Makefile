@@ -4,7 +4,7 @@ CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-g
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
-.PHONY: build demo test interop soak bench dist lint generate chart check-generated cluster-binaries object-store
+.PHONY: build demo test interop soak bench dist lint generate chart check-generated cluster-binaries object-store browser
 
 build:
 	go build -o bin/ ./cmd/countersign ./cmd/sandbox
@@ -14,7 +14,7 @@ build:
 demo: build cluster-binaries
 	@exec bin/sandbox --dir bin/demo --demo $(if $(filter-out 0,$(AUTO)),--auto)
 
-test: cluster-binaries object-store
+test: cluster-binaries object-store browser
 	go test -race -count=1 -timeout 30m ./...
 
 soak: cluster-binaries
@@ -59,6 +59,11 @@ cluster-binaries:
 
 object-store:
 	@sh test/objectstore/assets.sh >/dev/null
+# The review pages are tested in Chromium. Only root on Debian can be given one without being asked.
+browser:
+	@command -v "$${COUNTERSIGN_TEST_CHROMIUM:-chromium}" >/dev/null || \
+	  { [ "$$(id -u)" = 0 ] && apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null; } || \
+	  { echo "Install chromium, or name a Chrome program in COUNTERSIGN_TEST_CHROMIUM."; exit 1; }
 
 $(CONTROLLER_GEN):
 	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)

@@ -108,7 +108,12 @@ func ownership(heading span, o *v1alpha1.Ownership) []span {
 		spans = append(spans, plain("a tool "))
 	}
 	verdict := map[metav1.ConditionStatus]string{metav1.ConditionTrue: "will revert this change.", metav1.ConditionFalse: "will not revert this change."}
-	spans = append(spans, bold(cmp.Or(verdict[o.Conflict], "may revert this change.")), plain(" %s", o.Message))
+	why := o.Message
+	if len(o.Fields) == 1 && o.Conflict != metav1.ConditionUnknown {
+		// The whole message would name the owner and the field again.
+		why = o.Fields[0].Message
+	}
+	spans = append(spans, bold(cmp.Or(verdict[o.Conflict], "may revert this change.")), plain(" %s", why))
 	if len(o.Windows) > 0 {
 		spans = append(spans, plain(" Sync windows: %s.", strings.Join(o.Windows, "; ")))
 	}
