@@ -30,7 +30,7 @@ func serveCommand() *cobra.Command {
 	parts := []part{
 		&s.settings,
 		&auditPart{},
-		&webhookPart{},
+		&webhookPart{server: s},
 		&gitopsPart{},
 		web,
 		slack,

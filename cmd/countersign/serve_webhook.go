@@ -4,26 +4,36 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/countersign/countersign/controllers/admission"
 )
 
 // webhookPart is the admission webhook.
 type webhookPart struct {
-	dnsName string
-	maxOpen int
+	server                *server
+	dnsName, clientCAFile string
+	maxOpen               int
 }
 
 func (w *webhookPart) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&w.dnsName, "webhook-dns-name", "", "host by which the API server calls the webhook (default countersign-webhook.<namespace>.svc)")
+	flags.StringVar(&w.clientCAFile, "webhook-client-ca-file", "", "file that holds the authority of the API server's client certificate; unset, the webhook answers any caller")
 	flags.IntVar(&w.maxOpen, "max-open-proposals", 100, "open Proposals that one proposer may have; 0 is unlimited")
 }
 
-func (w *webhookPart) check() error {
+func (w *webhookPart) check() (err error) {
 	if w.maxOpen < 0 {
 		return errors.New("--max-open-proposals cannot be negative")
+	}
+	if w.clientCAFile == "" {
+		return nil
+	}
+	if w.server.webhookCallers, err = cert.NewPool(w.clientCAFile); err != nil {
+		return fmt.Errorf("--webhook-client-ca-file: %w", err)
 	}
 	return nil
 }

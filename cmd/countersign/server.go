@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -62,6 +63,8 @@ type server struct {
 	provers     map[v1alpha1.Channel]links.Prover
 	channels    []notify.Channel
 	proposals   admission.Adviser
+	// webhookCallers is nil if anyone may call the webhook.
+	webhookCallers *x509.CertPool
 	// owners announce changes to GitOps owners, here and on a hub.
 	owners []*gitops.Cache
 	// github is nil without GitHub settings.
@@ -164,7 +167,7 @@ func (s *server) newManager() (ctrl.Manager, error) {
 		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		Metrics:                       metricsserver.Options{BindAddress: s.metricsAddress},
 		HealthProbeBindAddress:        s.healthAddress,
-		WebhookServer:                 webhook.NewServer(webhook.Options{Host: host, Port: hook.Port, TLSOpts: []func(*tls.Config){s.certificate.Configure}}),
+		WebhookServer:                 admission.NewServer(webhook.Options{Host: host, Port: hook.Port, TLSOpts: []func(*tls.Config){s.certificate.Configure}}, s.webhookCallers),
 		LeaderElection:                s.leaderElect,
 		LeaderElectionID:              "countersign",
 		LeaderElectionNamespace:       s.namespace,
