@@ -72,7 +72,7 @@ func (s Selection) String() string {
 			parts = append(parts, fmt.Sprintf("%s %q", filter[0], filter[1]))
 		}
 	}
-	text := "every record"
+	text := "complete"
 	if s.Filtered() {
 		text = "not complete: filtered to the records with " + strings.Join(parts, " and ")
 	}
