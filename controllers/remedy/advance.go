@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,8 @@ import (
 // patience is how long passing faults may hold a remedy up. Repairs rest meanwhile, so it must end;
 // it is longer than GitHub's rate limit can last.
 const patience = 2 * time.Hour
+
+const heldUp = "Held up, and being tried again: "
 
 // advance takes the latest order up, and moves its remedy on as far as it can go.
 func (p *pass) advance(ctx context.Context) error {
@@ -72,6 +75,9 @@ func (p *pass) drop(ctx context.Context, remedy *v1.Remedy) error {
 func (p *pass) react(ctx context.Context, remedy *v1.Remedy, err error) error {
 	preparing := remedy == p.state.Preparing
 	switch {
+	case err == nil && remedy.State == v1.RemedyMerged && strings.HasPrefix(remedy.Message, heldUp):
+		remedy.Message = awaitingOwner(remedy)
+		return nil
 	case err == nil, errors.Is(err, errOvertaken), ctx.Err() != nil:
 		return err
 	case errors.Is(err, errUnconfirmed):
@@ -80,7 +86,7 @@ func (p *pass) react(ctx context.Context, remedy *v1.Remedy, err error) error {
 		remedy.Diff = byHand(err)
 		return p.abort(ctx, remedy, v1.RemedyFailed, sentence(err))
 	}
-	remedy.Message = "Held up, and being tried again: " + sentence(err)
+	remedy.Message = heldUp + sentence(err)
 	return err
 }
 
@@ -101,7 +107,7 @@ func (p *pass) abort(ctx context.Context, remedy *v1.Remedy, state v1.RemedyStat
 	return p.enter(ctx, remedy, state, why)
 }
 
-// enter records that a remedy has reached a state, and then stores it.
+// enter records that a remedy has reached a state, and then stores that, with the state of its rule.
 func (p *pass) enter(ctx context.Context, remedy *v1.Remedy, state v1.RemedyState, message string) error {
 	if pull := remedy.PullRequest; pull != nil {
 		remedy.URL = cmp.Or(pull.URL, remedy.URL)
@@ -118,6 +124,13 @@ func (p *pass) enter(ctx context.Context, remedy *v1.Remedy, state v1.RemedyStat
 		return err
 	}
 	remedy.State, remedy.Message = state, message
+	switch rule := p.rule(remedy.Order); {
+	case rule == nil:
+	case state == v1.RemedyActive:
+		rule.State = v1.RuleActive
+	case state == v1.RemedyMerged, state == v1.RemedyOpen && remedy.PullRequest == nil:
+		rule.State = v1.RuleWritten
+	}
 	if remedy == p.state.Preparing {
 		p.state.Remedy, p.state.Preparing = remedy, nil
 	}
@@ -172,10 +185,11 @@ func (p *pass) merged(ctx context.Context, remedy *v1.Remedy, commit string) err
 
 // landed is for an edit that is in Git, and has yet to reach the cluster.
 func (p *pass) landed(ctx context.Context, remedy *v1.Remedy, how string) error {
-	if rule := p.rule(remedy.Order); rule != nil {
-		rule.State = v1.RuleWritten
-	}
-	return p.enter(ctx, remedy, v1.RemedyMerged, how+" Waiting for "+gitops.Name(*remedy.Owner)+" to pick it up.")
+	return p.enter(ctx, remedy, v1.RemedyMerged, how+" "+awaitingOwner(remedy))
+}
+
+func awaitingOwner(remedy *v1.Remedy) string {
+	return "Waiting for " + gitops.Name(*remedy.Owner) + " to pick it up."
 }
 
 func short(commit string) string { return commit[:min(len(commit), 12)] }

@@ -169,7 +169,7 @@ func (p *pass) release(ctx context.Context) error {
 	pending := p.state.Preparing != nil || inState(p.state.Remedy, v1.RemedyOpen)
 	if pending || slices.ContainsFunc(p.state.Rules, p.unfinished) {
 		deleted := p.patch.GetDeletionTimestamp()
-		if deleted == nil || p.Clock.Since(deleted.Time) < p.CleanupTimeout || !hasFinalizer(p.patch) {
+		if deleted == nil || min(p.Clock.Since(deleted.Time), p.Clock.Since(p.leadingSince())) < p.CleanupTimeout || !hasFinalizer(p.patch) {
 			return nil
 		}
 		// Not even the audit log may keep the patch now.

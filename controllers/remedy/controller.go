@@ -71,6 +71,8 @@ type Reconciler struct {
 
 	cache  client.Reader
 	events events.EventRecorder
+	// leadingSince is when this replica first acted. Time in which no replica ran does not count against a clean-up.
+	leadingSince func() time.Time
 	// editing is held from reading our rules on an owner until a live edit of it is stored.
 	editing sync.Mutex
 }
@@ -79,6 +81,7 @@ func (r *Reconciler) targets() target.Client { return target.Client{Client: r.Cl
 
 // act follows orders, pull requests and rules. A patch with none of them costs no request.
 func (r *Reconciler) act(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	r.leadingSince()
 	cached, current := v1.NewPatch(request.Namespace), v1.NewPatch(request.Namespace)
 	if err := r.cache.Get(ctx, request.NamespacedName, cached); err != nil || !r.hasWork(cached) {
 		return ctrl.Result{}, client.IgnoreNotFound(err)

@@ -73,7 +73,7 @@ func (p *pass) publish(ctx context.Context, slot **v1.PullRequest, draw drafter)
 		return pullNews{}, err
 	}
 	if pull := *slot; pull != nil {
-		news, settled := pullNews{state: pullNeedless}, len(pull.Commits) == 0
+		news, settled := pullNews{state: pullNeedless}, len(pull.Commits) == 0 && pull.ProvenAt != ""
 		if current != nil {
 			if news, settled = newsOf(pull, *current), current.HeadSHA == pull.Head; news.state != pullOpen {
 				return news, nil

@@ -53,9 +53,7 @@ func (p *pass) addLive(ctx context.Context, remedy *v1.Remedy) (inGit bool, err 
 			return false, err
 		}
 	}
-	rule := p.rule(remedy.Order)
-	rule.State = v1.RuleWritten
-	return false, p.enter(ctx, remedy, v1.RemedyOpen, fmt.Sprintf("Written, and waiting for %s to pick it up. %s", gitops.Name(rule.Owner), rule.Message))
+	return false, p.enter(ctx, remedy, v1.RemedyOpen, "Written. "+awaitingOwner(remedy)+" "+p.rule(remedy.Order).Message)
 }
 
 func (p *pass) ruleDrafter(remedy *v1.Remedy) drafter {

@@ -38,6 +38,7 @@ const (
 // Setup adds both controllers to the manager.
 func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	r.cache, r.events = mgr.GetCache(), mgr.GetEventRecorder("countersign")
+	r.leadingSince = sync.OnceValue(r.Clock.Now)
 	indexer := mgr.GetFieldIndexer()
 	return errors.Join(
 		indexer.IndexField(ctx, &v1.ClusterObjectPatch{}, byRuleOwner, ruleOwners),

@@ -30,7 +30,9 @@ func ended(patch v1.Patch) string {
 	return ""
 }
 
-func applied(patch v1.Patch) bool { return patch.GetStatus().AppliedGeneration == patch.GetGeneration() }
+func applied(patch v1.Patch) bool {
+	return patch.GetStatus().AppliedGeneration == patch.GetGeneration()
+}
 
 // gitOnly reports whether a grant allows a change of Git and none of the live object.
 func gitOnly(grant *v1.Grant) bool {

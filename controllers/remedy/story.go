@@ -53,7 +53,7 @@ func (s story) body(through *gitops.Found, proof forge.Proof, head string) strin
 		"### Rendered difference",
 		markdown.Fence("diff", fit(proof.RenderedDiff, maxShownDiff)),
 		"### Proof",
-		fmt.Sprintf("Commit %s was rendered against %s at %s. Nothing else that %s applies differs. The proof is repeated when the base moves, and covers nobody else's commits.",
+		fmt.Sprintf("The edit in commit %s was rendered against %s at %s. Nothing else that %s applies differs. The proof is repeated when the base moves, and covers nobody else's commits.",
 			head, code(proof.Base), proof.BaseSHA, text(chain[0])),
 		checked,
 		"### Authority",

@@ -119,14 +119,10 @@ func (p *pass) activate(ctx context.Context, rule *v1.IgnoreRule) error {
 		p.forget(order) // What is back is its successor, which has taken over its claim on the sync option.
 		return nil
 	}
-	before := rule.State
-	rule.State = v1.RuleActive
-	if remedy := p.remedyOf(rule); remedy != nil {
-		if err := p.enter(ctx, remedy, v1.RemedyActive, rule.Message); err != nil {
-			rule.State = before
-			return err
-		}
+	if remedy := p.remedyOf(rule); remedy != nil && remedy.State != v1.RemedyActive {
+		return p.enter(ctx, remedy, v1.RemedyActive, rule.Message)
 	}
+	rule.State = v1.RuleActive
 	return nil
 }
 
