@@ -1,0 +1,26 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+)
+
+func TestRemedySettings(t *testing.T) {
+	for argument, wrong := range map[string]bool{
+		"--git-max-memory=1Gi": false, "--chart-host=charts.example.com:8443,ghcr.io": false,
+		"--git-max-memory=512": true, "--git-max-size=-1Gi": true, "--git-timeout=0": true, "--git-jobs=0": true,
+		"--cleanup-timeout=0": true, "--chart-host=https://charts.example.com": true,
+	} {
+		part, flags := &remedyPart{}, pflag.NewFlagSet("serve", pflag.ContinueOnError)
+		part.addFlags(flags)
+		if err := flags.Parse([]string{argument}); err != nil {
+			t.Fatal(err)
+		}
+		flag, _, _ := strings.Cut(argument, "=")
+		if err := part.check(); (err != nil) != wrong || wrong && !strings.Contains(err.Error(), flag) {
+			t.Errorf("%s: got %v", argument, err)
+		}
+	}
+}

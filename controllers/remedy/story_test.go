@@ -1,0 +1,54 @@
+package remedy
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	. "github.com/onsi/gomega"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/integrations/github"
+	"github.com/countersign/countersign/internal/forge"
+	"github.com/countersign/countersign/internal/gitops"
+)
+
+// passFor has the same text wherever a proposer or an approver can put some.
+func passFor(text string) *pass {
+	patch := &v1.ClusterObjectPatch{Spec: v1.PatchSpec{TargetRef: v1.TargetRef{Kind: "ClusterRole", Name: text}}}
+	patch.Name, patch.UID = "p", "uid"
+	return &pass{
+		Reconciler: &Reconciler{Settings: Settings{Cluster: "prod", PageURL: "https://countersign.example.com"}}, patch: patch,
+		grant: &v1.Grant{Digest: "grant", ApprovedBy: text, Proposer: v1.Proposer{Username: text}},
+		order: &v1.Order{Digest: "order", Reason: text, Approvers: []v1.Identity{{Username: text}}},
+	}
+}
+
+func TestNamesStayInert(t *testing.T) {
+	for _, name := range []string{"system:view", "a..b.lock", "@everyone fixes #1", "closes GH-1", "[skip ci]", "x\ny\u2028z", "{{ .Values }} ${HOME}", strings.Repeat("é", 300)} {
+		g, p := NewWithT(t), passFor(name)
+		g.Expect(exec.Command("git", "check-ref-format", "--branch", p.branch(&draft{order: "order"})).Run()).To(Succeed(), name)
+		g.Expect(p.title("Change", []string{"/" + name})).To(And(
+			MatchRegexp(`^Change [^\s@#]+ of ClusterRole [^\s@#]+ on prod$`), Not(ContainSubstring("GH-"))))
+		g.Expect(p.ruleComment(&v1.IgnoreRule{ApprovedBy: name, Reason: name})).To(MatchRegexp(`^Owned by [^{}$\n\x{2028}]+$`))
+	}
+}
+
+func TestDescriptionFitsGitHub(t *testing.T) {
+	for _, filler := range []string{"a", "`", "@", "\x00", "é"} {
+		long := strings.Repeat(filler, 100_000)
+		s := &situation{found: &gitops.Found{Owner: v1.GitOpsOwner{Name: long}}}
+		proof := forge.Proof{RenderedDiff: long}
+		for i := range 200 {
+			s.fields = append(s.fields, v1.FieldChange{Path: fmt.Sprint("/", i), Before: long, After: long})
+			proof.Checked = append(proof.Checked, long)
+		}
+		body := passFor(long).changeStory(s).body(s.found, proof, "head")
+		g := NewWithT(t)
+		g.Expect(utf8.RuneCountInString(body)).To(BeNumerically("<=", github.MaxBody))
+		g.Expect(utf8.ValidString(body)).To(BeTrue())
+		g.Expect(body).To(And(ContainSubstring("(cut short)"), MatchRegexp(`- and \d+ more`), ContainSubstring("Approved by")))
+	}
+}
