@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -69,8 +70,9 @@ type Reconciler struct {
 	Forge Forge
 	Clock clock.PassiveClock
 
-	cache  client.Reader
-	events events.EventRecorder
+	cache     client.Reader
+	events    events.EventRecorder
+	discovery discovery.DiscoveryInterface
 	// leadingSince is when this replica first acted. Time in which no replica ran does not count against a clean-up.
 	leadingSince func() time.Time
 	// editing is held from reading our rules on an owner until a live edit of it is stored.

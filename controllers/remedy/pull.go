@@ -198,13 +198,6 @@ func (p *pass) prove(ctx context.Context, d *draft, pull *v1.PullRequest, mayPus
 	return forge.Proof{}, cmp.Or(refusal, refuse("%s no longer reads the branch that the pull request is for.", gitops.Name(d.through.Owner)))
 }
 
-func (p *pass) job(ctx context.Context, d *draft, at place) (job forge.Job, err error) {
-	job = forge.Job{Repository: at.repository, Base: at.Branch, Request: d.request, Exact: d.exact}
-	job.Request.RepoURL, job.Request.Owner = at.URL, d.through.Object
-	job.Request.Related, job.Request.Siblings, err = p.Finder.Surroundings(ctx, d.through, at.Source)
-	return job, err
-}
-
 // withdraw closes a pull request if there is an open one. If it has been merged, it returns that commit.
 func (p *pass) withdraw(ctx context.Context, pull *v1.PullRequest, why string) (merged string, err error) {
 	current, err := p.lookUp(ctx, pull)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -36,7 +37,10 @@ const (
 )
 
 // Setup adds both controllers to the manager.
-func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
+func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) (err error) {
+	if r.discovery, err = discovery.NewDiscoveryClientForConfig(mgr.GetConfig()); err != nil {
+		return err
+	}
 	r.cache, r.events = mgr.GetCache(), mgr.GetEventRecorder("countersign")
 	r.leadingSince = sync.OnceValue(r.Clock.Now)
 	indexer := mgr.GetFieldIndexer()

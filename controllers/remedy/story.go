@@ -161,8 +161,8 @@ func (p *pass) removalStory(rule *v1.IgnoreRule, why string) story {
 
 // ruleComment goes above a rule in Git. It may land in a template, where braces and dollar signs act.
 func (p *pass) ruleComment(rule *v1.IgnoreRule) string {
-	comment := fmt.Sprintf("Owned by %s on %s (Countersign), approved by %s. Reason: %s", p.patch.Ref(), p.Cluster, rule.ApprovedBy, rule.Reason)
-	return strings.Join(strings.Fields(notInComment.ReplaceAllString(shorten(comment, maxShownText), " ")), " ")
+	comment := fmt.Sprintf("Added for %s on %s, the owner of %s. Approved by %s. Reason: %s", p.patch.Ref(), p.Cluster, shorten(strings.Join(rule.Paths, ", "), maxShownText), rule.ApprovedBy, shorten(rule.Reason, maxShownText))
+	return strings.Join(strings.Fields(notInComment.ReplaceAllString(comment, " ")), " ")
 }
 
 var notInComment = regexp.MustCompile(`[{}$\pC\pZ]`)

@@ -32,7 +32,7 @@ func TestNamesStayInert(t *testing.T) {
 		g.Expect(exec.Command("git", "check-ref-format", "--branch", p.branch(&draft{order: "order"})).Run()).To(Succeed(), name)
 		g.Expect(p.title("Change", []string{"/" + name})).To(And(
 			MatchRegexp(`^Change [^\s@#]+ of ClusterRole [^\s@#]+ on prod$`), Not(ContainSubstring("GH-"))))
-		g.Expect(p.ruleComment(&v1.IgnoreRule{ApprovedBy: name, Reason: name})).To(MatchRegexp(`^Owned by [^{}$\n\x{2028}]+$`))
+		g.Expect(p.ruleComment(&v1.IgnoreRule{ApprovedBy: name, Reason: name})).To(MatchRegexp(`^Added for [^{}$\n\x{2028}]+$`))
 	}
 }
 

@@ -24,18 +24,21 @@ type exporter struct {
 	used, limit int64
 }
 
-// checkout writes the base commit's files into dir, which must be empty.
-func (c *clone) checkout(dir string, limit int64) error {
+// checkout writes the base commit's files into a new folder below parent.
+func (c *clone) checkout(parent string, limit int64) (dir string, err error) {
 	tree, err := c.base.Tree()
 	if err != nil {
-		return err
+		return "", err
+	}
+	if dir, err = os.MkdirTemp(parent, "files"); err != nil {
+		return "", err
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer root.Close()
-	return (&exporter{root: root, limit: limit}).folder(".", tree, c)
+	return dir, (&exporter{root: root, limit: limit}).folder(".", tree, c)
 }
 
 func (e *exporter) folder(dir string, tree *object.Tree, from *clone) error {

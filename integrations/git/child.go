@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/writeback"
@@ -31,8 +31,10 @@ const (
 // question is the first thing that the child reads. The second, if there is one, is leave to push.
 type question struct {
 	forge.Job
-	URL, Token, Dir string
-	Limits          Limits
+	// URLs holds the address of each repository.
+	URLs       map[string]string
+	Token, Dir string
+	Limits     Limits
 }
 
 // answer is what the child writes after proving, and again after pushing.
@@ -103,13 +105,16 @@ func watchMemory(ctx context.Context, limit int64) error {
 }
 
 func (q *question) work(ctx context.Context, dir string, mayPush <-chan bool, answers chan<- answer) {
-	fence, err := confine(q.URL, q.Limits.Size)
+	fence, err := confine(q.URLs[q.Repository], q.Limits.Size)
 	if err != nil {
 		answers <- answer{Failure: q.failure(err)}
 		return
 	}
 	proof := forge.Proof{Repository: q.Repository}
 	cloned, err := q.clone(ctx, dir, &proof)
+	if err == nil {
+		err = q.fetchOthers(ctx, dir)
+	}
 	if err = fence.explain(err); err == nil {
 		err = q.prove(ctx, dir, cloned, &proof)
 	}
@@ -121,7 +126,7 @@ func (q *question) work(ctx context.Context, dir string, mayPush <-chan bool, an
 }
 
 func (q *question) clone(ctx context.Context, dir string, proof *forge.Proof) (*clone, error) {
-	origin := remote{url: q.URL, auth: &githttp.BasicAuth{Username: "x-access-token", Password: q.Token}}
+	origin := q.remote(q.Repository)
 	known, err := origin.branches(ctx)
 	if err != nil {
 		return nil, err
@@ -133,15 +138,12 @@ func (q *question) clone(ctx context.Context, dir string, proof *forge.Proof) (*
 	if q.Commit != nil && !known.tips[q.Commit.Branch].IsZero() {
 		proof.BranchSHA = known.tips[q.Commit.Branch].String()
 	}
-	return origin.clone(ctx, dir, proof.Base, q.At, 1)
+	return origin.clone(ctx, dir, plumbing.NewBranchReferenceName(proof.Base), q.At, 1)
 }
 
 func (q *question) prove(ctx context.Context, dir string, cloned *clone, proof *forge.Proof) (err error) {
 	proof.BaseSHA = cloned.base.Hash.String()
-	if q.Request.Dir, err = os.MkdirTemp(dir, "files"); err != nil {
-		return err
-	}
-	if err := cloned.checkout(q.Request.Dir, q.Limits.Size); err != nil {
+	if q.Request.Dir, err = cloned.checkout(dir, q.Limits.Size); err != nil {
 		return err
 	}
 	if q.Exact {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/transport"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 	"github.com/go-git/go-git/v5/storage/memory"
 )
 
@@ -24,18 +25,27 @@ type remote struct {
 	auth transport.AuthMethod
 }
 
+func (q *question) remote(repository string) remote {
+	return remote{url: q.URLs[repository], auth: &githttp.BasicAuth{Username: "x-access-token", Password: q.Token}}
+}
+
 // branches are a repository's branches as it advertised them.
 type branches struct {
 	tips map[string]plumbing.Hash
 	// head is the default branch.
 	head string
+	// names holds a branch or tag for each commit that has one.
+	names map[string]plumbing.ReferenceName
 }
 
 func (r remote) branches(ctx context.Context) (branches, error) {
 	lister := gogit.NewRemote(memory.NewStorage(), &config.RemoteConfig{Name: gogit.DefaultRemoteName, URLs: []string{r.url}})
-	refs, err := lister.ListContext(ctx, &gogit.ListOptions{Auth: r.auth})
-	found := branches{tips: map[string]plumbing.Hash{}}
+	refs, err := lister.ListContext(ctx, &gogit.ListOptions{Auth: r.auth, PeelingOption: gogit.AppendPeeled})
+	found := branches{tips: map[string]plumbing.Hash{}, names: map[string]plumbing.ReferenceName{}}
 	for _, ref := range refs {
+		if ref.Name().IsBranch() || ref.Name().IsTag() {
+			found.names[ref.Hash().String()] = plumbing.ReferenceName(strings.TrimSuffix(ref.Name().String(), "^{}"))
+		}
 		if name, ok := strings.CutPrefix(ref.Name().String(), "refs/heads/"); ok {
 			found.tips[name] = ref.Hash()
 		} else if ref.Name() == plumbing.HEAD {
@@ -52,15 +62,15 @@ type clone struct {
 	base       *object.Commit
 }
 
-// clone copies a branch into a new folder below dir. It is always a fresh copy, because go-git cannot
+// clone copies a branch or tag into a new folder below dir. It is always a fresh copy, because go-git cannot
 // reliably fetch into a shallow one. At is a commit of the branch, or empty for its tip.
-func (r remote) clone(ctx context.Context, dir, branch, at string, depth int) (*clone, error) {
+func (r remote) clone(ctx context.Context, dir string, ref plumbing.ReferenceName, at string, depth int) (*clone, error) {
 	dir, err := os.MkdirTemp(dir, "git")
 	if err != nil {
 		return nil, err
 	}
 	repository, err := gogit.PlainCloneContext(ctx, dir, true, &gogit.CloneOptions{
-		URL: r.url, Auth: r.auth, ReferenceName: plumbing.NewBranchReferenceName(branch), SingleBranch: true, Depth: depth, Tags: gogit.NoTags,
+		URL: r.url, Auth: r.auth, ReferenceName: ref, SingleBranch: true, Depth: depth, Tags: gogit.NoTags,
 	})
 	if err != nil {
 		return nil, err
@@ -75,9 +85,9 @@ func (r remote) clone(ctx context.Context, dir, branch, at string, depth int) (*
 	base, err := repository.CommitObject(plumbing.NewHash(at))
 	switch missing := errors.Is(err, plumbing.ErrObjectNotFound); {
 	case missing && depth < historyDepth:
-		return r.clone(ctx, dir, branch, at, historyDepth)
+		return r.clone(ctx, dir, ref, at, historyDepth)
 	case missing:
-		return nil, refused("Commit %s is not among the last %d of branch %s.", at, historyDepth, branch)
+		return nil, refused("Commit %s is not among the last %d of %s.", at, historyDepth, ref.Short())
 	}
 	return &clone{remote: r, repository: repository, base: base}, err
 }

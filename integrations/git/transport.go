@@ -67,7 +67,7 @@ func (f *fence) explain(err error) error {
 		return nil
 	case f.received.Load() > f.limit: // go-git keeps only the text of an error that interrupts a pack.
 		return tooLarge(f.limit)
-	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed), errors.Is(err, transport.ErrRepositoryNotFound):
+	case denied(err):
 		return lasting("%s; check that the repository exists and that the App or token may write to its contents", strings.TrimSpace(err.Error()))
 	case errors.Is(err, transport.ErrEmptyRemoteRepository), errors.Is(err, gogit.NoMatchingRefSpecError{}):
 		return lasting("%v", err)

@@ -85,7 +85,11 @@ func (w *Worker) Run(ctx context.Context, job forge.Job, mayPush func(forge.Proo
 		return forge.Proof{}, fmt.Errorf("starting the process that clones and renders: %w", err)
 	}
 	defer process.end()
-	proof, err := process.ask(ctx, question{Job: job, URL: w.host.CloneURL(job.Repository), Token: token, Dir: dir, Limits: w.limits})
+	urls := map[string]string{job.Repository: w.host.CloneURL(job.Repository)}
+	for _, other := range job.Others {
+		urls[other.Repository] = w.host.CloneURL(other.Repository)
+	}
+	proof, err := process.ask(ctx, question{Job: job, URLs: urls, Token: token, Dir: dir, Limits: w.limits})
 	if err != nil || proof.Commit == "" {
 		return proof, err
 	}

@@ -15,13 +15,22 @@ type Job struct {
 	Base string
 	// At is a commit of Base to look at in place of its tip.
 	At string
-	// Request is what to plan. Its Dir and AllowedHosts are filled in for it.
+	// Request is what to plan. Its Dir, ChartDirs and AllowedHosts are filled in for it.
 	Request writeback.Request
+	// Others are the owner's other repositories on the host, from which a chart may come. They are only read.
+	Others []Source
 	// Exact is for fields that were worked out from the cluster's copy of the target, and hold whole lists.
 	// The job fails, for now, unless Git declares each field's old or new value: the edit would undo a commit that the cluster has not seen.
 	Exact bool
 	// Commit describes the commit that holds the edit. Without it, the job only looks.
 	Commit *Commit
+}
+
+// Source is a repository at the commit that an owner reports or, without one, at the tip of a branch.
+type Source struct {
+	// URL is the owner's name for Repository, which is owner/name.
+	URL, Repository string
+	Branch, Commit  string
 }
 
 // Commit is all that goes into a commit besides its tree and parent, so that a retry makes the same one.

@@ -1,0 +1,315 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/test/standins/github"
+)
+
+// openPull applies a larger size, and has its pull request opened.
+func (m *managed) openPull() contest {
+	GinkgoHelper()
+	c := m.apply(m.setting("size", "large"))
+	c.choose(v1alpha1.ActionPullRequest)
+	c.await(v1alpha1.RemedyOpen)
+	return c
+}
+
+var _ = Describe("A pull request", func() {
+	DescribeTable("changes the value's bytes alone, and hands the field over once the owner has applied it",
+		func(under func(*managed) *managed, tool v1alpha1.Tool, method github.MergeMethod) {
+			m := under(newRepository())
+			c := m.apply(m.setting("size", "large"))
+			Expect(c.conflict()).To(HaveField("Status", metav1.ConditionTrue))
+			Expect(c.gitOps().Owner).To(And(HaveField("Tool", tool), HaveField("Name", m.owner.GetName()), HaveField("Path", "app")))
+			Expect(c.offers()).To(ConsistOf(v1alpha1.RemedyPullRequest, v1alpha1.RemedyIgnoreRule))
+			base := box.GitHub.Branches(m.repository)["main"]
+
+			c.press("pull-request")
+			remedy := c.await(v1alpha1.RemedyOpen)
+			Expect(c.offers()).To(BeEmpty())
+			pull := m.pulls()[0]
+			Expect(remedy.URL).To(Equal(pull.URL))
+			Expect(pull.Head).To(HavePrefix("countersign/sandbox/configmap-settings-"))
+			Expect(m.file(pull.Head, settingsFile)).To(Equal(m.manifest("large")))
+			for _, fact := range []string{"size: small", "size: large", base, m.owner.GetName(), "Approved by: `approver1`", "agents:agent", key(c.proposal)} {
+				Expect(pull.Body).To(ContainSubstring(fact))
+			}
+			Eventually(card(c.proposal)).Should(ContainSubstring(pull.URL))
+
+			m.merge(1, method)
+			c.await(v1alpha1.RemedyMerged)
+			Expect(c.patch.GetStatus().State).To(Equal(v1alpha1.StateApplied), "the owner has not reported the merge")
+			later := m.commit("README.md", "Hello\n")
+			m.sync(m.owner)
+			awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+			Expect(c.gitOps().HandedOverAt).To(Equal(later))
+			Expect(reread(&corev1.ConfigMap{ObjectMeta: m.meta("settings")}).ManagedFields).NotTo(ContainElement(HaveField("Manager", v1alpha1.FieldManager)))
+			Expect(history(c.patch)).To(ContainElements("remedy intent PullRequest", "remedy intent Push", "remedy outcome Open", "merge outcome Merged", "merge HandedOver"))
+			Eventually(func() []string { return reread(c.patch).GetFinalizers() }).Should(BeEmpty())
+		},
+		Entry("Flux, squashed", (*managed).underFlux, v1alpha1.ToolFlux, github.Squash),
+		Entry("Argo CD, rebased", (*managed).underArgo, v1alpha1.ToolArgoCD, github.Rebase),
+	)
+
+	It("is all that approving as a pull request leads to, and can be asked for again", func() {
+		m := newRepository().underArgo()
+		p := m.propose(m.setting("size", "large"))
+		click("approver1", p, "approve-as-pr")
+		c := contest{p, patchOf(p)}
+		c.await(v1alpha1.RemedyOpen)
+		Expect(box.GitHub.ClosePull(m.repository, 1)).To(Succeed())
+		c.await(v1alpha1.RemedyClosed)
+		Eventually(c.offers).Should(ConsistOf(v1alpha1.RemedyPullRequest))
+		Expect(m.pulls()).To(HaveLen(1))
+
+		c.choose(v1alpha1.ActionPullRequest)
+		c.await(v1alpha1.RemedyOpen)
+		merged := m.merge(2, github.MergeCommit)
+		m.playArgo(m.owner, false)
+		Eventually(func() string { return c.gitOps().Owner.Revision }).Should(Equal(merged))
+		Eventually(func() string { return c.await(v1alpha1.RemedyMerged).PullRequest.ProvenAt }).Should(Equal(merged))
+		Expect(c.gitOps().HandedOverAt).To(BeEmpty(), "the owner has compared the merge, and not applied it")
+		Expect(m.values()).To(HaveKeyWithValue("size", "small"))
+
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+		awaitPhase(p, v1alpha1.PhaseApplied)
+		Expect(history(c.patch)).NotTo(ContainElement(HavePrefix("write")))
+	})
+
+	It("is opened once, however often the server is killed or an answer is lost", func() {
+		m := newRepository().underFlux()
+		c := m.apply(m.setting("size", "large"))
+		opening := "POST .*/" + m.repository + "/pulls"
+		box.GitHub.Fail(opening, http.StatusBadGateway, -1)
+		c.choose(v1alpha1.ActionPullRequest)
+		Eventually(c.gitOps).Should(HaveField("Preparing", And(Not(BeNil()), HaveField("Message", ContainSubstring("502")))))
+		pushed := box.GitHub.Branches(m.repository)
+		Expect(pushed).To(HaveLen(2))
+
+		Expect(box.Restart(ctx)).To(Succeed())
+		box.GitHub.Recover()
+		box.GitHub.LoseAnswer(opening)
+		c.await(v1alpha1.RemedyOpen)
+		Expect(m.pulls()).To(HaveLen(1))
+		Expect(box.GitHub.Branches(m.repository)).To(Equal(pushed))
+	})
+
+	It("is proven again when the base moves, and pushed again only if the edit differs and the branch is still ours", func() {
+		m := newRepository().underFlux()
+		c := m.openPull()
+		first := m.pulls()[0].HeadSHA
+		provenAt := func() string { return c.await(v1alpha1.RemedyOpen).PullRequest.ProvenAt }
+
+		unrelated := m.commit("README.md", "Hello\n")
+		Eventually(provenAt).Should(Equal(unrelated))
+		Expect(m.pulls()).To(ConsistOf(And(HaveField("HeadSHA", first), HaveField("Body", ContainSubstring(unrelated)))))
+
+		related := m.commit(settingsFile, m.manifest("small")+"  shape: round\n")
+		Eventually(provenAt).Should(Equal(related))
+		branch := m.pulls()[0].Head
+		Expect(m.file(branch, settingsFile)).To(Equal(m.manifest("large") + "  shape: round\n"))
+
+		theirs, err := box.GitHub.CommitTo(m.repository, branch, map[string]string{"NOTES.md": "Mine\n"})
+		Expect(err).NotTo(HaveOccurred())
+		m.commit(settingsFile, m.manifest("small")+"  shape: square\n")
+		Eventually(func() string { return c.await(v1alpha1.RemedyOpen).Message }).Should(ContainSubstring("Someone else has pushed"))
+		Expect(m.pulls()).To(HaveLen(1))
+		Expect(box.GitHub.Branches(m.repository)).To(HaveKeyWithValue(branch, theirs))
+	})
+
+	It("lets repairs rest while it is open, and go on once a merge has been taken back", func() {
+		m := newRepository().underFlux()
+		change := m.setting("size", "large")
+		change.Drift = &v1alpha1.DriftPolicy{RetryInterval: "10ms"}
+		c := m.apply(change)
+		c.choose(v1alpha1.ActionPullRequest)
+		c.await(v1alpha1.RemedyOpen)
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonDrifted)
+		m.merge(1, github.Squash)
+		c.await(v1alpha1.RemedyMerged)
+		Expect(m.values()).To(HaveKeyWithValue("size", "small"))
+
+		m.commit(settingsFile, m.manifest("small"))
+		Expect(c.await(v1alpha1.RemedyClosed).Message).To(ContainSubstring("does not declare"))
+		Eventually(m.values).Should(HaveKeyWithValue("size", "large"))
+		Eventually(c.offers).Should(ContainElement(v1alpha1.RemedyPullRequest))
+	})
+
+	It("is withdrawn when someone makes the change by hand, which hands the field over too", func() {
+		m := newRepository().underFlux()
+		c := m.openPull()
+		m.commit(settingsFile, m.manifest(`"large"`))
+		Eventually(m.pull(1)).Should(And(HaveField("State", github.Closed), HaveField("Merged", false)))
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+	})
+
+	It("is not needed for a hand-over, which a revision without the change never brings", func() {
+		m := newRepository().underArgo()
+		c := m.apply(m.setting("size", "large"))
+		unrelated := m.commit("README.md", "Hello\n")
+		m.playArgo(m.owner, false)
+		Eventually(c.gitOps).Should(And(HaveField("Undeclared", unrelated), HaveField("HandedOverAt", BeEmpty())))
+		m.commit(settingsFile, m.manifest("large"))
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+		Expect(m.pulls()).To(BeEmpty())
+	})
+
+	DescribeTable("is withdrawn when its patch no longer asks for it",
+		func(end func(*managed, contest), why string) {
+			m := newRepository().underFlux()
+			c := m.openPull()
+			end(m, c)
+			Eventually(m.pull(1)).Should(And(HaveField("State", github.Closed), HaveField("Comments", ConsistOf(HaveField("Body", ContainSubstring(why))))))
+		},
+		Entry("deleted", func(_ *managed, c contest) { c.delete() }, "was deleted"),
+		Entry("edited", func(_ *managed, c contest) {
+			Expect(admin.Patch(ctx, c.patch, merge(`{"spec":{"patch":{"data":{"size":"huge"}}}}`))).To(Succeed())
+		}, "has changed"),
+		Entry("no longer allowed, at the next proof", func(m *managed, _ contest) {
+			m.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) { spec.Remedies = []v1alpha1.RemedyType{} })
+			m.commit("README.md", "Hello\n")
+		}, "do not list PullRequest"),
+	)
+
+	It("fails with the cause where GitHub refuses it, and is offered again", func() {
+		m := newRepository().underFlux()
+		c := m.apply(m.setting("size", "large"))
+		box.GitHub.Fail("POST .*/"+m.repository+"/pulls", http.StatusForbidden, -1)
+		c.choose(v1alpha1.ActionPullRequest)
+		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("needs write access"))
+		Eventually(c.offers).Should(ContainElement(v1alpha1.RemedyPullRequest))
+	})
+
+	It("is not offered for a change that is temporary or that Git leaves alone", func() {
+		m := newRepository().underFlux()
+		temporary := m.setting("size", "large")
+		temporary.RevertAfter = "1h"
+		c := m.apply(temporary)
+		Expect(c.offers()).To(ConsistOf(v1alpha1.RemedyIgnoreRule))
+		Expect(c.conflict().Message).To(ContainSubstring("for a limited time"))
+
+		c = m.apply(m.setting("shape", "round"))
+		Expect(c.conflict()).To(HaveField("Status", metav1.ConditionFalse))
+		Expect(c.offers()).To(BeEmpty())
+	})
+
+	It("sends nothing to another host that an Application names", func() {
+		var requests atomic.Int32
+		elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+		DeferCleanup(elsewhere.Close)
+		m := newRepository().underArgo()
+		c := m.openPull()
+		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"source":{"repoURL":"%s/%s.git"}}}`, elsewhere.URL, m.repository))).To(Succeed())
+		m.commit("README.md", "Hello\n")
+		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("owner has changed"))
+		Eventually(c.conflict).Should(HaveField("Message", ContainSubstring("is not a repository on the GitHub host")))
+		Expect(c.offers()).To(ConsistOf(v1alpha1.RemedyIgnoreRule))
+		Expect(requests.Load()).To(BeZero())
+	})
+
+	It("is not opened for an order that the gate did not sign", func() {
+		m := newRepository().underFlux()
+		other := m.openPull()
+		c := m.apply(m.setting("colour", "blue"))
+		Eventually(func() error {
+			reread(c.patch).GetStatus().RemedyOrder = other.patch.GetStatus().RemedyOrder
+			return controller.Status().Update(ctx, c.patch)
+		}).Should(Succeed())
+		// The controller has seen the copied order by the time that it has looked at a later revision.
+		later := m.commit("README.md", "Hello\n")
+		Expect(admin.Status().Patch(ctx, m.owner, merge(`{"status":{"lastAppliedRevision":"main@sha1:%s"}}`, later))).To(Succeed())
+		Eventually(c.gitOps).Should(And(HaveField("Undeclared", later), HaveField("Remedy", BeNil()), HaveField("Preparing", BeNil())))
+		Expect(m.pulls()).To(HaveLen(1))
+	})
+})
+
+var _ = Describe("Git edits are proven", func() {
+	It("leaves a base alone that another overlay uses", func() {
+		m := newRepository()
+		overlay := "resources:\n  - ../../app\n"
+		m.commit("app/kustomization.yaml", "resources: [settings.yaml]\n", "overlays/here/kustomization.yaml", overlay, "overlays/there/kustomization.yaml", overlay)
+		m.owner = m.create(m.application("app", "overlays/here"))
+		m.sync(m.owner)
+		m.openPull()
+
+		branch := m.pulls()[0].Head
+		want := m.render("main", "overlays/here")
+		want[0].Object["data"].(map[string]any)["size"] = "large"
+		Expect(m.render(branch, "overlays/here")).To(Equal(want))
+		Expect(m.render(branch, "overlays/there")).To(Equal(m.render("main", "overlays/there")))
+	})
+
+	It("closes its pull request once another cluster comes to use the file, and opens no other", func() {
+		m := newRepository().underFlux()
+		c := m.openPull()
+		m.commit("clusters/other/app.yaml", m.kustomization("app-elsewhere", "app"))
+		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("app-elsewhere"))
+		Expect(m.pulls()).To(ConsistOf(HaveField("State", github.Closed)))
+
+		c.choose(v1alpha1.ActionPullRequest)
+		Expect(c.await(v1alpha1.RemedyFailed).Diff).To(ContainSubstring("size: large"))
+		Expect(m.pulls()).To(HaveLen(1))
+		Expect(box.GitHub.Branches(m.repository)).To(HaveLen(2))
+		Eventually(card(c.proposal)).Should(ContainSubstring("To change by hand"))
+	})
+
+	It("refuses a value that a second field shares", func() {
+		m := newRepository()
+		m.commit(settingsFile, m.manifest("&size small")+"  spare: *size\n")
+		c := m.underFlux().apply(m.setting("size", "large"))
+		c.choose(v1alpha1.ActionPullRequest)
+		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("anchor"))
+		Expect(box.GitHub.Branches(m.repository)).To(HaveLen(1))
+	})
+
+	It("edits the values of a chart that another repository holds at a tag", func() {
+		m := newRepository()
+		charts := m.repository + "-charts"
+		template := `{{ if .Capabilities.APIVersions.Has "countersign.dev/v1alpha1/Proposal" }}` + "\n" + m.manifest("{{ .Values.tier }}") + "{{ end }}\n"
+		url, tagged, err := box.GitHub.Commit(charts, map[string]string{
+			"shop/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}\n", "shop/values.yaml": "tier: tiny\n", "shop/templates/settings.yaml": template,
+		})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(box.GitHub.Git(charts, "-c", "user.name=a", "-c", "user.email=a@example.com", "tag", "-am", "Release", "v1.0.0", "main")).Error().NotTo(HaveOccurred())
+		Expect(box.GitHub.Commit(charts, map[string]string{"shop/templates/settings.yaml": m.manifest("{{ .Values.renamed }}")})).Error().NotTo(HaveOccurred())
+		values := m.commit("values.yaml", "tier: small\n")
+		m.underArgo()
+		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"source":null,"sources":[
+			{"repoURL":%q,"path":"shop","targetRevision":"v1.0.0","helm":{"valueFiles":["$values/values.yaml"]}},{"repoURL":%q,"targetRevision":"main","ref":"values"}]},
+			"status":{"sync":{"revision":null,"revisions":[%q,%q]}}}`, url, box.GitHub.CloneURL(m.repository), tagged, values))).To(Succeed())
+		m.openPull()
+		Expect(m.file(m.pulls()[0].Head, "values.yaml")).To(Equal("tier: large\n"))
+	})
+
+	It("keeps a proposer's value as text, in the file and in the description", func() {
+		m := newRepository().underFlux()
+		value := "```\n@everyone fixes #1\n---\nkind: Secret"
+		c := m.apply(m.setting("size", value))
+		c.choose(v1alpha1.ActionPullRequest)
+		c.await(v1alpha1.RemedyOpen)
+		pull := m.pulls()[0]
+		want := m.render("main", "app")
+		want[0].Object["data"].(map[string]any)["size"] = value
+		Expect(m.render(pull.Head, "app")).To(Equal(want))
+		message, err := box.GitHub.Git(m.repository, "log", "-1", "--format=%B", pull.Head)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(strings.TrimSpace(message)).To(Equal(fmt.Sprintf("%s\n\nCountersign-Patch: %s (%s)", pull.Title, c.patch.Ref(), c.patch.GetUID())))
+		Expect(pull.Title).To(Equal("Change /data/size of ConfigMap " + m.name + "/settings on sandbox"))
+		Expect(pull.Body).To(ContainSubstring("\n````diff\n"))
+	})
+})
