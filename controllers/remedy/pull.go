@@ -167,7 +167,7 @@ func (p *pass) announcePush(ctx context.Context, d *draft, pull *v1.PullRequest,
 	return p.save(ctx)
 }
 
-// prove plans a draft at the place of its pull request, or else at the first that allows an edit.
+// prove plans a draft at the place of its pull request, or else at the first that renders the target.
 // Without mayPush it only looks.
 func (p *pass) prove(ctx context.Context, d *draft, pull *v1.PullRequest, mayPush func(forge.Proof) (bool, error)) (forge.Proof, error) {
 	places, err := p.places(d.through)
@@ -190,7 +190,8 @@ func (p *pass) prove(ctx context.Context, d *draft, pull *v1.PullRequest, mayPus
 			job.Commit = &forge.Commit{Branch: p.branch(d), Message: d.story.commitMessage(), Time: d.time}
 		}
 		proof, err := p.Git.Run(ctx, job, mayPush)
-		if !refused(err) {
+		// An edit elsewhere would get round the refusal, unseen by the users that this repository declares.
+		if !refused(err) || proof.Renders {
 			return proof, err
 		}
 		refusal = cmp.Or(refusal, err)

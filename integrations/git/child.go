@@ -152,6 +152,10 @@ func (q *question) prove(ctx context.Context, dir string, cloned *clone, proof *
 		}
 	}
 	result, err := writeback.Plan(ctx, q.Request)
+	if _, refusal := errors.AsType[*writeback.Refusal](err); refusal && len(q.Others) > 0 {
+		_, unrendered := writeback.Rendered(ctx, q.Request)
+		proof.Renders = unrendered == nil
+	}
 	if err != nil || len(result.Files) == 0 {
 		return err
 	}

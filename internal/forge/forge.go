@@ -43,6 +43,8 @@ type Commit struct {
 type Proof struct {
 	// Repository, Base and BaseSHA are the repository, the branch and the commit that were rendered.
 	Repository, Base, BaseSHA string
+	// Renders is set with a refusal if the repository does render the target.
+	Renders bool
 	// Files are the files that the edit changes. None means that Git declares the change already.
 	Files []string
 	// Edit is a digest of those files, before and after.
