@@ -20,6 +20,14 @@ import (
 func DecisionRecord(p *v1alpha1.Proposal, d v1alpha1.Decision) audit.Record {
 	record := decisionRecord(d)
 	record.Proposal = new(p.Ref())
+	if len(p.Status.Preview) == 1 {
+		record.Target = new(p.Status.Preview[0].Target)
+	}
+	for _, shown := range p.Status.Notifications {
+		if shown.Channel == d.Channel && shown.URL != "" {
+			record.Links = append(record.Links, shown.URL)
+		}
+	}
 	return record
 }
 

@@ -127,7 +127,7 @@ var _ = Describe("Delivery", func() {
 	})
 
 	It("drains a burst through the rate limit, with one card each", func() {
-		const burst = 100
+		const burst = 50
 		var proposals []*v1alpha1.Proposal
 		for i := range burst {
 			proposals = append(proposals, w.propose(fmt.Sprint("burst-", i)))

@@ -5,6 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/test/standins/github"
 )
 
@@ -33,6 +34,8 @@ var _ = Describe("A team without Slack", func() {
 		repository.review("newcomer", github.Approved)
 		awaitPhase(p, v1alpha1.PhaseApplied)
 		Expect(votes(p)).To(Equal([]string{"newcomer GitHub"}))
+		Expect(audit.About(ctx, admin, p.UID)).To(ContainElement(And(
+			HaveField("Type", audit.TypeDecision), HaveField("Links", ConsistOf(opened.URL)), HaveField("Target", Equal(&p.Status.Preview[0].Target)))))
 		repository.awaitComment("@newcomer .*Sign in")
 		repository.awaitComment("`/countersign revert`")
 		Expect(repository.pull()).To(And(HaveField("State", github.Closed), HaveField("Merged", false)))
