@@ -2,21 +2,22 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Inquiry asks Countersign a question as the user who creates it. It is created as a dry run, comes
-// back with its status filled in, and is never stored.
+// Inquiry asks Countersign a question as the user who creates it. The answer comes in its status,
+// and a minute later the Inquiry is deleted.
 // +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
 // +kubebuilder:resource:path=inquiries
 type Inquiry struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is the question.
+	// Spec is the question. It cannot be changed.
 	Spec InquirySpec `json:"spec"`
-	// Status is the answer, whatever the client sent.
+	// Status is absent until Countersign has answered.
 	Status *InquiryStatus `json:"status,omitempty"`
 }
 
-// InquiryList is always empty.
+// InquiryList is a list of Inquiries.
 // +kubebuilder:object:root=true
 type InquiryList struct {
 	metav1.TypeMeta `json:",inline"`
@@ -27,6 +28,9 @@ type InquiryList struct {
 
 // InquirySpec holds exactly one question.
 type InquirySpec struct {
+	// Asker is set at admission, whatever the client sent.
+	// +optional
+	Asker Proposer `json:"asker"`
 	// Proposal asks what would become of this Proposal.
 	Proposal *ProposalSpec `json:"proposal,omitempty"`
 	// Owner asks which GitOps tool manages an object.
@@ -49,6 +53,8 @@ type OwnerQuestion struct {
 type InquiryStatus struct {
 	// Refusal says why there is no other answer.
 	Refusal *InquiryRefusal `json:"refusal,omitempty"`
+	// Error says why there is no answer now. Asking again may give one.
+	Error string `json:"error,omitempty"`
 	// Preview is the dry run of the Proposal.
 	Preview []ChangePreview `json:"preview,omitempty"`
 	// Review is what the covering policies would ask for.

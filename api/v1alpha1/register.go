@@ -16,6 +16,7 @@ const (
 	KindClusterObjectPatch = "ClusterObjectPatch"
 	KindObjectPatch        = "ObjectPatch"
 	KindAuditSegment       = "AuditSegment"
+	KindInquiry            = "Inquiry"
 )
 
 // FieldManager names Countersign in managedFields. It must not start with "kubectl": Flux takes

@@ -33,6 +33,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/controllers/admission"
+	"github.com/countersign/countersign/controllers/inquiry"
 	"github.com/countersign/countersign/controllers/notify"
 	"github.com/countersign/countersign/integrations/github"
 	"github.com/countersign/countersign/internal/audit"
@@ -62,7 +63,7 @@ type server struct {
 	invites     *links.Invites
 	provers     map[v1alpha1.Channel]links.Prover
 	channels    []notify.Channel
-	proposals   admission.Adviser
+	proposals   inquiry.Adviser
 	// webhookCallers is nil if anyone may call the webhook.
 	webhookCallers *x509.CertPool
 	// owners announce changes to GitOps owners, here and on a hub.

@@ -16,17 +16,4 @@ webhooks:
       - apiGroups: [countersign.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
-        resources: [proposals, clusterobjectpatches, objectpatches]
-  # This one answers questions. It waits for dry runs, and for Slack and GitHub.
-  - name: inquire.countersign.dev
-    admissionReviewVersions: [v1]
-    failurePolicy: Fail
-    sideEffects: None
-    timeoutSeconds: 30
-    clientConfig:
-      service: {namespace: countersign, name: countersign-webhook, path: /inquire}
-    rules:
-      - apiGroups: [countersign.dev]
-        apiVersions: [v1alpha1]
-        operations: [CREATE]
-        resources: [inquiries]
+        resources: [proposals, clusterobjectpatches, objectpatches, inquiries]

@@ -22,8 +22,11 @@ func stamp(_ context.Context, req admission.Request) admission.Response {
 	if object.Spec == nil {
 		return admission.Denied("spec is required")
 	}
-	if req.Kind.Kind == v1alpha1.KindProposal {
+	switch req.Kind.Kind {
+	case v1alpha1.KindProposal:
 		return stampProposal(req, old)
+	case v1alpha1.KindInquiry:
+		return stampInquiry(req, old)
 	}
 	return stampPatch(req, object, old)
 }

@@ -36,8 +36,11 @@ func (w *Webhook) validate(ctx context.Context, req admission.Request) admission
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	if req.Kind.Kind == v1alpha1.KindProposal {
+	switch req.Kind.Kind {
+	case v1alpha1.KindProposal:
 		return w.unlessBacklogged(ctx, req, w.validateProposal(ctx, req, object, old))
+	case v1alpha1.KindInquiry:
+		return w.validateInquiry(ctx, req, object, old)
 	}
 	return w.unlessBacklogged(ctx, req, validatePatch(req, object, old))
 }

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// stepTimeout is longer than the API server waits for the webhook.
+	// stepTimeout is longer than the wait for an Inquiry's answer.
 	stepTimeout = 45 * time.Second
 	pageTimeout = 10 * time.Second
 
@@ -33,7 +33,7 @@ type report struct {
 	Checks []v1alpha1.Check `json:"checks"`
 }
 
-// doctor is one run. It changes nothing: its only writes are dry runs and access reviews.
+// doctor is one run. It changes nothing: it makes dry runs, access reviews and one Inquiry.
 type doctor struct {
 	proposer.Client
 	report
@@ -114,7 +114,7 @@ func (d *doctor) unchecked(area, subject string, err error) {
 	case meta.IsNoMatchError(err):
 		d.fail(area, "Mend the CRDs first.", "%s", message)
 	case errors.Is(err, proposer.ErrUnanswered):
-		d.fail(area, reinstall, "%s", message)
+		d.fail(area, "No replica leads: read the server's log, and see who holds the Lease countersign.", "%s", message)
 	case apierrors.IsInternalError(err):
 		d.fail(area, "See that the server's Pods are ready (kubectl get pods, kubectl logs), and that the API server can reach their webhook port.", "%s", message)
 	default:

@@ -65,6 +65,9 @@ func (d *drafting) read(s *session, args []string) (documents []manifest.Documen
 	for _, document := range documents {
 		p := document.Proposal
 		p.Name, p.Spec.Title, p.Spec.Rationale = cmp.Or(d.name, p.Name), cmp.Or(d.title, p.Spec.Title), cmp.Or(d.rationale, p.Spec.Rationale)
+		if p.Name != "" {
+			p.GenerateName = ""
+		}
 		if asked := cmp.Or(d.home, s.kube.NamespaceOr("")); asked != "" && p.Namespace != "" && p.Namespace != asked {
 			return nil, cli.Usagef("%s: the Proposal's namespace is %s, and the command line says %s", document.Source, p.Namespace, asked)
 		}

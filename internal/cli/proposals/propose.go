@@ -179,7 +179,7 @@ func (c *proposing) heading(p *v1alpha1.Proposal) string {
 	switch {
 	case c.dryRun == dryRunNone:
 		return nameOf(p)
-	case p.GenerateName != "" && c.name == "" || p.Name == "":
+	case p.GenerateName != "" || p.Name == "":
 		return p.Namespace + "/" + p.GenerateName + "* (dry run)"
 	}
 	return nameOf(p) + " (dry run)"

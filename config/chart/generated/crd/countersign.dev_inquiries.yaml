@@ -18,8 +18,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Inquiry asks Countersign a question as the user who creates it. It is created as a dry run, comes
-          back with its status filled in, and is never stored.
+          Inquiry asks Countersign a question as the user who creates it. The answer comes in its status,
+          and a minute later the Inquiry is deleted.
         properties:
           apiVersion:
             description: |-
@@ -39,8 +39,32 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is the question.
+            description: Spec is the question. It cannot be changed.
             properties:
+              asker:
+                description: Asker is set at admission, whatever the client sent.
+                properties:
+                  extra:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    description: Extra holds the authenticator's other attributes,
+                      which an authorizer may need.
+                    type: object
+                  groups:
+                    description: Groups are the user's groups.
+                    items:
+                      type: string
+                    type: array
+                  uid:
+                    description: UID is the user's id.
+                    type: string
+                  username:
+                    description: Username is the user's name, as the API server authenticated
+                      it.
+                    type: string
+                type: object
               checks:
                 description: Checks asks the server to try its settings. The user
                   must be allowed to list ApprovalPolicies.
@@ -310,7 +334,7 @@ spec:
                 type: object
             type: object
           status:
-            description: Status is the answer, whatever the client sent.
+            description: Status is absent until Countersign has answered.
             properties:
               checks:
                 description: Checks are the settings that were tried just now.
@@ -335,6 +359,10 @@ spec:
                   - result
                   type: object
                 type: array
+              error:
+                description: Error says why there is no answer now. Asking again may
+                  give one.
+                type: string
               ownership:
                 description: Ownership is the verdict on the object.
                 properties:
@@ -793,3 +821,5 @@ spec:
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -7,7 +7,7 @@ rules:
   - apiGroups: [countersign.dev]
     resources: [proposals]
     verbs: [get, list, watch, create, delete]
-  # Dry runs, and questions about the agent's own policies and targets. An Inquiry is never stored.
+  # Dry runs, and questions about the agent's own policies and targets. Without list, it cannot find anyone else's.
   - apiGroups: [countersign.dev]
     resources: [inquiries]
-    verbs: [create]
+    verbs: [create, get, delete]
