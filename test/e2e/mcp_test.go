@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/test/standins/gitops"
+)
+
+var _ = Describe("The MCP server", func() {
+	var s *scene
+	var bot operator
+	var session *sdk.ClientSession
+	BeforeEach(func() {
+		s = newScene(func(spec *v1alpha1.ApprovalPolicySpec) {
+			spec.Targets = []v1alpha1.PolicyTarget{
+				{Kind: "ConfigMap", Namespaces: spec.Targets[0].Namespaces, Paths: []string{"/data"}},
+				{Group: "apps", Kind: "Deployment", Namespaces: spec.Targets[0].Namespaces},
+			}
+		})
+		bot = s.leastAgent()
+		server := bot.command(filepath.Join(bin, "countersign"), "mcp")
+		server.Stderr = GinkgoWriter
+		var err error
+		session, err = sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, nil).Connect(ctx, &sdk.CommandTransport{Command: server}, nil)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(session.Close)
+	})
+	call := func(tool string, wantError bool, format string, args ...any) string {
+		GinkgoHelper()
+		result, err := session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(fmt.Sprintf(format, args...))})
+		Expect(err).NotTo(HaveOccurred())
+		text := result.Content[0].(*sdk.TextContent).Text
+		Expect(result.IsError).To(Equal(wantError), text)
+		return text
+	}
+	answer := func(tool, format string, args ...any) (result map[string]any) {
+		GinkgoHelper()
+		Expect(json.Unmarshal([]byte(call(tool, false, format, args...)), &result)).To(Succeed())
+		return result
+	}
+	mistake := func(tool, format string, args ...any) string {
+		GinkgoHelper()
+		return call(tool, true, format, args...)
+	}
+	// change is a Proposal for the scene's ConfigMap, with the patch's and the Proposal's further members.
+	change := func(patch, more string) string {
+		return fmt.Sprintf(`{"title":"Resize","patches":[{"namespace":%q,"targetRef":{"apiVersion":"v1","kind":"ConfigMap","name":"settings"},%s}]%s}`, s.name, patch, more)
+	}
+
+	It("lets an agent learn the policy, propose, hear a rejection's reason, try again and withdraw", func() {
+		tools, err := session.ListTools(ctx, nil)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(tools.Tools).To(HaveExactElements(HaveField("Name", "explain_owner"), HaveField("Name", "get_proposal"), HaveField("Name", "list_policies"),
+			HaveField("Name", "list_proposals"), HaveField("Name", "propose"), HaveField("Name", "withdraw_proposal")))
+		Expect(json.Marshal(tools.Tools[4].InputSchema)).To(And(containAll("RFC 7386", "jsonPatch"), Not(ContainSubstring("x-kubernetes"))))
+
+		policies := call("list_policies", false, "{}")
+		Expect(policies).To(And(containAll(`"policy":"`+s.name, `"paths":["/data"]`), Not(ContainSubstring("sre"))))
+		Expect(answer("list_policies", "{}")["policies"]).To(HaveLen(1))
+
+		Expect(call("propose", false, "%s", change(`"patch":{"data":{"size":"huge"}}`, `,"dryRun":true`))).To(containAll(`"before":"\"small\""`, "Nothing was created"))
+		Expect(bot.proposals()).To(BeEmpty())
+		huge := change(`"patch":{"data":{"size":"huge"}}`, `,"name":"huge"`)
+		for range 2 {
+			Expect(answer("propose", "%s", huge)).To(And(HaveKeyWithValue("phase", "AwaitingApproval"), HaveKeyWithValue("reviewURL", box.URL+"/proposals/"+bot.home+"/huge")))
+		}
+		Expect(answer("get_proposal", `{"name":"huge","waitSeconds":1}`)).To(HaveKeyWithValue("final", false))
+		go func() {
+			defer GinkgoRecover()
+			click("approver1", bot.proposal("huge"), "reject")
+		}()
+		Expect(answer("get_proposal", `{"name":"huge","waitSeconds":120}`)).To(And(HaveKeyWithValue("phase", "Rejected"), HaveKeyWithValue("rejectionReason", "not today")))
+		Expect(mistake("propose", "%s", change(`"patch":{"data":{"size":"huge"}}`, `,"dryRun":true`))).To(containAll("RecentlyRejected", "propose something else"))
+
+		name := answer("propose", "%s", change(`"patch":{"data":{"size":"large","colour":null}}`, ""))["name"].(string)
+		approve(bot.proposal(name))
+		Expect(answer("get_proposal", `{"name":%q,"waitSeconds":120}`, name)).To(And(HaveKeyWithValue("phase", "Applied"), HaveKeyWithValue("final", true)))
+		Expect(s.values()).To(Equal(map[string]string{"size": "large"}))
+		Expect(mistake("withdraw_proposal", `{"name":%q}`, name)).To(ContainSubstring("propose the opposite change"))
+
+		By("keeping to its own Proposals")
+		other := s.draft(s.setting("other", "x"))
+		other.Namespace = bot.home
+		submit(other, v1alpha1.PhaseAwaitingApproval)
+		Expect(mistake("withdraw_proposal", `{"name":%q}`, other.Name)).To(ContainSubstring("only your own"))
+		answer("propose", "%s", change(`"patch":{"data":{"size":"tiny"}}`, `,"name":"tiny"`))
+		Expect(answer("list_proposals", `{"open":true}`)["proposals"]).To(HaveExactElements(HaveKeyWithValue("name", "tiny")))
+		Expect(answer("withdraw_proposal", `{"name":"tiny"}`)).To(HaveKeyWithValue("withdrawn", "tiny"))
+		Eventually(bot.proposals).ShouldNot(ContainElement(HaveField("Name", "tiny")))
+	})
+
+	It("explains an owner that the agent cannot read, and says how to correct each mistake", func() {
+		web := gitops.Object(gitops.Deployment, "/metadata/namespace", s.name, gitops.TrackingID, fmt.Sprintf(`"%[1]s:apps/Deployment:%[1]s/web"`, s.name))
+		application := gitops.Object(gitops.Application, "/metadata/name", s.name, "/spec/destination/namespace", s.name, "/status/resources/0/namespace", s.name)
+		Expect(admin.Create(ctx, application)).To(Succeed())
+		DeferCleanup(admin.Delete, ctx, application)
+		Expect(admin.Create(ctx, web, client.FieldOwner("argocd-controller"))).To(Succeed())
+		const object = `{"apiVersion":"apps/v1","kind":"Deployment","namespace":%q,"name":"web"%s}`
+		Eventually(func() map[string]any { return answer("explain_owner", object, s.name, `,"paths":["/spec/replicas"]`) }).Should(And(
+			HaveKeyWithValue("conflict", string(metav1.ConditionTrue)), HaveKeyWithValue("owner", HaveKeyWithValue("repoURL", "https://git.example.com/org/apps.git"))))
+		Expect(answer("explain_owner", object, s.name, "")).To(And(HaveKeyWithValue("conflict", "Unknown"), HaveKeyWithValue("message", ContainSubstring("Name a field"))))
+		Expect(mistake("explain_owner", object, "default", "")).To(ContainSubstring("No ApprovalPolicy lets"))
+		Expect(mistake("explain_owner", object, s.name+"-other", "")).To(ContainSubstring("Grant it get on deployments.apps"))
+		Expect(mistake("explain_owner", object, s.name, `,"paths":["spec.replicas"]`)).To(ContainSubstring("must be a JSON pointer"))
+
+		By("keeping a large integer")
+		Expect(call("propose", false, `{"title":"t","dryRun":true,"patches":[{"namespace":%q,"targetRef":{"apiVersion":"apps/v1","kind":"Deployment","name":"web"},
+			"patch":{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":9007199254740993}}}}}]}`, s.name)).To(ContainSubstring(`"after":"9007199254740993"`))
+
+		for arguments, advice := range map[string][]string{
+			change(`"patch":{"immutable":true}`, ""):                         {"NotCovered", "The paths allowed are /data", "list_policies"},
+			change(`"patch":{"data":{"a":1}}`, `,"dryRun":true`):             {"PreflightRejected", "of type string", "Correct the value"},
+			change(`"pach":{"data":{"a":"b"}}`, ""):                          {`unknown field "patches[0].pach"`},
+			change(`"patch":{"data":{"a":"b"}}`, `,"dry_run":true`):          {`unknown field "dry_run"`, "nothing was proposed"},
+			change(`"patch":"data: {a: b}"`, ""):                             {"patch", `want "object"`},
+			change(`"patch":{"data":{"a":"b"}},"revertAfter":"2d"`, ""):      {"patches[0].revertAfter", "no unit for days"},
+			change(`"jsonPatch":[{"op":"add","path":"/a","value":"b"}]`, ""): {"selector"},
+			`{"title":"Nothing"}`:                                            {"needs a patch or an object"},
+		} {
+			Expect(mistake("propose", "%s", arguments)).To(containAll(advice...))
+		}
+		Expect(bot.proposals()).To(HaveExactElements(HaveField("Status.Phase", v1alpha1.PhaseRefused)))
+		Expect(mistake("get_proposal", `{"name":"%s/x"}`, s.name)).To(ContainSubstring(`RBAC rule {apiGroups: ["countersign.dev"], resources: [proposals], verbs: [get]}`))
+	})
+})
