@@ -46,10 +46,14 @@ func AddClusterFlags(cmd *cobra.Command) *Cluster {
 // Config returns the settings for a client.
 func (c *Cluster) Config() (*rest.Config, error) {
 	config, err := c.Flags.ToRESTConfig()
-	if clientcmd.IsEmptyConfig(err) {
+	if err != nil {
+		return nil, err
+	}
+	// Without any setting, client-go would try localhost:8080 and report that it is refused.
+	if file, _ := c.Flags.ToRawKubeConfigLoader().RawConfig(); config.Host == clientcmd.ClusterDefaults.Server && *c.Flags.APIServer == "" && len(file.Clusters) == 0 {
 		return nil, errors.New("no cluster is configured: set KUBECONFIG or give --kubeconfig")
 	}
-	return config, err
+	return config, nil
 }
 
 // Client returns an uncached client for Kubernetes' kinds and ours.

@@ -159,22 +159,24 @@ func (d *drafting) mergePatch(stdin io.Reader) (json.RawMessage, error) {
 	return manifest.Value(file)
 }
 
-// place gives each Proposal a namespace. An agent proposes in its own, while -n names its target's.
-func (d *drafting) place(ctx context.Context, s *session, documents []manifest.Document) error {
-	home := cmp.Or(d.home, s.namespace)
-	if d.home == "" && s.kube.NamespaceOr("") != "" {
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "proposals", Namespace: home},
-		}}
-		err := s.Create(ctx, review)
-		if err == nil && !review.Status.Allowed {
-			own := genericclioptions.ConfigFlags{KubeConfig: s.kube.Flags.KubeConfig, Context: s.kube.Flags.Context}
-			home, _, err = own.ToRawKubeConfigLoader().Namespace()
-		}
-		if err != nil {
-			return err
-		}
+// home returns the namespace for a Proposal that names none. An agent proposes in its own, while -n names its target's.
+func (s *session) home(ctx context.Context) (string, error) {
+	if s.kube.NamespaceOr("") == "" {
+		return s.namespace, nil
 	}
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "proposals", Namespace: s.namespace},
+	}}
+	if err := s.Create(ctx, review); err != nil || review.Status.Allowed {
+		return s.namespace, err
+	}
+	own := genericclioptions.ConfigFlags{KubeConfig: s.kube.Flags.KubeConfig, Context: s.kube.Flags.Context}
+	namespace, _, err := own.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
+}
+
+// place gives each Proposal a namespace, and refuses two of one name.
+func place(documents []manifest.Document, home string) error {
 	named := map[string]string{}
 	for _, document := range documents {
 		p := document.Proposal

@@ -52,7 +52,19 @@ func proposeCommand() *cobra.Command {
 	flags.Lookup("dry-run").NoOptDefVal = dryRunServer
 	flags.BoolVar(&c.wait, "wait", false, "wait until the change is applied, rejected or otherwise ended")
 	flags.DurationVar(&c.timeout, "timeout", 0, "how long to wait (default: 1m for the preview, and no limit with --wait)")
-	connected(cmd, c.run)
+	kube := cli.AddClusterFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		s := &session{cmd: cmd, kube: kube}
+		if c.dryRun == dryRunClient && len(args) == 0 {
+			s.namespace, err = kube.Namespace()
+		} else {
+			s, err = connect(cmd, kube)
+		}
+		if err != nil {
+			return err
+		}
+		return c.run(cmd.Context(), s, args)
+	}
 	return cmd
 }
 
@@ -73,7 +85,13 @@ func (c *proposing) run(ctx context.Context, s *session, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.place(ctx, s, documents); err != nil {
+	home := cmp.Or(c.home, s.namespace)
+	if c.home == "" && c.dryRun != dryRunClient {
+		if home, err = s.home(ctx); err != nil {
+			return err
+		}
+	}
+	if err := place(documents, home); err != nil {
 		return err
 	}
 	all := make([]*v1alpha1.Proposal, len(documents))
