@@ -29,7 +29,8 @@ func Actions(p v1alpha1.Patch) []v1alpha1.Action {
 			actions = append(actions, v1alpha1.Action(offer))
 		}
 	}
-	if status.AppliedGeneration == p.GetGeneration() && len(status.Undo) > 0 {
+	inPart := status.FirstAppliedTime != nil && status.ObservedGeneration == p.GetGeneration()
+	if (status.AppliedGeneration == p.GetGeneration() || inPart) && len(status.Undo) > 0 {
 		actions = append(actions, v1alpha1.ActionRevert)
 	}
 	return actions

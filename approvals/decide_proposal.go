@@ -88,7 +88,7 @@ func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Pro
 	if req.BreakGlass && len(p.Spec.Objects) > 0 {
 		return Refuse(ReasonNotOffered, "A Proposal that creates objects cannot be approved by breaking glass, as creation is not undone.")
 	}
-	moved, err := g.moved(ctx, p.Status.Preview)
+	moved, err := Moved(ctx, g.Client, p.Status.Preview)
 	if err != nil || moved == "" {
 		return err
 	}

@@ -6,17 +6,18 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
 )
 
-// moved says how a target has changed since the preview, or nothing. The write checks this again;
-// checking here spares an approver a yes that would be void a moment later.
-func (g *Gate) moved(ctx context.Context, preview []v1alpha1.ChangePreview) (string, error) {
+// Moved says how a target has changed since the preview, or nothing. Asking at a decision
+// spares an approver a yes that would be void a moment later.
+func Moved(ctx context.Context, c client.Client, preview []v1alpha1.ChangePreview) (string, error) {
 	for _, change := range preview {
-		live, err := target.Client{Client: g.Client}.Read(ctx, change.Target)
+		live, err := target.Client{Client: c}.Read(ctx, change.Target)
 		switch missing := apierrors.IsNotFound(err); {
 		case err != nil && !missing:
 			return "", fmt.Errorf("reading %s: %w", change.Target, err)

@@ -82,7 +82,7 @@ type PatchStatus struct {
 	LastAttemptTime *metav1.MicroTime `json:"lastAttemptTime,omitempty"`
 	// LastAppliedTime is when the patch was last applied.
 	LastAppliedTime *metav1.MicroTime `json:"lastAppliedTime,omitempty"`
-	// FirstAppliedTime is when this generation was first applied. revertAfter and verify.timeout run from it.
+	// FirstAppliedTime is when this generation first took effect, in whole or in part. revertAfter and verify.timeout run from it.
 	FirstAppliedTime *metav1.MicroTime `json:"firstAppliedTime,omitempty"`
 	// Verified is true once the target was healthy within verify.timeout.
 	Verified bool `json:"verified,omitempty"`
@@ -94,6 +94,10 @@ type PatchStatus struct {
 	RestartedBy string `json:"restartedBy,omitempty"`
 	// Undo holds each field's old and new value. It is stored before the first write.
 	Undo []FieldChange `json:"undo,omitempty"`
+	// EarlierUndo is the undo record from before an edit or a void approval, kept for the fields that the next write leaves as they are.
+	EarlierUndo []FieldChange `json:"earlierUndo,omitempty"`
+	// UndoReason says why the patch is being undone. Once it is set, the undo is owed whatever happens next.
+	UndoReason string `json:"undoReason,omitempty"`
 	// UndoParents are the objects that were made to hold new fields. An undo removes those that it leaves empty.
 	UndoParents []string `json:"undoParents,omitempty"`
 	// VoidedDigest is the digest of a grant that lapsed because the target changed before the first apply.

@@ -1115,6 +1115,13 @@ func (in *PatchStatus) DeepCopyInto(out *PatchStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EarlierUndo != nil {
+		in, out := &in.EarlierUndo, &out.EarlierUndo
+		*out = make([]FieldChange, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.UndoParents != nil {
 		in, out := &in.UndoParents, &out.UndoParents
 		*out = make([]string, len(*in))

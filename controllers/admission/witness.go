@@ -45,7 +45,11 @@ func witnessed(req admission.Request) (*audit.Record, error) {
 		if err := utiljson.Unmarshal(req.OldObject.Raw, &p); err != nil || p.Status.Phase.Final() {
 			return nil, err
 		}
-		return &audit.Record{ID: audit.ID("withdrawn", string(p.UID)), Type: audit.TypeProposal, Proposal: new(p.Ref()), Digest: p.Status.Digest, Result: "Withdrawn"}, nil
+		record := &audit.Record{ID: audit.ID("withdrawn", string(p.UID)), Type: audit.TypeProposal, Proposal: new(p.Ref()), Digest: p.Status.Digest, Result: "Withdrawn"}
+		if p.Status.Phase == v1alpha1.PhaseApproved {
+			record.Result, record.Message = "Deleted", "It was approved already. The patches that have been granted go on."
+		}
+		return record, nil
 	}
 	p := v1alpha1.NewPatch(req.Namespace)
 	if err := utiljson.Unmarshal(req.OldObject.Raw, p); err != nil || p.GetStatus().Grant == nil {

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -17,7 +18,7 @@ func (p *pass) converge(ctx context.Context) error {
 		return because(v1alpha1.ReasonAwaitingPullRequest, "The change was approved as a pull request, so the live object is not written.")
 	}
 	if !applied(p.object) {
-		if err := p.beforeFirstApply(ctx); err != nil {
+		if err := p.checkDeadline(); err != nil {
 			return err
 		}
 	}
@@ -28,6 +29,9 @@ func (p *pass) converge(ctx context.Context) error {
 		return err
 	}
 	switch {
+	case p.successor != nil:
+		return because(v1alpha1.ReasonDrifted, "%s has replaced this patch, which is no longer repaired. Its other fields are undone at %s.",
+			p.successor.Ref(), p.revertAt().UTC().Format(time.RFC3339))
 	case p.live == nil && applied(p.object):
 		p.status.NextDriftRetryTime, p.status.TargetUID = nil, ""
 		return because(v1alpha1.ReasonTargetMissing, "%s is gone. The patch applies again when it returns.", p.object.Target())
@@ -39,17 +43,7 @@ func (p *pass) converge(ctx context.Context) error {
 	return p.apply(ctx)
 }
 
-// beforeFirstApply looks for a write whose answer was lost before it looks at the deadline, so that
-// no patch reads as lapsed over a change that it made.
-func (p *pass) beforeFirstApply(ctx context.Context) error {
-	if len(p.status.Undo) > 0 {
-		if err := p.read(ctx); err != nil {
-			return err
-		}
-		if p.live != nil && patch.Holds(p.status.Undo, p.live.Object) {
-			return p.succeed(p.application(), p.status.Undo)
-		}
-	}
+func (p *pass) checkDeadline() error {
 	if deadline := p.grant.Deadline; deadline != nil && p.reached(deadline.Time) {
 		v := because(v1alpha1.ReasonNotApproved, "The approval lapsed at %s, before the patch could be applied.", deadline.UTC().Format(time.RFC3339))
 		p.noteGrantEnded("Lapsed", v.message)
@@ -91,7 +85,7 @@ func (p *pass) apply(ctx context.Context) (err error) {
 }
 
 // checkSeen voids the grant unless the dry run is what the approvers saw.
-func (p *pass) checkSeen(planned []v1alpha1.FieldChange) error {
+func (p *pass) checkSeen(ctx context.Context, planned []v1alpha1.FieldChange) error {
 	if !p.reviewed() {
 		return nil
 	}
@@ -102,7 +96,7 @@ func (p *pass) checkSeen(planned []v1alpha1.FieldChange) error {
 	if paths := departures(p.grant.Fields, planned); len(paths) > 0 {
 		return p.void(paths)
 	}
-	return nil
+	return p.checkLaterChanges(ctx)
 }
 
 // succeed ends a write after which the target holds the patch.
@@ -111,9 +105,7 @@ func (p *pass) succeed(w *write, fields []v1alpha1.FieldChange) error {
 	outcome := p.record(w.kind, audit.Outcome, w.cause)
 	outcome.Result, outcome.Fields = v1alpha1.ReasonApplied, fields
 	p.records = append(p.records, outcome)
-	if !applied(p.object) {
-		s.FirstAppliedTime = now
-	}
+	s.FirstAppliedTime, s.EarlierUndo = cmp.Or(s.FirstAppliedTime, now), nil
 	s.AppliedGeneration, s.TargetUID, s.Undo = p.object.GetGeneration(), p.live.GetUID(), patch.Remember(s.Undo, fields)
 	s.LastAppliedTime, s.DriftFreeSince, s.NextDriftRetryTime = now, now, nil
 	s.RetryCount, s.PendingWrite = 0, ""

@@ -63,6 +63,8 @@ type pass struct {
 	// live is nil before the target is read, and if it does not exist.
 	live *unstructured.Unstructured
 
+	// successor has superseded this patch, which stays only to undo its other fields on time.
+	successor v1alpha1.Patch
 	// yielding is set while a patch that supersedes this one is taking effect.
 	yielding bool
 	// following is set once the pass wants to hear of changes to the target.
@@ -106,7 +108,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 func (p *pass) run(ctx context.Context) error {
 	var err error
-	for _, step := range []func(context.Context) error{p.startCycle, p.resolve, p.authorise, p.retireIfReplaced, p.undoIfDue, p.stayStopped, p.converge} {
+	for _, step := range []func(context.Context) error{p.startCycle, p.resolve, p.authorise, p.settleLostWrite, p.retireIfReplaced, p.undoIfDue, p.stayStopped, p.converge} {
 		if err = step(ctx); err != nil {
 			break
 		}

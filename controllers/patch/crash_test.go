@@ -3,6 +3,7 @@ package patch_test
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -48,7 +49,8 @@ var _ = Describe("After a crash", func() {
 			await(p, row)
 			Expect(value(target, size)()).To(Equal(final))
 			if final == "large" {
-				Expect(history(p)).To(Equal([]string{"write intent", "write outcome Applied"}))
+				// The stopped controller's last record may get through once it is no longer cut off.
+				Expect(slices.DeleteFunc(history(p), func(line string) bool { return line == "write outcome Retrying" })).To(Equal([]string{"write intent", "write outcome Applied"}))
 			}
 		},
 		Entry("the new one: done", true, "colour: blue", "Applied Applied Success", "large"),
@@ -78,5 +80,37 @@ var _ = Describe("After a crash", func() {
 		start()
 		await(p, "Error DriftRetryLimitExceeded Failure")
 		Expect(value(target, size)()).To(Equal("tiny"))
+	})
+})
+
+var _ = Describe("A lost answer", func() {
+	It("does not call off a rollback whose target is then healthy", func() {
+		web := deployment()
+		var sent atomic.Int32
+		wire.divert(func(request string, send func() (*http.Response, error)) (*http.Response, error) {
+			if isWrite(request) && sent.Add(1) == 2 {
+				defer GinkgoRecover()
+				defer makeHealthy(web.DeepCopy(), 1)
+			}
+			return send()
+		})
+		p := granted(web, "patch: {spec: {replicas: 2}}, verify: {timeout: 50ms}"+quickRepair)
+		Expect(await(p, "Retired Reverted").Reason).To(And(ContainSubstring("not healthy"), ContainSubstring("Restored: /spec/replicas")))
+		Expect(value(web, "/spec/replicas")()).To(Equal("1"))
+	})
+
+	It("to a repair uses that repair up", func() {
+		target := settings()
+		p := applied(target, large+", requeueInterval: 10ms, retryAmount: 0, drift: {retryInterval: 1ms, retryAmount: 2}")
+		wire.divert(func(request string, send func() (*http.Response, error)) (*http.Response, error) {
+			response, err := send()
+			if err != nil || !isWrite(request) {
+				return response, err
+			}
+			return nil, errors.Join(response.Body.Close(), jsonPatch(target, `[{"op":"add","path":"/data/size","value":"tiny"}]`), errors.New("timed out"))
+		})
+		change(target.DeepCopy(), "data: {size: tiny}")
+		await(p, "Error DriftRetryLimitExceeded Failure")
+		Expect(writes()).To(Equal(3))
 	})
 })

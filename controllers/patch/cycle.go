@@ -52,8 +52,15 @@ func (p *pass) reset(edited bool) {
 	s.State, s.Outcome, s.Reason = v1alpha1.StatePending, "", "A new cycle has started."
 	meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionReady)
 	if edited {
-		s.Undo, s.UndoParents, s.PendingWrite, s.FirstAppliedTime, s.DriftFreeSince, s.Verified = nil, nil, "", nil, nil, false
+		p.shelveUndo()
+		s.UndoReason, s.FirstAppliedTime, s.DriftFreeSince, s.Verified = "", nil, nil, false
 		meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionDrifted)
+	}
+}
+
+func (p *pass) shelveUndo() {
+	if s := p.status; len(s.Undo) > 0 {
+		s.EarlierUndo, s.Undo, s.PendingWrite = s.Undo, nil, ""
 	}
 }
 

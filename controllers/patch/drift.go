@@ -70,23 +70,7 @@ func (p *pass) keep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.settleLostRepair(d)
 	return p.judge(ctx, d)
-}
-
-// settleLostRepair deals with a repair that a crash cut off. If the target has changed since, the
-// write may have been made, so it counts: a limit is never passed.
-func (p *pass) settleLostRepair(d drift) {
-	s := p.status
-	if s.PendingWrite == "" || s.PendingWrite == p.live.GetResourceVersion() {
-		return
-	}
-	outcome := p.record(audit.TypeRepair, audit.Outcome, stamp(s.NextDriftRetryTime))
-	if outcome.Result = v1alpha1.ReasonApplied; len(d.fields) > 0 {
-		outcome.Result, outcome.Message = "Unknown", "The repair was interrupted, and the target has changed since."
-	}
-	p.records, s.PendingWrite = append(p.records, outcome), ""
-	p.setStreak(p.streak().Ended(p.Clock.Now()))
 }
 
 func (p *pass) judge(ctx context.Context, d drift) error {
@@ -116,14 +100,18 @@ func (p *pass) judge(ctx context.Context, d drift) error {
 		p.records = append(p.records, end)
 		return v
 	case patch.Repair:
-		w := &write{kind: audit.TypeRepair, cause: stamp(p.status.NextDriftRetryTime), leave: d.scaledPaths()}
-		if len(w.leave) == 0 {
+		w := p.repair()
+		if w.leave = d.scaledPaths(); len(w.leave) == 0 {
 			w.plan = d.plan
 		}
 		return p.perform(ctx, w)
 	}
 	due := p.status.NextDriftRetryTime.UTC().Format(time.RFC3339)
 	return cmp.Or[error](p.checkPause(), because(v1alpha1.ReasonDrifted, "%s Repair %d is due at %s.", what, p.status.DriftRetryCount, due))
+}
+
+func (p *pass) repair() *write {
+	return &write{kind: audit.TypeRepair, cause: stamp(p.status.NextDriftRetryTime)}
 }
 
 // leftAlone says why drift is not repaired, or nothing.
@@ -155,7 +143,7 @@ func (p *pass) noteDrift(d drift) string {
 		what = fmt.Sprintf("%s changed, and no field manager owns the new state. The last one on record is %s.", paths, cmp.Or(target.OwnersOf(p.live).LastWriter(), "none"))
 	}
 	// A repair stores the condition before its records, so one that was cut off repeats this one, under the same id.
-	if !isDrifted(p.status) || p.status.PendingWrite != "" {
+	if !isDrifted(p.status) || p.stored.PendingWrite != "" {
 		record := p.record(audit.TypeDrift, "", stamp(p.status.DriftFreeSince))
 		record.Result, record.Fields, record.Message = v1alpha1.ReasonDrifted, d.fields, what
 		p.records = append(p.records, record)
@@ -169,7 +157,12 @@ func (p *pass) tick(drifted bool) patch.Step {
 	if p.spec.Drift == nil {
 		return patch.Wait
 	}
-	streak, step := p.streak().Observe(p.spec.Drift, drifted, p.Clock.Now())
+	streak := p.streak()
+	if drifted && isDrifted(p.stored) && streak.Due.IsZero() {
+		// Drift that was left alone, as under an open remedy, is no clean time.
+		streak = streak.Ended(p.Clock.Now())
+	}
+	streak, step := streak.Observe(p.spec.Drift, drifted, p.Clock.Now())
 	if p.setStreak(streak); step == patch.Wait {
 		p.wakeAt(streak.Next(p.spec.Drift))
 	}

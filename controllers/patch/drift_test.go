@@ -105,6 +105,24 @@ var _ = Describe("Drift", func() {
 		await(p, "Error DriftRetryLimitExceeded Failure")
 	})
 
+	It("gets no new repairs for the time that it spent drifted under a remedy", func() {
+		target := settings()
+		p := applied(target, large+", drift: {retryInterval: 1ms, retryAmount: 1}")
+		overwrite(p, target)
+		setStatus(p, func(status *v1alpha1.PatchStatus) {
+			status.GitOps = &v1alpha1.GitOpsStatus{Remedy: &v1alpha1.Remedy{Type: v1alpha1.RemedyPullRequest, State: v1alpha1.RemedyOpen}}
+		})
+		annotate(p, v1alpha1.AnnotationPauseUntil, "2999-01-01")
+		await(p, "Pending Paused")
+		change(target, "data: {size: tiny}")
+		change(p, "metadata: {annotations: null}")
+		await(p, "NeedsUpdate Drifted Failure")
+		setStatus(p, func(status *v1alpha1.PatchStatus) {
+			status.GitOps.Remedy.State, status.DriftFreeSince = v1alpha1.RemedyClosed, new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
+		})
+		await(p, "Error DriftRetryLimitExceeded Failure")
+	})
+
 	It("leaves replicas to an autoscaler, and repairs the rest", func() {
 		target := deployment()
 		existing("autoscaling/v2", "HorizontalPodAutoscaler", "spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: it}}")

@@ -3,10 +3,13 @@ package patch
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -63,8 +66,40 @@ func (p *pass) lapsed(grant *v1alpha1.Grant) bool {
 
 // void gives up a grant whose approvers saw other values than the target now has.
 func (p *pass) void(paths []string) error {
-	p.status.VoidedDigest, p.status.Undo, p.status.UndoParents, p.status.PendingWrite, p.status.RetryCount = p.grant.Digest, nil, nil, "", 0
-	v := because(v1alpha1.ReasonAwaitingApproval, "%s changed after the approval (%s), so the approval is void.", p.object.Target(), some(paths))
+	return p.voidBecause(fmt.Sprintf("%s changed after the approval (%s).", p.object.Target(), some(paths)))
+}
+
+func (p *pass) voidBecause(what string) error {
+	p.shelveUndo()
+	p.status.VoidedDigest, p.status.RetryCount = p.grant.Digest, 0
+	v := because(v1alpha1.ReasonAwaitingApproval, "%s The approval is void.", what)
 	p.noteGrantEnded("Voided", v.message)
 	return v
+}
+
+// checkLaterChanges voids the grant of a Proposal's first change if the target of a later one has
+// moved. This patch may have waited long since the Proposal was dry-run as a whole.
+func (p *pass) checkLaterChanges(ctx context.Context) error {
+	if p.grant.Proposal == nil {
+		return nil
+	}
+	var proposal *v1alpha1.Proposal
+	for _, reader := range []client.Reader{p.patches.cache, p.Client} {
+		proposal = &v1alpha1.Proposal{}
+		if err := reader.Get(ctx, p.grant.Proposal.Key(), proposal); err != nil || len(proposal.Spec.Patches) < 2 || len(proposal.Spec.Objects) > 0 {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	preview := proposal.Status.Preview
+	if proposal.Status.Digest != p.grant.Digest || len(preview) < 2 || preview[0].Target != p.object.Target() ||
+		!slices.Equal(approvals.FieldPaths(preview[0].Fields), approvals.FieldPaths(p.grant.Fields)) {
+		return nil
+	}
+	// A target that appears later is its own patch's to judge.
+	later := slices.DeleteFunc(preview[1:], func(change v1alpha1.ChangePreview) bool { return change.TargetMissing })
+	moved, err := approvals.Moved(ctx, p.Client, later)
+	if err != nil || moved == "" {
+		return err
+	}
+	return p.voidBecause(moved)
 }

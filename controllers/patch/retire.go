@@ -36,7 +36,13 @@ func (p *pass) retireIfReplaced(ctx context.Context) (err error) {
 		switch status := newer.GetStatus(); {
 		case grant == nil:
 		case applied(newer) || readyReason(status) == v1alpha1.ReasonHandedOver:
+			if !p.revertAt().IsZero() && len(patch.Changed(p.without(newer))) > 0 {
+				// Retiring now would make the rest of a temporary change permanent.
+				p.successor = newer
+				return nil
+			}
 			return p.retire(ctx, because(v1alpha1.ReasonSuperseded, "%s has replaced this patch.", newer.Ref()))
+		case !contends(newer) || status.State == v1alpha1.StateError:
 		case status.PendingWrite != "" || latestRemedy(status).State == v1alpha1.RemedyMerged:
 			p.yielding = true
 		}
@@ -101,8 +107,19 @@ func (p *pass) released(reason string, fields []v1alpha1.FieldChange) (*unstruct
 
 func (p *pass) heldByOthers(field v1alpha1.FieldChange) bool {
 	return slices.ContainsFunc(p.others, func(other v1alpha1.Patch) bool {
-		return contends(other) && slices.ContainsFunc(other.GetStatus().Undo, func(f v1alpha1.FieldChange) bool {
-			return patch.Within(field.Path, f.Path) || patch.Within(f.Path, field.Path)
-		})
+		return contends(other) && touches(other.GetStatus().Undo, field)
+	})
+}
+
+func touches(fields []v1alpha1.FieldChange, field v1alpha1.FieldChange) bool {
+	return slices.ContainsFunc(fields, func(f v1alpha1.FieldChange) bool {
+		return patch.Within(field.Path, f.Path) || patch.Within(f.Path, field.Path)
+	})
+}
+
+// without returns the undo record less the fields of a successor, if there is one.
+func (p *pass) without(successor v1alpha1.Patch) []v1alpha1.FieldChange {
+	return slices.DeleteFunc(slices.Clone(p.status.Undo), func(f v1alpha1.FieldChange) bool {
+		return successor != nil && touches(successor.GetStatus().Grant.Fields, f)
 	})
 }

@@ -22,13 +22,14 @@ const undoFailed = "The undo failed and will be tried again."
 
 // undoIfDue waits for no window, pause or policy: the undo was approved with the patch, or after it.
 func (p *pass) undoIfDue(ctx context.Context) error {
-	if !applied(p.object) || p.status.FirstAppliedTime == nil {
+	if p.status.FirstAppliedTime == nil {
 		return nil
 	}
 	why, actor, err := p.whyUndo(ctx)
 	if err != nil || why == "" {
 		return err
 	}
+	p.status.UndoReason = why
 	if strings.HasPrefix(p.status.Reason, undoFailed) && !p.retryDue() {
 		return p.unchanged()
 	}
@@ -43,9 +44,12 @@ func (p *pass) whyUndo(ctx context.Context) (string, *audit.Actor, error) {
 		return "", nil, err
 	case err == nil && order.Action == v1alpha1.ActionRevert && len(order.Approvers) > 0:
 		return order.Approvers[0].Username + " asked for it", audit.Person(order.Approvers[0], ""), nil
+	case p.status.UndoReason != "":
+		// A target is often healthy again as soon as the undo is written, which must not call it off.
+		return p.status.UndoReason, nil, nil
 	case !at.IsZero() && p.reached(at):
 		return "revertAfter has passed", nil, nil
-	case !p.verifying():
+	case !p.verifying() || p.successor != nil:
 		return "", nil, nil
 	}
 	why, err := p.verify(ctx)
@@ -106,42 +110,47 @@ func (p *pass) undo(ctx context.Context, why string, actor *audit.Actor) error {
 	} else {
 		intent := p.record(audit.TypeUndo, audit.Intent)
 		intent.Actor, intent.Message = actor, fmt.Sprintf("Undoing because %s.", why)
-		restored, left, err := p.restore(ctx, intent)
-		if err != nil {
+		if err := p.restore(ctx, intent); err != nil {
 			return p.undoRefused(err)
 		}
-		if outcome.Fields = restored; len(restored) > 0 {
-			outcome.Message += " Restored: " + some(patch.Changed(restored)) + "."
-		}
-		if len(left) > 0 {
-			outcome.Message += " Left, as someone else has changed them since: " + some(left) + "."
-		}
+		outcome.Fields, outcome.Message = p.account(outcome.Message)
 	}
 	p.records, p.status.RetryCount = append(p.records, outcome), 0
 	return p.retire(ctx, because(v1alpha1.ReasonReverted, "%s", outcome.Message))
 }
 
-func (p *pass) restore(ctx context.Context, intent audit.Record) (restored []v1alpha1.FieldChange, left []string, err error) {
-	restore := func(live map[string]any) (change *patch.Change, _ error) {
-		change, left = patch.Restore(p.status.Undo, p.status.UndoParents, live)
-		return change, nil
+func (p *pass) restore(ctx context.Context, intent audit.Record) error {
+	restore := func(live map[string]any) (*patch.Change, error) {
+		return patch.Restore(p.without(p.successor), p.status.UndoParents, live), nil
 	}
-	change, _ := restore(p.live.Object)
-	if intent.Fields = change.Fields; len(change.Fields) == 0 {
-		return nil, left, nil
+	change, err := restore(p.live.Object)
+	if intent.Fields = change.Fields; len(change.Fields) > 0 {
+		_, _, err = p.sendRecorded(ctx, intent, restore)
 	}
-	if change, _, err = p.sendRecorded(ctx, intent, restore); err != nil {
-		return nil, nil, err
-	}
-	for _, f := range change.Fields {
-		if patch.Lookup(p.live.Object, f.Path) != f.Before {
-			restored = append(restored, f)
-		} else if !f.SideEffect {
-			// A webhook put the value back.
+	return err
+}
+
+// account goes by the target as it now is, so it reads the same if the undo took several passes.
+func (p *pass) account(message string) (restored []v1alpha1.FieldChange, _ string) {
+	var left []string
+	for _, f := range p.status.Undo {
+		switch {
+		case f.Before == f.After || f.SideEffect:
+		case patch.Lookup(p.live.Object, f.Path) == f.Before:
+			restored = append(restored, v1alpha1.FieldChange{Path: f.Path, Before: f.After, After: f.Before})
+		default:
 			left = append(left, f.Path)
 		}
 	}
-	return restored, left, nil
+	if len(restored) > 0 {
+		message += " Restored: " + some(approvals.FieldPaths(restored)) + "."
+	} else {
+		message += " Nothing was restored."
+	}
+	if len(left) > 0 {
+		message += " Left, as someone else has changed them since: " + some(left) + "."
+	}
+	return restored, message
 }
 
 // undoRefused never gives up, since the alternative is a change that outlives its approval.

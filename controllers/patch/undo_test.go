@@ -30,6 +30,11 @@ func managers(object *unstructured.Unstructured, path string) []string {
 	return target.OwnersOf(reread(object)).Managers(path)
 }
 
+func makeHealthy(web *unstructured.Unstructured, replicas int) {
+	setHealth(web, fmt.Sprintf(`{"observedGeneration":%d,"replicas":%[2]d,"updatedReplicas":%[2]d,"readyReplicas":%[2]d,"availableReplicas":%[2]d,"conditions":[
+		{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}`, reread(web).GetGeneration(), replicas))
+}
+
 var _ = Describe("Undo", func() {
 	It("restores what still holds our value, says what it left, and waits for no window or pause", func() {
 		settings := settings()
@@ -104,13 +109,48 @@ var _ = Describe("Undo", func() {
 		p := applied(web, "patch: {spec: {replicas: 2}}, verify: {timeout: 1h}")
 		Expect(p.GetStatus().Verified).To(BeFalse())
 		quiet()
-		setHealth(web, fmt.Sprintf(`{"observedGeneration":%d,"replicas":2,"updatedReplicas":2,"readyReplicas":2,"availableReplicas":2,"conditions":[
-			{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}`, reread(web).GetGeneration()))
+		makeHealthy(web, 2)
 		Eventually(statusOf(p)).Should(HaveField("Verified", true))
 		setHealth(web, `{"readyReplicas":0,"availableReplicas":0}`)
 		setStatus(p, func(status *v1alpha1.PatchStatus) {
 			status.FirstAppliedTime = new(metav1.NewMicroTime(time.Now().Add(-2 * time.Hour)))
 		})
 		Consistently(statusOf(p)).Should(HaveField("State", v1alpha1.StateApplied))
+	})
+})
+
+var _ = Describe("The undo record", func() {
+	It("outlasts an edit that keeps a value, and is renewed for a namesake", func() {
+		target := settings()
+		p := applied(target, "patch: {data: {size: large, colour: blue}}")
+		remove(target)
+		await(p, "NeedsUpdate TargetMissing Failure")
+		target = existing("v1", "ConfigMap", "data: {size: medium, colour: blue}")
+		await(p, "Applied Applied Success")
+		change(p, "spec: {revertAfter: 1ms}")
+		await(p, "Pending AwaitingApproval")
+		await(grant(p), "Retired Reverted")
+		Expect(value(target, "/data")()).To(Equal(`{"colour":"red","size":"medium"}`))
+	})
+
+	It("covers a write that was kept only in part", func() {
+		target := existing("v1", "ConfigMap", "metadata: {labels: {meddle: drop-live}}, data: {size: small, colour: red}")
+		p := granted(target, "patch: {data: {size: large, colour: blue}}")
+		await(p, "Error PatchNotApplied Failure")
+		Expect(value(target, "/data/colour")()).To(Equal("blue"))
+		revert(p)
+		Expect(value(target, "/data/colour")()).To(Equal("red"))
+	})
+
+	It("of a temporary patch is carried out for the fields that a newer one has not taken", func() {
+		target := settings()
+		older := applied(target, "patch: {data: {size: large, colour: blue}}, revertAfter: 1h"+quickRepair)
+		applied(target, large, saw(v1alpha1.FieldChange{Path: size, Before: `"large"`, After: `"large"`}), func(g *v1alpha1.Grant) { g.Supersedes = []v1alpha1.PatchRef{older.Ref()} })
+		Expect(await(older, "NeedsUpdate Drifted Failure").Reason).To(ContainSubstring("Its other fields are undone at"))
+		setStatus(older, func(status *v1alpha1.PatchStatus) {
+			status.FirstAppliedTime = new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
+		})
+		await(older, "Retired Reverted")
+		Expect(value(target, "/data")()).To(Equal(`{"colour":"red","size":"large"}`))
 	})
 })

@@ -1,16 +1,11 @@
 package patch
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"reflect"
 	"slices"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -18,13 +13,6 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
-)
-
-const (
-	// firstRetry is the wait after a write's first transient failure. It doubles up to requeueInterval.
-	firstRetry = 2 * time.Second
-	// maxRaces is how often a write is sent again at once because other fields of the target changed.
-	maxRaces = 50
 )
 
 // write is an apply or a repair.
@@ -36,6 +24,8 @@ type write struct {
 	leave []string
 	// plan is the dry run, if this pass has made it already.
 	plan *target.Plan
+	// kept is what the API server made of a write that it kept only in part.
+	kept []v1alpha1.FieldChange
 }
 
 // edit works out a change for a reading of the target.
@@ -56,7 +46,7 @@ func (p *pass) perform(ctx context.Context, w *write) error {
 	err := p.attempt(ctx, w)
 	if v, ok := errors.AsType[*verdict](err); ok && (states[v.reason] == "" || p.wrote && v.reason == v1alpha1.ReasonRetrying) {
 		outcome := p.record(w.kind, audit.Outcome, w.cause, v.reason)
-		outcome.Result, outcome.Message = v.reason, v.message
+		outcome.Result, outcome.Message, outcome.Fields = v.reason, v.message, w.kept
 		p.records = append(p.records, outcome)
 	}
 	return err
@@ -73,13 +63,10 @@ func (p *pass) attempt(ctx context.Context, w *write) error {
 	if err != nil {
 		return err
 	}
+	p.prepareUndo(w)
 	if len(patch.Changed(w.plan.Fields)) == 0 {
 		return p.succeed(w, w.plan.Fields)
 	}
-	if !applied(p.object) {
-		p.status.Undo, p.status.UndoParents = nil, patch.MissingParents(w.plan.Fields, p.live.Object)
-	}
-	p.status.Undo = patch.Remember(p.status.Undo, w.plan.Fields)
 	intent := p.record(w.kind, audit.Intent, w.cause)
 	intent.Fields, intent.Policies, intent.Message = w.plan.Fields, audit.Policies(coverage.Policies()), "Approved by "+p.grant.ApprovedBy+"."
 	change, result, err := p.sendRecorded(ctx, intent, p.specWithout(w.leave))
@@ -88,12 +75,29 @@ func (p *pass) attempt(ctx context.Context, w *write) error {
 	}
 	stored := target.Outcome(change, result)
 	if len(stored.Dropped) > 0 {
+		// What was kept can still be undone.
+		p.status.Undo = patch.Remember(p.status.Undo, stored.Fields)
+		if len(patch.Changed(stored.Fields)) > 0 {
+			p.status.FirstAppliedTime = cmp.Or(p.status.FirstAppliedTime, p.status.LastAttemptTime)
+		}
+		w.kept = stored.Fields
 		return because(v1alpha1.ReasonPatchNotApplied, "The API server accepted the write, but did not keep %s.", some(stored.Dropped))
 	}
 	if w.kind == audit.TypeRepair {
 		repairs.Inc()
 	}
 	return p.succeed(w, stored.Fields)
+}
+
+func (p *pass) prepareUndo(w *write) {
+	s := p.status
+	if w.kind == audit.TypeRepair {
+		s.Undo = patch.Remember(s.Undo, w.plan.Fields)
+	} else {
+		left := slices.DeleteFunc(slices.Clone(s.Undo), func(f v1alpha1.FieldChange) bool { return !slices.Contains(w.leave, f.Path) })
+		s.Undo = slices.Concat(left, patch.Renew(slices.Concat(s.EarlierUndo, s.Undo), w.plan.Fields))
+	}
+	s.UndoParents = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.UndoParents, patch.MissingParents(w.plan.Fields, p.live.Object)))))
 }
 
 // preflight fills in the dry run, and returns the policies that allow all that it touches.
@@ -113,7 +117,7 @@ func (p *pass) preflight(ctx context.Context, w *write) (*approvals.Coverage, er
 			return nil, p.failed(v1alpha1.ReasonPreflightRejected, err)
 		}
 	}
-	if err := p.checkSeen(w.plan.Fields); err != nil {
+	if err := p.checkSeen(ctx, w.plan.Fields); err != nil {
 		return nil, err
 	}
 	if len(w.plan.Dropped) > 0 {
@@ -131,87 +135,4 @@ func (p *pass) dryRun(ctx context.Context, e edit) (*target.Plan, error) {
 		return nil, err
 	}
 	return new(target.Outcome(change, result)), nil
-}
-
-// unsent is a failure that came before the write, and so costs no retry.
-type unsent struct{ error }
-
-func (u unsent) Unwrap() error { return u.error }
-
-// sendRecorded stores that a write is under way, records its intent, and only then sends it.
-func (p *pass) sendRecorded(ctx context.Context, intent audit.Record, e edit) (*patch.Change, *unstructured.Unstructured, error) {
-	p.status.PendingWrite = p.live.GetResourceVersion()
-	if err := p.save(ctx); err != nil {
-		return nil, nil, unsent{err}
-	}
-	p.records = append(p.records, intent)
-	if err := p.flush(ctx); err != nil {
-		return nil, nil, unsent{err}
-	}
-	change, result, err := p.send(ctx, e)
-	p.wrote, p.status.PendingWrite, p.status.LastAttemptTime = true, "", new(metav1.NewMicroTime(p.Clock.Now()))
-	if err == nil {
-		p.live = result
-	}
-	return change, result, err
-}
-
-// send writes against the resourceVersion that was read. If it loses a race, it reads again and goes
-// on at once, as long as the edit still comes to the same fields and values.
-func (p *pass) send(ctx context.Context, e edit, options ...client.PatchOption) (*patch.Change, *unstructured.Unstructured, error) {
-	change, err := e(p.live.Object)
-	if err != nil {
-		return nil, nil, err
-	}
-	for range maxRaces {
-		result, err := p.targets().Write(ctx, change.Before, change.After, p.spec.TargetRef.Subresource, options...)
-		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-			return change, result, err
-		}
-		fresh, readErr := p.targets().Read(ctx, p.object.Target())
-		if readErr != nil || fresh.GetUID() != p.live.GetUID() || p.pause(fresh.Object) != p.pause(p.live.Object) {
-			break
-		}
-		if fresh.GetResourceVersion() == p.live.GetResourceVersion() {
-			// No race explains the answer.
-			return nil, nil, err
-		}
-		again, err := e(fresh.Object)
-		if err != nil || !reflect.DeepEqual(again.Fields, change.Fields) {
-			break
-		}
-		p.live, change = fresh, again
-	}
-	return nil, nil, errOvertaken
-}
-
-// failed turns the failure of a dry run or a write into a verdict. rejected is the reason for a refusal.
-func (p *pass) failed(rejected string, err error) error {
-	if passedOn(err) {
-		return err
-	}
-	if target.DeniedByRBAC(err) {
-		return p.denied("patch", p.spec.TargetRef.Subresource)
-	}
-	if !target.Transient(err) {
-		return because(rejected, "The API server refused the change to %s: %v.", p.object.Target(), err)
-	}
-	p.status.LastAttemptTime = new(metav1.NewMicroTime(p.Clock.Now()))
-	if limit := ptr.Deref(p.spec.RetryAmount, 3); limit > 0 && p.status.RetryCount >= limit {
-		return because(v1alpha1.ReasonRetryLimitExceeded, "The write to %s failed %d times: %v.", p.object.Target(), limit+1, err)
-	}
-	p.status.RetryCount++
-	return because(v1alpha1.ReasonRetrying, "The write to %s failed and will be tried again: %v.", p.object.Target(), err)
-}
-
-// passedOn reports whether an error is anything but the API server's answer to a write.
-func passedOn(err error) bool {
-	_, isVerdict := errors.AsType[*verdict](err)
-	_, isUnsent := errors.AsType[unsent](err)
-	return isVerdict || isUnsent || errors.Is(err, errOvertaken)
-}
-
-func (p *pass) retryDue() bool {
-	return p.status.RetryCount == 0 || p.status.LastAttemptTime == nil ||
-		p.reached(p.status.LastAttemptTime.Add(patch.Doubled(firstRetry, p.status.RetryCount, p.requeueInterval())))
 }

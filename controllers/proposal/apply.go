@@ -97,10 +97,7 @@ func (r *Reconciler) advance(ctx context.Context, pass *run) error {
 		}
 	}
 	for i := len(p.Status.Created); i < len(p.Spec.Objects); i++ {
-		if err := r.permit(ctx, pass); err != nil {
-			return err
-		}
-		if err := r.createObject(ctx, p, i, pass.coverage); err != nil {
+		if err := r.createObject(ctx, pass, i); err != nil {
 			return err
 		}
 		pass.done++

@@ -2,7 +2,6 @@ package proposal
 
 import (
 	"context"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,27 +56,29 @@ func (r *Reconciler) createdBy(ctx context.Context, p *v1alpha1.Proposal, ref v1
 }
 
 // createObject makes one entry of spec.objects, once.
-func (r *Reconciler) createObject(ctx context.Context, p *v1alpha1.Proposal, index int, coverage *approvals.Coverage) error {
+func (r *Reconciler) createObject(ctx context.Context, pass *run, index int) error {
+	p := pass.proposal
 	change := p.Status.Preview[index]
-	if slices.Contains(p.Status.Created, change.Target) {
-		return nil
-	}
 	object, err := approvals.Manifest(p.Spec.Objects[index])
 	if err != nil {
 		return err
 	}
-	intent := changeRecord(p, audit.TypeWrite, p.Status.Digest, index, change)
-	intent.Stage, intent.Policies, intent.Message = audit.Intent, audit.Policies(coverage.Policies()), "Creating "+change.Target.String()+"."
-	if err := r.Audit.Append(ctx, intent); err != nil {
+	// An object that was made just before a crash counts, even if it could not be made now.
+	made, err := r.createdBy(ctx, p, change.Target)
+	if target.Transient(err) {
 		return err
 	}
-	failure := r.create(ctx, p, object)
-	if apierrors.IsAlreadyExists(failure) {
-		if ours, err := r.createdBy(ctx, p, change.Target); err != nil {
+	intent := changeRecord(p, audit.TypeWrite, p.Status.Digest, index, change)
+	var failure error
+	if !made {
+		if err := r.permit(ctx, pass); err != nil {
 			return err
-		} else if ours {
-			failure = nil
 		}
+		intent.Stage, intent.Policies, intent.Message = audit.Intent, audit.Policies(pass.coverage.Policies()), "Creating "+change.Target.String()+"."
+		if err := r.Audit.Append(ctx, intent); err != nil {
+			return err
+		}
+		failure = r.create(ctx, p, object)
 	}
 	outcome := intent
 	outcome.Stage, outcome.Policies, outcome.Result, outcome.Message = audit.Outcome, nil, "Created", "Created "+change.Target.String()+"."

@@ -137,8 +137,7 @@ func TestRestoreUndoesApply(t *testing.T) {
 		change, err := patch.Apply(spec(g, "patch: {"+randomTree(random, 3, append(scalars, "null"))+"}"), live)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(patch.Holds(change.Fields, change.After)).To(BeTrue(), "seed %d", seed)
-		undo, left := patch.Restore(change.Fields, patch.MissingParents(change.Fields, live), change.After)
-		g.Expect(left).To(BeEmpty(), "seed %d", seed)
+		undo := patch.Restore(change.Fields, patch.MissingParents(change.Fields, live), change.After)
 		g.Expect(undo.After).To(Equal(live), "seed %d", seed)
 	}
 }

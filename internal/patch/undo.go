@@ -6,13 +6,30 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 )
 
-// Remember adds the fields of a write to a record for undoing it. A field keeps its first old value.
+// Remember adds the fields of a repair to a record for undoing them. A field keeps the old value on record.
 func Remember(undo, written []v1alpha1.FieldChange) []v1alpha1.FieldChange {
 	undo = slices.Clone(undo)
 	for _, f := range written {
 		if i := indexOf(undo, f.Path); i >= 0 {
 			undo[i].After = f.After
 		} else {
+			undo = append(undo, f)
+		}
+	}
+	return undo
+}
+
+// Renew returns the record for undoing an apply. A field that it does not change, because an earlier
+// write gave it that value, keeps the old value from that write. So do that write's side effects.
+func Renew(earlier, planned []v1alpha1.FieldChange) []v1alpha1.FieldChange {
+	undo, kept := slices.Clone(planned), false
+	for n, f := range planned {
+		if i := indexOf(earlier, f.Path); i >= 0 && f.Before == f.After && earlier[i].After == f.After {
+			undo[n], kept = earlier[i], true
+		}
+	}
+	for _, f := range earlier {
+		if kept && f.SideEffect && indexOf(undo, f.Path) < 0 {
 			undo = append(undo, f)
 		}
 	}
@@ -42,19 +59,19 @@ func Holds(fields []v1alpha1.FieldChange, live map[string]any) bool {
 }
 
 // Restore puts back the old value of each field that still holds the new one, and removes those of
-// the parents that are then empty. It returns the named fields that hold neither value, which it leaves.
-func Restore(undo []v1alpha1.FieldChange, parents []string, live map[string]any) (change *Change, left []string) {
-	change = &Change{Before: live, After: clone(live)}
+// the parents that are then empty.
+func Restore(undo []v1alpha1.FieldChange, parents []string, live map[string]any) *Change {
+	change, left := &Change{Before: live, After: clone(live)}, false
 	for _, f := range undo {
 		// Side effects come last. They belong to the named fields, and stay if any of those does.
-		if f.Before == f.After || f.SideEffect && (len(left) > 0 || len(change.Fields) == 0) {
+		if f.Before == f.After || f.SideEffect && (left || len(change.Fields) == 0) {
 			continue
 		}
 		switch now := Lookup(live, f.Path); {
 		case now == f.After && Set(change.After, f.Path, f.Before) == nil:
 			change.Fields = append(change.Fields, v1alpha1.FieldChange{Path: f.Path, Before: f.After, After: f.Before, SideEffect: f.SideEffect})
 		case now != f.Before && !f.SideEffect:
-			left = append(left, f.Path)
+			left = true
 		}
 	}
 	// A child sorts after its parent.
@@ -63,5 +80,5 @@ func Restore(undo []v1alpha1.FieldChange, parents []string, live map[string]any)
 			_ = Set(change.After, parent, "") // What is there can be removed.
 		}
 	}
-	return change, left
+	return change
 }

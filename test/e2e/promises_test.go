@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -135,6 +136,18 @@ var _ = Describe("What you saw is what is applied", func() {
 		awaitPhase(p, v1alpha1.PhaseApplied)
 		Expect(s.values()).To(HaveKeyWithValue("size", "large"))
 		Expect(s.patches()).To(HaveLen(1))
+	})
+
+	It("writes none of a Proposal's changes if a later one's target moves while the first waits", func() {
+		s := newScene()
+		settings := &corev1.ConfigMap{ObjectMeta: s.meta("settings")}
+		Expect(admin.Patch(ctx, settings, merge(`{"metadata":{"annotations":{%q:"2999-01-01"}}}`, v1alpha1.AnnotationPauseUntil))).To(Succeed())
+		p := s.propose(s.setting("size", "large"), s.setting("colour", "blue"))
+		approve(p)
+		awaitReason(patchOf(p), v1alpha1.ReasonPaused)
+		Expect(admin.Patch(ctx, settings, merge(`{"metadata":{"annotations":null},"data":{"colour":"green"}}`))).To(Succeed())
+		awaitPhase(p, v1alpha1.PhaseAwaitingApproval)
+		Expect(s.values()).To(Equal(map[string]string{"size": "small", "colour": "green"}))
 	})
 
 	It("is not disturbed by a change to another field", func() {

@@ -363,9 +363,44 @@ spec:
                   streak.
                 format: int32
                 type: integer
+              earlierUndo:
+                description: EarlierUndo is the undo record from before an edit or
+                  a void approval, kept for the fields that the next write leaves
+                  as they are.
+                items:
+                  description: FieldChange is one field of a target, before and after
+                    a change.
+                  properties:
+                    after:
+                      description: After is the new value as the API server stores
+                        it, in the same form. It is empty if the field is removed.
+                      type: string
+                    before:
+                      description: Before is the old value as compact JSON with sorted
+                        keys. It is empty if the field was absent.
+                      type: string
+                    managers:
+                      description: Managers lists the field managers that owned the
+                        old value.
+                      items:
+                        type: string
+                      type: array
+                    path:
+                      description: |-
+                        Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
+                        item, its index where none does, and @ where the item is not known yet.
+                      type: string
+                    sideEffect:
+                      description: SideEffect marks a field that the patch does not
+                        name, but that defaulting or a webhook changes with it.
+                      type: boolean
+                  required:
+                  - path
+                  type: object
+                type: array
               firstAppliedTime:
-                description: FirstAppliedTime is when this generation was first applied.
-                  revertAfter and verify.timeout run from it.
+                description: FirstAppliedTime is when this generation first took effect,
+                  in whole or in part. revertAfter and verify.timeout run from it.
                 format: date-time
                 type: string
               gitOps:
@@ -1322,6 +1357,10 @@ spec:
                 items:
                   type: string
                 type: array
+              undoReason:
+                description: UndoReason says why the patch is being undone. Once it
+                  is set, the undo is owed whatever happens next.
+                type: string
               verified:
                 description: Verified is true once the target was healthy within verify.timeout.
                 type: boolean
