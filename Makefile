@@ -28,6 +28,7 @@ dist:
 	set -e; for platform in $(PLATFORMS); do \
 	  os=$${platform%/*} arch=$${platform#*/}; name=countersign-$(VERSION)-$$os-$$arch; \
 	  CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o dist/$$name/ ./cmd/countersign; \
+	  ln -s countersign dist/$$name/kubectl-countersign; ln -s countersign dist/$$name/kubectl_complete-countersign; \
 	  cp -R LICENSE README.md docs config dist/$$name; rm dist/$$name/config/*.go; \
 	  tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
 	done
