@@ -23,6 +23,9 @@ var failures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterO
 	Help: "Times that a card or pull request began to fail, or failed in a new way.",
 }, []string{"channel"})
 
+// applyTime is how long an approval may go unshown while it is being applied.
+const applyTime = time.Second
+
 // reconciler serves one channel.
 type reconciler struct {
 	client  client.Client
@@ -48,6 +51,10 @@ func (o *outcome) within(wait time.Duration) {
 
 // Reconcile brings each of the channel's destinations in step with a Proposal.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	p := &v1alpha1.Proposal{}
+	if err := r.client.Get(ctx, req.NamespacedName, p); err == nil && applying(p) > 0 {
+		return ctrl.Result{RequeueAfter: max(applying(p), time.Millisecond)}, nil
+	}
 	p, err := r.read(ctx, req.NamespacedName)
 	if err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
@@ -72,6 +79,20 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: round.again}, nil
+}
+
+// applying returns what is left of the moment that an approved Proposal gets to itself. Most are
+// applied within it, so showing each step would only spend the channel's rate limit, and its
+// status writes would collide with those of the apply.
+func applying(p *v1alpha1.Proposal) time.Duration {
+	if p.Status.Grant == nil || p.Status.FinishedAt != nil {
+		return 0
+	}
+	// Another replica's clock may be ahead, which must not lengthen the wait.
+	if left := time.Until(p.Status.Grant.IssuedAt.Add(applyTime)); left <= applyTime {
+		return left
+	}
+	return 0
 }
 
 // read never returns a Proposal older than this reconciler's own last write, which would send a message twice.

@@ -21,6 +21,8 @@ type run struct {
 	coverage *approvals.Coverage
 	// done counts the changes, in preview order, that are known to be made.
 	done int
+	// firstAbsent is the API server's answer, if this pass has found that the first patch does not exist.
+	firstAbsent error
 }
 
 // waiting ends a pass without ending the Proposal.
@@ -89,7 +91,7 @@ func (r *Reconciler) advance(ctx context.Context, pass *run) error {
 	if err := r.verify(ctx, pass); err != nil {
 		return err
 	}
-	if begun, err := r.begun(ctx, p); err != nil {
+	if begun, err := r.begun(ctx, pass); err != nil {
 		return err
 	} else if !begun {
 		if err := r.preflight(ctx, pass); err != nil {
@@ -134,7 +136,8 @@ func (r *Reconciler) verify(ctx context.Context, pass *run) error {
 
 // begun reports whether a change may have been made. The status alone cannot say, as a crash may
 // have come between the first change and the note of it.
-func (r *Reconciler) begun(ctx context.Context, p *v1alpha1.Proposal) (bool, error) {
+func (r *Reconciler) begun(ctx context.Context, pass *run) (bool, error) {
+	p := pass.proposal
 	if len(p.Status.Created)+len(p.Status.Patches) > 0 {
 		return true, nil
 	}
@@ -144,6 +147,7 @@ func (r *Reconciler) begun(ctx context.Context, p *v1alpha1.Proposal) (bool, err
 	ref := patchRef(p, 0)
 	first := v1alpha1.NewPatch(ref.Namespace)
 	if err := r.Client.Get(ctx, ref.Key(), first); err != nil {
+		pass.firstAbsent = err
 		return false, client.IgnoreNotFound(err)
 	}
 	return grantedBy(first, p), nil

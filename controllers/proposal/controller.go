@@ -60,7 +60,10 @@ type Reconciler struct {
 // Reconcile runs the step that belongs to the Proposal's phase, and stores what it changed.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	p := &v1alpha1.Proposal{}
-	if err := r.cache.Get(ctx, req.NamespacedName, p); err == nil && p.Status.FinishedAt != nil {
+	// Patches outlive their Proposals and go on naming them. One that is merely new will bring its own event.
+	if err := r.cache.Get(ctx, req.NamespacedName, p); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	} else if p.Status.FinishedAt != nil {
 		return r.retain(ctx, p)
 	}
 	p = &v1alpha1.Proposal{}

@@ -113,7 +113,10 @@ func (r *Reconciler) ensurePatch(ctx context.Context, pass *run, index int) (v1a
 	p, ref := pass.proposal, patchRef(pass.proposal, index)
 	listed := index < len(p.Status.Patches)
 	object := v1alpha1.NewPatch(ref.Namespace)
-	err := r.Client.Get(ctx, ref.Key(), object)
+	err := pass.firstAbsent
+	if err == nil || index > 0 {
+		err = r.Client.Get(ctx, ref.Key(), object)
+	}
 	if apierrors.IsNotFound(err) && !listed && p.Spec.ForPatch == nil {
 		object, err = r.createPatch(ctx, pass, index)
 	} else if apierrors.IsNotFound(err) {
@@ -177,6 +180,10 @@ func (r *Reconciler) storeGrant(ctx context.Context, object v1alpha1.Patch, gran
 		return nil, err
 	}
 	signed := &v1alpha1.PatchRevision{PatchRef: object.Ref(), Generation: object.GetGeneration()}
+	object.GetStatus().Grant = grant
+	if err := r.Client.Status().Update(ctx, object); !apierrors.IsConflict(err) {
+		return object, err
+	}
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		object = v1alpha1.NewPatch(signed.Namespace)
 		if err := r.Client.Get(ctx, signed.Key(), object); err != nil {

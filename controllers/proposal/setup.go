@@ -56,8 +56,8 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		For(&v1alpha1.Proposal{}, builder.WithPredicates(phaseChanged)).
 		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(r.olderRivals), builder.WithPredicates(phaseChanged)).
 		Watches(&v1alpha1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.open), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf)).
-		Watches(&v1alpha1.ObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf)).
+		Watches(&v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf), builder.WithPredicates(progressed)).
+		Watches(&v1alpha1.ObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf), builder.WithPredicates(progressed)).
 		Complete(r)
 	if err != nil {
 		return err
@@ -75,6 +75,18 @@ var phaseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return old.Status.Phase != current.Status.Phase || old.Status.Digest != current.Status.Digest || old.UID != current.UID ||
 		!old.Status.FinishedAt.Equal(current.Status.FinishedAt)
 }}
+
+// progressed leaves out the first steps of a new patch: its creation, its grant and the note that a write is under way.
+var progressed = predicate.Funcs{
+	CreateFunc: func(e event.CreateEvent) bool { return !unjudged(e.Object) },
+	UpdateFunc: func(e event.UpdateEvent) bool {
+		return !unjudged(e.ObjectNew) || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
+	},
+}
+
+func unjudged(o client.Object) bool {
+	return o.GetGeneration() == 1 && readyReason(o.(v1alpha1.Patch)) == ""
+}
 
 func targetKeys(p *v1alpha1.Proposal) []string {
 	keys := make([]string, len(p.Status.Preview))
