@@ -6,8 +6,9 @@ PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 
 .PHONY: build demo test interop soak bench dist lint generate chart check-generated cluster-binaries object-store browser
 
+# Without the tag, Kustomize imports package plugin, and the linker then keeps every unused symbol.
 build:
-	go build -o bin/ ./cmd/countersign ./cmd/sandbox
+	go build -tags kustomize_disable_go_plugin_support -o bin/ ./cmd/countersign ./cmd/sandbox
 	ln -sf countersign bin/kubectl-countersign
 	ln -sf countersign bin/kubectl_complete-countersign
 
