@@ -286,10 +286,10 @@ var _ = Describe("An ignore rule for an owner that lives in Git", func() {
 
 	It("does not keep a deleted patch for good while GitHub is down", func() {
 		m := newRepository()
-		root := m.underParent(m.kustomization)
-		c := m.ignore("size")
+		m.commit("app/sync.yaml", m.kustomization("app", "app")) // As after Flux's bootstrap, the owner applies itself.
+		c := m.underFlux().ignore("size")
 		m.merge(1, github.Squash)
-		m.sync(root, m.owner)
+		m.sync(m.owner, m.owner)
 		c.await(v1alpha1.RemedyActive)
 		box.GitHub.Fail(m.repository, http.StatusBadGateway, -1)
 		c.delete()

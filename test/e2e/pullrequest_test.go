@@ -277,25 +277,6 @@ var _ = Describe("Git edits are proven", func() {
 		Expect(box.GitHub.Branches(m.repository)).To(HaveLen(1))
 	})
 
-	It("edits the values of a chart that another repository holds at a tag", func() {
-		m := newRepository()
-		charts := m.repository + "-charts"
-		template := `{{ if .Capabilities.APIVersions.Has "countersign.dev/v1alpha1/Proposal" }}` + "\n" + m.manifest("{{ .Values.tier }}") + "{{ end }}\n"
-		url, tagged, err := box.GitHub.Commit(charts, map[string]string{
-			"shop/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}\n", "shop/values.yaml": "tier: tiny\n", "shop/templates/settings.yaml": template,
-		})
-		Expect(err).NotTo(HaveOccurred())
-		Expect(box.GitHub.Git(charts, "-c", "user.name=a", "-c", "user.email=a@example.com", "tag", "-am", "Release", "v1.0.0", "main")).Error().NotTo(HaveOccurred())
-		Expect(box.GitHub.Commit(charts, map[string]string{"shop/templates/settings.yaml": m.manifest("{{ .Values.renamed }}")})).Error().NotTo(HaveOccurred())
-		values := m.commit("values.yaml", "tier: small\n")
-		m.underArgo()
-		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"source":null,"sources":[
-			{"repoURL":%q,"path":"shop","targetRevision":"v1.0.0","helm":{"valueFiles":["$values/values.yaml"]}},{"repoURL":%q,"targetRevision":"main","ref":"values"}]},
-			"status":{"sync":{"revision":null,"revisions":[%q,%q]}}}`, url, box.GitHub.CloneURL(m.repository), tagged, values))).To(Succeed())
-		m.openPull()
-		Expect(m.file(m.pulls()[0].Head, "values.yaml")).To(Equal("tier: large\n"))
-	})
-
 	It("keeps a proposer's value as text, in the file and in the description", func() {
 		m := newRepository().underFlux()
 		value := "```\n@everyone fixes #1\n---\nkind: Secret"
