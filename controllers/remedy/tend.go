@@ -88,16 +88,26 @@ func (p *pass) watchRule(ctx context.Context, rule *v1.IgnoreRule) error {
 		return p.activate(ctx, rule)
 	case rule.State == v1.RuleMissing, present:
 		return nil
-	case rule.State == v1.RuleWritten && owner != nil && owner.Parent != nil:
-		remedy := p.remedyOf(rule)
-		if inState(remedy, v1.RemedyMerged) {
-			if p.order == nil || p.order.Digest != rule.Order {
-				return nil
-			}
-			return p.react(ctx, remedy, p.checkStillMerged(ctx, remedy, p.ruleDrafter(remedy)))
-		}
+	case owner != nil && owner.Parent != nil && inState(p.remedyOf(rule), v1.RemedyMerged):
+		return p.awaitSync(ctx, rule)
 	}
 	return p.lose(ctx, rule)
+}
+
+// awaitSync follows a rule that has been merged and has not reached its owner.
+func (p *pass) awaitSync(ctx context.Context, rule *v1.IgnoreRule) error {
+	if p.order == nil || p.order.Digest != rule.Order {
+		return nil
+	}
+	remedy := p.remedyOf(rule)
+	err := p.checkStillMerged(ctx, remedy, p.ruleDrafter(remedy))
+	if refused(err) {
+		// Planning the rule is also refused if it has arrived in the meantime.
+		if owner, err := p.Finder.Load(ctx, rule.Owner); err != nil || owner != nil && holds(owner, rule) {
+			return err
+		}
+	}
+	return p.react(ctx, remedy, err)
 }
 
 // remedyOf returns the remedy that made a rule, unless a later one has taken its place.
