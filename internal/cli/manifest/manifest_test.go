@@ -46,14 +46,15 @@ func TestEverySpellingGivesTheSameProposal(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(proposal)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	for name, text := range map[string]string{
-		"plain":           proposal,
-		"CRLF and BOM":    "\ufeff" + strings.ReplaceAll(proposal, "\n", "\r\n"),
-		"UTF-16":          utf16,
-		"empty documents": "# note\n---\n---\n" + proposal + "...\n---\n",
-		"JSON":            "\ufeff\t" + strings.ReplaceAll(proposalJSON, ".dev/", `.dev\/`) + "\r\n",
-		"List":            `{"apiVersion":"v1","kind":"List","metadata":{"resourceVersion":""},"items":[` + proposalJSON + `]}`,
-		"array":           "[" + proposalJSON + "]",
-		"exported":        strings.Replace(proposal, "name: raise,", `name: raise, uid: "1", resourceVersion: "2",`, 1) + "  proposer: {username: x}\nstatus: {phase: Applied}\n",
+		"plain":                   proposal,
+		"CRLF and BOM":            "\ufeff" + strings.ReplaceAll(proposal, "\n", "\r\n"),
+		"UTF-16":                  utf16,
+		"empty documents":         "# note\n---\n---\n" + proposal + "...\n---\n",
+		"JSON":                    "\ufeff\t" + strings.ReplaceAll(proposalJSON, ".dev/", `.dev\/`) + "\r\n",
+		"List":                    `{"apiVersion":"v1","kind":"List","metadata":{"resourceVersion":""},"items":[` + proposalJSON + `]}`,
+		"JSON as a YAML document": proposalJSON + "\n---\n",
+		"array":                   "[" + proposalJSON + "]",
+		"exported":                strings.Replace(proposal, "name: raise,", `name: raise, uid: "1", resourceVersion: "2",`, 1) + "  proposer: {username: x}\nstatus: {phase: Applied}\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -100,6 +101,12 @@ func TestFaultsAreNamed(t *testing.T) {
 		"line 7: a key must be text":                              edit(kubex, "replicas: 3", "replicas: {{ .Values.n }}"),
 		"cannot carry the annotation rightsizing.kubex.ai/pause-": edit(kubex, "labels: {team: shop}", "annotations: {rightsizing.kubex.ai/pause-until: 2030-01-01}"),
 		`"ConfigMap" of "v1" is not a Proposal`:                   "apiVersion: v1\nkind: ConfigMap\n",
+		"line 2: it is not valid JSON: invalid character 'N'":     edit(proposalJSON, "9007199254740993", "\nNaN"),
+		"line 1: it is not valid JSON: unexpected EOF":            proposalJSON[:100],
+		"(line 1 is a Markdown fence)":                            "```yaml\n" + proposal + "```\n",
+		"(line 5 is indented with a tab)":                         edit(proposal, "  title", "\ttitle"),
+		"(line 2 has a no-break space)":                           edit(proposal, "kind: ", "kind:\u00a0"),
+		"line 9 is indented with no-break spaces":                 edit(kubex, "patch: {spec: {replicas: 3}}", "patch:\n    spec:\n    \u00a0\u00a0replicas: 3"),
 		"the Proposal has no spec":                                "apiVersion: countersign.dev/v1alpha1\nkind: Proposal\n",
 		"an object with apiVersion and kind":                      "hello",
 		"a List cannot hold another List":                         "[[]]",

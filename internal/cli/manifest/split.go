@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -36,23 +37,36 @@ func split(input io.Reader) ([]value, error) {
 		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
 	// YAML takes neither several JSON values in a row nor all of JSON's escapes.
-	if values, ok := splitJSON(text); ok {
-		for _, v := range values {
-			if err := checkJSON(v.json); err != nil {
-				return nil, fmt.Errorf("line %d: %w", v.line, err)
-			}
-		}
-		return values, nil
+	values, err := splitJSON(text)
+	// YAML would take much faulty JSON, and read NaN or None in it as text.
+	if err != nil && (len(values) > 0 || !startsAsJSON.Match(text)) {
+		return splitYAML(text)
 	}
-	return splitYAML(text)
+	for _, v := range values {
+		if err := checkJSON(v.json); err != nil {
+			return nil, fmt.Errorf("line %d: %w", v.line, err)
+		}
+	}
+	return values, err
 }
 
-func splitJSON(text []byte) (values []value, ok bool) {
+var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+
+// splitJSON returns the values before the first fault.
+func splitJSON(text []byte) (values []value, err error) {
 	line, counted := 1, 0
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
 		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil {
-			return values, errors.Is(err, io.EOF)
+		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+			return values, nil
+		} else if err != nil {
+			at := len(text)
+			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+				at = min(at, int(syntax.Offset))
+			}
+			return values, fmt.Errorf("line %d: it is not valid JSON: %w", lineAt(text, at), err)
 		}
 		start := int(decoder.InputOffset()) - len(raw)
 		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
@@ -91,7 +105,7 @@ func splitYAML(text []byte) (values []value, err error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return values, nil
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w%s", err, likelyCause(text))
 		}
 		var content any
 		if err := retag(&document); err != nil {
@@ -111,6 +125,25 @@ func splitYAML(text []byte) (values []value, err error) {
 	}
 }
 
+// slips are what pasting leaves in a file, and what the parser's errors do not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	what    string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence"},
+	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab"},
+	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), "has a no-break space"},
+}
+
+func likelyCause(text []byte) string {
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(text); at != nil {
+			return fmt.Sprintf(" (line %d %s)", lineAt(text, at[0]), slip.what)
+		}
+	}
+	return ""
+}
+
 var (
 	integer  = regexp.MustCompile(`^[-+]?[0-9]+$`)
 	oldTrue  = regexp.MustCompile(`^(y|Y|yes|Yes|YES|on|On|ON)$`)
@@ -123,6 +156,10 @@ func retag(node *yaml.Node) error {
 		if node.Kind == yaml.MappingNode && i%2 == 0 {
 			if child.Kind != yaml.ScalarNode {
 				return fmt.Errorf("line %d: a key must be text; is this a template that was not filled in?", child.Line)
+			}
+			// Such a key lands one level too high, and leaves its parent null, which deletes it.
+			if child.Style == 0 && strings.HasPrefix(child.Value, "\u00a0") {
+				return fmt.Errorf("line %d is indented with no-break spaces", child.Line)
 			}
 			if child.Tag != "!!merge" {
 				child.Tag = "!!str"
