@@ -38,11 +38,13 @@ func summarise(p *v1alpha1.Proposal) summary {
 
 func describe(p *v1alpha1.Proposal) *outcome {
 	o := &outcome{summary: summarise(p), Approvals: proposer.Approvals(p), Changes: p.Status.Preview}
-	if o.Next = nextByPhase[o.Phase]; o.Phase == v1alpha1.PhaseRefused {
+	o.Next = nextByPhase[o.Phase]
+	if o.Phase == v1alpha1.PhaseRefused {
 		o.Next = cmp.Or(corrections[o.Reason], o.Next)
 	}
 	if review := p.Status.Review; review != nil {
-		if o.ReviewURL = review.URL; o.Phase == v1alpha1.PhaseAwaitingApproval {
+		o.ReviewURL = review.URL
+		if o.Phase == v1alpha1.PhaseAwaitingApproval {
 			o.ExpiresAt = review.ExpiresAt.UTC().Format(time.RFC3339)
 		}
 	}

@@ -116,9 +116,10 @@ func (t *tools) get(ctx context.Context, args named) (*v1alpha1.Proposal, error)
 
 // await takes the end of its patience for no error: the Proposal is then reported as it stands.
 func (t *tools) await(ctx context.Context, request *sdk.CallToolRequest, p *v1alpha1.Proposal, patience time.Duration, done func(*v1alpha1.Proposal) bool) error {
-	end := time.Now().Add(patience)
+	ctx, stop := context.WithTimeout(ctx, patience)
+	defer stop()
 	for beat := 1; ; beat++ {
-		spell, cancel := context.WithTimeout(ctx, min(heartbeat, time.Until(end)))
+		spell, cancel := context.WithTimeout(ctx, heartbeat)
 		err := t.client.Await(spell, p, done)
 		cancel()
 		switch {
@@ -126,7 +127,7 @@ func (t *tools) await(ctx context.Context, request *sdk.CallToolRequest, p *v1al
 			return nil
 		case !errors.Is(err, context.DeadlineExceeded):
 			return fmt.Errorf("waiting for the Proposal %s: %w", p.Name, err)
-		case ctx.Err() != nil || !time.Now().Before(end):
+		case errors.Is(ctx.Err(), context.DeadlineExceeded):
 			return nil
 		}
 		if token := request.Params.GetProgressToken(); token != nil {

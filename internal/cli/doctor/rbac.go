@@ -81,7 +81,8 @@ func (d *doctor) missingRules(ctx context.Context, role *rbacv1.Role) (missing [
 		act.Namespace = d.server.namespace
 	}
 	for _, rule := range role.Rules {
-		if act.Name = ""; len(rule.ResourceNames) > 0 {
+		act.Name = ""
+		if len(rule.ResourceNames) > 0 {
 			act.Name = rule.ResourceNames[0]
 		}
 		for _, act.Group = range rule.APIGroups {

@@ -71,16 +71,17 @@ func (s *session) describePatchesOf(ctx context.Context, t *cli.Text, p *v1alpha
 func describePatch(t *cli.Text, p v1alpha1.Patch, wide bool) {
 	describePatchStatus(t, p)
 	status := p.GetStatus()
-	fields := status.Undo
+	var fields []v1alpha1.FieldChange
 	if grant := status.Grant; grant != nil && grant.Generation == p.GetGeneration() {
 		field(t, "Approved by", grant.ApprovedBy)
 		if grant.Proposal != nil {
 			field(t, "Proposal", grant.Proposal.Key().String())
 		}
-		if status.AppliedGeneration != p.GetGeneration() {
-			fields = grant.Fields
+		fields = grant.Fields
+		if status.AppliedGeneration == p.GetGeneration() {
+			fields = status.Undo
 		}
-	} else if fields = nil; status.Request != nil {
+	} else if status.Request != nil {
 		field(t, "Proposal", status.Request.Proposal.Key().String())
 	}
 	t.Row(cli.Plain)
@@ -133,7 +134,8 @@ func recorded(records []audit.Record) []event {
 			what += ", " + record.Target.String()
 		}
 		if actor := record.Actor; actor != nil {
-			if what += ", by " + cmp.Or(actor.Email, actor.Username); actor.Channel != "" {
+			what += ", by " + cmp.Or(actor.Email, actor.Username)
+			if actor.Channel != "" {
 				what += " (" + string(actor.Channel) + ")"
 			}
 		}

@@ -149,7 +149,8 @@ func (s *session) resume(ctx context.Context, object client.Object) error {
 	if !isTarget {
 		var err error
 		if live, err = (target.Client{Client: s}).Read(ctx, object.(v1alpha1.Patch).Target()); err != nil {
-			if live = (&unstructured.Unstructured{}); !apierrors.IsNotFound(err) {
+			live = &unstructured.Unstructured{}
+			if !apierrors.IsNotFound(err) {
 				s.progress("The target may hold a pause of its own: %v", err)
 			}
 		}
