@@ -58,7 +58,7 @@ var _ = Describe("The command line", func() {
 		Expect(bot.run("show", "grow")).To(toPrint("approver1@example.com approved (Slack)", "resources: [objectpatches], verbs: [get]", "resources: [auditsegments], verbs: [list]"))
 		root, made := administrator(), patchOf(p)
 		name := "objectpatch/" + made.Ref().Key().String()
-		Expect(root.run("show", key(p))).To(toPrint(name, "decision: Approve, by approver1@example.com (Slack)", "write: Applied, ConfigMap "+s.name+"/settings"))
+		Expect(root.run("show", key(p))).To(toPrint(name, "decision: Approve, ConfigMap "+s.name+"/settings, by approver1@example.com (Slack)", "write: Applied, ConfigMap "+s.name+"/settings"))
 		Expect(root.run("show", name)).To(toPrint("Approved by:", "+ \"large\""))
 		Expect(root.run("list", "patches", "-n", s.name, "-o", "wide").Out).To(MatchRegexp(`%s +ConfigMap \S+ +Applied .* approver1`, name))
 

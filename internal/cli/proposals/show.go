@@ -139,7 +139,7 @@ func recorded(records []audit.Record) []event {
 				what += " (" + string(actor.Channel) + ")"
 			}
 		}
-		events = append(events, event{record.Time, what, strings.Join(append([]string{record.Message}, record.Links...), " ")})
+		events = append(events, event{record.Time, what, strings.TrimSpace(record.Message + " " + strings.Join(record.Links, " "))})
 	}
 	return events
 }
