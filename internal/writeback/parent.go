@@ -113,7 +113,7 @@ func (p *planner) learnFromParent(ctx context.Context) error {
 		return err
 	}
 	for _, object := range output.Objects {
-		p.repo.given = append(p.repo.given, &unstructured.Unstructured{Object: object.Value})
+		p.repo.give(&unstructured.Unstructured{Object: object.Value})
 	}
 	p.parent, p.parentOutput = parent, output
 	return nil

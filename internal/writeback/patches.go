@@ -200,6 +200,11 @@ func (p *planner) declares(path []string) bool {
 	return value != nil
 }
 
+// pastFirstItem reports whether a change is in a list's second or a later item, which a merge moves to the front.
+func (p *planner) pastFirstItem(c yamledit.Change) bool {
+	return !slices.EqualFunc(c.Path, p.positions(c.Path), func(segment, position string) bool { return position == segment || position == "0" })
+}
+
 // newPatches returns ways to add a patch for the target to a kustomization. A merge patch reads best,
 // but Kustomize may reorder or replace the lists that it touches, and then operations do the job.
 func (p *planner) newPatches(settings place, name string, changes []yamledit.Change) (candidates []candidate) {
@@ -210,7 +215,9 @@ func (p *planner) newPatches(settings place, name string, changes []yamledit.Cha
 			bodies = append(bodies, body)
 		}
 	}
-	bodies = append(bodies, p.operations(changes))
+	if bodies = append(bodies, p.operations(changes)); slices.ContainsFunc(changes, p.pastFirstItem) {
+		slices.Reverse(bodies)
+	}
 	target := map[string]any{"kind": p.target.Kind, "name": regexp.QuoteMeta(name)}
 	targets := []any{target}
 	if namespace := render.Text(p.object.Value, "metadata", "namespace"); namespace != "" {

@@ -132,7 +132,6 @@ func (p *planner) step(ctx context.Context, g goal) error {
 		changes[i].Comment = p.request.Comment
 	}
 	var obstacles obstacles
-	var inShared *planner
 	ruledOut, attempts := map[int]bool{}, 0
 	for _, c := range p.candidates(g, changes) {
 		if ruledOut[c.group] {
@@ -146,9 +145,6 @@ func (p *planner) step(ctx context.Context, g goal) error {
 		_, isRefusal := errors.AsType[*Refusal](err)
 		_, misses := errors.AsType[sideEffect](err)
 		switch {
-		case err == nil && p.object.Source.Type == render.Kustomize && c.file != "" && len(next.checked) > len(p.checked):
-			// The others mask the field today. An edit of the owner's own overlay leaves their default alone too.
-			inShared = cmp.Or(inShared, next)
 		case err == nil:
 			*p = *next
 			return nil
@@ -158,10 +154,6 @@ func (p *planner) step(ctx context.Context, g goal) error {
 			return err
 		}
 		obstacles.note(err)
-	}
-	if inShared != nil {
-		*p = *inShared
-		return nil
 	}
 	return cmp.Or(obstacles.refusal(), p.noWay(g))
 }
@@ -214,7 +206,24 @@ func (p *planner) candidates(g goal, changes []yamledit.Change) []candidate {
 	if p.object.Source.Type == render.Helm {
 		return p.helmCandidates(g, changes)
 	}
-	return p.manifestCandidates(g, changes)
+	return p.sharedLast(p.manifestCandidates(g, changes))
+}
+
+// sharedLast puts off the edits of files that others use. Even where they mask the field today, it is their default too.
+func (p *planner) sharedLast(candidates []candidate) []candidate {
+	var own, later []candidate
+	shared := map[string]bool{"": false}
+	for _, c := range candidates {
+		if _, known := shared[c.file]; !known {
+			shared[c.file] = len(p.repo.othersUsing(p.tree, c.file, p.owner, p.output.Read)) > 0
+		}
+		if shared[c.file] {
+			later = append(later, c)
+		} else {
+			own = append(own, c)
+		}
+	}
+	return append(own, later...)
 }
 
 // attempt makes a candidate's edit, and returns the state after it if it is proven.

@@ -49,11 +49,12 @@ func newUser(owner *unstructured.Unstructured) *user {
 type repository struct {
 	tree     *checkout.Tree
 	renderer *render.Renderer
-	// given are objects from the cluster or from a render, which count before declared ones.
-	given    []*unstructured.Unstructured
+	// given are objects from the cluster or from a render, by kind, which count before declared ones.
+	given    map[string][]*unstructured.Unstructured
 	offline  bool
 	siblings []*user
 	declared []*user
+	byKind   map[string][]*unstructured.Unstructured // the declared objects
 	// templated are the charts whose templates declare owners.
 	templated      []string
 	kustomizations []string
@@ -73,10 +74,14 @@ type rendering struct {
 
 func newRepository(tree *checkout.Tree, renderer *render.Renderer, request Request) *repository {
 	r := &repository{
-		tree: tree, renderer: renderer, given: slices.Clone(request.Related), offline: request.Offline, forms: map[*user][]form{},
+		tree: tree, renderer: renderer, given: map[string][]*unstructured.Unstructured{}, byKind: map[string][]*unstructured.Unstructured{},
+		offline: request.Offline, forms: map[*user][]form{},
 		references: map[string][]string{}, inputs: map[*unstructured.Unstructured][]string{}, outputs: map[rendering]*render.Output{},
 	}
 	renderer.Catalog = r
+	for _, object := range request.Related {
+		r.give(object)
+	}
 	for _, sibling := range slices.Concat(request.Related, request.Siblings) {
 		if render.IsOwner(sibling) {
 			r.siblings = append(r.siblings, newUser(sibling))
@@ -125,7 +130,7 @@ func (r *repository) scan(name string) {
 func (r *repository) declare(object map[string]any, file string) *user {
 	u := newUser(&unstructured.Unstructured{Object: object})
 	u.name, u.file = u.name+" in "+file, file
-	r.declared = append(r.declared, u)
+	r.declared, r.byKind[u.GetKind()] = append(r.declared, u), append(r.byKind[u.GetKind()], u.Unstructured)
 	return u
 }
 
@@ -193,11 +198,12 @@ func (r *repository) render(ctx context.Context, tree *checkout.Tree, u *user) (
 
 // All implements render.Catalog.
 func (r *repository) All(kind string) []*unstructured.Unstructured {
-	objects := slices.Clone(r.given)
-	for _, d := range r.declared {
-		objects = append(objects, d.Unstructured)
-	}
-	return slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != kind })
+	return slices.Concat(r.given[kind], r.byKind[kind])
+}
+
+// give makes an object from the cluster or from a render known.
+func (r *repository) give(object *unstructured.Unstructured) {
+	r.given[object.GetKind()] = append(r.given[object.GetKind()], object)
 }
 
 // Find implements render.Catalog. Declared namesakes that disagree count as not known.
@@ -208,7 +214,7 @@ func (r *repository) Find(kind, namespace, name string) (found *unstructured.Uns
 	for _, object := range r.All(kind) {
 		switch {
 		case object.GetName() != name || !compatible(object.GetNamespace(), namespace):
-		case slices.Contains(r.given, object):
+		case slices.Contains(r.given[kind], object):
 			return object
 		case kind == "ConfigMap": // A declared one may be patched before it is applied.
 		case found == nil:
