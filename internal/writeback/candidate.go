@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -110,6 +111,8 @@ type candidate struct {
 	// group is shared by candidates that render the same and differ only in where they are written. 0 is no group.
 	group     int
 	generator bool
+	// promising, if set, rules the candidate out more cheaply than a render.
+	promising func(context.Context) bool
 }
 
 // outer returns the paths that change in the file's document or in the owner.

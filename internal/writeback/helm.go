@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,9 +9,6 @@ import (
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
-
-// maxProbes bounds the keys that are tried, which leaves attempts for a post-renderer.
-const maxProbes = 25
 
 // helmCandidates lists the edits for a chart: a post-renderer that sets the value, then the likeliest
 // keys in each place where the owner keeps values, then a new patch in a post-renderer.
@@ -52,14 +50,19 @@ func (p *planner) valueCandidates(release *render.Release, options []place, g go
 		return nil
 	}
 	layers, foreign := p.valueLayers(release, options)
-	for i, assignment := range guessValues(release, p.target, release.TemplateOf(p.target.Kind, p.mayName), g, g.in(p.object.Value), changes) {
+	var defaults []place
+	if release.Defaults != "" {
+		defaults = firstDocument(documents(p.tree, release.Defaults))
+	}
+	probe := &prober{release: release, template: release.TemplateOf(p.target.Kind, p.mayName), goal: g, verdicts: map[int]bool{}}
+	for i, assignment := range guessValues(release, p.target, probe.template, g, g.in(p.object.Value), changes) {
 		// A list is assigned whole, and what Git does not hold may have come from a Secret.
 		if c := assignment[0]; render.List(c.Value) != nil && slices.ContainsFunc(foreign, func(layer place) bool { return layer.has(c.Path) }) {
 			continue
 		}
 		assignment[0].Comment = p.request.Comment
-		for _, c := range p.placeValues(release, options, layers, assignment) {
-			c.group = i + 1
+		for _, c := range placeValues(options, layers, defaults, assignment) {
+			c.group, c.promising = i+1, func(ctx context.Context) bool { return probe.moves(ctx, i, assignment) }
 			candidates = append(candidates, c)
 		}
 	}
@@ -96,7 +99,7 @@ func firstDocument(places []place) []place { return places[:min(1, len(places))]
 
 // placeValues returns the ways to write an assignment: where the key is set now, then in the owner's
 // files, in its inline values, and in the chart's own file.
-func (p *planner) placeValues(release *render.Release, options, layers []place, assignment []yamledit.Change) (candidates []candidate) {
+func placeValues(options, layers, defaults []place, assignment []yamledit.Change) (candidates []candidate) {
 	for _, settings := range options {
 		for _, parameter := range settings.in("parameters").items() {
 			if c := assignment[0]; render.Text(parameter.value, "name") == strings.Join(c.Path, ".") {
@@ -123,11 +126,7 @@ func (p *planner) placeValues(release *render.Release, options, layers []place, 
 				unused = append(unused, layer)
 			}
 		}
-		order = append(order, inline...)
-		if release.Defaults != "" {
-			order = append(order, firstDocument(documents(p.tree, release.Defaults))...)
-		}
-		order = append(order, unused...)
+		order = slices.Concat(order, inline, defaults, unused)
 	}
 	for _, layer := range order {
 		if !assignment[0].Remove || holds(layer) {

@@ -228,6 +228,14 @@ func TestHelmEditsWhereFluxKeepsValues(t *testing.T) {
 			owner: helmRelease("values: {count: 2}") + "---\n" + kustomization("apps", "apps", "postBuild: {substituteFrom: [{kind: Secret, name: s}]}"),
 		},
 		"values that Git no longer has": {files: chart.with(files{"apps/web.yaml": helmRelease("values: {count: 5}")}), owner: helmRelease("values: {count: 2}") + parent, refusal: "differs from the cluster's"},
+		"the overlay's patch, which is no release of its own": {
+			files: chart.with(files{
+				"base/web.yaml": helmRelease(), "base/kustomization.yaml": base["base/kustomization.yaml"], "staging/kustomization.yaml": overlay,
+				"prod/kustomization.yaml": overlay + "patches: [{path: values.yaml}]\n",
+				"prod/values.yaml":        "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: web, namespace: shop}\nspec:\n  values:\n    count: 2\n",
+			}),
+			owner: helmRelease("values: {count: 2}"), edit: "prod/values.yaml\n-    count: 2\n+    count: 3",
+		},
 		"a patch in the overlay, where the release is shared": {
 			files: chart.with(files{"base/web.yaml": helmRelease(), "base/kustomization.yaml": base["base/kustomization.yaml"], "prod/kustomization.yaml": overlay, "staging/kustomization.yaml": overlay}),
 			owner: helmRelease() + "---\n" + kustomization("apps", "prod"), edit: added("prod/kustomization.yaml", `

@@ -209,10 +209,20 @@ func resembles(object render.Object, forms ...*user) (same, within bool) {
 	for _, form := range forms {
 		for _, rendered := range []map[string]any{object.Value, object.Written} {
 			same = same || alike(nil, rendered["spec"], form.Object["spec"], true)
-			within = within || same || contained(rendered["spec"], form.Object["spec"])
+			within = within || same || contained(rendered["spec"], form.Object["spec"]) && !lacks(rendered, form.Object)
 		}
 	}
 	return same, within
+}
+
+// lacks reports whether a manifest is without settings that the cluster has and would not have added.
+// It is then that of another overlay, and a plainer one.
+func lacks(manifest, live map[string]any) bool {
+	has := func(object map[string]any, key string) bool {
+		return len(render.Map(object, "spec", key))+len(render.List(object, "spec", key)) > 0
+	}
+	return has(live, "values") && !alike(nil, render.Map(manifest, "spec", "values"), render.Map(live, "spec", "values"), true) ||
+		slices.ContainsFunc([]string{"valuesFrom", "postRenderers", "patches", "images", "components", "postBuild"}, func(key string) bool { return has(live, key) && !has(manifest, key) })
 }
 
 func contained(declared, live any) bool {

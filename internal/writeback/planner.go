@@ -134,7 +134,7 @@ func (p *planner) step(ctx context.Context, g goal) error {
 	var obstacles obstacles
 	ruledOut, attempts := map[int]bool{}, 0
 	for _, c := range p.candidates(g, changes) {
-		if ruledOut[c.group] {
+		if ruledOut[c.group] || c.promising != nil && !c.promising(ctx) {
 			continue
 		}
 		if attempts++; attempts > maxAttempts {

@@ -122,9 +122,25 @@ func (r *repository) scan(name string) {
 		}
 		objects, _ := render.Parse(document)
 		for _, object := range objects {
-			r.declare(object, name)
+			if !isFragment(object) {
+				r.declare(object, name)
+			}
 		}
 	}
+}
+
+// isFragment reports whether a document lacks what its kind requires, as a patch for such an object does.
+func isFragment(object map[string]any) bool {
+	spec := render.Map(object, "spec")
+	switch object["kind"] {
+	case "HelmRelease":
+		return spec["chartRef"] == nil && (render.Text(spec, "chart", "spec", "chart") == "" || render.Map(spec, "chart", "spec", "sourceRef") == nil)
+	case "Kustomization":
+		return spec["sourceRef"] == nil
+	case "GitRepository", "HelmRepository", "OCIRepository":
+		return spec["url"] == nil
+	}
+	return false
 }
 
 func (r *repository) declare(object map[string]any, file string) *user {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -95,14 +96,15 @@ func valueKeys(release *render.Release) (keys [][]string) {
 	return keys
 }
 
-// fieldsNearKeys reads the template of a chart or of its dependencies that Helm knows by a name.
+// fieldsNearKeys reads the template that Helm knows by a name, and the helpers beside it.
 func fieldsNearKeys(chart *chartv2.Chart, prefix []string, name string) map[string][]string {
 	near := map[string][]string{}
 	for _, dependency := range chart.Dependencies() {
 		maps.Copy(near, fieldsNearKeys(dependency, append(slices.Clip(prefix), dependency.Name()), name))
 	}
 	for _, template := range chart.Templates {
-		if chart.ChartFullPath()+"/"+template.Name != name {
+		helper := strings.HasPrefix(path.Base(template.Name), "_") && strings.HasPrefix(name, chart.ChartFullPath()+"/templates/")
+		if chart.ChartFullPath()+"/"+template.Name != name && !helper {
 			continue
 		}
 		var above string
@@ -110,8 +112,7 @@ func fieldsNearKeys(chart *chartv2.Chart, prefix []string, name string) map[stri
 		for i, line := range lines {
 			above = cmp.Or(fieldOn(line), above)
 			for _, match := range valuesReference.FindAllStringSubmatch(line, -1) {
-				key := strings.Join(prefix, ".") + match[1]
-				key = strings.TrimPrefix(key, ".")
+				key := strings.TrimPrefix(strings.Join(prefix, ".")+match[1], ".")
 				near[key] = append(near[key], above, fieldOn(lines[min(i+1, len(lines)-1)]))
 			}
 		}
@@ -139,19 +140,25 @@ func (s *guesser) add(key []string, score int, changes ...yamledit.Change) {
 			score--
 		}
 	}
+	if key[0] == "global" { // It is meant for several workloads.
+		score -= 4
+	}
 	if s.near[strings.Join(key, ".")] != nil {
 		score += 4
 	}
 	for i, c := range changes {
+		if _, err := c.On(s.values); err != nil {
+			return
+		}
 		// Helm replaces a list as a whole, so a change inside one assigns the list.
 		for n, segment := range c.Path {
 			_, _, keyed := yamledit.Selector(segment)
 			if parent, _ := yamledit.Get(s.values, c.Path[:n]...); render.List(parent) == nil && !keyed && segment != yamledit.End {
 				continue
 			}
-			changed, err := c.On(s.values)
+			changed, _ := c.On(s.values)
 			list := render.List(changed, c.Path[:n]...)
-			if err != nil || list == nil {
+			if list == nil {
 				return
 			}
 			changes[i] = yamledit.Change{Path: c.Path[:n], Value: list}

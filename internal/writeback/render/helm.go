@@ -53,7 +53,8 @@ type Release struct {
 	skipSchema, skipCRDs         bool
 	settings                     []setting
 	postRenderers                []types.Kustomization
-	origins                      []Object // each with its template for a File
+	top                          common.Values // what its templates were given
+	origins                      []Object      // each with its template for a File
 }
 
 // TemplateOf returns the template that renders an object, as chart/templates/name. Of the names that fit, the longest counts.
@@ -221,6 +222,7 @@ func (r *Release) template(ctx context.Context, given map[string]any, apiVersion
 	if err != nil {
 		return nil, err
 	}
+	r.top = top
 	if err := convert(top["Values"], &r.Values); err != nil { // A copy, since templates may change theirs.
 		return nil, err
 	}

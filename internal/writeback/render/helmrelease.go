@@ -101,7 +101,11 @@ func (r *Renderer) releaseChartInGit(s *Source, namespace string, chart map[stri
 	if !here {
 		return
 	}
-	s.locate(path.Join(root, Text(chart, "chart")))
+	if dir := path.Join(root, Text(chart, "chart")); s.tree.IsDir(dir) && !IsChart(s.tree, dir) {
+		s.fail(fmt.Errorf("the folder %s holds no chart", dir))
+	} else {
+		s.locate(dir)
+	}
 	// Unless Flux follows revisions, it takes no notice of an edit to these files before the chart's version changes.
 	frozen := Text(chart, "reconcileStrategy") != "Revision"
 	for _, name := range List(chart, "valuesFiles") {
