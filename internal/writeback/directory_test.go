@@ -106,7 +106,7 @@ patches:
   - target:
       kind: Application
       name: shop
-    patch: |
+    patch: |-
       - op: add
         path: /spec/ignoreDifferences/-
         value:

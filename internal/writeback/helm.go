@@ -54,8 +54,8 @@ func (p *planner) valueCandidates(release *render.Release, options []place, g go
 	if release.Defaults != "" {
 		defaults = firstDocument(documents(p.tree, release.Defaults))
 	}
-	probe := &prober{release: release, template: release.TemplateOf(p.target.Kind, p.mayName), goal: g, verdicts: map[int]bool{}}
-	for i, assignment := range guessValues(release, p.target, probe.template, g, g.in(p.object.Value), changes) {
+	probe := &prober{release: release, template: release.TemplateOf(p.target.Kind, p.mayName), goal: g, current: g.in(p.object.Value), verdicts: map[int]bool{}}
+	for i, assignment := range guessValues(release, p.target, probe.template, g, probe.current, changes) {
 		// A list is assigned whole, and what Git does not hold may have come from a Secret.
 		if c := assignment[0]; render.List(c.Value) != nil && slices.ContainsFunc(foreign, func(layer place) bool { return layer.has(c.Path) }) {
 			continue

@@ -171,6 +171,18 @@ func TestHelmEditsWhereArgoKeepsValues(t *testing.T) {
 	})
 }
 
+const releasePatch = `
+patches:
+  - target:
+      kind: HelmRelease
+      name: web
+    patch: |-
+      apiVersion: helm.toolkit.fluxcd.io/v2
+      kind: HelmRelease
+      metadata:
+        name: web
+      spec:`
+
 func TestHelmEditsWhereFluxKeepsValues(t *testing.T) {
 	const postRenderer = "\n  postRenderers:\n    - kustomize:"
 	patched := postRenderer + strings.ReplaceAll(strings.TrimRight(tierPatch, "\n"), "\n", "\n        ")
@@ -209,7 +221,7 @@ func TestHelmEditsWhereFluxKeepsValues(t *testing.T) {
           - target:
               kind: Deployment
               name: web
-            patch: |
+            patch: |-
               apiVersion: apps/v1
               kind: Deployment
               metadata:
@@ -236,21 +248,14 @@ func TestHelmEditsWhereFluxKeepsValues(t *testing.T) {
 			}),
 			owner: helmRelease("values: {count: 2}"), edit: "prod/values.yaml\n-    count: 2\n+    count: 3",
 		},
+		"a post-renderer in the overlay's patch": {
+			files: chart.with(files{"base/web.yaml": helmRelease(), "base/kustomization.yaml": base["base/kustomization.yaml"], "prod/kustomization.yaml": overlay, "staging/kustomization.yaml": overlay}),
+			owner: helmRelease() + "---\n" + kustomization("apps", "prod"), fields: tier,
+			edit: added("prod/kustomization.yaml", releasePatch+strings.ReplaceAll(patched, "\n", "\n      ")),
+		},
 		"a patch in the overlay, where the release is shared": {
 			files: chart.with(files{"base/web.yaml": helmRelease(), "base/kustomization.yaml": base["base/kustomization.yaml"], "prod/kustomization.yaml": overlay, "staging/kustomization.yaml": overlay}),
-			owner: helmRelease() + "---\n" + kustomization("apps", "prod"), edit: added("prod/kustomization.yaml", `
-patches:
-  - target:
-      kind: HelmRelease
-      name: web
-    patch: |
-      apiVersion: helm.toolkit.fluxcd.io/v2
-      kind: HelmRelease
-      metadata:
-        name: web
-      spec:
-        values:
-          count: 3`),
+			owner: helmRelease() + "---\n" + kustomization("apps", "prod"), edit: added("prod/kustomization.yaml", releasePatch+"\n        values:\n          count: 3"),
 		},
 	})
 }

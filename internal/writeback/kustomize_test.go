@@ -38,7 +38,7 @@ patches:
   - target:
       kind: Deployment
       name: web
-    patch: |
+    patch: |-
       apiVersion: apps/v1
       kind: Deployment
       metadata:
@@ -107,7 +107,7 @@ patches:
   - target:
       kind: Deployment
       name: web
-    patch: |
+    patch: |-
       - op: test
         path: /spec/template/spec/containers/1/name
         value: app

@@ -225,7 +225,8 @@ func (p *planner) newPatches(settings place, name string, changes []yamledit.Cha
 	}
 	for _, target := range targets {
 		for _, body := range bodies {
-			entry := map[string]any{"target": target, "patch": string(yamledit.Marshal(body))}
+			// Kustomize trims a patch, so one that ends in a line break could not be nested in another.
+			entry := map[string]any{"target": target, "patch": strings.TrimSuffix(string(yamledit.Marshal(body)), "\n")}
 			candidates = append(candidates, settings.edit(yamledit.Change{Path: []string{"patches", yamledit.End}, Value: entry, Comment: p.request.Comment}))
 		}
 	}

@@ -102,6 +102,8 @@ type Refusal struct {
 	Reason string `json:"reason"`
 	// Diff is the change to make by hand.
 	Diff string `json:"diff,omitempty"`
+	// Absent is set if the target is not among what the owner could be seen to render.
+	Absent bool `json:"absent,omitempty"`
 }
 
 func (r *Refusal) Error() string { return r.Reason }

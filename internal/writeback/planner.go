@@ -59,7 +59,10 @@ func (p *planner) start(ctx context.Context) (err error) {
 	found := find(p.output, p.target)
 	switch {
 	case len(found) == 0:
-		return cmp.Or(p.unrendered(0), error(refuse("%s does not render %s from this repository.", p.owner.name, p.target)))
+		refusal, _ := errors.AsType[*Refusal](p.unrendered(0))
+		refusal = cmp.Or(refusal, refuse("%s does not render %s from this repository.", p.owner.name, p.target))
+		refusal.Absent = p.depth == 0
+		return refusal
 	case len(found) > 1:
 		return refuse("%s renders %s %d times, so it is unclear which one applies.", p.owner.name, p.target, len(found))
 	}

@@ -2,6 +2,7 @@ package writeback
 
 import (
 	"context"
+	"slices"
 
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
@@ -19,6 +20,7 @@ type prober struct {
 	release  *render.Release
 	template string
 	goal     goal
+	current  any
 	before   []any
 	verdicts map[int]bool
 	hits     int
@@ -37,11 +39,18 @@ func (p *prober) moves(ctx context.Context, number int, assignment []yamledit.Ch
 	if !verdict {
 		after := p.fields(ctx, assignment)
 		verdict = p.before == nil || after != nil && !yamledit.Equal(p.before, after)
+		if among(p.before, goal{p.goal.path, p.current}) { // Nothing after the template changes the field.
+			verdict = among(after, p.goal)
+		}
 	}
 	if p.verdicts[number] = verdict; verdict {
 		p.hits++
 	}
 	return verdict
+}
+
+func among(fields []any, g goal) bool {
+	return slices.ContainsFunc(fields, func(value any) bool { return alike(g.path, value, g.value, false) })
 }
 
 // fields returns the field of each object that the template renders, or nil if it does not render.

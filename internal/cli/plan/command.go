@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,11 +89,7 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	report, err := c.limited(cmd.Context(), func(ctx context.Context) (*Report, error) {
-		request := chooseOwner(ctx, c.request.With(changes...), objects)
-		if c.remedy == ignoreRule {
-			return c.ignore(ctx, request, documents)
-		}
-		return plan(ctx, request)
+		return c.withFirstOwner(ctx, forEachOwner(c.request.With(changes...), objects), documents)
 	})
 	if refusal := refusalOf(err); refusal != nil {
 		return errors.Join(c.print(cmd, &Report{Refusal: refusal}), cli.Exit(cli.ExitNo, fmt.Errorf("refused: %w", refusal)))
@@ -107,6 +104,23 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 		report.Written = true
 	}
 	return c.print(cmd, report)
+}
+
+// withFirstOwner plans for the first owner that renders the target. If none does, the first one's refusal stands.
+func (c *command) withFirstOwner(ctx context.Context, requests []writeback.Request, documents []manifest.Document) (report *Report, err error) {
+	var first error
+	for _, request := range requests {
+		if c.remedy == ignoreRule {
+			report, err = c.ignore(ctx, request, documents)
+		} else {
+			report, err = plan(ctx, request)
+		}
+		if refusal := refusalOf(err); refusal == nil || !refusal.Absent {
+			return report, err
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, first
 }
 
 func refusalOf(err error) *writeback.Refusal {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -48,21 +47,15 @@ func readOwners(name string) (objects []*unstructured.Unstructured, err error) {
 	return objects, nil
 }
 
-// chooseOwner completes a request with the first owner that renders its target, or else with the first one.
-func chooseOwner(ctx context.Context, request writeback.Request, objects []*unstructured.Unstructured) writeback.Request {
-	var requests []writeback.Request
+// forEachOwner completes a request with each owner among the objects in turn.
+func forEachOwner(request writeback.Request, objects []*unstructured.Unstructured) (requests []writeback.Request) {
 	for i, object := range objects {
 		if render.IsOwner(object) {
 			request.Owner, request.Related = object, slices.Delete(slices.Clone(objects), i, i+1)
 			requests = append(requests, request)
 		}
 	}
-	for i := 0; len(requests) > 1 && i < len(requests); i++ {
-		if _, err := writeback.Rendered(ctx, requests[i]); err == nil {
-			return requests[i]
-		}
-	}
-	return requests[0]
+	return requests
 }
 
 // changesOf returns what the documents ask for, in the order in which a Proposal is applied: objects first.
