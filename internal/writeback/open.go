@@ -53,6 +53,8 @@ func open(ctx context.Context, request Request) (*planner, error) {
 
 // turnTo makes a change the one to plan. The edits so far stay.
 func (p *planner) turnTo(change Change) {
+	// A comment may land in a chart's template or in a string that Flux substitutes, where these would act.
+	change.Comment = strings.NewReplacer("{", "(", "}", ")", "$", "").Replace(change.Comment)
 	p.request = p.request.With(change)
 	p.target, p.object = p.request.Target, render.Object{}
 }

@@ -78,6 +78,11 @@ func valueKeys(release *render.Release) (keys [][]string) {
 		}
 	}
 	fromValues(nil, release.Values)
+	for _, dependency := range release.Chart.Dependencies() {
+		if dependency.Metadata.Type == "library" { // Its templates run with the parent's values, so its own only show what those may hold.
+			fromValues(nil, release.Values[dependency.Name()])
+		}
+	}
 	var fromTemplates func(prefix []string, chart *chartv2.Chart)
 	fromTemplates = func(prefix []string, chart *chartv2.Chart) {
 		for _, template := range chart.Templates {
