@@ -107,7 +107,8 @@ var _ = Describe("A link", func() {
 		finish := holdRefresh(ctx)
 		brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 		defer cancel()
-		Expect(identity(brief, approver)).Error().To(MatchError(context.DeadlineExceeded))
+		// The deadline may also strike inside a read, whose error does not always wrap it.
+		Expect(identity(brief, approver)).Error().To(MatchError(ContainSubstring("context deadline")))
 
 		now.skip(time.Minute)
 		Expect(identity(ctx, approver)).To(inSRE)
