@@ -1,0 +1,110 @@
+package soak
+
+import (
+	"context"
+	"flag"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/countersign/countersign/test/sandbox"
+	"github.com/countersign/countersign/test/standins/slack"
+)
+
+var proposals = flag.Int("proposals", 16, "how many Proposals go through the storm")
+
+var (
+	ctx     = context.Background()
+	program string
+	// home is the sandbox that the specs share.
+	home *world
+)
+
+// world is a sandbox in which Dials can be changed.
+type world struct {
+	*sandbox.Sandbox
+	admin, agent client.Client
+}
+
+func TestSoak(t *testing.T) {
+	RegisterFailHandler(Fail)
+	// The product's longest pause after an outage is half a minute, and outages come in runs.
+	SetDefaultEventuallyTimeout(3 * time.Minute)
+	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+	log.SetLogger(logr.Discard())
+	RunSpecs(t, "Faults")
+}
+
+var _ = BeforeSuite(func() {
+	program = must(sandbox.Build(ctx, GinkgoT().TempDir()))
+	home = start(sandbox.Options{Replicas: 2, Flags: []string{"--leader-lease-duration=4s"}}, nil)
+	for _, policy := range home.policies() {
+		Expect(home.admin.Create(ctx, policy)).To(Succeed())
+	}
+	home.linkAccounts()
+})
+
+var _ = BeforeEach(func() {
+	Expect(home.AwaitReplicas(ctx)).To(Succeed())
+	before := len(home.Log())
+	DeferCleanup(func() {
+		printed := home.Log()[before:]
+		if CurrentSpecReport().Failed() {
+			GinkgoWriter.Print(printed[max(0, len(printed)-20_000):])
+		}
+		Expect(printed).NotTo(Or(ContainSubstring("DATA RACE"), ContainSubstring("panic")))
+	})
+})
+
+// start runs prepare, if there is one, before the first server.
+func start(options sandbox.Options, prepare func(*world)) *world {
+	GinkgoHelper()
+	w := &world{}
+	options.Dir, options.Program, options.Slack = GinkgoT().TempDir(), program, slack.Config{Speed: 20, Deadline: 30 * time.Second}
+	options.BeforeServer = func(s *sandbox.Sandbox) error {
+		w.Sandbox, w.admin = s, s.Cluster.Client
+		// From here on a failed assertion would leave the API server running.
+		DeferCleanup(s.Stop)
+		config := must(clientcmd.BuildConfigFromFlags("", s.AgentKubeconfig))
+		config.QPS, config.Timeout = -1, 30*time.Second
+		w.agent = must(client.New(config, client.Options{Scheme: s.Cluster.Scheme}))
+		w.installDials()
+		if prepare != nil {
+			prepare(w)
+		}
+		return nil
+	}
+	must(sandbox.Start(ctx, options))
+	return w
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+func scrape(r *sandbox.Replica) (sandbox.Scrape, error) {
+	return sandbox.ReadMetrics(ctx, http.DefaultClient, "http://"+r.Metrics+"/metrics")
+}
+
+func leader() *sandbox.Replica {
+	GinkgoHelper()
+	var found *sandbox.Replica
+	Eventually(func() *sandbox.Replica {
+		for _, r := range home.Replicas {
+			if metrics, err := scrape(r); err == nil && metrics.Sum("leader_election_master_status") == 1 {
+				found = r
+			}
+		}
+		return found
+	}).ShouldNot(BeNil())
+	return found
+}
