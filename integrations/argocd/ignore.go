@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -100,6 +101,9 @@ func (a *application) Ignore(live *unstructured.Unstructured, fields []v1.FieldC
 	}
 	wanted, added := current.with(gitops.Canonical(narrow), ours)
 	plan := &gitops.Ignore{Rule: added, Edit: gitops.Edit{Object: a.obj, Fields: wanted.changes(a.obj)}}
+	if lists := listsOf(live, fields); len(lists) > 0 {
+		plan.Notes = append(plan.Notes, "Until the rule is removed, syncs keep the live order of "+strings.Join(lists, ", ")+", whatever Git says.")
+	}
 	if a.set != nil {
 		if plan.Edit, err = a.editSet(wanted); err != nil {
 			return nil, err
@@ -114,6 +118,20 @@ func (a *application) Ignore(live *unstructured.Unstructured, fields []v1.FieldC
 		}
 	}
 	return plan, nil
+}
+
+// listsOf returns the lists that hold the fields.
+func listsOf(live *unstructured.Unstructured, fields []v1.FieldChange) []string {
+	var lists []string
+	for _, field := range fields {
+		steps := gitops.Steps(live, field.Path)
+		for i, step := range steps {
+			if list := gitops.Prefix(steps[:i]); step.Item && !slices.Contains(lists, list) {
+				lists = append(lists, list)
+			}
+		}
+	}
+	return lists
 }
 
 // dormant describes the rules that so far only hide differences, and with the sync option would also keep Git's values out.
@@ -146,8 +164,8 @@ func (a *application) PickedUp(ours gitops.Rule) bool {
 	holds := func(path string) bool {
 		return slices.ContainsFunc(gitops.Items(a.obj, path), func(entry string) bool { return digest(entry) == digest(ours.Entry) })
 	}
-	// A sync that began without the option would put the value back, and the rule would then hide that.
-	if patch.Lookup(a.obj.Object, "/operation/sync") != "" && !slices.Contains(gitops.Items(a.obj, runningOptionsPath), respectItem) {
+	// A sync under way applies Git's value, or the live one that it read when it began. The rule would hide that it undid our write.
+	if patch.Lookup(a.obj.Object, runningSyncPath) != "" {
 		return false
 	}
 	return a.hasOption(respectOption) && holds(rulesPath) && holds("/status/sync/comparedTo/ignoreDifferences")

@@ -113,6 +113,7 @@ func TestRuleIsExactAndEndsTheConflict(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(plan.Rule.Entry).To(Equal(head + c.entry + tail))
 		g.Expect(plan.Notes[0]).To(HavePrefix("Git no longer controls"))
+		g.Expect(strings.Contains(plan.Notes[1], "live order of /spec/template/spec/containers,")).To(Equal(c.field.Path != Tier))
 		g.Expect(plan.Through).To(BeNil())
 
 		after := owner(t, apply(t, &plan.Edit))
@@ -162,8 +163,8 @@ func TestWakesAndPickUp(t *testing.T) {
 	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeTrue())
 
 	g.Expect(patch.Set(edited.Object, "/operation/sync/revision", `"main"`)).To(Succeed())
-	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeFalse(), "a sync from before the rule is still running")
-	g.Expect(patch.Set(edited.Object, "/operation/sync/syncOptions", patch.Lookup(edited.Object, options))).To(Succeed())
+	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeFalse(), "a sync is still running")
+	g.Expect(patch.Set(edited.Object, "/operation", "")).To(Succeed())
 	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeTrue())
 }
 

@@ -21,7 +21,7 @@ var (
 	api          = schema.GroupVersion{Group: "argoproj.io", Version: "v1alpha1"}
 	applications = &gitops.Kind{
 		Tool: v1.ToolArgoCD, Name: "Application", Resource: api.WithResource("applications"), Manages: inventory,
-		Status: []string{"/status/sync", "/status/resources", "/status/sourceHydrator/lastSuccessfulOperation", "/operation/sync"},
+		Status: []string{"/status/sync", "/status/resources", "/status/sourceHydrator/lastSuccessfulOperation", runningSyncPath},
 	}
 	projects        = &gitops.Kind{Tool: v1.ToolArgoCD, Name: "AppProject", Resource: api.WithResource("appprojects")}
 	applicationSets = &gitops.Kind{Tool: v1.ToolArgoCD, Name: "ApplicationSet", Resource: api.WithResource("applicationsets")}

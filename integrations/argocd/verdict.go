@@ -13,13 +13,12 @@ import (
 )
 
 const (
-	rulesPath     = "/spec/ignoreDifferences"
-	optionsPath   = "/spec/syncPolicy/syncOptions"
-	respectOption = "RespectIgnoreDifferences=true"
-	// runningOptionsPath holds the options of a sync under way, which are those that the spec had when it began.
-	runningOptionsPath = "/operation/sync/syncOptions"
-	syncManager        = "argocd-controller"
-	skipAnnotation     = "argocd.argoproj.io/skip-reconcile"
+	rulesPath       = "/spec/ignoreDifferences"
+	optionsPath     = "/spec/syncPolicy/syncOptions"
+	respectOption   = "RespectIgnoreDifferences=true"
+	runningSyncPath = "/operation/sync"
+	syncManager     = "argocd-controller"
+	skipAnnotation  = "argocd.argoproj.io/skip-reconcile"
 )
 
 // Argo CD reconciles RBAC objects under its program's name, and all else as its controller.
