@@ -3,6 +3,8 @@
 package interop
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,23 +24,38 @@ func argoRules(t tool) {
 	It("keeps two patches under their rules when Git reorders the containers, and one when the other goes", func() {
 		s := t.manage(newScene(), "app")
 		spec := field(s.owner, "/spec")()
-		raised, deleted := s.propose(setCPU, repairOnce).approve(), s.propose(deleteTier, repairOnce).approve()
-		for _, c := range []change{raised, deleted} {
+		underRule := func(member string) change {
+			c := s.propose(member, repairOnce).approve()
 			c.choose(v1.RemedyIgnoreRule)
 			c.awaitRule()
+			return c
 		}
-		s.unrelatedCommit(appContainer+proxyContainer, proxyContainer+appContainer)
+		raised, deleted := underRule(setCPU), underRule(deleteTier)
 		s.unrelatedCommit("memory: 64Mi", "memory: 96Mi")
+		Expect(s.live(containers + "/[name=app]/resources/requests/memory")()).To(Equal("96Mi"))
+		moved := strings.Replace(appContainer, "64Mi", "96Mi", 1)
+		s.unrelatedCommit(moved+proxyContainer, proxyContainer+moved)
 		Expect([]string{s.live(cpu)(), s.live(proxyCPU)(), s.live(tier)()}).To(Equal([]string{"750m", "10m", ""}))
-		Expect(s.live("/spec/template/spec/containers/1/resources/requests/memory")()).To(Equal("96Mi"))
+		Expect(s.live(containers+"/0/name")()).To(Equal("app"), "the new order waits for the rule to go")
+		Eventually(raised.card).Should(ContainSubstring("keep the live order"))
 		raised.expectUndisturbed()
 
 		raised.delete()
 		Eventually(s.live(cpu)).Should(Equal("100m"))
+		Eventually(s.live(containers + "/0/name")).Should(Equal("proxy"))
 		deleted.expectUndisturbed()
 		deleted.delete()
 		deleted.awaitGone()
 		Expect(field(s.owner, "/spec")()).To(Equal(spec))
+	})
+
+	It("removes a container that has a field under a rule", func() {
+		s := t.manage(newScene(), "app")
+		c := s.propose(setCPU, repairOnce).approve()
+		c.choose(v1.RemedyIgnoreRule)
+		c.awaitRule()
+		s.unrelatedCommit(appContainer, "")
+		Expect(s.live(containers + "/[name=app]")()).To(BeEmpty())
 	})
 }
 

@@ -29,9 +29,9 @@ var flux = tool{
 	owner: func(s *scene, name, folder string, pairs ...string) *unstructured.Unstructured {
 		create(s.object(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {namespace: SCENE},
 spec: {url: "REPOSITORY", ref: {branch: main}, interval: 2s, timeout: 60s}}`, "/metadata/name", name))
-		// The variable turns substitution on, which the dollar sign in a rule has to get through.
+		// The variable turns substitution on, which the dollar sign and backslash in a rule have to get through.
 		return s.object(`{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {namespace: SCENE},
-spec: {sourceRef: {kind: GitRepository}, prune: false, interval: 3s, timeout: 60s, postBuild: {substitute: {region: north}}}}`,
+spec: {sourceRef: {kind: GitRepository}, prune: false, interval: 3s, timeout: 30s, postBuild: {substitute: {region: north}}}}`,
 			append([]string{"/metadata/name", name, "/spec/sourceRef/name", name, "/spec/path", "./" + folder}, pairs...)...)
 	},
 }
@@ -64,10 +64,12 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 		settings := func(name string) string {
 			return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + ", namespace: SCENE}\ndata: {level: info}\n"
 		}
-		s := flux.manage(newScene(files{"app/dot.yaml": settings("web.v1"), "app/dash.yaml": settings("web-v1")}), "app")
-		mergePatch(s.owner, s.expand(`{"spec":{"timeout":"30s","healthChecks":[{"apiVersion":"v1","kind":"ConfigMap","namespace":"SCENE","name":"absent"}]}}`))
+		s := newScene(files{"app/dot.yaml": settings("web.v1"), "app/dash.yaml": settings("web-v1")})
+		flux.manageFromGit(s)
+		mergePatch(s.owner, s.expand(`{"spec":{"healthChecks":[{"apiVersion":"v1","kind":"ConfigMap","namespace":"SCENE","name":"absent"}]}}`))
 		c := s.propose(`targetRef: {apiVersion: v1, kind: ConfigMap, name: web.v1}`, `patch: {data: {level: debug}}`, repairOnce).approve()
 		c.choose(v1.RemedyIgnoreRule)
+		s.merge(github.Squash)
 		c.awaitRule()
 		dot, dash := s.object(settings("web.v1")), s.object(settings("web-v1"))
 		mergePatch(dash, `{"data":{"level":"debug"}}`)
@@ -91,7 +93,7 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 		c.awaitConflict(metav1.ConditionTrue, "by index")
 		Expect(c.state().gitOps().Offers).To(ConsistOf(v1.RemedyPullRequest))
 
-		ruleByHand(s, c, "/spec/template/spec/containers/0/resources/requests/cpu")
+		ruleByHand(s, c, containers+"/0/resources/requests/cpu")
 		s.unrelatedCommit(appContainer+proxyContainer, proxyContainer+appContainer)
 		Expect(s.live(proxyCPU)()).To(Equal("750m"))
 	})

@@ -33,7 +33,7 @@ func missingPrograms() []string {
 		own = append(own, "source-controller", "kustomize-controller")
 	}
 	if Label("argocd").MatchesLabelFilter(GinkgoLabelFilter()) {
-		own, others = append(own, "argocd"), append(others, "redis-server", "kustomize", "helm")
+		own, others = append(own, "argocd"), append(others, "git-verify-wrapper.sh", "redis-server", "kustomize", "helm")
 	}
 	var missing []string
 	for _, name := range own {
@@ -83,6 +83,7 @@ func (p program) start() (stop func()) {
 			_ = cmd.Process.Kill()
 			<-exited
 		}
+		_ = os.Chmod(filepath.Join(home, "_argocd-repo"), 0o700) // The repo server makes its folder unreadable.
 		_ = os.RemoveAll(home)
 	}
 	failure := InterceptGomegaFailure(func() { Eventually(p.listening).WithArguments(exited).Should(Succeed()) })

@@ -32,6 +32,20 @@ func (t tool) manage(s *scene, folder string, pairs ...string) *scene {
 	return s
 }
 
+const ownerFile = "owners/shop.yaml"
+
+// manageFromGit has the tool apply the folder app through an owner that is itself in Git, and returns that owner's owner.
+func (t tool) manageFromGit(s *scene) *unstructured.Unstructured {
+	GinkgoHelper()
+	s.owner = t.owner(s, s.name, "app")
+	s.commit(files{ownerFile: asYAML(s.owner)})
+	deleteLater(s.owner)
+	root := create(t.owner(s, s.name+"-root", "owners"))
+	t.awaitFirstSync(s)
+	Eventually(field(root, t.revision)).Should(HaveSuffix(s.head()))
+	return root
+}
+
 func (t tool) awaitFirstSync(s *scene) {
 	GinkgoHelper()
 	Eventually(field(s.owner, t.revision)).Should(HaveSuffix(s.head()), func() string { return asYAML(read(s.owner)) })
@@ -121,14 +135,8 @@ func scenarios(t tool) {
 	})
 
 	It("takes a rule by pull request where the owner lives in Git, and loses it the same way", func() {
-		const ownerFile = "owners/shop.yaml"
 		s := newScene()
-		s.owner = t.owner(s, s.name, "app")
-		s.commit(files{ownerFile: asYAML(s.owner)})
-		deleteLater(s.owner)
-		root := create(t.owner(s, s.name+"-root", "owners"))
-		t.awaitFirstSync(s)
-		Eventually(field(root, t.revision)).Should(HaveSuffix(s.head()))
+		root := t.manageFromGit(s)
 		spec := field(s.owner, "/spec")()
 
 		c := s.propose(setTier, repairOnce)

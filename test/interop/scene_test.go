@@ -28,10 +28,11 @@ import (
 
 // The file of the Deployment web, and its fields.
 const (
-	webFile   = "app/web.yaml"
-	tier, cpu = standin.Tier, standin.CPU
-	release   = "/spec/template/metadata/annotations/release"
-	proxyCPU  = "/spec/template/spec/containers/[name=proxy]/resources/requests/cpu"
+	webFile    = "app/web.yaml"
+	tier, cpu  = standin.Tier, standin.CPU
+	release    = "/spec/template/metadata/annotations/release"
+	containers = "/spec/template/spec/containers"
+	proxyCPU   = containers + "/[name=proxy]/resources/requests/cpu"
 )
 
 const (
