@@ -111,8 +111,11 @@ func (c *chain) segment(ctx context.Context, sequence int64) (*v1alpha1.AuditSeg
 
 // oldest returns nil if no segment is stored.
 func (c *chain) oldest(ctx context.Context) (*v1alpha1.AuditSegment, error) {
-	for segment, err := range segments(ctx, c.client, client.Limit(1)) {
-		return segment, err
+	switch first := readPage(ctx, c.client, "", 1, nil); {
+	case first.err != nil:
+		return nil, fmt.Errorf("reading the audit log: %w", first.err)
+	case len(first.Items) > 0:
+		return &first.Items[0], nil
 	}
 	return nil, nil
 }

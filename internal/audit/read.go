@@ -2,12 +2,10 @@ package audit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/lru"
@@ -16,38 +14,8 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 )
 
-const (
-	pageSize = 200
-	// serverPageSize is for the server, which has less memory to spare for a page of large segments.
-	serverPageSize = 16
-	// repeatWindow is how many events apart a retry may lie and still be recognised. It bounds a reader's memory.
-	repeatWindow = 1 << 15
-)
-
-// segments returns what is stored, in order and unchecked.
-func segments(ctx context.Context, c client.Reader, options ...client.ListOption) iter.Seq2[*v1alpha1.AuditSegment, error] {
-	return func(yield func(*v1alpha1.AuditSegment, error) bool) {
-		for next, more := "", true; more; more = next != "" {
-			var page v1alpha1.AuditSegmentList
-			err := c.List(ctx, &page, append([]client.ListOption{client.Limit(pageSize), client.Continue(next)}, options...)...)
-			// A slow reader outlives the list's snapshot. Segments never change, so it can go on in a newer one.
-			var status apierrors.APIStatus
-			if apierrors.IsResourceExpired(err) && errors.As(err, &status) && status.Status().Continue != "" {
-				page.Continue, err = status.Status().Continue, nil
-			}
-			if err != nil {
-				yield(nil, fmt.Errorf("reading the audit log: %w", err))
-				return
-			}
-			for i := range page.Items {
-				if !yield(&page.Items[i], nil) {
-					return
-				}
-			}
-			next = page.Continue
-		}
-	}
-}
+// repeatWindow is how many events apart a retry may lie and still be recognised. It bounds a reader's memory.
+const repeatWindow = 1 << 15
 
 // Once returns a filter that is true for an event's first record, and false for those of its retries.
 func Once() func(Record) bool {
