@@ -144,9 +144,9 @@ var _ = Describe("the audit log", func() {
 		export := a.save("after.jsonl", "export")
 		a.save("keys.pem", "keys")
 		Expect(strings.Count(a.run("verify", "--keys", "keys.pem", "before.jsonl", "after.jsonl"), "verifies")).To(Equal(2))
-		Expect(exportedRecords(export)).To(ContainElements(exportedRecords(before)))
+		records, earlier := exportedRecords(export), exportedRecords(before)
+		Expect(records[:len(earlier)]).To(Equal(earlier))
 
-		records := exportedRecords(export)
 		Expect(records).To(HaveEach(And(HaveField("Version", 1), HaveField("Cluster", sandbox.ClusterName), HaveField("Time", BeTemporally("~", began, time.Hour)))))
 		has := func(kind audit.Type, stage audit.Stage, fields ...types.GomegaMatcher) {
 			GinkgoHelper()
@@ -175,7 +175,7 @@ var _ = Describe("the audit log", func() {
 		has(audit.TypeLink, audit.Outcome, approver, HaveField("Result", "Linked"))
 		has(audit.TypeDecision, audit.Outcome, ours, digest, person("outsider", Not(ContainElement("sre"))), HaveField("Result", "Refused"))
 		has(audit.TypeDecision, audit.Intent, ours, digest, approver, policy)
-		has(audit.TypeDecision, audit.Outcome, ours, digest, approver, HaveField("Result", "Approve"))
+		has(audit.TypeDecision, audit.Outcome, ours, target, digest, approver, HaveField("Result", "Approve"), HaveField("Links", HaveLen(1)))
 		has(audit.TypeGrant, "", patched, digest, policy, moved("small", "large"))
 		has(audit.TypeWrite, audit.Intent, patched, digest, policy, moved("small", "large"))
 		has(audit.TypeWrite, audit.Outcome, patched, digest)

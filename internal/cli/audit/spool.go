@@ -25,6 +25,8 @@ func newSpool() (*spool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the html format needs a temporary file: %w", err)
 	}
+	// Where the system lets an open file go, none is left behind by a broken pipe or a kill.
+	_ = os.Remove(file.Name())
 	return &spool{file: file, lasts: map[string]int64{}}, nil
 }
 
