@@ -10,11 +10,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
-	"runtime/metrics"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -23,7 +20,6 @@ import (
 )
 
 const (
-	memoryCheckInterval = 10 * time.Millisecond
 	// maxDiff bounds each diff in an answer.
 	maxDiff = 128 << 10
 )
@@ -73,7 +69,11 @@ func Serve(ctx context.Context) error {
 		}
 		stop(nil)
 	}()
-	go func() { stop(watchMemory(ctx, q.Limits.Memory)) }()
+	go func() {
+		if writeback.ExceedsMemory(ctx, q.Limits.Memory) {
+			stop(lasting("cloning and rendering took more than %d MiB of memory; raise --git-max-memory", q.Limits.Memory>>20))
+		}
+	}()
 
 	answers := make(chan answer, 2)
 	go q.work(ctx, dir, mayPush, answers)
@@ -90,18 +90,6 @@ func Serve(ctx context.Context) error {
 			return out.Encode(answer{Failure: q.failure(context.Cause(ctx))})
 		}
 	}
-}
-
-// watchMemory returns an error as soon as the process holds more than the limit.
-func watchMemory(ctx context.Context, limit int64) error {
-	debug.SetMemoryLimit(limit / 4 * 3)
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	for tick := time.Tick(memoryCheckInterval); ctx.Err() == nil; <-tick {
-		if metrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64() > uint64(limit) {
-			return lasting("cloning and rendering took more than %d MiB of memory; raise --git-max-memory", limit>>20)
-		}
-	}
-	return nil
 }
 
 func (q *question) work(ctx context.Context, dir string, mayPush <-chan bool, answers chan<- answer) {

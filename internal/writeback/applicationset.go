@@ -51,7 +51,7 @@ func generated(tree *checkout.Tree, set *user) (apps []*user) {
 			app = map[string]any{"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": app["metadata"], "spec": app["spec"]}
 			for _, u := range s.placed(app) {
 				u.name = fmt.Sprintf("Application %s of %s", strings.ReplaceAll(u.GetName(), render.Unknown, "*"), set.name)
-				u.file, u.set, u.generator, u.installer = set.file, set.GetName(), set, set.installer
+				u.file, u.set, u.generator = set.file, set.GetName(), set
 				apps = append(apps, u)
 			}
 		}

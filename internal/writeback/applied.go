@@ -22,7 +22,7 @@ type form struct {
 // formsOf returns a declared owner as each of the declared owners above it applies it. There is none for a root.
 func (r *repository) formsOf(ctx context.Context, u *user) (forms []form, err error) {
 	forms, known := r.forms[u]
-	if known || u.file == "" || u.set != "" {
+	if known || u.file == "" || u.set != "" || u.manifest != nil {
 		return forms, nil
 	}
 	r.forms[u] = nil // An owner may apply itself, or its own parent.
@@ -44,15 +44,32 @@ func (r *repository) formsOf(ctx context.Context, u *user) (forms []form, err er
 	return forms, nil
 }
 
-// above returns the other declared owners that read an owner's manifest.
-func (r *repository) above(u *user) []*user {
-	return slices.DeleteFunc(slices.Clone(r.declared), func(other *user) bool {
-		return other == u || u.installer != nil && other != u.installer || !render.IsOwner(other.Unstructured) || !r.reaches(r.inputsOf(other), u.file)
-	})
+// formsAnywhere is formsOf, except that where no declared owner applies a manifest, the kustomizations that include it count.
+func (r *repository) formsAnywhere(ctx context.Context, u *user) (forms []form, err error) {
+	if u.installer != nil || len(r.above(u)) > 0 {
+		return r.formsOf(ctx, u)
+	}
+	for _, folder := range r.outermost([]string{u.file}) {
+		if forms, err = r.addForm(ctx, forms, u, folder); err != nil {
+			return nil, err
+		}
+	}
+	return forms, nil
+}
+
+// above returns the other declared owners that read an owner's manifest. Twins count as one.
+func (r *repository) above(u *user) (parents []*user) {
+	for _, other := range r.declared {
+		if other != u && !other.superseded && (u.installer == nil || other == u.installer) && r.reads(other, u.file) &&
+			!slices.ContainsFunc(parents, func(parent *user) bool { return r.twins(parent, other) }) {
+			parents = append(parents, other)
+		}
+	}
+	return parents
 }
 
 func (r *repository) addForm(ctx context.Context, forms []form, u, parent *user) ([]form, error) {
-	output, err := r.render(ctx, r.tree, parent)
+	output, err := r.renderOther(ctx, r.tree, parent)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +80,7 @@ func (r *repository) addForm(ctx context.Context, forms []form, u, parent *user)
 	}
 	for _, i := range found {
 		applied := *u
-		applied.manifest = u
+		applied.manifest, applied.installer, applied.superseded = u, parent, false
 		applied.Unstructured = &unstructured.Unstructured{Object: output.Objects[i].Value}
 		if len(found) == 1 || slices.Equal(r.inputsOf(u), r.inputsOf(&applied)) {
 			forms = append(forms, form{&applied, parent})
@@ -79,10 +96,7 @@ func (p *planner) adoptApplied(ctx context.Context) error {
 		return nil
 	}
 	manifest := p.repo.declared[i]
-	forms, err := p.repo.formsOf(ctx, manifest)
-	if folders := p.repo.outermost([]string{manifest.file}); err == nil && forms == nil && len(folders) == 1 {
-		forms, err = p.repo.addForm(ctx, nil, manifest, folders[0])
-	}
+	forms, err := p.repo.formsAnywhere(ctx, manifest)
 	if len(forms) == 1 {
 		p.owner, p.parent = forms[0].user, forms[0].parent
 		p.owner.name = refOf(p.owner.Unstructured).String()

@@ -180,7 +180,7 @@ func TestRefusals(t *testing.T) {
 		"a pinned commit":        {files: plain, owner: application("shop", "app", "targetRevision: 0123456789abcdef0123456789abcdef01234567"), refusal: "pinned"},
 		"a pinned tag":           {files: plain, owner: flux + gitRepository("ref: {branch: main, tag: stable}"), refusal: "pinned to stable"},
 		"a shared anchor":        {files: replaced("2 # enough", "&n 2\n  minReadySeconds: *n"), owner: shop, refusal: "anchor"},
-		"an object not in Git":   {files: replaced("name: web", "name: api"), owner: shop, refusal: "does not render Deployment shop/web"},
+		"an object not in Git":   {files: replaced("name: web", "name: api"), owner: shop, refusal: "does not render Deployment shop/web from this repository. Among what it renders: Deployment shop/api."},
 		"an object twice":        {files: plain.with(files{"app/copy.yaml": deployment}), owner: shop, refusal: "2 times"},
 		"a broken manifest":      {files: plain.with(files{"app/bad.yaml": "apiVersion: [\n"}), owner: shop, refusal: "app/bad.yaml"},
 		"an inherited manifest":  {files: files{"app/namespaces/team/web.yaml": deployment}, owner: rootSync(), refusal: "several namespaces"},

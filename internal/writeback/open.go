@@ -40,13 +40,13 @@ func open(ctx context.Context, request Request) (*planner, error) {
 	if renderer.RepoURL == "" {
 		renderer.RepoURL = repo.address(request.Owner)
 	}
-	repo.expand(ctx)
 	p := &planner{request: request, repo: repo, tree: tree, owner: newUser(request.Owner), target: request.Target}
-	if request.Offline && !request.OfOwner {
-		if err := p.adoptApplied(ctx); err != nil {
-			repo.close()
-			return nil, err
-		}
+	if err = repo.expand(ctx); err == nil && request.Offline && !request.OfOwner {
+		err = p.adoptApplied(ctx)
+	}
+	if err != nil {
+		repo.close()
+		return nil, err
 	}
 	return p, nil
 }

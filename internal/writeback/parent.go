@@ -178,9 +178,9 @@ func (p *planner) parentsAmong(ctx context.Context, users []*user, files []strin
 	for _, u := range users {
 		label := before.GetLabels()["kustomize.toolkit.fluxcd.io/name"]
 		given := slices.Contains(p.request.Related, u.Unstructured)
-		reaches := func(file string) bool { return p.repo.reaches(p.repo.inputsOf(u), file) }
+		reaches := func(file string) bool { return p.repo.reads(u, file) }
 		twin := func(other *user) bool { return !u.presumed && (p.repo.declares(u, other) || p.repo.twins(u, other)) }
-		if !render.IsOwner(u.Unstructured) || label != "" && !u.presumed && u.GetName() != label ||
+		if !render.IsOwner(u.Unstructured) || u.superseded || label != "" && !u.presumed && u.GetName() != label ||
 			!given && !slices.ContainsFunc(files, reaches) || slices.ContainsFunc(parents, twin) {
 			continue
 		}

@@ -60,7 +60,7 @@ func (p *planner) start(ctx context.Context) (err error) {
 	switch {
 	case len(found) == 0:
 		refusal, _ := errors.AsType[*Refusal](p.unrendered(0))
-		refusal = cmp.Or(refusal, refuse("%s does not render %s from this repository.", p.owner.name, p.target))
+		refusal = cmp.Or(refusal, refuse("%s does not render %s from this repository.%s", p.owner.name, p.target, p.ofSameKind()))
 		refusal.Absent = p.depth == 0
 		return refusal
 	case len(found) > 1:
@@ -78,6 +78,21 @@ func (p *planner) start(ctx context.Context) (err error) {
 		return p.unrendered(slices.Index(p.output.Sources, p.object.Source))
 	}
 	return nil
+}
+
+// ofSameKind names a few objects that the target may have been meant to be.
+func (p *planner) ofSameKind() string {
+	var names []string
+	for _, object := range p.output.Objects {
+		if ref := refOfValue(object.Value); ref.Kind == p.target.Kind && len(names) < 5 {
+			ref.Namespace = cmp.Or(ref.Namespace, object.Source.Namespace)
+			names = append(names, ref.String())
+		}
+	}
+	if names == nil {
+		return ""
+	}
+	return " Among what it renders: " + strings.Join(names, ", ") + "."
 }
 
 // unrendered refuses if a source, from the given one on, could not be rendered.

@@ -96,11 +96,11 @@ func (p *planner) proveOthers(ctx context.Context, earlier *checkout.Tree) error
 			return err
 		}
 		for _, other := range p.repo.othersUsing(p.tree, file, p.owner, p.output.Read) {
-			before, err := p.repo.render(ctx, earlier, other)
+			before, err := p.repo.renderOther(ctx, earlier, other)
 			if err != nil {
 				return err
 			}
-			after, err := p.repo.render(ctx, p.tree, other)
+			after, err := p.repo.renderOther(ctx, p.tree, other)
 			if err != nil {
 				return err
 			}

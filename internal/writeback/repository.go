@@ -25,7 +25,9 @@ type user struct {
 	file string
 	// manifest is the declared owner that this one is rendered from.
 	manifest *user
-	// installer renders it, if it comes from a chart's templates.
+	// superseded marks a manifest whose place is taken by the users that are made from it.
+	superseded bool
+	// installer renders it, if it comes from a build or a chart and not straight from its file.
 	installer *user
 	// presumed marks a folder or file that no known owner applies.
 	presumed bool
@@ -33,8 +35,9 @@ type user struct {
 	unsure bool
 	// set names the ApplicationSet that generates it.
 	set string
-	// generator is that ApplicationSet.
+	// generator is that ApplicationSet, and several is set if that is applied in several places.
 	generator *user
+	several   bool
 	// guessed is set if a generator that cannot be evaluated names its folder, so it may not exist.
 	guessed bool
 	// configMaps take the place of the ones with these names, after an edit.
@@ -61,6 +64,8 @@ type repository struct {
 
 	references map[string][]string
 	inputs     map[*unstructured.Unstructured][]string
+	below      map[string]map[string]bool
+	reached    map[*unstructured.Unstructured]map[string]bool
 	outputs    map[rendering]*render.Output
 	forms      map[*user][]form
 	// current is being rendered.
@@ -68,15 +73,17 @@ type repository struct {
 }
 
 type rendering struct {
-	tree  *checkout.Tree
-	owner *unstructured.Unstructured
+	tree     *checkout.Tree
+	owner    *unstructured.Unstructured
+	attached bool
 }
 
 func newRepository(tree *checkout.Tree, renderer *render.Renderer, request Request) *repository {
 	r := &repository{
 		tree: tree, renderer: renderer, given: map[string][]*unstructured.Unstructured{}, byKind: map[string][]*unstructured.Unstructured{},
 		offline: request.Offline, forms: map[*user][]form{},
-		references: map[string][]string{}, inputs: map[*unstructured.Unstructured][]string{}, outputs: map[rendering]*render.Output{},
+		references: map[string][]string{}, below: map[string]map[string]bool{}, reached: map[*unstructured.Unstructured]map[string]bool{},
+		inputs: map[*unstructured.Unstructured][]string{}, outputs: map[rendering]*render.Output{},
 	}
 	renderer.Catalog = r
 	for _, object := range request.Related {
@@ -150,29 +157,6 @@ func (r *repository) declare(object map[string]any, file string) *user {
 	return u
 }
 
-// expand adds the owners that charts and ApplicationSets make.
-func (r *repository) expand(ctx context.Context) {
-	for _, chart := range slices.Compact(r.templated) {
-		installers := slices.DeleteFunc(slices.Clone(r.declared), func(u *user) bool {
-			return u.GetKind() != "Application" || !slices.Contains(r.foldersOf(u), chart)
-		})
-		if len(installers) == 0 {
-			installers = []*user{r.folder("chart", chart, nil)}
-		}
-		for _, installer := range installers {
-			output, err := r.render(ctx, r.tree, installer)
-			for i := 0; err == nil && i < len(output.Objects); i++ {
-				r.declare(output.Objects[i].Value, path.Join(chart, "Chart.yaml")).installer = installer
-			}
-		}
-	}
-	for _, set := range r.declared {
-		if set.GetKind() == "ApplicationSet" {
-			r.declared = append(r.declared, generated(r.tree, set)...)
-		}
-	}
-}
-
 // folder returns a user that renders a folder as Argo CD would.
 func (r *repository) folder(what, dir string, directory map[string]any) *user {
 	source := map[string]any{"repoURL": cmp.Or(r.renderer.RepoURL, "checkout"), "path": dir}
@@ -199,7 +183,7 @@ func (r *repository) address(owner *unstructured.Unstructured) string {
 }
 
 func (r *repository) render(ctx context.Context, tree *checkout.Tree, u *user) (*render.Output, error) {
-	key := rendering{tree, u.Unstructured}
+	key := rendering{tree, u.Unstructured, false}
 	if output, ok := r.outputs[key]; ok {
 		return output, nil
 	}
@@ -210,6 +194,19 @@ func (r *repository) render(ctx context.Context, tree *checkout.Tree, u *user) (
 		r.outputs[key] = output
 	}
 	return output, err
+}
+
+// renderOther renders a user that is not being edited for. A pin moves one day, and a mirror catches up.
+func (r *repository) renderOther(ctx context.Context, tree *checkout.Tree, u *user) (*render.Output, error) {
+	output, err := r.render(ctx, tree, u)
+	if err != nil || !slices.ContainsFunc(output.Sources, (*render.Source).Detached) {
+		return output, err
+	}
+	key := rendering{tree, u.Unstructured, true}
+	if r.outputs[key] == nil {
+		r.outputs[key], err = r.renderer.RenderAttached(ctx, tree, u.Unstructured)
+	}
+	return r.outputs[key], err
 }
 
 // All implements render.Catalog.

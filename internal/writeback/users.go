@@ -18,7 +18,7 @@ import (
 func (r *repository) othersUsing(tree *checkout.Tree, file string, owner *user, read []string) (others []*user) {
 	uses := func(u *user) bool {
 		if r.tree.Taken(file) {
-			return r.reaches(r.inputsOf(u), file)
+			return r.reads(u, file)
 		}
 		return slices.Contains(inputsOf(r.renderer, tree, u), file) // Nothing names a new file, but a directory takes it in.
 	}
@@ -31,8 +31,8 @@ func (r *repository) othersUsing(tree *checkout.Tree, file string, owner *user, 
 	copies := 0
 	for _, u := range r.declared {
 		switch {
-		case !render.IsOwner(u.Unstructured) || !uses(u):
-		case u.set != "" && !r.offline && u.set == setOf(owner):
+		case u.superseded || !uses(u):
+		case u.set != "" && !r.offline && !u.several && u.set == setOf(owner):
 			// The set's real Applications are among the siblings.
 		case r.declares(u, owner), u.guessed && slices.Equal(r.foldersOf(u), r.foldersOf(owner)):
 			namesakes, copies = append(namesakes, u), copies+r.copies(u, nil)
@@ -87,10 +87,12 @@ func (r *repository) declares(manifest, owner *user) bool {
 
 // copies counts the chains of declared owners that apply an owner's manifest. Each is another cluster or tenant.
 func (r *repository) copies(u *user, below []*user) int {
+	if u.manifest != nil || u.several { // It stands for one chain already.
+		return 1
+	}
 	count := 0
-	parents := r.above(u)
-	for i, parent := range parents {
-		if !slices.Contains(below, parent) && !slices.ContainsFunc(parents[:i], func(other *user) bool { return r.twins(parent, other) }) {
+	for _, parent := range r.above(u) {
+		if !slices.Contains(below, parent) {
 			if count += r.copies(parent, append(below, u)); count > 1 {
 				break
 			}
@@ -106,7 +108,7 @@ func (r *repository) twins(a, b *user) bool {
 		return u.GetKind() == "Application" && u.file != "" && !slices.ContainsFunc(r.renderer.Sources(r.tree, u.Unstructured), func(s *render.Source) bool { return s.Type != render.Directory })
 	}
 	return plain(a) && plain(b) && yamledit.Equal(render.Map(a.Object, "spec", "destination"), render.Map(b.Object, "spec", "destination")) &&
-		(r.reaches(r.inputsOf(a), b.file) || r.reaches(r.inputsOf(b), a.file))
+		(r.reads(a, b.file) || r.reads(b, a.file))
 }
 
 func (r *repository) inputsOf(u *user) []string {
@@ -125,19 +127,36 @@ func inputsOf(renderer *render.Renderer, tree *checkout.Tree, u *user) (inputs [
 	return inputs
 }
 
-// reaches reports whether references lead from any of the inputs to a file. It errs towards yes.
-func (r *repository) reaches(inputs []string, file string) bool {
-	seen := map[string]bool{}
-	var visit func(name string) bool
-	visit = func(name string) bool {
-		name, err := r.tree.Resolve(name)
-		if err != nil || seen[name] {
-			return false
-		}
-		seen[name] = true
-		return name == file || slices.ContainsFunc(r.referencesOf(name), visit)
+// reads reports whether an owner may read a file.
+func (r *repository) reads(u *user, file string) bool {
+	reached, known := r.reached[u.Unstructured]
+	if !known {
+		reached = r.follow(r.inputsOf(u))
+		r.reached[u.Unstructured] = reached
 	}
-	return slices.ContainsFunc(inputs, visit)
+	return reached[file]
+}
+
+// reaches reports whether references lead from any of the inputs to a file.
+func (r *repository) reaches(inputs []string, file string) bool {
+	return slices.ContainsFunc(inputs, func(input string) bool {
+		if r.below[input] == nil {
+			r.below[input] = r.follow([]string{input})
+		}
+		return r.below[input][file]
+	})
+}
+
+// follow returns every file and folder that references lead to from the inputs. It errs towards more.
+func (r *repository) follow(inputs []string) map[string]bool {
+	seen := map[string]bool{}
+	for todo := slices.Clone(inputs); len(todo) > 0; {
+		name, err := r.tree.Resolve(todo[0])
+		if todo = todo[1:]; err == nil && !seen[name] {
+			seen[name], todo = true, append(todo, r.referencesOf(name)...)
+		}
+	}
+	return seen
 }
 
 // referencesOf returns what rendering a folder reads directly.

@@ -99,6 +99,48 @@ func TestAppsOfApps(t *testing.T) {
 	})
 }
 
+func TestOwnersThatABuildCompletes(t *testing.T) {
+	// Each cluster has its own Argo CD or Flux, so none of these is among the owner's siblings.
+	perCluster := func(manifest, kind, path, eu, us string) files {
+		patched := func(value string) string {
+			return overlay + "patches: [{target: {kind: " + kind + "}, patch: '- {op: add, path: " + path + ", value: " + value + "}'}]\n"
+		}
+		return plain.with(files{"base/web.yaml": manifest, "base/kustomization.yaml": base["base/kustomization.yaml"], "eu/kustomization.yaml": patched(eu), "us/kustomization.yaml": patched(us)})
+	}
+	set := func(eu, us string) files {
+		return perCluster(applicationSet("{list: {elements: []}}", "{{name}}", "{{dir}}"), "ApplicationSet", "/spec/generators/0/list/elements/-", eu, us)
+	}
+	roots := files{"eu.yaml": application("root", "eu"), "us.yaml": application("root", "us")}
+	generated := strings.Replace(shop, "namespace: argocd", "namespace: argocd\n  uid: u\n  ownerReferences: [{kind: ApplicationSet, name: fleet}]", 1)
+	const here, there = "{name: shop, dir: app}", "{name: shop, dir: other}"
+	variable := func(eu, us string) files {
+		return plain.with(files{
+			"flux/shop.yaml": kustomization("shop", "${DIR}"),
+			"eu.yaml":        kustomization("root", "flux", "postBuild: {substitute: {DIR: "+eu+"}}"), "us.yaml": kustomization("root", "flux", "postBuild: {substitute: {DIR: "+us+"}}"),
+		})
+	}
+	edit := "app/web.yaml" + scaled
+	run(t, map[string]scenario{
+		"a set that each cluster fills with the same folder": {files: set(here, here).with(roots), owner: generated, refusal: "another cluster"},
+		"the same, with one root on a mirror and pinned": {
+			files: set(here, here).with(roots).with(files{"us.yaml": strings.Replace(application("root", "us", "targetRevision: v1.0.0"), "git.example", "mirror.example", 1)}),
+			owner: generated, refusal: "another cluster",
+		},
+		"the same, with no root in Git":                     {files: set(here, here), owner: generated, refusal: "another cluster"},
+		"a set that each cluster fills with its own folder": {files: set(here, there).with(roots), owner: generated, edit: edit},
+		"an Application that both point at one folder":      {files: perCluster(application("shop", "none"), "Application", "/spec/source/path", "app", "app").with(roots), owner: shop, refusal: "another cluster"},
+		"an Application that one points elsewhere":          {files: perCluster(shop, "Application", "/spec/source/path", "app", "other").with(roots), owner: shop, edit: edit},
+		"a cluster that reads the folder from a mirror": {
+			files: plain.with(files{"us.yaml": strings.Replace(application("us", "app"), "git.example", "mirror.example", 1)}), owner: shop, refusal: "argocd/us in us.yaml, where the edit",
+		},
+		"a cluster that reads the folder from an artifact": {
+			files: plain.with(files{"us.yaml": strings.Replace(kustomization("us", "app"), "GitRepository", "OCIRepository", 1)}), owner: shop, refusal: "flux-system/us in us.yaml, where the edit",
+		},
+		"a variable for the same folder": {files: variable("app", "app"), owner: kustomization("shop", "app"), refusal: "another cluster"},
+		"a variable for a folder each":   {files: variable("app", "other"), owner: kustomization("shop", "app"), edit: edit},
+	})
+}
+
 func TestAnOwnerCountsAsItIsApplied(t *testing.T) {
 	manifest := kustomization("shop", "app")
 	substitute := "patches: [{target: {kind: Kustomization}, patch: '- {op: add, path: /spec/postBuild, value: {substitute: {COUNT: \"2\"}}}'}]"

@@ -50,6 +50,8 @@ func (r *Renderer) application(tree *checkout.Tree, app *unstructured.Unstructur
 			if r.isCheckout(Text(spec, "repoURL")) {
 				s.locate(Text(spec, "path"))
 				spec = s.overridden(app, spec)
+			} else {
+				s.mayMirror(Text(spec, "path"))
 			}
 		}
 		reported := cmp.Or(Text(app.Object, "status", "sourceTypes", strconv.Itoa(i)), Text(app.Object, "status", "sourceType"))
@@ -92,18 +94,18 @@ func (r *Renderer) checkGit(app *unstructured.Unstructured, spec map[string]any)
 	case url == "":
 		return errors.New("it names no repository")
 	case strings.HasPrefix(url, "oci://"):
-		return errors.New("its source is an OCI artifact, not a Git repository")
+		return detach("its source is an OCI artifact, not a Git repository")
 	case !r.isCheckout(url):
-		return fmt.Errorf("its source is another repository, %s", normalURL(url))
+		return detach("its source is another repository, %s", normalURL(url))
 	case pinnedRevision.MatchString(revision):
-		return fmt.Errorf("it is pinned to %s, which a merge does not move", revision)
+		return detach("it is pinned to %s, which a merge does not move", revision)
 	}
 	for _, at := range SourcePaths(app.Object) {
 		other := Map(app.Object, at...)
 		branches := []string{revision, Text(other, "targetRevision")}
 		named := !slices.Contains(branches, "") && !slices.Contains(branches, "HEAD")
 		if named && branches[0] != branches[1] && Text(other, "chart") == "" && normalURL(Text(other, "repoURL")) == normalURL(url) {
-			return fmt.Errorf("it reads the repository at both %s and %s", branches[0], branches[1])
+			return detach("it reads the repository at both %s and %s", branches[0], branches[1])
 		}
 	}
 	return nil

@@ -139,10 +139,8 @@ func (r *Renderer) valueFiles(app *unstructured.Unstructured, s *Source, entry s
 	case strings.HasPrefix(ref, "$"):
 		spec := Map(app.Object, "spec", "sources", "[ref="+ref[1:]+"]")
 		if name, err = path.Clean(rest), r.checkGit(app, spec); err != nil {
-			if r.isCheckout(Text(spec, "repoURL")) { // It still counts as a user of the file.
-				layers = []Layer{{File: name}}
-			}
-			return layers, fmt.Errorf("the value file %s cannot be edited: %w", entry, err)
+			// It still counts as a user of the file, since it may read a mirror or come to move its pin.
+			return []Layer{{File: name}}, fmt.Errorf("the value file %s cannot be edited: %w", entry, err)
 		}
 	case s.Dir == "":
 		return []Layer{{packaged: path.Clean(entry), optional: optional}}, nil

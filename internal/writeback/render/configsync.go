@@ -27,7 +27,7 @@ func (r *Renderer) configSync(tree *checkout.Tree, owner *unstructured.Unstructu
 		return []*Source{s}
 	}
 	if revision := Text(spec, "git", "revision"); pinnedRevision.MatchString(revision) {
-		s.fail(fmt.Errorf("it is pinned to %s, which a merge does not move", revision))
+		s.fail(detach("it is pinned to %s, which a merge does not move", revision))
 	}
 	switch s.locate(Text(spec, "git", "dir")); {
 	case s.Dir == "":

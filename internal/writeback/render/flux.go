@@ -27,10 +27,12 @@ func (r *Renderer) kustomization(tree *checkout.Tree, owner *unstructured.Unstru
 	spec := Map(owner.Object, "spec")
 	s := &Source{tree: tree, Options: []string{"spec"}, Prefix: Text(spec, "namePrefix"), Suffix: Text(spec, "nameSuffix")}
 	root, here := r.fluxSource(s, owner.GetNamespace(), Map(spec, "sourceRef"))
-	if !here {
-		return []*Source{s}
+	if here {
+		s.locate(path.Join(root, Text(spec, "path")))
+	} else if s.broken == nil {
+		s.mayMirror(Text(spec, "path"))
 	}
-	if s.locate(path.Join(root, Text(spec, "path"))); s.Dir == "" {
+	if s.Dir == "" {
 		return []*Source{s}
 	}
 	o := &overrides{prefix: s.Prefix, suffix: s.Suffix, namespace: Text(spec, "targetNamespace"), optionalComponents: field[bool](spec, "ignoreMissingComponents")}
@@ -88,7 +90,7 @@ func (r *Renderer) fluxSource(s *Source, namespace string, ref map[string]any) (
 		return root, here
 	}
 	if kind != "GitRepository" {
-		s.fail(fmt.Errorf("its source is the %s %s, not a Git repository", kind, name))
+		s.fail(detach("its source is the %s %s, not a Git repository", kind, name))
 		return "", false
 	}
 	var spec map[string]any
@@ -96,7 +98,7 @@ func (r *Renderer) fluxSource(s *Source, namespace string, ref map[string]any) (
 		spec = Map(repository.Object, "spec")
 	}
 	if url := Text(spec, "url"); url != "" && !strings.Contains(url, "${") && !r.isCheckout(url) {
-		s.fail(fmt.Errorf("its source is another repository, %s", normalURL(url)))
+		s.fail(detach("its source is another repository, %s", normalURL(url)))
 		return "", false
 	}
 	named := Text(spec, "ref", "name")
@@ -104,7 +106,7 @@ func (r *Renderer) fluxSource(s *Source, namespace string, ref map[string]any) (
 		named = ""
 	}
 	if pin := cmp.Or(Text(spec, "ref", "commit"), named, Text(spec, "ref", "semver"), Text(spec, "ref", "tag")); pin != "" {
-		s.fail(fmt.Errorf("GitRepository %s is pinned to %s, which a merge does not move", name, pin))
+		s.fail(detach("GitRepository %s is pinned to %s, which a merge does not move", name, pin))
 	}
 	s.tree = withoutIgnored(s.tree, Text(spec, "ignore"), List(spec, "include"))
 	return ".", true

@@ -1,9 +1,11 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -67,6 +69,7 @@ type Source struct {
 	Inflated []Inflated
 
 	tree      *checkout.Tree
+	broken    error    // the first reason that is not detached
 	manifests []string // the files of a Directory, and its folders that are kustomizations
 	overrides *overrides
 	finish    func(*Object) error
@@ -124,7 +127,23 @@ func (r *Renderer) Sources(tree *checkout.Tree, owner *unstructured.Unstructured
 // Render renders each source of an owner. A source that cannot be rendered gets an Err, and only a
 // failure that may pass is returned.
 func (r *Renderer) Render(ctx context.Context, tree *checkout.Tree, owner *unstructured.Unstructured) (*Output, error) {
-	out := &Output{Sources: r.Sources(tree, owner)}
+	return r.render(ctx, r.Sources(tree, owner))
+}
+
+// RenderAttached is Render as if every source that is pinned, or that may be a mirror, followed the checkout.
+// It shows what an edit will come to mean for an owner.
+func (r *Renderer) RenderAttached(ctx context.Context, tree *checkout.Tree, owner *unstructured.Unstructured) (*Output, error) {
+	sources := r.Sources(tree, owner)
+	for _, source := range sources {
+		if source.Detached() {
+			source.Err = nil
+		}
+	}
+	return r.render(ctx, sources)
+}
+
+func (r *Renderer) render(ctx context.Context, sources []*Source) (*Output, error) {
+	out := &Output{Sources: sources}
 	for _, source := range out.Sources {
 		if source.Err != nil {
 			continue
@@ -134,7 +153,7 @@ func (r *Renderer) Render(ctx context.Context, tree *checkout.Tree, owner *unstr
 		if errors.Is(err, charts.ErrUnavailable) {
 			return nil, err
 		}
-		if source.Err = err; err == nil {
+		if source.fail(err); err == nil {
 			out.Objects, out.Read = append(out.Objects, objects...), append(out.Read, files.read...)
 		}
 	}
@@ -195,11 +214,30 @@ func (s *Source) locate(dir string) {
 	}
 }
 
+// mayMirror notes the folder of a source that is elsewhere, if the checkout has such a folder too. A mirror of
+// the repository, or an artifact that is built from it, would pass an edit on, so the source counts as a user.
+func (s *Source) mayMirror(dir string) {
+	if dir = path.Join(".", dir); dir != "." && s.tree.IsDir(dir) {
+		s.locate(dir)
+	}
+}
+
 // fail keeps the first reason.
 func (s *Source) fail(err error) {
-	if s.Err == nil {
-		s.Err = err
+	if _, only := errors.AsType[detached](err); !only {
+		s.broken = cmp.Or(s.broken, err)
 	}
+	s.Err = cmp.Or(s.Err, err)
+}
+
+// detached is why a merge would not reach a source by itself.
+type detached struct{ error }
+
+func detach(format string, arguments ...any) error { return detached{fmt.Errorf(format, arguments...)} }
+
+// Detached reports whether RenderAttached would render a source that Render does not.
+func (s *Source) Detached() bool {
+	return s.Err != nil && s.broken == nil && (s.Dir != "" || s.Type == Helm)
 }
 
 // reader notes which files are read.
