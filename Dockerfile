@@ -5,7 +5,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /image/countersign ./cmd/countersign \
+    go build -tags kustomize_disable_go_plugin_support,disable_grpc_modules -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /image/countersign ./cmd/countersign \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && install -m 644 LICENSE /image/LICENSE \
  && install -d -m 1777 /image/tmp

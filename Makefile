@@ -3,12 +3,14 @@ CONTROLLER_GEN_VERSION := v0.22.0
 CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
+# Both save resident memory. Without the first, Kustomize imports package plugin, and the linker then keeps every unused
+# symbol. Without the second, Google's storage client brings in xDS for a gRPC transport that it is not asked to use.
+TAGS := kustomize_disable_go_plugin_support,disable_grpc_modules
 
 .PHONY: build demo test interop soak bench dist lint generate chart check-generated cluster-binaries object-store browser
 
-# Without the tag, Kustomize imports package plugin, and the linker then keeps every unused symbol.
 build:
-	go build -tags kustomize_disable_go_plugin_support -o bin/ ./cmd/countersign ./cmd/sandbox
+	go build -tags $(TAGS) -o bin/ ./cmd/countersign ./cmd/sandbox
 	ln -sf countersign bin/kubectl-countersign
 	ln -sf countersign bin/kubectl_complete-countersign
 
@@ -28,7 +30,7 @@ dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 	  os=$${platform%/*} arch=$${platform#*/}; name=countersign-$(VERSION)-$$os-$$arch; \
-	  CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o dist/$$name/ ./cmd/countersign; \
+	  CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -tags $(TAGS) -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o dist/$$name/ ./cmd/countersign; \
 	  ln -s countersign dist/$$name/kubectl-countersign; ln -s countersign dist/$$name/kubectl_complete-countersign; \
 	  cp -R LICENSE README.md docs config dist/$$name; rm dist/$$name/config/*.go; \
 	  tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
