@@ -116,6 +116,17 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 			Entry("a field in a list", "/spec/sizes/[name=a]/max", true),
 			Entry("a new field in a list", "/spec/sizes/[name=a]/min", true),
 		)
+
+		It("lets Git change one item while a rule covers another, unlike Argo CD", func(ctx context.Context) {
+			const first, second = "/spec/sizes/0/max", "/spec/sizes/1/max"
+			manifest := pool()
+			Expect(patch.Set(manifest.Object, "/spec/sizes", `[{"name":"a","max":1},{"name":"b","max":2}]`)).To(Succeed())
+			write(ctx, kustomization(), []v1.FieldChange{{Path: "/spec/ignore", After: `[{"paths":["` + first + `"]}]`}})
+			write(ctx, reconcile(ctx, manifest), []v1.FieldChange{{Path: first, After: "7"}})
+			Expect(patch.Set(manifest.Object, second, "3")).To(Succeed())
+			live := reconcile(ctx, manifest).Object
+			Expect([]string{patch.Lookup(live, first), patch.Lookup(live, second)}).To(Equal([]string{"7", "3"}))
+		})
 	})
 
 	It("keeps the patch under our rule while an unrelated commit lands, and loses it with the rule", func(ctx context.Context) {

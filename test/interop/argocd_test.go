@@ -47,7 +47,8 @@ destination: {server: "https://kubernetes.default.svc", namespace: SCENE}, syncP
 // argoWith is Argo CD with Applications that all have some settings, given as pairs of a path and a value.
 func argoWith(settings ...string) tool {
 	return tool{
-		revision: "/status/sync/revision",
+		revision:      "/status/sync/revision",
+		onCommitsOnly: []string{"/spec/syncPolicy/automated/selfHeal", "false"},
 		owner: func(s *scene, name, folder string, pairs ...string) *unstructured.Unstructured {
 			return s.object(application, append(append([]string{"/metadata/name", name, "/spec/source/path", folder}, settings...), pairs...)...)
 		},
@@ -64,9 +65,10 @@ var _ = Describe("Argo CD", Label("argocd"), Ordered, ContinueOnFailure, func() 
 		argoRules(argo)
 	})
 	Context("with server-side apply", func() {
-		serverSide := argoWith("/spec/syncPolicy/syncOptions", "[ServerSideApply=true]")
-		scenarios(serverSide)
-		argoRules(serverSide)
+		t := argoWith("/spec/syncPolicy/syncOptions", "[ServerSideApply=true]")
+		t.serverSide = true
+		scenarios(t)
+		argoRules(t)
 	})
 	Context("with rules of other people's", argoForeignRules)
 	Context("as an owner", argoOwners)

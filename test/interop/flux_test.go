@@ -25,7 +25,9 @@ func startFlux() {
 }
 
 var flux = tool{
-	revision: "/status/lastAppliedRevision",
+	revision:      "/status/lastAppliedRevision",
+	serverSide:    true,
+	onCommitsOnly: []string{"/spec/interval", "1h"},
 	owner: func(s *scene, name, folder string, pairs ...string) *unstructured.Unstructured {
 		create(s.object(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {namespace: SCENE},
 spec: {url: "REPOSITORY", ref: {branch: main}, interval: 2s, timeout: 60s}}`, "/metadata/name", name))
@@ -40,15 +42,6 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 	BeforeAll(startFlux)
 
 	scenarios(flux)
-
-	It("takes a field over although the merge leaves it nothing to apply", func() {
-		s := flux.manage(newScene(), "app", "/spec/interval", "1h")
-		c := s.propose(setCPU).approve()
-		c.choose(v1.RemedyPullRequest)
-		s.merge(github.Squash)
-		c.awaitReady(v1.ReasonHandedOver)
-		expectGitsAgain(s, cpu, "750m", "              cpu: 750m\n")
-	})
 
 	It("reverts once it is resumed", func() {
 		s := flux.manage(newScene(), "app")
@@ -83,7 +76,7 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 		c.choose(v1.RemedyIgnoreRule)
 		c.awaitRule()
 		s.unrelatedCommit()
-		s.unrelatedCommit("    example.com/tier: bronze   # agreed with finance\n", "")
+		s.unrelatedCommit(tierLine, "")
 		Expect(s.live(tier)()).To(Equal("gold"))
 	})
 

@@ -22,6 +22,9 @@ type tool struct {
 	owner func(s *scene, name, folder string, pairs ...string) *unstructured.Unstructured
 	// revision is the path at which an owner reports its commit, once it lists its objects.
 	revision string
+	// onCommitsOnly is a path and a value with which an owner leaves drift alone between commits.
+	onCommitsOnly []string
+	serverSide    bool
 }
 
 // manage has the tool apply a folder.
@@ -72,7 +75,22 @@ func scenarios(t tool) {
 		s.merge(github.Squash)
 		Expect(s.file(webFile)).To(Equal(strings.Replace(s.expand(webManifest), "cpu: 100m", "cpu: 750m", 1)))
 		c.awaitReady(v1.ReasonHandedOver)
-		expectGitsAgain(s, cpu, "750m", "              cpu: 750m\n")
+		expectGitsAgain(s, cpu, "750m", raisedLine)
+	})
+
+	It("takes a field back after an undo, and over after a merge, though neither leaves it anything to apply", func() {
+		s := t.manage(newScene(), "app", t.onCommitsOnly...)
+		undone := s.propose(setTier).approve()
+		undone.awaitReady(v1.ReasonApplied)
+		undone.clickAs("approver1", "revert")
+		undone.awaitReady(v1.ReasonReverted)
+		expectGitsAgain(s, tier, "bronze", tierLine)
+
+		c := s.propose(setCPU).approve()
+		c.choose(v1.RemedyPullRequest)
+		s.merge(github.Squash)
+		c.awaitReady(v1.ReasonHandedOver)
+		expectGitsAgain(s, cpu, "750m", raisedLine)
 	})
 
 	It("applies a change that was approved as a pull request", func() {
@@ -111,6 +129,11 @@ func scenarios(t tool) {
 		addition.awaitConflict(metav1.ConditionFalse, "")
 		addition.expectUndisturbed()
 		Expect(addition.state().gitOps().Offers).NotTo(ContainElement(v1.RemedyIgnoreRule))
+
+		By("having Git adopt the label and drop it, which server-side apply cannot do while the patch co-owns it")
+		s.unrelatedCommit(tierLine, tierLine+"    added: here\n")
+		s.unrelatedCommit("    added: here\n", "")
+		Expect(s.live("/metadata/labels/added")() == "here").To(Equal(t.serverSide))
 	})
 
 	It("keeps a patch under an ignore rule through an unrelated commit, until the patch is deleted", func() {

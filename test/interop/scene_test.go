@@ -35,7 +35,10 @@ const (
 	proxyCPU   = containers + "/[name=proxy]/resources/requests/cpu"
 )
 
+// Parts of webManifest, and the line that setCPU makes.
 const (
+	tierLine     = "    example.com/tier: bronze   # agreed with finance\n"
+	raisedLine   = "              cpu: 750m\n"
 	appContainer = `        - name: app
           image: app:1
           resources:
@@ -55,8 +58,7 @@ metadata:
   namespace: SCENE
   labels:
     app: web
-    example.com/tier: bronze   # agreed with finance
-spec:
+` + tierLine + `spec:
   replicas: 2
   selector: {matchLabels: {app: web}}
   template:
