@@ -127,6 +127,8 @@ const (
 	AnnotationApplyPatch = "countersign.dev/apply-patch"
 	// AnnotationPauseUntil stops writes until an RFC 3339 time or a date.
 	AnnotationPauseUntil = "countersign.dev/pause-until"
+	// AnnotationGitHubHint changes on a Proposal or a patch when something has happened on its pull request. Its value means nothing.
+	AnnotationGitHubHint = "countersign.dev/github-hint"
 	// AnnotationKubexApplyPatch is accepted in place of AnnotationApplyPatch.
 	AnnotationKubexApplyPatch = "automation.kubex.ai/apply-patch"
 	// AnnotationKubexPauseUntil is accepted in place of AnnotationPauseUntil.

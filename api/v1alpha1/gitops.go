@@ -188,4 +188,20 @@ type IgnoreRule struct {
 	Record string `json:"record"`
 	// Removal is the pull request that removes the rule.
 	Removal *PullRequest `json:"removal,omitempty"`
+	// Inherited are the unmerged removals of deleted patches' rules on the same owner. This rule's removal takes their place.
+	Inherited []InheritedRemoval `json:"inherited,omitempty"`
+}
+
+// InheritedRemoval is a pull request that removes the rule of a patch that is gone.
+type InheritedRemoval struct {
+	// Order is the digest of the order that asked for the rule.
+	Order string `json:"order"`
+	// Target is the object that the rule is about.
+	Target ObjectRef `json:"target"`
+	// Record is what recognises the rule on its owner.
+	Record string `json:"record"`
+	// PullRequest was open when the patch went.
+	PullRequest PullRequest `json:"pullRequest"`
+	// Taken is true once the heir's pull request removes the rule too.
+	Taken bool `json:"taken,omitempty"`
 }

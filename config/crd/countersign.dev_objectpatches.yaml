@@ -706,6 +706,104 @@ spec:
                         approvedBy:
                           description: ApprovedBy names the people who chose the rule.
                           type: string
+                        inherited:
+                          description: Inherited are the unmerged removals of deleted
+                            patches' rules on the same owner. This rule's removal
+                            takes their place.
+                          items:
+                            description: InheritedRemoval is a pull request that removes
+                              the rule of a patch that is gone.
+                            properties:
+                              order:
+                                description: Order is the digest of the order that
+                                  asked for the rule.
+                                type: string
+                              pullRequest:
+                                description: PullRequest was open when the patch went.
+                                properties:
+                                  base:
+                                    description: Base is the branch that the owner
+                                      follows.
+                                    type: string
+                                  branch:
+                                    description: Branch is Countersign's branch.
+                                    type: string
+                                  commits:
+                                    description: Commits are the latest commits that
+                                      Countersign made for the branch. Each is stored
+                                      before it is pushed, and no other is ever overwritten.
+                                    items:
+                                      type: string
+                                    type: array
+                                  edit:
+                                    description: Edit is a digest of the edited files,
+                                      before and after.
+                                    type: string
+                                  head:
+                                    description: Head is the commit that the branch
+                                      held at that time.
+                                    type: string
+                                  number:
+                                    description: Number is the pull request's number,
+                                      once it is open.
+                                    type: integer
+                                  provenAt:
+                                    description: ProvenAt is the commit of the base
+                                      against which the edit was last proven.
+                                    type: string
+                                  repository:
+                                    description: Repository is owner/name.
+                                    type: string
+                                  url:
+                                    description: URL leads to the pull request.
+                                    type: string
+                                required:
+                                - base
+                                - branch
+                                - repository
+                                type: object
+                              record:
+                                description: Record is what recognises the rule on
+                                  its owner.
+                                type: string
+                              taken:
+                                description: Taken is true once the heir's pull request
+                                  removes the rule too.
+                                type: boolean
+                              target:
+                                description: Target is the object that the rule is
+                                  about.
+                                properties:
+                                  apiVersion:
+                                    description: APIVersion is the object's group
+                                      and version.
+                                    type: string
+                                  kind:
+                                    description: Kind is the object's kind.
+                                    type: string
+                                  name:
+                                    description: Name is the object's name.
+                                    type: string
+                                  namespace:
+                                    description: Namespace is empty for a cluster-scoped
+                                      object.
+                                    type: string
+                                  subresource:
+                                    description: Subresource is the subresource that
+                                      is written, if any.
+                                    type: string
+                                required:
+                                - apiVersion
+                                - kind
+                                - name
+                                type: object
+                            required:
+                            - order
+                            - pullRequest
+                            - record
+                            - target
+                            type: object
+                          type: array
                         message:
                           description: Message explains the state.
                           type: string

@@ -58,15 +58,22 @@ func (p *pass) takeUp(ctx context.Context) error {
 
 // drop ends a remedy whose order no longer stands. A rule that has reached its owner or Git goes its own way.
 func (p *pass) drop(ctx context.Context, remedy *v1.Remedy) error {
-	if rule := p.rule(remedy.Order); rule != nil && rule.State != v1.RuleRequested {
+	why := "The patch has changed since this was chosen."
+	switch rule := p.rule(remedy.Order); {
+	case remedy.State == v1.RemedyMerged && (ended(p.patch) != "" || undoing(p.patch)):
 		return nil
-	}
-	if remedy.State == v1.RemedyMerged && ended(p.patch) != "" {
-		return nil
-	}
-	why := cmp.Or(ended(p.patch), "The patch has changed since this was chosen.")
-	if p.state.HandedOverAt != "" {
+	case rule != nil && rule.State != v1.RuleRequested:
+		if remedy.State != v1.RemedyMerged {
+			return nil
+		}
+		// Without its order nothing checks that the merge stands, so repairs must not wait for it.
+		why += " The rule has been merged, and becomes active if its owner picks it up."
+	case p.state.HandedOverAt != "":
 		why = "Git declares the change, so this is no longer needed."
+	case ended(p.patch) != "":
+		why = ended(p.patch)
+	case undoing(p.patch):
+		why = "The change is being undone."
 	}
 	return p.abort(ctx, remedy, v1.RemedyClosed, why)
 }
@@ -145,7 +152,7 @@ func (p *pass) reread(ctx context.Context, remedy *v1.Remedy) (*situation, error
 	case err != nil:
 		return nil, err
 	case s.found == nil && s.ownership.Conflict == metav1.ConditionUnknown:
-		return nil, obstacle("%s", s.ownership.Message)
+		return nil, p.explainDoubt(ctx, remedy, s)
 	case s.found == nil:
 		return nil, refuse("%s", s.ownership.Message)
 	case remedy.Owner == nil:
@@ -157,9 +164,34 @@ func (p *pass) reread(ctx context.Context, remedy *v1.Remedy) (*situation, error
 	return s, nil
 }
 
+// explainDoubt tells an owner that cannot be confirmed for now from one that is gone, whose marks stay on the target.
+func (p *pass) explainDoubt(ctx context.Context, remedy *v1.Remedy, s *situation) error {
+	if remedy.Owner != nil {
+		if owner, err := p.Finder.Load(ctx, *remedy.Owner); err == nil && owner == nil {
+			return refuse("%s is gone.", gitops.Name(*remedy.Owner))
+		}
+	}
+	return obstacle("%s", s.ownership.Message)
+}
+
+// recheck is for an open pull request, which can be merged at any time, whether or not its base has moved.
+func (p *pass) recheck(ctx context.Context, remedy *v1.Remedy) error {
+	s, err := p.reread(ctx, remedy)
+	if err != nil {
+		return err
+	}
+	if rule := p.rule(remedy.Order); rule != nil {
+		return cmp.Or(s.allow(remedy.Type), s.coverage.Honours(&v1.Grant{Approvers: p.order.Approvers}), s.allowIgnoring(rule.Paths))
+	}
+	return s.allow(remedy.Type)
+}
+
 // follow moves a remedy's pull request on, and the remedy with it.
 func (p *pass) follow(ctx context.Context, remedy *v1.Remedy, draw drafter, note func() string) error {
 	news, err := p.publish(ctx, &remedy.PullRequest, draw)
+	if err == nil && remedy.State == v1.RemedyOpen && (news.state == pullOpen || news.state == pullAmended) {
+		err = p.recheck(ctx, remedy)
+	}
 	if err != nil {
 		return err
 	}
@@ -180,6 +212,7 @@ func (p *pass) follow(ctx context.Context, remedy *v1.Remedy, draw drafter, note
 }
 
 func (p *pass) merged(ctx context.Context, remedy *v1.Remedy, commit string) error {
+	remedy.PullRequest.ProvenAt = "" // The base may be back at that commit, or the merge may have gone to another branch.
 	return p.landed(ctx, remedy, fmt.Sprintf("Merged as %s.", short(commit)))
 }
 

@@ -101,7 +101,7 @@ func (r *Reconciler) judge(ctx context.Context, patch v1.Patch, state *v1.GitOps
 	if !state.Contested {
 		state.Contested, state.Undeclared = true, state.Owner.Revision
 	}
-	if underWay(state) != nil || state.HandedOverAt != "" || gitOnly(grant) && state.Remedy == nil {
+	if underWay(state) != nil || state.HandedOverAt != "" || undoing(patch) || gitOnly(grant) && state.Remedy == nil {
 		return condition, nil
 	}
 	missing, err := r.offer(ctx, s, state)

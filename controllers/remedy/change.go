@@ -74,6 +74,9 @@ func (p *pass) handOver(ctx context.Context) error {
 		return err
 	}
 	if err == nil {
+		_, err = p.reread(ctx, remedy)
+	}
+	if err == nil {
 		err = p.checkStillMerged(ctx, remedy, p.changeDrafter(remedy))
 	}
 	return p.react(ctx, remedy, err)
@@ -143,5 +146,14 @@ func (p *pass) checkStillMerged(ctx context.Context, remedy *v1.Remedy, draw dra
 	if pull.ProvenAt = proof.BaseSHA; len(proof.Files) == 0 {
 		return nil
 	}
-	return p.enter(ctx, remedy, v1.RemedyClosed, fmt.Sprintf("The pull request was merged, but %s does not declare it at %s.", pull.Base, short(proof.BaseSHA)))
+	message := fmt.Sprintf("The pull request was merged, but %s does not declare it at %s.", pull.Base, short(proof.BaseSHA))
+	if rule := p.rule(remedy.Order); rule != nil {
+		err = p.lose(ctx, rule, message)
+	} else {
+		err = p.enter(ctx, remedy, v1.RemedyClosed, message)
+	}
+	if remedy.State == v1.RemedyMerged {
+		pull.ProvenAt = "" // It could not be recorded, so it must be found again.
+	}
+	return err
 }

@@ -23,9 +23,9 @@ const Finalizer = "countersign.dev/remedy"
 // remove takes a rule off its owner, live or by pull request.
 func (p *pass) remove(ctx context.Context, rule *v1.IgnoreRule) error {
 	order := rule.Order
-	edit, err := p.removeLive(ctx, rule)
-	if err == nil && edit != nil {
-		err = p.removeInGit(ctx, rule, edit)
+	plan, err := p.removeLive(ctx, rule)
+	if err == nil && plan != nil {
+		err = p.removeInGit(ctx, rule, plan)
 	}
 	switch rule = p.rule(order); {
 	case err == nil, rule == nil, errors.Is(err, errOvertaken), ctx.Err() != nil:
@@ -44,8 +44,11 @@ func (p *pass) remove(ctx context.Context, rule *v1.IgnoreRule) error {
 	return err
 }
 
-// removeLive edits an owner that nothing manages. For any other it returns the edit that belongs in Git.
-func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (*gitops.Edit, error) {
+// removalPlanner plans a rule's removal, along with that of others.
+type removalPlanner func(along ...gitops.Rule) (*gitops.Edit, error)
+
+// removeLive edits an owner that nothing manages. For any other it returns what plans the edit that belongs in Git.
+func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (removalPlanner, error) {
 	p.editing.Lock()
 	defer p.editing.Unlock()
 	owner, err := p.Finder.Load(ctx, rule.Owner)
@@ -63,7 +66,11 @@ func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (*gitops.Edi
 		return nil, err
 	}
 	staying := slices.DeleteFunc(slices.Clone(p.state.Rules), func(other v1.IgnoreRule) bool { return other.Order == rule.Order })
-	edit, err := owner.Unignore(recordOf(rule), append(ours, recordsOn(rule.Owner, staying)...))
+	ours = append(ours, recordsOn(rule.Owner, staying)...)
+	plan := func(along ...gitops.Rule) (*gitops.Edit, error) {
+		return owner.Unignore(recordOf(rule), ours, along...)
+	}
+	edit, err := plan()
 	switch {
 	case err != nil:
 		return nil, err
@@ -71,7 +78,7 @@ func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (*gitops.Edi
 	case rule.State == v1.RuleLeft:
 		return nil, nil
 	case edit.Through != nil:
-		return edit, nil
+		return plan, nil
 	default:
 		if err := p.Audit.Append(ctx, p.removalIntent(rule)); err != nil {
 			return nil, err
@@ -83,17 +90,15 @@ func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (*gitops.Edi
 	return nil, p.removed(ctx, rule, "The rule has been removed from "+gitops.Name(rule.Owner)+".")
 }
 
-func (p *pass) removeInGit(ctx context.Context, rule *v1.IgnoreRule, edit *gitops.Edit) error {
+func (p *pass) removeInGit(ctx context.Context, rule *v1.IgnoreRule, plan removalPlanner) error {
 	rule.State = v1.RuleRemoving
-	news, err := p.publish(ctx, &rule.Removal, func(context.Context) (*draft, error) {
-		d, err := editDraft(edit)
-		if err != nil {
-			return nil, err
-		}
-		d.story = p.removalStory(rule, cmp.Or(p.obsolete(rule), "The patch has changed."))
-		d.order, d.time, d.intent = "remove "+rule.Order, rule.Since.Time, []audit.Record{p.removalIntent(rule)}
-		return d, nil
-	})
+	if err := p.takeInherited(ctx, rule); err != nil {
+		return err
+	}
+	news, err := p.publish(ctx, &rule.Removal, func(context.Context) (*draft, error) { return p.removalDraft(rule, plan) })
+	if err == nil && news.state == pullOpen {
+		err = p.closeInherited(ctx, rule)
+	}
 	if err != nil {
 		return err
 	}
@@ -112,6 +117,25 @@ func (p *pass) removeInGit(ctx context.Context, rule *v1.IgnoreRule, edit *gitop
 		p.announce(false, "IgnoreRule"+result, message)
 	}
 	return nil
+}
+
+func (p *pass) removalDraft(rule *v1.IgnoreRule, plan removalPlanner) (*draft, error) {
+	var along []gitops.Rule
+	intent := []audit.Record{p.removalIntent(rule)}
+	for _, other := range rule.Inherited {
+		along, intent = append(along, inheritedRecord(other)), append(intent, p.inheritedIntent(rule, other))
+	}
+	edit, err := plan(along...)
+	if err != nil {
+		return nil, err
+	}
+	d, err := editDraft(edit)
+	if err != nil {
+		return nil, err
+	}
+	d.story = p.removalStory(rule, cmp.Or(p.obsolete(rule), "The patch has changed."))
+	d.order, d.time, d.intent = "remove "+rule.Order, rule.Since.Time, intent
+	return d, nil
 }
 
 func removalOpen(rule *v1.IgnoreRule) bool { return rule.Removal != nil && rule.Removal.ProvenAt != "" }
@@ -156,7 +180,7 @@ func hasFinalizer(patch v1.Patch) bool { return slices.Contains(patch.GetFinaliz
 
 // unfinished reports whether a rule still needs its patch. A deleted patch does not wait for a person to merge.
 func (p *pass) unfinished(rule v1.IgnoreRule) bool {
-	return rule.State != v1.RuleLeft && (p.patch.GetDeletionTimestamp() == nil || !removalOpen(&rule))
+	return rule.State != v1.RuleLeft && (p.patch.GetDeletionTimestamp() == nil || !removalOpen(&rule) || p.faulted && len(rule.Inherited) > 0)
 }
 
 // hold comes before anything that would need cleaning up.
@@ -168,8 +192,10 @@ func (p *pass) hold(ctx context.Context) error {
 func (p *pass) release(ctx context.Context) error {
 	pending := p.state.Preparing != nil || inState(p.state.Remedy, v1.RemedyOpen)
 	if pending || slices.ContainsFunc(p.state.Rules, p.unfinished) {
-		deleted := p.patch.GetDeletionTimestamp()
-		if deleted == nil || min(p.Clock.Since(deleted.Time), p.Clock.Since(p.leadingSince())) < p.CleanupTimeout || !hasFinalizer(p.patch) {
+		if p.patch.GetDeletionTimestamp() == nil {
+			return p.hold(ctx) // kubectl replace drops finalizers.
+		}
+		if !p.overdue() || !hasFinalizer(p.patch) {
 			return nil
 		}
 		// Not even the audit log may keep the patch now.
@@ -177,7 +203,20 @@ func (p *pass) release(ctx context.Context) error {
 			log.FromContext(ctx).Error(err, "recording an unfinished clean-up")
 		}
 	}
+	if p.patch.GetDeletionTimestamp() != nil && hasFinalizer(p.patch) && len(p.state.Rules) > 0 {
+		// Of two patches that go at once, the second must find that the first is no heir any more.
+		p.editing.Lock()
+		defer p.editing.Unlock()
+		if err := p.bequeath(ctx); err != nil && !p.overdue() {
+			return err
+		}
+	}
 	return client.IgnoreNotFound(p.setFinalizer(ctx, controllerutil.RemoveFinalizer))
+}
+
+// overdue reports whether a deleted patch has waited long enough for its clean-up.
+func (p *pass) overdue() bool {
+	return min(p.Clock.Since(p.patch.GetDeletionTimestamp().Time), p.Clock.Since(p.leadingSince())) >= p.CleanupTimeout
 }
 
 func (p *pass) abandon(ctx context.Context) (err error) {

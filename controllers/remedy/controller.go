@@ -36,6 +36,7 @@ type Forge interface {
 	// Repository returns owner/name for a URL on that host.
 	Repository(repoURL string) (string, bool)
 	BranchTip(ctx context.Context, repository, branch string) (string, error)
+	DeleteBranch(ctx context.Context, repository, branch string) error
 	EnsurePullRequest(ctx context.Context, spec forge.PullRequestSpec) (forge.PullRequest, error)
 	FindPullRequest(ctx context.Context, repository, head string) (*forge.PullRequest, error)
 	PullRequest(ctx context.Context, repository string, number int) (forge.PullRequest, error)

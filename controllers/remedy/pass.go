@@ -21,9 +21,11 @@ type pass struct {
 	// state is the working copy of its GitOps status, and undeclared what that held at the last save.
 	state      *v1.GitOpsStatus
 	undeclared string
-	// grant and order are nil unless they are signed for the patch as it stands, and it has not ended.
+	// grant and order are nil unless they are signed for the patch as it stands, and it has not ended or begun its undo.
 	grant *v1.Grant
 	order *v1.Order
+	// faulted is set once a step has failed.
+	faulted bool
 }
 
 func (r *Reconciler) newPass(patch v1.Patch) *pass {
@@ -44,11 +46,15 @@ func (p *pass) run(ctx context.Context) error {
 		}
 		failures = errors.Join(failures, err)
 	}
-	return errors.Join(failures, p.save(ctx), p.release(ctx))
+	if failures = errors.Join(failures, p.save(ctx)); errors.Is(failures, errOvertaken) {
+		return failures
+	}
+	p.faulted = failures != nil
+	return errors.Join(failures, p.release(ctx))
 }
 
 func (p *pass) verify(ctx context.Context) (err error) {
-	if ended(p.patch) != "" {
+	if ended(p.patch) != "" || undoing(p.patch) {
 		return nil
 	}
 	if p.grant, err = p.Grants.Verify(ctx, p.patch); err == nil {
@@ -86,7 +92,7 @@ func (p *pass) save(ctx context.Context) error {
 	}
 	latest, overtaken := p.patch.DeepCopyObject().(v1.Patch), false
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		overtaken = latest.GetGeneration() != p.patch.GetGeneration() || ended(latest) != ended(p.patch)
+		overtaken = latest.GetGeneration() != p.patch.GetGeneration() || ended(latest) != ended(p.patch) || undoing(latest) != undoing(p.patch)
 		p.overlay(latest, overtaken)
 		err := p.Client.Status().Update(ctx, latest)
 		if !apierrors.IsConflict(err) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/forge"
@@ -66,8 +68,17 @@ func newsOf(pull *v1.PullRequest, current forge.PullRequest) pullNews {
 	return pullNews{state: pullOpen}
 }
 
-// publish opens the pull request that a status holds in slot, or follows it, and proves it again when its base has moved.
+// publish opens the pull request that a status holds in slot, or follows it to its end.
 func (p *pass) publish(ctx context.Context, slot **v1.PullRequest, draw drafter) (pullNews, error) {
+	news, err := p.keepProven(ctx, slot, draw)
+	if err == nil && (news.state == pullMerged || news.state == pullClosed) {
+		err = p.deleteBranch(ctx, *slot)
+	}
+	return news, err
+}
+
+// keepProven proves a pull request at first, and again when its base has moved.
+func (p *pass) keepProven(ctx context.Context, slot **v1.PullRequest, draw drafter) (pullNews, error) {
 	current, err := p.lookUp(ctx, *slot)
 	if err != nil {
 		return pullNews{}, err
@@ -113,7 +124,7 @@ func (p *pass) baseMoved(ctx context.Context, pull *v1.PullRequest) (bool, error
 		return false, errNoForge
 	}
 	tip, err := p.Forge.BranchTip(ctx, pull.Repository, pull.Base)
-	return tip != pull.ProvenAt, err
+	return tip != pull.ProvenAt || tip == "", err
 }
 
 // push proves a draft against the tip of its base, and makes the branch and the pull request say so.
@@ -199,7 +210,7 @@ func (p *pass) prove(ctx context.Context, d *draft, pull *v1.PullRequest, mayPus
 	return forge.Proof{}, cmp.Or(refusal, refuse("%s no longer reads the branch that the pull request is for.", gitops.Name(d.through.Owner)))
 }
 
-// withdraw closes a pull request if there is an open one. If it has been merged, it returns that commit.
+// withdraw closes a pull request if there is an open one, and deletes its branch. If it has been merged, it returns that commit.
 func (p *pass) withdraw(ctx context.Context, pull *v1.PullRequest, why string) (merged string, err error) {
 	current, err := p.lookUp(ctx, pull)
 	if err == nil && current != nil && current.Open {
@@ -207,8 +218,28 @@ func (p *pass) withdraw(ctx context.Context, pull *v1.PullRequest, why string) (
 			current, err = p.lookUp(ctx, pull)
 		}
 	}
+	if err == nil {
+		err = p.deleteBranch(ctx, pull)
+	}
 	if err != nil || current == nil {
 		return "", err
 	}
 	return current.MergeSHA, nil
+}
+
+// deleteBranch comes before the end of a pull request is stored, so that a crash leaves no branch behind.
+// One with someone else's commit stays, and so does one that the host will not let us delete.
+func (p *pass) deleteBranch(ctx context.Context, pull *v1.PullRequest) error {
+	if pull == nil || len(pull.Commits) == 0 {
+		return nil
+	}
+	tip, err := p.Forge.BranchTip(ctx, pull.Repository, pull.Branch)
+	if err == nil && slices.Contains(pull.Commits, tip) {
+		err = p.Forge.DeleteBranch(ctx, pull.Repository, pull.Branch)
+	}
+	if lasting(err) {
+		log.FromContext(ctx).Error(err, "leaving a branch behind")
+		return nil
+	}
+	return err
 }

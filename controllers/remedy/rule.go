@@ -157,7 +157,8 @@ func (r *Reconciler) otherRules(ctx context.Context, reader client.Reader, self 
 		if err := reader.Get(ctx, candidate.Ref().Key(), other); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		rules = append(rules, recordsOn(owner, stateOf(other).Rules)...)
+		staying := slices.DeleteFunc(stateOf(other).Rules, func(rule v1.IgnoreRule) bool { return inherits(stateOf(self), rule.Order) })
+		rules = append(rules, recordsOn(owner, staying)...)
 	}
 	return rules, nil
 }

@@ -69,11 +69,11 @@ func (r *Reconciler) watch(mgr ctrl.Manager, name string, workers int) *builder.
 }
 
 // gist is what a controller reacts to. It leaves out messages and commits, or each failed try would
-// set off the next at once. Only the acting controller reacts to the verdicts.
+// set off the next at once. Only the acting controller reacts to the verdicts and to hints.
 func gist(patch v1.Patch, verdicts bool) string {
 	status, state := patch.GetStatus(), stateOf(patch)
 	var text strings.Builder
-	fmt.Fprintln(&text, patch.GetUID(), patch.GetGeneration(), patch.GetDeletionTimestamp() != nil, status.State, status.AppliedGeneration, status.Cycle)
+	fmt.Fprintln(&text, patch.GetUID(), patch.GetGeneration(), patch.GetDeletionTimestamp() != nil, status.State, status.AppliedGeneration, status.Cycle, undoing(patch))
 	if grant := status.Grant; grant != nil {
 		fmt.Fprintln(&text, grant.Signature.Value)
 	}
@@ -86,10 +86,10 @@ func gist(patch v1.Patch, verdicts bool) string {
 		}
 	}
 	for _, rule := range state.Rules {
-		fmt.Fprintln(&text, rule.Order, rule.State)
+		fmt.Fprintln(&text, rule.Order, rule.State, len(rule.Inherited))
 	}
 	if verdicts {
-		fmt.Fprintln(&text, state.Owner, state.Fields, state.Contested)
+		fmt.Fprintln(&text, state.Owner, state.Fields, state.Contested, hasFinalizer(patch), patch.GetAnnotations()[v1.AnnotationGitHubHint])
 	}
 	return text.String()
 }

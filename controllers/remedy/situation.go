@@ -71,12 +71,8 @@ func (r *Reconciler) planRule(s *situation, ours []gitops.Rule) (*gitops.Ignore,
 	if err != nil {
 		return nil, err
 	}
-	target := s.patch.Target()
-	for _, field := range s.fields {
-		class := gitops.Sensitive(target, field)
-		if class != "" && slices.Contains(plan.Rule.Paths, field.Path) && !s.coverage.Ignorable(target, field.Path) {
-			return nil, refuse("A rule over %s would hide drift that matters (%s), and the policies do not list that path in ignorablePaths.", field.Path, class)
-		}
+	if err := s.allowIgnoring(plan.Rule.Paths); err != nil {
+		return nil, err
 	}
 	if plan.Through != nil {
 		if _, err := r.places(plan.Through); err != nil {
@@ -84,6 +80,17 @@ func (r *Reconciler) planRule(s *situation, ours []gitops.Rule) (*gitops.Ignore,
 		}
 	}
 	return plan, nil
+}
+
+func (s *situation) allowIgnoring(paths []string) error {
+	target := s.patch.Target()
+	for _, field := range s.fields {
+		class := gitops.Sensitive(target, field)
+		if class != "" && slices.Contains(paths, field.Path) && !s.coverage.Ignorable(target, field.Path) {
+			return refuse("A rule over %s would hide drift that matters (%s), and the policies do not list that path in ignorablePaths.", field.Path, class)
+		}
+	}
+	return nil
 }
 
 // consequences are what approvers must have seen before a rule is written.

@@ -30,6 +30,9 @@ func ended(patch v1.Patch) string {
 	return ""
 }
 
+// undoing reports whether the change is being taken back. If that fails, it may be a long time before the patch retires.
+func undoing(patch v1.Patch) bool { return patch.GetStatus().UndoReason != "" }
+
 func applied(patch v1.Patch) bool {
 	return patch.GetStatus().AppliedGeneration == patch.GetGeneration()
 }

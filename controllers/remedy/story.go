@@ -25,7 +25,9 @@ const (
 
 var (
 	// GitHub acts on mentions, closing keywords and [skip ci] in titles and commit messages, and nothing escapes them there.
-	notPlain    = regexp.MustCompile(`[^A-Za-z0-9._/=~\[\]-]|(?i:\bgh-)`)
+	notPlain = regexp.MustCompile(`[^A-Za-z0-9._/=~()-]|(?i:\bgh-)`)
+	// Some CI services also take [skip_ci] and [ci-skip].
+	noBrackets  = strings.NewReplacer("[", "(", "]", ")")
 	notInBranch = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
@@ -85,7 +87,9 @@ func text(s string) string { return markdown.Text(shorten(s, maxShownText)) }
 
 func code(s string) string { return markdown.Code(shorten(s, maxShownText)) }
 
-func plain(s string) string { return notPlain.ReplaceAllString(s[:min(len(s), 80)], "_") }
+func plain(s string) string {
+	return notPlain.ReplaceAllString(noBrackets.Replace(s[:min(len(s), 80)]), "_")
+}
 
 // title names the fields and the object, and no value: values are the proposer's text.
 func (p *pass) title(verb string, paths []string) string {
@@ -156,6 +160,13 @@ func (p *pass) ruleStory(plan *gitops.Ignore, owner v1.GitOpsOwner) story {
 func (p *pass) removalStory(rule *v1.IgnoreRule, why string) story {
 	summary := fmt.Sprintf("%s This removes the ignore rule that Countersign added to %s for it. Git then controls these fields of %s again, and its values replace the live ones:\n\n%s",
 		why, text(gitops.Name(rule.Owner)), code(p.patch.Target().String()), list(rule.Paths, code))
+	if len(rule.Inherited) > 0 {
+		var others []string
+		for _, other := range rule.Inherited {
+			others = append(others, fmt.Sprintf("%s of %s (#%d)", code(strings.Join(inheritedRecord(other).Paths, ", ")), code(other.Target.String()), other.PullRequest.Number))
+		}
+		summary += "\n\nIt also removes these rules of deleted patches, whose own pull requests would conflict with this one:\n\n" + list(others, func(other string) string { return other })
+	}
 	return p.newStory(p.title("Stop ignoring", rule.Paths), summary, "Rule chosen by: "+code(rule.ApprovedBy))
 }
 

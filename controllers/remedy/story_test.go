@@ -27,11 +27,11 @@ func passFor(text string) *pass {
 }
 
 func TestNamesStayInert(t *testing.T) {
-	for _, name := range []string{"system:view", "a..b.lock", "@everyone fixes #1", "closes GH-1", "[skip ci]", "x\ny\u2028z", "{{ .Values }} ${HOME}", strings.Repeat("é", 300)} {
+	for _, name := range []string{"system:view", "a..b.lock", "@everyone fixes #1", "closes GH-1", "[skip ci]", "[ci-skip]", "x\ny\u2028z", "{{ .Values }} ${HOME}", strings.Repeat("é", 300)} {
 		g, p := NewWithT(t), passFor(name)
 		g.Expect(exec.Command("git", "check-ref-format", "--branch", p.branch(&draft{order: "order"})).Run()).To(Succeed(), name)
 		g.Expect(p.title("Change", []string{"/" + name})).To(And(
-			MatchRegexp(`^Change [^\s@#]+ of ClusterRole [^\s@#]+ on prod$`), Not(ContainSubstring("GH-"))))
+			MatchRegexp(`^Change [^\s@#[]+ of ClusterRole [^\s@#[]+ on prod$`), Not(ContainSubstring("GH-"))))
 		g.Expect(p.ruleComment(&v1.IgnoreRule{ApprovedBy: name, Reason: name})).To(MatchRegexp(`^Added for [^{}$\n\x{2028}]+$`))
 	}
 }

@@ -55,7 +55,7 @@ func (p *pass) resolve(ctx context.Context, rule *v1.IgnoreRule) error {
 	if err != nil {
 		return err
 	}
-	if owner != nil && holds(owner, rule) {
+	if inForce(owner, rule) {
 		rule.State = v1.RuleWritten
 	} else {
 		p.forget(rule.Order)
@@ -76,34 +76,39 @@ func contested(verdicts []v1.FieldVerdict, rule *v1.IgnoreRule) bool {
 
 // watchRule notices that the owner has picked a rule up, or lost it.
 func (p *pass) watchRule(ctx context.Context, rule *v1.IgnoreRule) error {
-	if rule.State == v1.RuleActive && !contested(p.state.Fields, rule) {
-		return nil
-	}
+	// The verdicts are no guide: a sync under the rule records the live value as Git's.
 	owner, err := p.Finder.Load(ctx, rule.Owner)
 	if err != nil {
 		return err
 	}
-	switch present := owner != nil && holds(owner, rule); {
+	switch {
 	case owner != nil && owner.PickedUp(recordOf(rule)):
 		return p.activate(ctx, rule)
-	case rule.State == v1.RuleMissing, present:
+	case rule.State == v1.RuleMissing, inForce(owner, rule):
 		return nil
-	case owner != nil && owner.Parent != nil && inState(p.remedyOf(rule), v1.RemedyMerged):
+	case owner != nil && owner.Parent != nil && rule.State == v1.RuleWritten && !inState(p.remedyOf(rule), v1.RemedyOpen):
 		return p.awaitSync(ctx, rule)
+	case owner != nil && holds(owner, rule):
+		return p.lose(ctx, rule, fmt.Sprintf("%s no longer has %s, without which the rule does not keep the value.", gitops.Name(rule.Owner), owner.Behaviour.Lacks()))
 	}
-	return p.lose(ctx, rule)
+	return p.lose(ctx, rule, gitops.Name(rule.Owner)+" no longer has the rule.")
+}
+
+// inForce reports whether there is an owner, and it has both the rule and what the rule depends on.
+func inForce(owner *gitops.Found, rule *v1.IgnoreRule) bool {
+	return owner != nil && holds(owner, rule) && owner.Behaviour.Lacks() == ""
 }
 
 // awaitSync follows a rule that has been merged and has not reached its owner.
 func (p *pass) awaitSync(ctx context.Context, rule *v1.IgnoreRule) error {
-	if p.order == nil || p.order.Digest != rule.Order {
+	remedy := p.remedyOf(rule)
+	if !inState(remedy, v1.RemedyMerged) || p.order == nil || p.order.Digest != rule.Order {
 		return nil
 	}
-	remedy := p.remedyOf(rule)
 	err := p.checkStillMerged(ctx, remedy, p.ruleDrafter(remedy))
 	if refused(err) {
 		// Planning the rule is also refused if it has arrived in the meantime.
-		if owner, err := p.Finder.Load(ctx, rule.Owner); err != nil || owner != nil && holds(owner, rule) {
+		if owner, err := p.Finder.Load(ctx, rule.Owner); err != nil || inForce(owner, rule) {
 			return err
 		}
 	}
@@ -137,8 +142,7 @@ func (p *pass) activate(ctx context.Context, rule *v1.IgnoreRule) error {
 }
 
 // lose keeps the rule on record: it may come back, and the sync option that came with it is still ours to remove.
-func (p *pass) lose(ctx context.Context, rule *v1.IgnoreRule) error {
-	message := fmt.Sprintf("%s no longer has the rule.", gitops.Name(rule.Owner))
+func (p *pass) lose(ctx context.Context, rule *v1.IgnoreRule, message string) error {
 	if err := p.Audit.Append(ctx, p.record(audit.TypeRemedy, "", rule.Order, "RuleMissing", message, "")); err != nil {
 		return err
 	}

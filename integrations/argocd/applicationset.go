@@ -118,7 +118,7 @@ func (a *application) keptFromSet(wanted ruleSet) string {
 	return ""
 }
 
-func (a *application) unignoreInSet(removed gitops.Rule, ours []gitops.Rule) (*gitops.Edit, error) {
+func (a *application) unignoreInSet(removed gitops.Rule, ours, along []gitops.Rule) (*gitops.Edit, error) {
 	found, name, untouched := readBranches(a.set)
 	current, ok := found[a.obj.GetName()]
 	if !untouched && slices.Contains(ruleSetOf(a.obj).rules, removed.Entry) {
@@ -128,7 +128,7 @@ func (a *application) unignoreInSet(removed gitops.Rule, ours []gitops.Rule) (*g
 	if !untouched || !ok {
 		return &gitops.Edit{Object: a.set}, nil
 	}
-	rest := current.without(removed, ours)
+	rest := current.without(removed, ours, along...)
 	found[a.obj.GetName()] = rest
 	if rest.predates(removed, ours) {
 		delete(found, a.obj.GetName())

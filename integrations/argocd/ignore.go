@@ -59,7 +59,10 @@ func (s ruleSet) with(entry string, ours []gitops.Rule) (ruleSet, gitops.Rule) {
 }
 
 // without removes a rule, and the sync option if we added it and no rule has come to rely on it.
-func (s ruleSet) without(removed gitops.Rule, ours []gitops.Rule) ruleSet {
+func (s ruleSet) without(removed gitops.Rule, ours []gitops.Rule, along ...gitops.Rule) ruleSet {
+	for _, other := range along {
+		s = s.without(other, ours)
+	}
 	if gitops.Holds(ours, removed.Entry) {
 		return s
 	}
@@ -152,11 +155,19 @@ func (a *application) dormant(ours []gitops.Rule) []string {
 }
 
 // Unignore implements gitops.Behaviour.
-func (a *application) Unignore(removed gitops.Rule, ours []gitops.Rule) (*gitops.Edit, error) {
+func (a *application) Unignore(removed gitops.Rule, ours []gitops.Rule, along ...gitops.Rule) (*gitops.Edit, error) {
 	if a.set == nil {
-		return &gitops.Edit{Object: a.obj, Fields: ruleSetOf(a.obj).without(removed, ours).changes(a.obj)}, nil
+		return &gitops.Edit{Object: a.obj, Fields: ruleSetOf(a.obj).without(removed, ours, along...).changes(a.obj)}, nil
 	}
-	return a.unignoreInSet(removed, ours)
+	return a.unignoreInSet(removed, ours, along)
+}
+
+// Lacks implements gitops.Behaviour.
+func (a *application) Lacks() string {
+	if current, err := a.ruleSet(); err == nil && !slices.Contains(current.options, respectItem) {
+		return respectOption
+	}
+	return ""
 }
 
 // PickedUp implements gitops.Behaviour.

@@ -272,6 +272,17 @@ func TestApplicationSetChangesOneChild(t *testing.T) {
 	g.Expect(unignore(t, owner(t, shop, set), third.Rule)).To(Equal(applicationSet()))
 }
 
+func TestRulesLeaveAnApplicationSetTogether(t *testing.T) {
+	g := NewWithT(t)
+	first := ignore(t, owner(t, generated(), applicationSet()), web(), cpu)
+	second := ignore(t, owner(t, generated(), apply(t, &first.Edit)), web(), tier, first.Rule)
+	found := owner(t, generated(), apply(t, &second.Edit))
+	g.Expect(found.Behaviour.Lacks()).To(BeEmpty(), "the set has the option, and its child is yet to follow")
+	edit, err := found.Unignore(second.Rule, nil, first.Rule)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(apply(t, edit)).To(Equal(applicationSet()))
+}
+
 func TestApplicationSetStatesTheFanOut(t *testing.T) {
 	for says, pairs := range map[string][]string{
 		"does not use goTemplate":                 {"/spec/goTemplate", ""},

@@ -37,7 +37,11 @@ func (behaviour) Ignore(*unstructured.Unstructured, []v1.FieldChange, []gitops.R
 	return nil, errNoRules
 }
 
-func (behaviour) Unignore(gitops.Rule, []gitops.Rule) (*gitops.Edit, error) { return nil, errNoRules }
+func (behaviour) Unignore(gitops.Rule, []gitops.Rule, ...gitops.Rule) (*gitops.Edit, error) {
+	return nil, errNoRules
+}
+
+func (behaviour) Lacks() string { return "" }
 
 func (behaviour) PickedUp(gitops.Rule) bool { return false }
 

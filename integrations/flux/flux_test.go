@@ -181,6 +181,8 @@ func TestRuleIsExactAndGoesAlone(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(removal.Fields).To(ConsistOf(HaveField("After", `[{"paths":["/spec/other"]}]`)))
 	g.Expect(owner(t, start).Unignore(plan.Rule, nil)).To(HaveField("Fields", BeEmpty()))
+	along := gitops.Rule{Version: gitops.RuleVersion, Entry: `{"paths":["/spec/other"]}`}
+	g.Expect(found.Unignore(plan.Rule, nil, along)).To(HaveField("Fields", ConsistOf(HaveField("After", BeEmpty()))))
 	_, err = found.Unignore(gitops.Rule{Version: 2}, nil)
 	g.Expect(err).To(MatchError(ContainSubstring("by hand")))
 }

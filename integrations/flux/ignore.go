@@ -136,13 +136,18 @@ func exactTarget(live *unstructured.Unstructured) map[string]string {
 }
 
 // Unignore implements gitops.Behaviour.
-func (o *owner) Unignore(rule gitops.Rule, ours []gitops.Rule) (*gitops.Edit, error) {
-	edit := &gitops.Edit{Object: o.obj}
-	if rest, found := gitops.WithoutLast(gitops.Items(o.obj, o.rulesPath()), rule.Entry); found && !gitops.Holds(ours, rule.Entry) {
-		edit.Fields = []v1.FieldChange{gitops.SetItems(o.obj, o.rulesPath(), rest)}
+func (o *owner) Unignore(rule gitops.Rule, ours []gitops.Rule, along ...gitops.Rule) (*gitops.Edit, error) {
+	edit, rules := &gitops.Edit{Object: o.obj}, gitops.Items(o.obj, o.rulesPath())
+	for _, removed := range append(slices.Clone(along), rule) {
+		if rest, found := gitops.WithoutLast(rules, removed.Entry); found && !gitops.Holds(ours, removed.Entry) {
+			rules, edit.Fields = rest, []v1.FieldChange{gitops.SetItems(o.obj, o.rulesPath(), rest)}
+		}
 	}
 	return edit, nil
 }
+
+// Lacks implements gitops.Behaviour.
+func (*owner) Lacks() string { return "" }
 
 // PickedUp implements gitops.Behaviour.
 func (o *owner) PickedUp(rule gitops.Rule) bool {

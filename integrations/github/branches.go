@@ -82,8 +82,8 @@ func (c *Client) setBranch(ctx context.Context, repository, branch, sha string) 
 	return nil
 }
 
-// deleteBranch accepts a branch that is gone, or that a ruleset keeps: GitHub answers 422 for both.
-func (c *Client) deleteBranch(ctx context.Context, repository, branch string) error {
+// DeleteBranch accepts a branch that is gone, or that a ruleset keeps: GitHub answers 422 for both.
+func (c *Client) DeleteBranch(ctx context.Context, repository, branch string) error {
 	err := c.send(ctx, http.MethodDelete, repository, "/git/refs/heads/"+branch, nil, nil)
 	if err != nil && !hasStatus(err, http.StatusUnprocessableEntity) {
 		return fmt.Errorf("deleting branch %s of %s: %w", branch, repository, err)

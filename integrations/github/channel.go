@@ -149,7 +149,7 @@ func (v *visit) followUp(ctx context.Context) error {
 	}
 	entry, _ := v.channel.feeds.LoadOrStore(v.repository, &feed{client: v.client, repository: v.repository})
 	feed := entry.(*feed)
-	unread, err := feed.claim(ctx, v.number(), v.progress.CommentsRead, v.p.Annotations[AnnotationHint], v.channel.interval()/2)
+	unread, err := feed.claim(ctx, v.number(), v.progress.CommentsRead, v.p.Annotations[v1alpha1.AnnotationGitHubHint], v.channel.interval()/2)
 	if err != nil || !unread && !hasNews {
 		return err
 	}

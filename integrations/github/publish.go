@@ -115,7 +115,7 @@ func (v *visit) recover(ctx context.Context) error {
 		v.adopt(*found)
 		return nil
 	}
-	if err := v.client.deleteBranch(ctx, v.repository, v.progress.Branch); err != nil {
+	if err := v.client.DeleteBranch(ctx, v.repository, v.progress.Branch); err != nil {
 		return err
 	}
 	v.progress.Finished, v.note.Sending = true, ""
@@ -260,7 +260,7 @@ func (v *visit) finish(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := v.client.deleteBranch(ctx, v.repository, v.progress.Branch); err != nil {
+	if err := v.client.DeleteBranch(ctx, v.repository, v.progress.Branch); err != nil {
 		return err
 	}
 	v.progress.Finished, v.note.Handled, v.note.Sending = true, nil, ""

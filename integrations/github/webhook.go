@@ -20,13 +20,12 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/secretfile"
+	"github.com/countersign/countersign/internal/target"
 )
 
 const (
 	// WebhookPath is where GitHub delivers events.
 	WebhookPath = "/github/webhook"
-	// AnnotationHint changes on a Proposal when something has happened on its pull request. Its value means nothing.
-	AnnotationHint = "countersign.dev/github-hint"
 
 	// maxDelivery is far above any event about a pull request, and far below the 25 MB that a push can reach.
 	maxDelivery = 2 << 20
@@ -91,7 +90,11 @@ func (h *Webhook) receive(w http.ResponseWriter, r *http.Request) (status int, e
 	if number == 0 || e.Action == "created" && strings.HasPrefix(e.Comment.Body, markerStart) {
 		return http.StatusAccepted, nil
 	}
-	if err := h.hint(r.Context(), e.Repository.Name, strconv.Itoa(number), hash(string(body))); err != nil {
+	err = h.hint(r.Context(), e.Repository.Name, strconv.Itoa(number), hash(string(body)))
+	if e.Action == "closed" {
+		err = errors.Join(err, h.hintPatch(r.Context(), e.Repository.Name, number, hash(string(body))))
+	}
+	if err != nil {
 		return http.StatusServiceUnavailable, err
 	}
 	return http.StatusAccepted, nil
@@ -109,10 +112,32 @@ func (h *Webhook) hint(ctx context.Context, repository, number, value string) er
 	if at < 0 {
 		return nil
 	}
-	p := proposals.Items[at].DeepCopy()
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, AnnotationHint, value))
-	if err := h.Client.Patch(ctx, p, patch); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("annotating Proposal %s/%s: %w", p.Namespace, p.Name, err)
+	return h.annotate(ctx, &proposals.Items[at], value)
+}
+
+// hintPatch is for the pull request of a remedy, or of a rule's removal.
+func (h *Webhook) hintPatch(ctx context.Context, repository string, number int, value string) error {
+	patches, err := target.AllPatches(ctx, h.Client, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return err
+	}
+	same := func(pull *v1alpha1.PullRequest) bool {
+		return pull != nil && pull.Number == number && strings.EqualFold(pull.Repository, repository)
+	}
+	for _, p := range patches {
+		state := p.GetStatus().GitOps
+		if state != nil && (state.Remedy != nil && same(state.Remedy.PullRequest) ||
+			slices.ContainsFunc(state.Rules, func(rule v1alpha1.IgnoreRule) bool { return same(rule.Removal) })) {
+			return h.annotate(ctx, p, value)
+		}
+	}
+	return nil
+}
+
+func (h *Webhook) annotate(ctx context.Context, cached client.Object, value string) error {
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.AnnotationGitHubHint, value))
+	if err := h.Client.Patch(ctx, cached.DeepCopyObject().(client.Object), patch); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("annotating %s: %w", client.ObjectKeyFromObject(cached), err)
 	}
 	return nil
 }

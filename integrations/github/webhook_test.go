@@ -21,6 +21,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/controllers/notify"
+	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/integrations/github"
 	standin "github.com/countersign/countersign/test/standins/github"
 )
@@ -107,7 +108,7 @@ var _ = Describe("The webhook", func() {
 
 		Expect(signed("application/x-www-form-urlencoded", url.Values{"payload": {event}}.Encode())).To(Equal(http.StatusAccepted))
 		hinted := w.proposal()
-		Expect(hinted.Annotations).To(HaveKey(github.AnnotationHint))
+		Expect(hinted.Annotations).To(HaveKey(v1alpha1.AnnotationGitHubHint))
 		Expect(signed(json, event)).To(Equal(http.StatusAccepted))
 		Expect(w.proposal().ResourceVersion).To(Equal(hinted.ResourceVersion), "a replay writes nothing")
 		w.poll()

@@ -94,13 +94,15 @@ func tooWide(live *unstructured.Unstructured, path string) bool {
 	return len(steps) == 0 || steps[len(steps)-1].Item
 }
 
-// Unignore plans the removal of a rule and of nothing else, or returns a *Refusal.
+// Unignore plans the removal of a rule, of those that go along with it and of nothing else, or returns a *Refusal.
 // Ours are Countersign's rules that stay on this owner.
-func (f *Found) Unignore(rule Rule, ours []Rule) (*Edit, error) {
-	if rule.Version != RuleVersion {
-		return nil, &Refusal{ReasonUnsupported, fmt.Sprintf("The rule has format %d, which this release cannot read. Remove it from %s by hand.", rule.Version, Name(f.Owner))}
+func (f *Found) Unignore(rule Rule, ours []Rule, along ...Rule) (*Edit, error) {
+	for _, rule := range append([]Rule{rule}, along...) {
+		if rule.Version != RuleVersion {
+			return nil, &Refusal{ReasonUnsupported, fmt.Sprintf("The rule has format %d, which this release cannot read. Remove it from %s by hand.", rule.Version, Name(f.Owner))}
+		}
 	}
-	edit, err := f.Behaviour.Unignore(rule, ours)
+	edit, err := f.Behaviour.Unignore(rule, ours, along...)
 	if err != nil {
 		return nil, err
 	}

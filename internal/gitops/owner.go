@@ -71,8 +71,10 @@ type Behaviour interface {
 	Hold(now time.Time) (until time.Time, why string)
 	// Ignore plans a rule over fields that are all in conflict.
 	Ignore(live *unstructured.Unstructured, fields []v1.FieldChange, ours []Rule) (*Ignore, error)
-	// Unignore plans the removal of a rule.
-	Unignore(rule Rule, ours []Rule) (*Edit, error)
+	// Unignore plans the removal of a rule, and of those that go along with it.
+	Unignore(rule Rule, ours []Rule, along ...Rule) (*Edit, error)
+	// Lacks names a setting without which the owner's rules do not keep a value, or returns "".
+	Lacks() string
 	// PickedUp reports whether the owner holds the rule and its controller has seen it.
 	PickedUp(rule Rule) bool
 }
