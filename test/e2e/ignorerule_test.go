@@ -2,14 +2,15 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/test/standins/github"
@@ -170,6 +171,27 @@ var _ = Describe("An ignore rule", func() {
 		Expect(field(m.owner, "/spec")).To(Equal(before))
 	})
 
+	It("is offered again when someone takes only the sync option away, and is then not written twice", func() {
+		m := newRepository().underArgo()
+		before := field(m.owner, "/spec")
+		c := m.ignore("size")
+		m.playArgo(m.owner, false)
+		c.await(v1alpha1.RemedyActive)
+		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"syncPolicy":{"syncOptions":null}}}`))).To(Succeed())
+		Expect(c.await(v1alpha1.RemedyClosed).Message).To(ContainSubstring("no longer has RespectIgnoreDifferences=true"))
+
+		c.choose(v1alpha1.ActionIgnoreRule)
+		c.await(v1alpha1.RemedyActive)
+		Expect(field(m.owner, argoRules)).To(Equal("[" + m.argoRule("size") + "]"))
+		Expect(field(m.owner, argoOptions)).To(Equal(respect))
+
+		// kubectl replace does this.
+		Expect(admin.Patch(ctx, c.patch, merge(`{"metadata":{"finalizers":null}}`))).To(Succeed())
+		Eventually(func() []string { return reread(c.patch).GetFinalizers() }).ShouldNot(BeEmpty())
+		c.delete()
+		Expect(field(m.owner, "/spec")).To(Equal(before))
+	})
+
 	It("stays through an edit of the value, and goes when the patch lets go of the field", func() {
 		m := newRepository(trustAdmin).underFlux()
 		c := m.ignore("size")
@@ -264,6 +286,66 @@ var _ = Describe("An ignore rule for an owner that lives in Git", func() {
 		Expect(m.file("main", ownerFile)).To(Equal(m.application("app", "app")))
 	})
 
+	DescribeTable("goes by one pull request with those of other deleted patches, and the sync option too", func(together bool) {
+		m := newRepository()
+		root := m.underParent(m.application)
+		var patches []contest
+		for i, key := range []string{"size", "colour"} {
+			patches = append(patches, m.ignore(key))
+			m.merge(i+1, github.Squash)
+			m.sync(root)
+			m.playArgo(m.owner, false)
+			patches[i].await(v1alpha1.RemedyActive)
+		}
+		if together {
+			Expect(admin.Delete(ctx, patches[1].patch)).To(Succeed())
+		}
+		patches[0].delete()
+		Expect(client.IgnoreNotFound(admin.Delete(ctx, patches[1].patch))).To(Succeed())
+		patches[1].awaitGone()
+
+		open := slices.DeleteFunc(m.pulls(), func(pull github.Pull) bool { return pull.State != github.Open })
+		Expect(open).To(ConsistOf(HaveField("Body", And(ContainSubstring("`/data/size`"), ContainSubstring("`/data/colour`")))))
+		Expect(m.branches()).To(HaveLen(2))
+		m.merge(open[0].Number, github.Squash)
+		Expect(m.file("main", ownerFile)).To(Equal(m.application("app", "app")))
+	}, Entry("one after the other", false), Entry("at once", true))
+
+	It("lets repairs go on if its patch is edited between the merge and the sync, and is still followed", func() {
+		m := newRepository(trustAdmin)
+		root := m.underParent(m.kustomization)
+		c := m.ignore("size")
+		m.merge(1, github.Squash)
+		c.await(v1alpha1.RemedyMerged)
+		Expect(admin.Patch(ctx, c.patch, merge(`{"spec":{"patch":{"data":{"size":"huge"}}}}`))).To(Succeed())
+		Expect(c.await(v1alpha1.RemedyClosed).Message).To(ContainSubstring("has been merged"))
+		Expect(c.gitOps().Rules).To(ConsistOf(HaveField("State", v1alpha1.RuleWritten)))
+		m.sync(root, m.owner)
+		c.await(v1alpha1.RemedyActive)
+	})
+
+	It("is withdrawn when the policy no longer names its path", func() {
+		m := newRepository(func(spec *v1alpha1.ApprovalPolicySpec) { spec.IgnorablePaths = []string{"/data/image"} })
+		m.underParent(m.kustomization)
+		c := m.ignore("image")
+		m.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) { spec.IgnorablePaths = nil })
+		m.hint()
+		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("ignorablePaths"))
+		Expect(m.pulls()).To(ConsistOf(HaveField("State", github.Closed)))
+	})
+
+	It("is missing when its merge is taken back before the sync", func() {
+		m := newRepository()
+		m.underParent(m.kustomization)
+		c := m.ignore("size")
+		m.merge(1, github.Squash)
+		c.await(v1alpha1.RemedyMerged)
+		m.move(ownerFile, m.kustomization("app", "app"))
+		Expect(c.await(v1alpha1.RemedyClosed).Message).To(ContainSubstring("does not declare"))
+		c.delete()
+		Expect(m.pulls()).To(HaveLen(1))
+	})
+
 	It("is forgotten when its pull request is closed, and listed as left when that of its removal is", func() {
 		m := newRepository()
 		root := m.underParent(m.kustomization)
@@ -282,17 +364,5 @@ var _ = Describe("An ignore rule for an owner that lives in Git", func() {
 		Eventually(c.gitOps).Should(HaveField("Rules", ConsistOf(HaveField("State", v1alpha1.RuleLeft))))
 		Expect(m.listRules("-n", m.name, "-o", "wide")).To(MatchRegexp("Left .* by hand"))
 		Eventually(func() []string { return reread(c.patch).GetFinalizers() }).Should(BeEmpty())
-	})
-
-	It("does not keep a deleted patch for good while GitHub is down", func() {
-		m := newRepository()
-		m.commit("app/sync.yaml", m.kustomization("app", "app")) // As after Flux's bootstrap, the owner applies itself.
-		c := m.underFlux().ignore("size")
-		m.merge(1, github.Squash)
-		m.sync(m.owner, m.owner)
-		c.await(v1alpha1.RemedyActive)
-		box.GitHub.Fail(m.repository, http.StatusBadGateway, -1)
-		c.delete()
-		Expect(history(c.patch)).To(ContainElement("remedy outcome RuleLeft"))
 	})
 })

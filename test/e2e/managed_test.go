@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -127,6 +128,22 @@ func (m *managed) commit(pairs ...string) string {
 	Expect(err).NotTo(HaveOccurred())
 	return commit
 }
+
+// move commits, and spares the patches the wait for their next poll.
+func (m *managed) move(pairs ...string) string {
+	GinkgoHelper()
+	defer m.hint()
+	return m.commit(pairs...)
+}
+
+func (m *managed) hint() {
+	GinkgoHelper()
+	for _, p := range m.patches() {
+		Expect(client.IgnoreNotFound(controller.Patch(ctx, &p, merge(`{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.AnnotationGitHubHint, rand.Text())))).To(Succeed())
+	}
+}
+
+func (m *managed) branches() map[string]string { return box.GitHub.Branches(m.repository) }
 
 func (m *managed) sync(owners ...*unstructured.Unstructured) {
 	GinkgoHelper()

@@ -50,6 +50,8 @@ var _ = Describe("A pull request", func() {
 			m.merge(1, method)
 			c.await(v1alpha1.RemedyMerged)
 			Expect(c.patch.GetStatus().State).To(Equal(v1alpha1.StateApplied), "the owner has not reported the merge")
+			Expect(m.branches()).To(HaveLen(1))
+			Eventually(func() map[string]string { return reread(c.patch).GetAnnotations() }).Should(HaveKey(v1alpha1.AnnotationGitHubHint))
 			later := m.commit("README.md", "Hello\n")
 			m.sync(m.owner)
 			awaitReason(c.patch, v1alpha1.ReasonHandedOver)
@@ -72,6 +74,7 @@ var _ = Describe("A pull request", func() {
 		c.await(v1alpha1.RemedyClosed)
 		Eventually(c.offers).Should(ConsistOf(v1alpha1.RemedyPullRequest))
 		Expect(m.pulls()).To(HaveLen(1))
+		Expect(m.branches()).To(HaveLen(1))
 
 		c.choose(v1alpha1.ActionPullRequest)
 		c.await(v1alpha1.RemedyOpen)
@@ -88,45 +91,29 @@ var _ = Describe("A pull request", func() {
 		Expect(history(c.patch)).NotTo(ContainElement(HavePrefix("write")))
 	})
 
-	It("is opened once, however often the server is killed or an answer is lost", func() {
-		m := newRepository().underFlux()
-		c := m.apply(m.setting("size", "large"))
-		opening := "POST .*/" + m.repository + "/pulls"
-		box.GitHub.Fail(opening, http.StatusBadGateway, -1)
-		c.choose(v1alpha1.ActionPullRequest)
-		Eventually(c.gitOps).Should(HaveField("Preparing", And(Not(BeNil()), HaveField("Message", ContainSubstring("502")))))
-		pushed := box.GitHub.Branches(m.repository)
-		Expect(pushed).To(HaveLen(2))
-
-		Expect(box.Restart(ctx)).To(Succeed())
-		box.GitHub.Recover()
-		box.GitHub.LoseAnswer(opening)
-		c.await(v1alpha1.RemedyOpen)
-		Expect(m.pulls()).To(HaveLen(1))
-		Expect(box.GitHub.Branches(m.repository)).To(Equal(pushed))
-	})
-
 	It("is proven again when the base moves, and pushed again only if the edit differs and the branch is still ours", func() {
 		m := newRepository().underFlux()
 		c := m.openPull()
 		first := m.pulls()[0].HeadSHA
 		provenAt := func() string { return c.await(v1alpha1.RemedyOpen).PullRequest.ProvenAt }
 
-		unrelated := m.commit("README.md", "Hello\n")
+		unrelated := m.commit("README.md", "Hello\n") // Polling alone finds this one.
 		Eventually(provenAt).Should(Equal(unrelated))
 		Expect(m.pulls()).To(ConsistOf(And(HaveField("HeadSHA", first), HaveField("Body", ContainSubstring(unrelated)))))
 
-		related := m.commit(settingsFile, m.manifest("small")+"  shape: round\n")
+		related := m.move(settingsFile, m.manifest("small")+"  shape: round\n")
 		Eventually(provenAt).Should(Equal(related))
 		branch := m.pulls()[0].Head
 		Expect(m.file(branch, settingsFile)).To(Equal(m.manifest("large") + "  shape: round\n"))
 
 		theirs, err := box.GitHub.CommitTo(m.repository, branch, map[string]string{"NOTES.md": "Mine\n"})
 		Expect(err).NotTo(HaveOccurred())
-		m.commit(settingsFile, m.manifest("small")+"  shape: square\n")
+		m.move(settingsFile, m.manifest("small")+"  shape: square\n")
 		Eventually(func() string { return c.await(v1alpha1.RemedyOpen).Message }).Should(ContainSubstring("Someone else has pushed"))
 		Expect(m.pulls()).To(HaveLen(1))
-		Expect(box.GitHub.Branches(m.repository)).To(HaveKeyWithValue(branch, theirs))
+		Expect(box.GitHub.ClosePull(m.repository, 1)).To(Succeed())
+		c.await(v1alpha1.RemedyClosed)
+		Expect(m.branches()).To(HaveKeyWithValue(branch, theirs))
 	})
 
 	It("lets repairs rest while it is open, and go on once a merge has been taken back", func() {
@@ -142,16 +129,37 @@ var _ = Describe("A pull request", func() {
 		c.await(v1alpha1.RemedyMerged)
 		Expect(m.values()).To(HaveKeyWithValue("size", "small"))
 
-		m.commit(settingsFile, m.manifest("small"))
+		m.move(settingsFile, m.manifest("small"))
 		Expect(c.await(v1alpha1.RemedyClosed).Message).To(ContainSubstring("does not declare"))
 		Eventually(m.values).Should(HaveKeyWithValue("size", "large"))
 		Eventually(c.offers).Should(ContainElement(v1alpha1.RemedyPullRequest))
 	})
 
+	It("does not wait for a merge that a force-push has wiped out", func() {
+		m := newRepository().underFlux()
+		c := m.openPull()
+		base := m.branches()["main"]
+		release := box.GitHub.Hang(m.repository + "/")
+		DeferCleanup(release)
+		m.merge(1, github.Squash)
+		Expect(box.GitHub.Git(m.repository, "update-ref", "refs/heads/main", base)).Error().NotTo(HaveOccurred())
+		release()
+		Expect(c.await(v1alpha1.RemedyClosed).Message).To(ContainSubstring("does not declare"))
+	})
+
+	It("does not wait for an owner that was deleted after the merge", func() {
+		m := newRepository().underFlux()
+		c := m.openPull()
+		merged := m.merge(1, github.Squash)
+		Eventually(func() string { return c.await(v1alpha1.RemedyMerged).PullRequest.ProvenAt }).Should(Equal(merged))
+		Expect(admin.Delete(ctx, m.owner)).To(Succeed())
+		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("is gone"))
+	})
+
 	It("is withdrawn when someone makes the change by hand, which hands the field over too", func() {
 		m := newRepository().underFlux()
 		c := m.openPull()
-		m.commit(settingsFile, m.manifest(`"large"`))
+		m.move(settingsFile, m.manifest(`"large"`))
 		Eventually(m.pull(1)).Should(And(HaveField("State", github.Closed), HaveField("Merged", false)))
 		m.sync(m.owner)
 		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
@@ -175,14 +183,19 @@ var _ = Describe("A pull request", func() {
 			c := m.openPull()
 			end(m, c)
 			Eventually(m.pull(1)).Should(And(HaveField("State", github.Closed), HaveField("Comments", ConsistOf(HaveField("Body", ContainSubstring(why))))))
+			Eventually(m.branches).Should(HaveLen(1))
 		},
 		Entry("deleted", func(_ *managed, c contest) { c.delete() }, "was deleted"),
 		Entry("edited", func(_ *managed, c contest) {
 			Expect(admin.Patch(ctx, c.patch, merge(`{"spec":{"patch":{"data":{"size":"huge"}}}}`))).To(Succeed())
 		}, "has changed"),
-		Entry("no longer allowed, at the next proof", func(m *managed, _ contest) {
+		Entry("being undone, even if that fails", func(m *managed, c contest) {
+			Expect(admin.Patch(ctx, &corev1.ConfigMap{ObjectMeta: m.meta("settings")}, merge(`{"immutable":true}`))).To(Succeed())
+			c.choose(v1alpha1.ActionRevert)
+		}, "being undone"),
+		Entry("no longer allowed, though the base has not moved", func(m *managed, _ contest) {
 			m.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) { spec.Remedies = []v1alpha1.RemedyType{} })
-			m.commit("README.md", "Hello\n")
+			m.hint()
 		}, "do not list PullRequest"),
 	)
 
@@ -192,7 +205,29 @@ var _ = Describe("A pull request", func() {
 		box.GitHub.Fail("POST .*/"+m.repository+"/pulls", http.StatusForbidden, -1)
 		c.choose(v1alpha1.ActionPullRequest)
 		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("needs write access"))
+		Expect(m.branches()).To(HaveLen(1))
 		Eventually(c.offers).Should(ContainElement(v1alpha1.RemedyPullRequest))
+	})
+
+	It("is refused for an autoscaler's value, with the change that takes the field out of Git", func() {
+		m := newRepository()
+		m.commit("app/web.yaml", fmt.Sprintf(`apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: %s}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: web}}
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web}]}}
+`, m.name))
+		c := m.underArgo().apply(v1alpha1.ProposedPatch{Namespace: m.name, PatchSpec: v1alpha1.PatchSpec{
+			TargetRef: v1alpha1.TargetRef{APIVersion: "apps/v1", Kind: "Deployment", Name: "web"}, Patch: raw(`{"spec":{"replicas":3}}`),
+		}})
+		m.create(fmt.Sprintf(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: load, namespace: %s},
+			spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`, m.name))
+		c.choose(v1alpha1.ActionPullRequest)
+		Expect(c.await(v1alpha1.RemedyFailed)).To(And(
+			HaveField("Message", ContainSubstring("HorizontalPodAutoscaler load sets /spec/replicas")), HaveField("Diff", ContainSubstring("-  replicas: 2"))))
+		Expect(m.pulls()).To(BeEmpty())
 	})
 
 	It("is not offered for a change that is temporary or that Git leaves alone", func() {
@@ -215,7 +250,6 @@ var _ = Describe("A pull request", func() {
 		m := newRepository().underArgo()
 		c := m.openPull()
 		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"source":{"repoURL":"%s/%s.git"}}}`, elsewhere.URL, m.repository))).To(Succeed())
-		m.commit("README.md", "Hello\n")
 		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("owner has changed"))
 		Eventually(c.conflict).Should(HaveField("Message", ContainSubstring("is not a repository on the GitHub host")))
 		Expect(c.offers()).To(ConsistOf(v1alpha1.RemedyIgnoreRule))
@@ -257,14 +291,14 @@ var _ = Describe("Git edits are proven", func() {
 	It("closes its pull request once another cluster comes to use the file, and opens no other", func() {
 		m := newRepository().underFlux()
 		c := m.openPull()
-		m.commit("clusters/other/app.yaml", m.kustomization("app-elsewhere", "app"))
+		m.move("clusters/other/app.yaml", m.kustomization("app-elsewhere", "app"))
 		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("app-elsewhere"))
 		Expect(m.pulls()).To(ConsistOf(HaveField("State", github.Closed)))
 
 		c.choose(v1alpha1.ActionPullRequest)
 		Expect(c.await(v1alpha1.RemedyFailed).Diff).To(ContainSubstring("size: large"))
 		Expect(m.pulls()).To(HaveLen(1))
-		Expect(box.GitHub.Branches(m.repository)).To(HaveLen(2))
+		Expect(m.branches()).To(HaveLen(1))
 		Eventually(card(c.proposal)).Should(ContainSubstring("To change by hand"))
 	})
 

@@ -53,7 +53,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 
 	box, err = sandbox.Start(ctx, sandbox.Options{
 		Dir: GinkgoT().TempDir(), Program: filepath.Join(bin, "countersign"),
-		Flags: []string{"--max-open-proposals=25", "--cleanup-timeout=5s"},
+		Flags: []string{"--max-open-proposals=25"},
 		Slack: slack.Config{Speed: 100, Deadline: 30 * time.Second},
 		// Narrow rights over targets show that the shipped roles are enough for everything else.
 		Targets: []rbacv1.PolicyRule{

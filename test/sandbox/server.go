@@ -112,8 +112,10 @@ func (s *Sandbox) startServer(ctx context.Context) error {
 	return s.Restart(ctx)
 }
 
-// Restart kills countersign serve, starts it again and waits until it is ready.
-func (s *Sandbox) Restart(ctx context.Context) error { return s.launch(ctx, s.server) }
+// Restart kills countersign serve, starts it again and waits until it is ready. The flags last until the next restart.
+func (s *Sandbox) Restart(ctx context.Context, flags ...string) error {
+	return s.launch(ctx, s.server, flags...)
+}
 
 // Pid returns the id of the process that Restart started.
 func (s *Sandbox) Pid() int {
@@ -122,7 +124,7 @@ func (s *Sandbox) Pid() int {
 	return s.server.process.Pid
 }
 
-func (s *Sandbox) launch(ctx context.Context, srv *server) error {
+func (s *Sandbox) launch(ctx context.Context, srv *server, flags ...string) error {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	srv.end(syscall.SIGKILL)
@@ -131,7 +133,7 @@ func (s *Sandbox) launch(ctx context.Context, srv *server) error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(s.options.Program, srv.args...)
+	cmd := exec.Command(s.options.Program, slices.Concat(srv.args, flags)...)
 	// Its temporary files go where a killed process leaves no litter.
 	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, append(os.Environ(), "TMPDIR="+s.options.Dir)
 	if err := cmd.Start(); err != nil {
