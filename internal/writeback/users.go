@@ -105,10 +105,15 @@ func (r *repository) copies(u *user, below []*user) int {
 // A manifest that both read is then one object, not two copies.
 func (r *repository) twins(a, b *user) bool {
 	plain := func(u *user) bool {
-		return u.GetKind() == "Application" && u.file != "" && !slices.ContainsFunc(r.renderer.Sources(r.tree, u.Unstructured), func(s *render.Source) bool { return s.Type != render.Directory })
+		return u.GetKind() == "Application" && !slices.ContainsFunc(r.renderer.Sources(r.tree, u.Unstructured), func(s *render.Source) bool { return s.Type != render.Directory })
 	}
-	return plain(a) && plain(b) && yamledit.Equal(render.Map(a.Object, "spec", "destination"), render.Map(b.Object, "spec", "destination")) &&
-		(r.reads(a, b.file) || r.reads(b, a.file))
+	applies := func(parent, child *user) bool {
+		return slices.ContainsFunc(r.declared, func(d *user) bool {
+			return (d == child || child.file == "" && r.declares(d, child)) && r.reads(parent, d.file)
+		})
+	}
+	return yamledit.Equal(render.Map(a.Object, "spec", "destination"), render.Map(b.Object, "spec", "destination")) &&
+		plain(a) && plain(b) && (applies(a, b) || applies(b, a))
 }
 
 func (r *repository) inputsOf(u *user) []string {

@@ -92,6 +92,10 @@ func TestAppsOfApps(t *testing.T) {
 			files: fromChart.with(files{"us.yaml": application("root", "apps", "helm: {valuesObject: {apps: [other]}}")}), owner: shop, refusal: "Application argocd/other",
 		},
 		"a manifest that two levels of one cluster apply": {files: twice.with(files{"apps/shop.yaml": application("shop", "base")}), owner: application("shop", "base"), edit: "base/web.yaml" + scaled},
+		"an edit of that manifest, through its parent from the cluster": {
+			files: twice.with(files{"apps/shop.yaml": scaledThere}), owner: scaledThere + "---\n" + twice["apps/inner.yaml"],
+			edit: "apps/shop.yaml\n-      replicas: [{name: web, count: 2}]\n+      replicas: [{name: web, count: 3}]",
+		},
 		"an edit of that manifest": {
 			files: twice.with(files{"apps/shop.yaml": scaledThere}), owner: scaledThere,
 			edit: "apps/shop.yaml\n-      replicas: [{name: web, count: 2}]\n+      replicas: [{name: web, count: 3}]",

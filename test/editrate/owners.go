@@ -61,7 +61,7 @@ func (r *repository) read(name string) []byte {
 	return content
 }
 
-// survey finds the roots. A chart of Applications that nobody applies gets a root of its own.
+// survey lists the files, and what applies them.
 func (r *repository) survey() {
 	r.declared, r.rendered = map[string][]object{}, map[string]rendering{}
 	_ = fs.WalkDir(os.DirFS(r.dir), ".", func(name string, entry fs.DirEntry, _ error) error {
@@ -83,6 +83,11 @@ func (r *repository) survey() {
 			r.kustomizations[file] = rendering{inputs: w.inputs}
 		}
 	}
+	r.findRoots()
+}
+
+// findRoots gives a chart of Applications that nobody applies a root of its own.
+func (r *repository) findRoots() {
 	var candidates []root
 	inputs := map[root]rendering{}
 	for _, name := range r.files {

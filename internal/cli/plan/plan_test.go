@@ -225,6 +225,26 @@ func TestIgnoreRules(t *testing.T) {
 		}
 		c.has("owner.yaml", kustomization+"  ignore:\n"+entry("/spec/replicas")+entry("/spec/paused"))
 	})
+	t.Run("a generated Application", func(t *testing.T) {
+		const set = `apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {name: fleet, namespace: argocd}
+spec:
+  goTemplate: true
+  generators: [{list: {elements: [{name: shop}, {name: blog}]}}]
+  template:
+    metadata: {name: '{{ .name }}'}
+    spec:
+      source: {repoURL: 'https://git.example/org/gitops', path: app}
+`
+		child := strings.Replace(app, "namespace: argocd", "namespace: argocd, ownerReferences: [{kind: ApplicationSet, name: fleet, controller: true}]", 1)
+		exported := filepath.Join(newCheckout(t, files{"owner.yaml": child + "---\n" + set}).dir, "owner.yaml")
+		c := newCheckout(t, files{"owner.yaml": set})
+		c.plan(scale, 0, "Only Application shop changes", append(rule, "--owner", exported)...)
+		if added, kept := strings.CutPrefix(c.files()["owner.yaml"], set); !kept || !strings.Contains(added, "Git does not.") || !strings.Contains(added, "templatePatch: |") {
+			t.Errorf("the ApplicationSet is now\n%s", c.files()["owner.yaml"])
+		}
+	})
 	t.Run("rules that would wake", func(t *testing.T) {
 		newCheckout(t, files{"owner.yaml": app + "  ignoreDifferences: [{kind: Service, jsonPointers: [/spec/ports]}]\n"}).plan(scale, 0, "begins to act on syncs too", rule...)
 	})
