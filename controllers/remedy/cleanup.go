@@ -51,7 +51,7 @@ type removalPlanner func(along ...gitops.Rule) (*gitops.Edit, error)
 func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (removalPlanner, error) {
 	p.editing.Lock()
 	defer p.editing.Unlock()
-	owner, err := p.Finder.Load(ctx, rule.Owner)
+	owner, err := p.Finder.LoadHolder(ctx, rule.Owner, recordOf(rule))
 	if err != nil {
 		return nil, err
 	}

@@ -121,7 +121,7 @@ func (a *application) keptFromSet(wanted ruleSet) string {
 func (a *application) unignoreInSet(removed gitops.Rule, ours, along []gitops.Rule) (*gitops.Edit, error) {
 	found, name, untouched := readBranches(a.set)
 	current, ok := found[a.obj.GetName()]
-	if !untouched && slices.Contains(ruleSetOf(a.obj).rules, removed.Entry) {
+	if !untouched && slices.Contains(slices.Concat(current.rules, ruleSetOf(a.obj).rules), removed.Entry) {
 		return nil, &gitops.Refusal{Reason: gitops.ReasonUnsupported, Message: fmt.Sprintf(
 			"Someone has edited the templatePatch of %s. Remove the rule for %s from it by hand.", gitops.RefOf(a.set), a.obj.GetName())}
 	}

@@ -111,6 +111,7 @@ func (a *application) Ignore(live *unstructured.Unstructured, fields []v1.FieldC
 		if plan.Edit, err = a.editSet(wanted); err != nil {
 			return nil, err
 		}
+		plan.Rule.Generator = a.set.GetName()
 		plan.Notes = append(plan.Notes, fmt.Sprintf("Only Application %s changes. Until the rule is removed, it no longer follows the template's ignoreDifferences and syncOptions.", a.obj.GetName()))
 	}
 	if !slices.Contains(current.options, respectItem) {

@@ -104,6 +104,7 @@ func TestRuleIsExactAndEndsTheConflict(t *testing.T) {
 		{tier, `"jsonPointers":["/metadata/labels/example.com~1tier"]`},
 		{v1.FieldChange{Path: Tier, Before: `"bronze"`}, `"jsonPointers":["/metadata/labels/example.com~1tier"]`},
 		{cpu, containers + `.resources.requests.cpu"]`},
+		{v1.FieldChange{Path: "/spec/template/spec/containers/[name=app]/args", Before: `["-a"]`, After: `["-b"]`}, containers + `.args"]`},
 		{v1.FieldChange{Path: "/spec/template/spec/containers/[name=app]/resources/limits/example.com~1gpu", Before: `"1"`, After: `"2"`}, containers + `.resources.limits.\"example.com/gpu\""]`},
 		{v1.FieldChange{Path: "/spec/template/spec/containers/[name=app]/ports/[containerPort=80]/protocol", Before: `"TCP"`, After: `"UDP"`}, containers + `.ports[] | select(.containerPort == 80) | .protocol"]`},
 	} {
@@ -143,6 +144,10 @@ func TestNoRuleWhereItWouldMisbehave(t *testing.T) {
 		`containers/[name=app]" would give away`: {web(), "/spec/template/spec/containers/[name=app]", "{}"},
 		`labels" would give away`:                {web(), "/metadata/labels", "{}"},
 		`template/spec" would give away`:         {web(), "/spec/template/spec", "{}"},
+		`resources" would give away`:             {web(), "/spec/template/spec/containers/[name=app]/resources", `{"requests":{"cpu":"100m"}}`},
+		`env" would give away`:                   {web(), "/spec/template/spec/containers/[name=app]/env", `[{"name":"A"}]`},
+		`volumes" would give away`:               {web(), "/spec/template/spec/volumes", `[{"name":"cache"}]`},
+		`limits" would give away`:                {pool, "/spec/limits", `{"cpu":"1"}`},
 		"nothing to ignore":                      {web(), "/metadata/labels/new", ""},
 	} {
 		_, err := owner(t, app()).Ignore(c.live, []v1.FieldChange{{Path: c.path, Before: c.before, After: "2"}}, nil)
@@ -281,6 +286,26 @@ func TestRulesLeaveAnApplicationSetTogether(t *testing.T) {
 	edit, err := found.Unignore(second.Rule, nil, first.Rule)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(apply(t, edit)).To(Equal(applicationSet()))
+}
+
+func TestRuleLeavesAnApplicationSetWhoseChildIsGone(t *testing.T) {
+	g := NewWithT(t)
+	child := owner(t, generated(), applicationSet())
+	plan := ignore(t, child, web(), tier)
+	set := apply(t, &plan.Edit)
+	holder := func(cluster ...*unstructured.Unstructured) *gitops.Found {
+		found, err := finder(cluster...).LoadHolder(t.Context(), child.Owner, plan.Rule)
+		g.Expect(err).NotTo(HaveOccurred())
+		return found
+	}
+	g.Expect(holder()).To(BeNil())
+	g.Expect(unignore(t, holder(set), plan.Rule)).To(Equal(applicationSet()))
+
+	parent := app("/metadata/name", "root", "/status/resources", "[{group: argoproj.io, kind: ApplicationSet, namespace: argocd, name: fleet, status: Synced}]")
+	g.Expect(holder(set, parent).Unignore(plan.Rule, nil)).To(HaveField("Through.Owner.Name", "root"))
+
+	edited := applicationSet("/spec/templatePatch", strconv.Quote(gitops.Read[string](set, "/spec/templatePatch")+"# mine"))
+	g.Expect(holder(edited).Unignore(plan.Rule, nil)).Error().To(MatchError(ContainSubstring("by hand")))
 }
 
 func TestApplicationSetStatesTheFanOut(t *testing.T) {

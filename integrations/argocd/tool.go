@@ -75,6 +75,25 @@ func (t *Tool) Load(ctx context.Context, ref v1.GitOpsOwner) (*gitops.Found, err
 	return nil, nil
 }
 
+// LoadFormer implements gitops.Generating.
+func (t *Tool) LoadFormer(ctx context.Context, ref v1.GitOpsOwner, generator string) (*gitops.Found, error) {
+	former := &unstructured.Unstructured{}
+	former.SetGroupVersionKind(api.WithKind(applications.Name))
+	former.SetNamespace(ref.Namespace)
+	former.SetName(ref.Name)
+	former.SetOwnerReferences([]metav1.OwnerReference{{Kind: applicationSets.Name, Name: generator, Controller: new(true)}})
+	for _, at := range t.sites() {
+		set, err := at.Get(ctx, applicationSets, ref.Namespace, generator)
+		if err != nil {
+			return nil, err
+		}
+		if set != nil {
+			return t.load(ctx, at, former)
+		}
+	}
+	return nil, nil
+}
+
 // Users implements gitops.Tool. Applications for other clusters count: they read the same files.
 func (t *Tool) Users(ctx context.Context, repoURL string) (owners, _ []*unstructured.Unstructured, err error) {
 	for _, at := range t.sites() {

@@ -75,6 +75,28 @@ func (f Finder) Load(ctx context.Context, ref v1.GitOpsOwner) (*Found, error) {
 	return nil, nil
 }
 
+// LoadHolder is Load for a rule's removal. It returns nil only if the rule has gone with its owner:
+// a generator keeps the rule, and gives it to the next owner of that name.
+func (f Finder) LoadHolder(ctx context.Context, ref v1.GitOpsOwner, rule Rule) (*Found, error) {
+	if found, err := f.Load(ctx, ref); err != nil || found != nil || rule.Generator == "" {
+		return found, err
+	}
+	for _, tool := range f.Tools {
+		generating, ok := tool.(Generating)
+		if !ok {
+			continue
+		}
+		found, err := generating.LoadFormer(ctx, ref, rule.Generator)
+		if err != nil {
+			return nil, fmt.Errorf("reading what generated %s: %w", Name(ref), err)
+		}
+		if found != nil {
+			return found, f.climb(ctx, found, nil)
+		}
+	}
+	return nil, nil
+}
+
 // Hold returns why writes to the object must wait, or "" if they may go on, and when to ask again.
 func (f Finder) Hold(ctx context.Context, live *unstructured.Unstructured, now time.Time) (until time.Time, why string, err error) {
 	claims, err := f.claims(ctx, live)

@@ -2,7 +2,6 @@ package gitops
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -27,6 +26,8 @@ type Rule struct {
 	OwnsOption bool `json:"ownsOption,omitempty"`
 	// Predating holds digests of the entries that did without that option, and so do not need it.
 	Predating []string `json:"predating,omitempty"`
+	// Generator names the ApplicationSet that holds the entry, and keeps it when the owner is gone.
+	Generator string `json:"generator,omitempty"`
 }
 
 // Edit is a change to the object that holds an owner's rules.
@@ -65,7 +66,7 @@ func (f *Found) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange,
 	if len(contested) == 0 {
 		return nil, &Refusal{ReasonNoConflict, Name(f.Owner) + " puts none of these fields back, so there is nothing to ignore."}
 	}
-	if i := slices.IndexFunc(paths, func(path string) bool { return tooWide(live, path) }); i >= 0 {
+	if i := slices.IndexFunc(contested, func(field v1.FieldChange) bool { return tooWide(live, field) }); i >= 0 {
 		return nil, &Refusal{ReasonUnsafeRule, fmt.Sprintf("A rule over %q would give away more than the patched fields: all that Git later puts there. Patch single fields instead.", paths[i])}
 	}
 	plan, err := f.Behaviour.Ignore(live, contested, ours)
@@ -82,16 +83,14 @@ func (f *Found) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange,
 	return plan, nil
 }
 
-// sections are the parts of an object that hold whatever is added to it later.
-var sections = regexp.MustCompile(`^(/spec(/jobTemplate(/spec)?)?(/template(/spec)?)?)?(/|/metadata(/labels|/annotations)?|/data)?$`)
-
-// tooWide reports whether a path is a whole section, a whole item of a list, or in an item that is not known yet.
-func tooWide(live *unstructured.Unstructured, path string) bool {
-	if sections.MatchString(path) || strings.Contains(path+"/", "/@/") {
-		return true
+// tooWide reports whether a field is no leaf: it is an object, a list that is merged item by item, a whole item,
+// or in an item that is not known yet.
+func tooWide(live *unstructured.Unstructured, field v1.FieldChange) bool {
+	opens := func(bracket string) bool {
+		return strings.HasPrefix(field.Before, bracket) || strings.HasPrefix(field.After, bracket)
 	}
-	steps := Steps(live, path)
-	return len(steps) == 0 || steps[len(steps)-1].Item
+	steps := Steps(live, field.Path+"/[name=any]")
+	return len(steps) < 2 || opens("{") || opens("[") && steps[len(steps)-1].Merged || steps[len(steps)-2].Item || strings.Contains(field.Path+"/", "/@/")
 }
 
 // Unignore plans the removal of a rule, of those that go along with it and of nothing else, or returns a *Refusal.
