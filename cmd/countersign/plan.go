@@ -9,12 +9,14 @@ import (
 
 	"github.com/countersign/countersign/internal/cli/plan"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/writeback"
 )
 
 // planCommand gives the tools the objects of a file in place of a cluster.
 func planCommand() *cobra.Command {
 	cmd := plan.Command(func(objects gitops.Cluster) gitops.Finder { return (&gitopsPart{}).finder(objects, nil) })
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		writeback.SealNetwork()
 		// Kustomize and Helm print their warnings again at each of dozens of renders, and have no switch for it.
 		cmd.Root().SetErr(cmd.ErrOrStderr())
 		log.SetOutput(io.Discard)

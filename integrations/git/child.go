@@ -93,6 +93,7 @@ func Serve(ctx context.Context) error {
 }
 
 func (q *question) work(ctx context.Context, dir string, mayPush <-chan bool, answers chan<- answer) {
+	writeback.SealNetwork()
 	fence, err := confine(q.URLs[q.Repository], q.Limits.Size)
 	if err != nil {
 		answers <- answer{Failure: q.failure(err)}
@@ -123,6 +124,7 @@ func (q *question) clone(ctx context.Context, dir string, proof *forge.Proof) (*
 	if _, ok := known.tips[proof.Base]; !ok {
 		return nil, refused("%s has no branch %q. If that is a tag, the source is pinned and a merge would not move it.", q.Repository, proof.Base)
 	}
+	q.Request.Branch, q.Request.DefaultBranch = proof.Base, known.head
 	if q.Commit != nil && !known.tips[q.Commit.Branch].IsZero() {
 		proof.BranchSHA = known.tips[q.Commit.Branch].String()
 	}

@@ -17,6 +17,9 @@ import (
 	"github.com/countersign/countersign/internal/forge"
 )
 
+// network is taken before the child process seals the default transport.
+var network = http.DefaultTransport
+
 // fence sees every request, redirects included. It lets through those to one origin, and only so many bytes.
 type fence struct {
 	origin   *url.URL
@@ -40,7 +43,7 @@ func (f *fence) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.URL.Scheme != f.origin.Scheme || !strings.EqualFold(request.URL.Host, f.origin.Host) {
 		return nil, lasting("%s redirects to %s, which is not a configured host", f.origin.Host, request.URL.Host)
 	}
-	response, err := http.DefaultTransport.RoundTrip(request)
+	response, err := network.RoundTrip(request)
 	if err == nil {
 		response.Body = &metered{response.Body, f}
 	}

@@ -42,8 +42,12 @@ func generated(tree *checkout.Tree, set *user) (apps []*user) {
 	spec := render.Map(set.Object, "spec")
 	s := applicationSet{tree, spec["goTemplate"] == true, map[string]*template.Template{}}
 	for _, generator := range render.List(spec, "generators") {
+		template := render.Map(spec, "template")
+		for _, settings := range render.Map(generator) {
+			template = merged(template, withoutBlanks(render.Map(settings, "template")))
+		}
 		for _, given := range s.generate(generator) {
-			app := render.Map(s.fill(spec["template"], given))
+			app := render.Map(s.fill(template, given))
 			if text := render.Text(spec, "templatePatch"); text != "" {
 				patches, _ := yamledit.Documents([]byte(s.expand(text, given)))
 				app = merged(app, render.Map(patches, "0"))
@@ -84,10 +88,10 @@ func matches(pattern, name string) bool {
 
 func (s applicationSet) generate(generator any) (all []parameters) {
 	switch matrix := render.List(generator, "matrix", "generators"); {
-	case render.List(generator, "list", "elements") != nil:
-		for _, element := range render.List(generator, "list", "elements") {
-			all = append(all, render.Map(element))
-		}
+	case render.Map(generator, "list") != nil:
+		return fromList(render.Map(generator, "list"))
+	case render.List(generator, "merge", "generators") != nil:
+		return s.fromMerge(render.Map(generator, "merge"))
 	case render.Map(generator, "git") != nil:
 		return s.fromGit(render.Map(generator, "git"))
 	case len(matrix) == 2:
@@ -102,6 +106,55 @@ func (s applicationSet) generate(generator any) (all []parameters) {
 		return []parameters{nil}
 	}
 	return all
+}
+
+func fromList(list map[string]any) (all []parameters) {
+	text := render.Text(list, "elementsYaml")
+	more, err := yamledit.Documents([]byte(text))
+	for _, element := range slices.Concat(render.List(list, "elements"), render.List(more, "0")) {
+		all = append(all, render.Map(element))
+	}
+	if err != nil || text != "" && render.List(more, "0") == nil {
+		all = append(all, nil)
+	}
+	return all
+}
+
+// fromMerge lays the parameters of later generators over those of the first that have the same keys.
+func (s applicationSet) fromMerge(merge map[string]any) (all []parameters) {
+	for n, generator := range render.List(merge, "generators") {
+		later := s.generate(generator)
+		if n == 0 {
+			all = later
+			continue
+		}
+		for _, over := range later {
+			matched := false
+			for i, under := range all {
+				if !slices.ContainsFunc(render.List(merge, "mergeKeys"), func(key any) bool { return lookUp(under, render.Text(key)) != lookUp(over, render.Text(key)) }) {
+					all[i], matched = merged(under, over), true
+				}
+			}
+			// What is not known may match anything.
+			if !matched && (over == nil || slices.ContainsFunc(all, func(under parameters) bool { return len(under) == 0 })) {
+				all = append(all, over)
+			}
+		}
+	}
+	return all
+}
+
+// withoutBlanks drops the empty strings of a generator's template, which the schema demands and which override nothing.
+func withoutBlanks(template map[string]any) map[string]any {
+	out := map[string]any{}
+	for key, value := range template {
+		if members := render.Map(value); members != nil {
+			out[key] = withoutBlanks(members)
+		} else if value != "" && value != nil {
+			out[key] = value
+		}
+	}
+	return out
 }
 
 func (s applicationSet) fromGit(git map[string]any) (all []parameters) {

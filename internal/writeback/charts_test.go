@@ -116,3 +116,16 @@ func TestChartsFromHosts(t *testing.T) {
 		t.Errorf("a host that is down gives %v, want an error that may pass", err)
 	}
 }
+
+func TestASealedProcessReachesOnlyChartHosts(t *testing.T) {
+	server := chartHost(t, "")
+	defer func(open http.RoundTripper) { http.DefaultTransport = open }(http.DefaultTransport)
+	writeback.SealNetwork()
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+"/index.yaml", nil)
+	if response, err := new(http.Client).Do(request); err == nil { // Kustomize makes such a client.
+		t.Error("a plain client got", response.Status, response.Body.Close())
+	}
+	if _, err := charts.New([]string{server.Listener.Addr().String()}).Get(t.Context(), charts.Ref{Repository: server.URL, Name: "web", Version: "1.2.3"}); err != nil {
+		t.Error(err)
+	}
+}

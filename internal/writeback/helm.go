@@ -138,13 +138,15 @@ func placeValues(options, layers, defaults []place, assignment []yamledit.Change
 
 func parameterCandidates(parameter place, assignment []yamledit.Change) []candidate {
 	c := assignment[0]
+	// Argo CD expands $variables in a parameter, and reads $$ as $.
+	hasVariable := strings.Contains(strings.ReplaceAll(render.Text(parameter.value, "value"), "$$", ""), "$")
 	switch {
-	case len(assignment) > 1, render.Map(c.Value) != nil, render.List(c.Value) != nil, strings.Contains(render.Text(parameter.value, "value"), "$"):
+	case len(assignment) > 1, render.Map(c.Value) != nil, render.List(c.Value) != nil, hasVariable:
 		return nil
 	case c.Remove:
 		return []candidate{parameter.set(nil)}
 	case c.Value == nil:
 		return []candidate{parameter.in("value").set("null")}
 	}
-	return []candidate{parameter.in("value").set(fmt.Sprint(c.Value))}
+	return []candidate{parameter.in("value").set(strings.ReplaceAll(fmt.Sprint(c.Value), "$", "$$"))}
 }

@@ -263,3 +263,49 @@ func TestHelmEditsWhereFluxKeepsValues(t *testing.T) {
 		},
 	})
 }
+
+func TestHelmWritesNoNullIntoAnOwner(t *testing.T) {
+	limited := files{"chart/values.yaml": strings.Replace(chartValues, "resources: {}", "resources: {limits: {cpu: 100m, memory: 1Gi}}", 1)}
+	removal := func(before string) scenario {
+		return scenario{files: limited.with(files{"eu.yaml": application("eu", "chart")}), fields: field(container+"/resources/limits/cpu", before, ""), refusal: "null"}
+	}
+	run(t, map[string]scenario{
+		"over its own value": declared(application("shop", "chart", "helm: {valuesObject: {resources: {limits: {cpu: 500m}}}}"), removal(`"500m"`)),
+		"over the default":   declared(application("shop", "chart"), removal(`"100m"`)),
+		"a value file takes one": {
+			files: chart.with(limited).with(files{"chart/prod.yaml": "resources: {limits: {cpu: 500m}}\n"}), owner: application("shop", "chart", "helm: {valueFiles: [prod.yaml]}"),
+			fields: removal(`"500m"`).fields, edit: "chart/prod.yaml\n-resources: {limits: {cpu: 500m}}\n+resources: {limits: {cpu: null}}",
+		},
+	})
+}
+
+func TestArgoCDExpandsVariables(t *testing.T) {
+	tagged := func(tag string) string {
+		return application("shop", "chart", "helm:", "  parameters:", "    - name: image.tag", "      value: "+tag)
+	}
+	run(t, map[string]scenario{
+		"a $ is doubled": declared(tagged("a"), scenario{
+			fields: field(container+"/image", `"shop/web:a"`, `"shop/web:a$2"`), edit: "apps/web.yaml\n-          value: a\n+          value: a$$2",
+		}),
+		"a doubled $ is one": declared(tagged("a$$2"), scenario{
+			fields: field(container+"/image", `"shop/web:a$2"`, `"shop/web:b"`), edit: "apps/web.yaml\n-          value: a$$2\n+          value: b",
+		}),
+		"the name of a value file": {
+			files: chart.with(files{"chart/values-shop.yaml": "count: 2\n"}), edit: "chart/values-shop.yaml\n-count: 2\n+count: 3",
+			owner: application("shop", "chart", "helm: {valueFiles: [values-$ARGOCD_APP_NAME.yaml], ignoreMissingValueFiles: true}"),
+		},
+	})
+}
+
+func TestHelmUnderFluxWithoutTheCluster(t *testing.T) {
+	emptyAnnotations := chartIn("chart", "", "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c, annotations: {}}\n")
+	run(t, map[string]scenario{
+		"a new ${, where the parent is not known": declared(helmRelease(), scenario{
+			fields: field(container+"/env/[name=MODE]/value", `"slow"`, `"${HOME}"`), refusal: "Flux may take that for a variable",
+		}),
+		"empty annotations, which a first post-renderer drops": declared(helmRelease(), scenario{
+			files: emptyAnnotations, fields: tier,
+			edit: added("apps/web.yaml", "  postRenderers:\n    - kustomize:"+strings.ReplaceAll(strings.TrimRight(tierPatch, "\n"), "\n", "\n        ")),
+		}),
+	})
+}

@@ -175,21 +175,28 @@ func TestKustomizeStaysInTheRepository(t *testing.T) {
 	outside := checkout(t, base)
 	ran := filepath.Join(outside, "ran")
 	plugin := "apiVersion: example.com/v1\nkind: Program\nmetadata:\n  name: p\n  annotations:\n    config.kubernetes.io/function: 'exec: {path: /usr/bin/touch, args: [" + ran + "]}'\n"
+	remotePatch := "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: p}\npath: " + server.URL + "/p\n"
 	remote := func(more ...string) scenario {
 		return scenario{files: overlays(more...), owner: prod, refusal: "not fetched"}
 	}
 	run(t, map[string]scenario{
-		"a remote file":           remote("  - " + server.URL + "/x.yaml"),
-		"a remote base":           remote("  - git::" + server.URL + "/org/repo//base?ref=main"),
-		"a remote patch":          remote("patches: [{path: '" + server.URL + "/p.yaml'}]"),
-		"a remote generator file": remote("configMapGenerator: [{name: x, files: ['k=" + server.URL + "/f']}]"),
-		"a remote values file":    remote("helmCharts: [{name: x, valuesFile: '" + server.URL + "/v'}]"),
-		"a plugin's remote file":  remote("transformers:", "  - |", "    apiVersion: builtin", "    kind: PatchTransformer", "    metadata: {name: p}", "    path: "+server.URL+"/p"),
-		"a chart from any host":   {files: overlays("helmCharts: [{name: x, repo: '" + server.URL + "'}]"), owner: prod, refusal: "not an allowed chart host"},
-		"a program":               {files: overlays("generators: [p.yaml]").with(files{"prod/p.yaml": plugin}), owner: prod, refusal: "runs no programs"},
-		"a path that climbs out":  {files: overlays("  - ../../" + filepath.Base(outside) + "/base"), owner: prod, refusal: "out of the repository"},
-		"an absolute path":        {files: overlays("  - " + outside + "/base/web.yaml"), owner: prod, refusal: "out of the repository"},
-		"a link that leads out":   {files: overlays("  - link"), links: files{"prod/link": outside + "/base"}, owner: prod, refusal: "out of the repository"},
+		"a remote file":                 remote("  - " + server.URL + "/x.yaml"),
+		"a remote base":                 remote("  - git::" + server.URL + "/org/repo//base?ref=main"),
+		"a remote patch":                remote("patches: [{path: '" + server.URL + "/p.yaml'}]"),
+		"a remote generator file":       remote("configMapGenerator: [{name: x, files: ['k=" + server.URL + "/f']}]"),
+		"a key with a line break":       remote(`configMapGenerator: [{name: x, files: ["a\n=` + server.URL + `/f"]}]`),
+		"a plugin by its absolute path": {files: overlays("transformers: [/countersign-checkout/t.yaml]").with(files{"t.yaml": remotePatch}), owner: prod, refusal: "not a file of the repository"},
+		"a plugin that a chart renders": {
+			files: overlays("helmCharts: [{name: x}]", "transformers: [countersign-chart-0.yaml]").with(files{"prod/charts/x/Chart.yaml": chart["chart/Chart.yaml"], "prod/charts/x/templates/t.yaml": remotePatch}),
+			owner: prod, refusal: "not a file of the repository",
+		},
+		"a remote values file":   remote("helmCharts: [{name: x, valuesFile: '" + server.URL + "/v'}]"),
+		"a plugin's remote file": remote("transformers:", "  - |", "    apiVersion: builtin", "    kind: PatchTransformer", "    metadata: {name: p}", "    path: "+server.URL+"/p"),
+		"a chart from any host":  {files: overlays("helmCharts: [{name: x, repo: '" + server.URL + "'}]"), owner: prod, refusal: "not an allowed chart host"},
+		"a program":              {files: overlays("generators: [p.yaml]").with(files{"prod/p.yaml": plugin}), owner: prod, refusal: "runs no programs"},
+		"a path that climbs out": {files: overlays("  - ../../" + filepath.Base(outside) + "/base"), owner: prod, refusal: "out of the repository"},
+		"an absolute path":       {files: overlays("  - " + outside + "/base/web.yaml"), owner: prod, refusal: "out of the repository"},
+		"a link that leads out":  {files: overlays("  - link"), links: files{"prod/link": outside + "/base"}, owner: prod, refusal: "out of the repository"},
 	})
 	if _, err := os.Stat(ran); err == nil {
 		t.Error("the build ran a program")

@@ -26,7 +26,7 @@ func open(ctx context.Context, request Request) (*planner, error) {
 	}
 	renderer := &render.Renderer{
 		RepoURL: request.RepoURL, Charts: charts.New(request.AllowedHosts), ChartTrees: map[string]*checkout.Tree{},
-		KubeVersion: request.KubeVersion, APIVersions: apiVersions(request),
+		KubeVersion: request.KubeVersion, APIVersions: apiVersions(request), Branch: request.Branch, DefaultBranch: request.DefaultBranch,
 	}
 	repo := newRepository(tree, renderer, request)
 	for url, dir := range request.ChartDirs {
@@ -39,6 +39,9 @@ func open(ctx context.Context, request Request) (*planner, error) {
 	}
 	if renderer.RepoURL == "" {
 		renderer.RepoURL = repo.address(request.Owner)
+	}
+	if renderer.Branch == "" {
+		renderer.Branch = renderer.BranchOf(request.Owner)
 	}
 	p := &planner{request: request, repo: repo, tree: tree, owner: newUser(request.Owner), target: request.Target}
 	if err = repo.expand(ctx); err == nil && request.Offline && !request.OfOwner {

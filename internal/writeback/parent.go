@@ -19,13 +19,24 @@ const maxDepth = 3
 
 // editOwner writes a change of the owner into Git.
 func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string) error {
+	onlyNull := func(at []string) bool {
+		return isNull(p.owner.Object, at) || isNull(before.Object, at) && (goal{path: at}).in(p.owner.Object) == nil
+	}
 	switch {
 	case p.depth == maxDepth || before.presumed:
 		return refuse("The edit belongs in %s, whose manifest cannot be edited from here.", before.name)
+	case slices.ContainsFunc(paths, onlyNull):
+		// To Helm a null removes a default, but patches and kubectl apply take it for the absence of the key.
+		return refuse("The edit would add or remove a null in the values of %s, and a null may not survive being applied.", before.name)
 	case setOf(before) != "":
 		return p.editGenerator(ctx, before)
 	}
 	return p.editManifest(ctx, before, p.owner, paths)
+}
+
+func isNull(object any, at []string) bool {
+	value, present := yamledit.Get(object, at...)
+	return present && value == nil
 }
 
 // editManifest is the same task one level up: an owner or its ApplicationSet is the target, and whatever applies its manifest is the owner.

@@ -18,6 +18,10 @@ type Request struct {
 	Dir string `json:"dir"`
 	// RepoURL is where the checkout comes from. If it is empty, it is taken from the owner.
 	RepoURL string `json:"repoURL,omitempty"`
+	// Branch is the one that is checked out. If it is empty, it is taken from the owner.
+	Branch string `json:"branch,omitempty"`
+	// DefaultBranch is what HEAD means. If it is empty, both main and master are taken for it.
+	DefaultBranch string `json:"defaultBranch,omitempty"`
 	// Owner is an Application, Kustomization, HelmRelease, RootSync or RepoSync.
 	Owner *unstructured.Unstructured `json:"owner"`
 	// Related are the Flux sources and ConfigMaps that owners refer to, and the owner's own owner.

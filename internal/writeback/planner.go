@@ -147,6 +147,9 @@ func (p *planner) step(ctx context.Context, g goal) error {
 		if p.substituted(c.Path) {
 			return final{refuse("%s of %s is a ${variable} that Flux substitutes. Change the variable where it is defined.", g, p.target)}
 		}
+		if p.maySubstitute() && render.Mentions(c.Value, "${") {
+			return final{refuse("The new %s of %s holds ${, and what applies it is not known, so Flux may take that for a variable.", g, p.target)}
+		}
 		changes[i].Comment = p.request.Comment
 	}
 	var obstacles obstacles
@@ -204,15 +207,20 @@ func (o *obstacles) refusal() error {
 func (p *planner) substituted(path []string) bool {
 	written, _ := yamledit.Get(p.object.Written, path...)
 	value, _ := yamledit.Get(p.object.Value, path...)
-	// Without the real parent, there is no telling whether Flux substitutes.
-	unsure := p.owner.unsure || p.owner.presumed && strings.Contains(p.target.APIVersion, "fluxcd.io")
-	return unsure && render.Mentions(written, "${") || render.Mentions(written, "$") && !yamledit.Equal(written, value)
+	return p.maySubstitute() && render.Mentions(written, "${") || render.Mentions(written, "$") && !yamledit.Equal(written, value)
+}
+
+// maySubstitute reports whether, for want of the real parent, there is no telling if Flux substitutes variables in the target.
+func (p *planner) maySubstitute() bool {
+	return p.owner.unsure || p.owner.presumed && strings.Contains(p.target.APIVersion, "fluxcd.io")
 }
 
 func (p *planner) noWay(g goal) error {
 	switch release := p.object.Source.Release; {
 	case release == nil:
 		return refuse("No edit of this repository makes %s render the new %s of %s: something later in the build sets it.", p.owner.name, g, p.target)
+	case strings.HasPrefix(release.Unread, "ConfigMap "):
+		return refuse("%s takes values from %s, which could not be read, and no post-renderer sets %s. The server needs `get` on that ConfigMap, and `plan` needs it in the owner's file.", p.owner.name, release.Unread, g)
 	case release.Unread != "":
 		return refuse("%s takes values from %s, which Countersign does not read, and no post-renderer sets %s.", p.owner.name, release.Unread, g)
 	default:

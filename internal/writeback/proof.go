@@ -64,6 +64,9 @@ func withoutEmpty(object any, path []string) any {
 	return object
 }
 
+// asStored drops empty annotations, as the API server does. Kustomize does too, so a first post-renderer would seem to change them.
+func asStored(object any) any { return withoutEmpty(object, []string{"metadata", "annotations", ""}) }
+
 // difference names the first thing in which two sets of objects differ, or returns "".
 func difference(before, after []render.Object) string {
 	unmatched := map[string][]map[string]any{}
@@ -76,7 +79,7 @@ func difference(before, after []render.Object) string {
 		if len(unmatched[name]) == 0 {
 			return "the set of objects, by adding " + name
 		}
-		if changes := refine(nil, unmatched[name][0], object.Value); len(changes) > 0 {
+		if changes := refine(nil, asStored(unmatched[name][0]), asStored(object.Value)); len(changes) > 0 {
 			return fmt.Sprintf("%s of %s", patch.Join(changes[0].Path...), name)
 		}
 		unmatched[name] = unmatched[name][1:]

@@ -159,7 +159,7 @@ func (r *repository) declare(object map[string]any, file string) *user {
 
 // folder returns a user that renders a folder as Argo CD would.
 func (r *repository) folder(what, dir string, directory map[string]any) *user {
-	source := map[string]any{"repoURL": cmp.Or(r.renderer.RepoURL, "checkout"), "path": dir}
+	source := map[string]any{"repoURL": cmp.Or(r.renderer.RepoURL, "checkout"), "targetRevision": r.renderer.Branch, "path": dir}
 	if directory != nil {
 		source["directory"] = directory
 	}

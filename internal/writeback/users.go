@@ -90,8 +90,11 @@ func (r *repository) copies(u *user, below []*user) int {
 	if u.manifest != nil || u.several { // It stands for one chain already.
 		return 1
 	}
-	count := 0
-	for _, parent := range r.above(u) {
+	count, parents := 0, r.above(u)
+	if len(parents) == 0 && u.installer == nil { // Each cluster's root may have been made by hand.
+		count = len(r.outermost([]string{u.file}))
+	}
+	for _, parent := range parents {
 		if !slices.Contains(below, parent) {
 			if count += r.copies(parent, append(below, u)); count > 1 {
 				break

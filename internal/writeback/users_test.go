@@ -33,6 +33,16 @@ func TestApplicationSetsAreUsers(t *testing.T) {
 			files: with(applicationSet("{git: {files: [{path: '**/config.json'}]}}", "{{cluster.name}}", "{{dir}}")).with(files{"c/d/config.json": `{"cluster": {"name": "us"}, "dir": "app"}`}),
 			owner: shop, refusal: "Application us of",
 		},
+		"a generator's own template": {
+			files: with(applicationSet("{list: {elements: [{c: us}], template: {metadata: {name: ''}, spec: {source: {path: app}}}}}", "{{c}}", "none")), owner: shop, refusal: "Application us of",
+		},
+		"elements as text": {files: with(applicationSet("{list: {elements: [], elementsYaml: '[{c: us, dir: app}]'}}", "{{c}}", "{{dir}}")), owner: shop, refusal: "Application us of"},
+		"a merge": {
+			files: with(applicationSet("{merge: {mergeKeys: [c], generators: ["+clusters+", {list: {elements: [{c: us, dir: app}]}}]}}", "{{c}}", "{{dir}}")), owner: shop, refusal: "Application us of",
+		},
+		"a merge over every cluster": {
+			files: with(applicationSet("{merge: {mergeKeys: [c], generators: [{clusters: {}}, {list: {elements: [{c: us, dir: app}]}}]}}", "{{c}}", "{{dir}}")), owner: shop, refusal: "Application us of",
+		},
 		"a template patch": {
 			files: with(applicationSet(clusters, "{{.c}}", "none", "goTemplate: true", "templatePatch: '{{if eq .c \"us\"}}spec: {source: {path: app}}{{end}}'")),
 			owner: shop, refusal: "Application us of",
@@ -130,10 +140,11 @@ func TestOwnersThatABuildCompletes(t *testing.T) {
 			files: set(here, here).with(roots).with(files{"us.yaml": strings.Replace(application("root", "us", "targetRevision: v1.0.0"), "git.example", "mirror.example", 1)}),
 			owner: generated, refusal: "another cluster",
 		},
-		"the same, with no root in Git":                     {files: set(here, here), owner: generated, refusal: "another cluster"},
-		"a set that each cluster fills with its own folder": {files: set(here, there).with(roots), owner: generated, edit: edit},
-		"an Application that both point at one folder":      {files: perCluster(application("shop", "none"), "Application", "/spec/source/path", "app", "app").with(roots), owner: shop, refusal: "another cluster"},
-		"an Application that one points elsewhere":          {files: perCluster(shop, "Application", "/spec/source/path", "app", "other").with(roots), owner: shop, edit: edit},
+		"the same, with no root in Git":                                 {files: set(here, here), owner: generated, refusal: "another cluster"},
+		"a set that each cluster fills with its own folder":             {files: set(here, there).with(roots), owner: generated, edit: edit},
+		"an Application that both point at one folder":                  {files: perCluster(application("shop", "none"), "Application", "/spec/source/path", "app", "app").with(roots), owner: shop, refusal: "another cluster"},
+		"an Application that two clusters include, with no root in Git": {files: perCluster(shop, "Application", "/spec/project", "eu", "us"), owner: shop, refusal: "another cluster"},
+		"an Application that one points elsewhere":                      {files: perCluster(shop, "Application", "/spec/source/path", "app", "other").with(roots), owner: shop, edit: edit},
 		"a cluster that reads the folder from a mirror": {
 			files: plain.with(files{"us.yaml": strings.Replace(application("us", "app"), "git.example", "mirror.example", 1)}), owner: shop, refusal: "argocd/us in us.yaml, where the edit",
 		},
@@ -193,5 +204,34 @@ func TestRemovalsLeaveMeaningAlone(t *testing.T) {
 			files: chartIn("app", "automated: {prune: true}\n", "  {{- with .Values.automated }}\n  automated: {{ toJson . }}\n  {{- end }}\n"),
 			owner: shop, fields: field("/spec/automated/prune", "true", ""), refusal: "would also change /spec/automated",
 		},
+	})
+}
+
+func TestOnlyOneBranchIsEdited(t *testing.T) {
+	child := func(branch string) string {
+		return application("shop", "chart", "targetRevision: "+branch, "helm: {valuesObject: {count: 2}}")
+	}
+	const edit = "apps/web.yaml\n-    helm: {valuesObject: {count: 2}}\n+    helm: {valuesObject: {count: 3}}"
+	under := func(parent string) files {
+		return files{"root.yaml": application("root", "apps", "targetRevision: "+parent)}
+	}
+	defaultBranch := func(name string) func(*writeback.Request) {
+		return func(r *writeback.Request) { r.DefaultBranch = name }
+	}
+	run(t, map[string]scenario{
+		"a parent on the same branch":         declared(child("prod"), scenario{files: under("refs/heads/prod"), edit: edit}),
+		"no parent":                           declared(child("prod"), scenario{edit: edit}),
+		"a parent on another":                 declared(child("prod"), scenario{files: under("main"), refusal: "at main, and the edit is for prod"}),
+		"a parent on HEAD, which may be main": declared(child("main"), scenario{files: under("HEAD"), edit: edit}),
+		"a parent on HEAD, which is not main": declared(child("main"), scenario{files: under("HEAD"), adjust: defaultBranch("next"), refusal: "at next"}),
+		"a parent on HEAD, which is prod":     declared(child("prod"), scenario{files: under("HEAD"), adjust: defaultBranch("prod"), edit: edit}),
+		"values from another branch than the chart": {
+			files: chart.with(files{"prod.yaml": "count: 2\n"}), refusal: "at staging",
+			owner: shop + "  sources: [{repoURL: '" + repoURL + "', path: chart, helm: {valueFiles: [$v/prod.yaml]}}, {repoURL: '" + repoURL + "', ref: v, targetRevision: staging}]\n",
+		},
+		"a Flux source on another branch": {
+			files: plain, owner: kustomization("shop", "app") + "---\n" + gitRepository("ref: {branch: prod}"), adjust: func(r *writeback.Request) { r.Branch = "main" }, refusal: "at prod",
+		},
+		"a user on another branch still counts": {files: plain.with(files{"us.yaml": application("us", "app", "targetRevision: prod")}), owner: shop, refusal: "argocd/us in us.yaml, where the edit"},
 	})
 }

@@ -89,7 +89,11 @@ func differences(a, b []object) (paths []string) {
 	flat := [2]map[string]string{{}, {}}
 	for i, objects := range [][]object{a, b} {
 		for _, o := range objects {
-			leaves(nameOf(o)+" ", o, func(path string, value any) { flat[i][path] += fmt.Sprintf("%T %v;", value, value) })
+			leaves(nameOf(o)+" ", o, func(path string, value any) {
+				if path != nameOf(o)+" /metadata/annotations" { // Empty ones are not stored, and kustomize drops them.
+					flat[i][path] += fmt.Sprintf("%T %v;", value, value)
+				}
+			})
 		}
 	}
 	for _, side := range flat {

@@ -58,6 +58,7 @@ Exits 0 if the edit is proven, 3 if it is refused, and 1 on an error.`,
 	flags.BoolVar(&c.write, "write", false, "make the edit in the checkout")
 	flags.StringVarP(&c.namespace, "namespace", "n", "default", "namespace of an ObjectPatch that names none")
 	flags.StringVar(&c.request.RepoURL, "repo-url", "", "the checkout's URL, for an owner that reads several repositories (default: taken from the owner)")
+	flags.StringVar(&c.request.DefaultBranch, "default-branch", "", "the branch that HEAD means in an Application (default: main or master)")
 	flags.StringSliceVar(&c.request.AllowedHosts, "chart-host", nil, "hosts that charts may be downloaded from, as name or name:port; * matches any part of a name")
 	flags.StringToStringVar(&c.request.ChartDirs, "chart-repo", nil, "URL=DIR: a checkout of another Git repository that a chart comes from")
 	flags.StringVar(&c.request.KubeVersion, "kube-version", render.DefaultKubeVersion, "Kubernetes version that charts are told")

@@ -56,6 +56,9 @@ func New(allowedHosts []string) *Client {
 	return &Client{http: &http.Client{Transport: guard(allowedHosts), Timeout: timeout}, done: map[Ref]download{}}
 }
 
+// network is taken before a process that renders seals the default transport.
+var network = http.DefaultTransport
+
 // guard sees every request, so redirects and token services are held to the list too.
 type guard []string
 
@@ -68,7 +71,7 @@ func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !slices.ContainsFunc(g, allows) {
 		return nil, fmt.Errorf("%s is not an allowed chart host", host)
 	}
-	response, err := http.DefaultTransport.RoundTrip(request)
+	response, err := network.RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}

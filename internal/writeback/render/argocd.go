@@ -46,7 +46,7 @@ func (r *Renderer) application(tree *checkout.Tree, app *unstructured.Unstructur
 		}
 		s := &Source{tree: tree, Namespace: Text(app.Object, "spec", "destination", "namespace")}
 		if Text(spec, "chart") == "" && r.chartElsewhere(spec) == nil {
-			s.fail(r.checkGit(app, spec))
+			s.fail(r.checkGit(spec))
 			if r.isCheckout(Text(spec, "repoURL")) {
 				s.locate(Text(spec, "path"))
 				spec = s.overridden(app, spec)
@@ -73,7 +73,7 @@ func (r *Renderer) applicationTool(app *unstructured.Unstructured, s *Source, sp
 	case s.Dir == "":
 	case spec["kustomize"] != nil, !explicit && KustomizationFile(s.tree, s.Dir) != "":
 		s.Type, s.Options = Kustomize, append(at, "kustomize")
-		s.fail(s.applicationOverrides(Map(spec, "kustomize")))
+		s.fail(s.applicationOverrides(Map(spec, "kustomize"), buildEnvironment(app, spec)))
 	default:
 		s.fail(s.applicationFiles(Map(spec, "directory")))
 	}
@@ -88,7 +88,7 @@ func (r *Renderer) chartElsewhere(spec map[string]any) *checkout.Tree {
 }
 
 // checkGit says why a merge into the checkout's branch would not reach a source.
-func (r *Renderer) checkGit(app *unstructured.Unstructured, spec map[string]any) error {
+func (r *Renderer) checkGit(spec map[string]any) error {
 	url, revision := Text(spec, "repoURL"), Text(spec, "targetRevision")
 	switch {
 	case url == "":
@@ -100,15 +100,7 @@ func (r *Renderer) checkGit(app *unstructured.Unstructured, spec map[string]any)
 	case pinnedRevision.MatchString(revision):
 		return detach("it is pinned to %s, which a merge does not move", revision)
 	}
-	for _, at := range SourcePaths(app.Object) {
-		other := Map(app.Object, at...)
-		branches := []string{revision, Text(other, "targetRevision")}
-		named := !slices.Contains(branches, "") && !slices.Contains(branches, "HEAD")
-		if named && branches[0] != branches[1] && Text(other, "chart") == "" && normalURL(Text(other, "repoURL")) == normalURL(url) {
-			return detach("it reads the repository at both %s and %s", branches[0], branches[1])
-		}
-	}
-	return nil
+	return r.checkBranch(cmp.Or(revision, head))
 }
 
 // overridden merges the .argocd-source files of a source's folder over its settings.

@@ -3,9 +3,8 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"maps"
+	"os"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,15 +17,15 @@ import (
 )
 
 // applicationOverrides reads the settings that Argo CD writes into the kustomization before it builds.
-func (s *Source) applicationOverrides(settings map[string]any) error {
+func (s *Source) applicationOverrides(settings map[string]any, expand func(string) string) error {
 	var options struct {
-		NamePrefix, NameSuffix, Namespace           string
-		Images, Components                          []string
-		CommonLabels, CommonAnnotations             map[string]string
-		LabelWithoutSelector, LabelIncludeTemplates bool
-		IgnoreMissingComponents                     bool
-		Patches                                     []types.Patch
-		Replicas                                    []struct {
+		NamePrefix, NameSuffix, Namespace                  string
+		Images, Components                                 []string
+		CommonLabels, CommonAnnotations                    map[string]string
+		LabelWithoutSelector, LabelIncludeTemplates        bool
+		IgnoreMissingComponents, CommonAnnotationsEnvsubst bool
+		Patches                                            []types.Patch
+		Replicas                                           []struct {
 			Name  string
 			Count intstr.IntOrString
 		}
@@ -34,12 +33,21 @@ func (s *Source) applicationOverrides(settings map[string]any) error {
 	if err := convert(settings, &options); err != nil {
 		return fmt.Errorf("its kustomize settings: %w", err)
 	}
+	for key, value := range options.CommonLabels {
+		options.CommonLabels[key] = expand(value)
+	}
+	for key, value := range options.CommonAnnotations {
+		if options.CommonAnnotationsEnvsubst {
+			options.CommonAnnotations[key] = expand(value)
+		}
+	}
 	o := &overrides{
 		prefix: options.NamePrefix, suffix: options.NameSuffix, namespace: options.Namespace, patches: options.Patches,
 		components: options.Components, optionalComponents: options.IgnoreMissingComponents, annotations: options.CommonAnnotations,
 		labels: types.Label{Pairs: options.CommonLabels, IncludeSelectors: !options.LabelWithoutSelector, IncludeTemplates: options.LabelIncludeTemplates},
 	}
 	for _, image := range options.Images {
+		image = expand(image)
 		name, replacement, renamed := strings.Cut(image, "=")
 		if !renamed {
 			replacement = image
@@ -67,7 +75,7 @@ func SplitImage(image string) (parts types.Image) {
 }
 
 func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source, spec map[string]any) {
-	options := Map(spec, "helm")
+	options, expand := Map(spec, "helm"), buildEnvironment(app, spec)
 	release := &Release{
 		name: cmp.Or(Text(options, "releaseName"), app.GetName()), namespace: cmp.Or(Text(options, "namespace"), s.Namespace),
 		kubeVersion: Text(options, "kubeVersion"), skipSchema: field[bool](options, "skipSchemaValidation"), skipCRDs: field[bool](options, "skipCrds"),
@@ -84,7 +92,11 @@ func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source,
 		release.Defaults = path.Join(s.Dir, "values.yaml")
 	}
 	for _, entry := range List(options, "valueFiles") {
-		layers, err := r.valueFiles(app, s, Text(entry), field[bool](options, "ignoreMissingValueFiles"))
+		name := expand(Text(entry))
+		if ref, rest, _ := strings.Cut(Text(entry), "/"); strings.HasPrefix(ref, "$") && expand(ref) == "" { // It names another source.
+			name = ref + "/" + expand(rest)
+		}
+		layers, err := r.valueFiles(app, s, name, field[bool](options, "ignoreMissingValueFiles"))
 		s.fail(err)
 		release.Layers = append(release.Layers, layers...)
 	}
@@ -93,24 +105,26 @@ func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source,
 	} else {
 		release.Layers = append(release.Layers, Layer{Inline: "valuesObject", values: Map(options, "valuesObject")})
 	}
-	variables := strings.NewReplacer(variablePairs(map[string]string{"ARGOCD_APP_NAME": app.GetName(), "ARGOCD_APP_NAMESPACE": s.Namespace})...)
 	for _, p := range List(options, "parameters") {
-		release.settings = append(release.settings, setting{key: Text(p, "name"), value: variables.Replace(Text(p, "value")), asString: field[bool](p, "forceString")})
+		release.settings = append(release.settings, setting{key: Text(p, "name"), value: expand(Text(p, "value")), asString: field[bool](p, "forceString")})
 	}
 	for _, p := range List(options, "fileParameters") {
 		if s.Dir == "" {
 			s.fail(fmt.Errorf("the file parameter %s is not in the repository", Text(p, "name")))
 		}
-		release.settings = append(release.settings, setting{key: Text(p, "name"), file: path.Join(s.Dir, Text(p, "path"))})
+		release.settings = append(release.settings, setting{key: Text(p, "name"), file: path.Join(s.Dir, expand(Text(p, "path")))})
 	}
 }
 
-// variablePairs spells each variable both ways, longer names first.
-func variablePairs(variables map[string]string) (pairs []string) {
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(variables))) {
-		pairs = append(pairs, "${"+name+"}", variables[name], "$"+name, variables[name])
+// buildEnvironment returns what Argo CD does to the $variables in some of a source's settings. One that it does not define is empty.
+func buildEnvironment(app *unstructured.Unstructured, spec map[string]any) func(string) string {
+	variables := map[string]string{
+		"$": "$", "ARGOCD_APP_NAME": app.GetName(), "ARGOCD_APP_NAMESPACE": Text(app.Object, "spec", "destination", "namespace"),
+		"ARGOCD_APP_PROJECT_NAME": Text(app.Object, "spec", "project"), "ARGOCD_APP_SOURCE_REPO_URL": Text(spec, "repoURL"),
+		"ARGOCD_APP_SOURCE_PATH": Text(spec, "path"), "ARGOCD_APP_SOURCE_TARGET_REVISION": Text(spec, "targetRevision"),
+		"ARGOCD_APP_REVISION": Unknown, "ARGOCD_APP_REVISION_SHORT": Unknown, "ARGOCD_APP_REVISION_SHORT_8": Unknown,
 	}
-	return pairs
+	return func(text string) string { return os.Expand(text, func(name string) string { return variables[name] }) }
 }
 
 func applicationChart(app *unstructured.Unstructured, s *Source, spec map[string]any) charts.Ref {
@@ -138,7 +152,7 @@ func (r *Renderer) valueFiles(app *unstructured.Unstructured, s *Source, entry s
 		return nil, fmt.Errorf("a value file is a %s:// URL, not a file in the repository", scheme)
 	case strings.HasPrefix(ref, "$"):
 		spec := Map(app.Object, "spec", "sources", "[ref="+ref[1:]+"]")
-		if name, err = path.Clean(rest), r.checkGit(app, spec); err != nil {
+		if name, err = path.Clean(rest), r.checkGit(spec); err != nil {
 			// It still counts as a user of the file, since it may read a mirror or come to move its pin.
 			return []Layer{{File: name}}, fmt.Errorf("the value file %s cannot be edited: %w", entry, err)
 		}

@@ -29,6 +29,7 @@ func (r *Renderer) configSync(tree *checkout.Tree, owner *unstructured.Unstructu
 	if revision := Text(spec, "git", "revision"); pinnedRevision.MatchString(revision) {
 		s.fail(detach("it is pinned to %s, which a merge does not move", revision))
 	}
+	s.fail(r.checkBranch(syncBranch(Map(spec, "git"))))
 	switch s.locate(Text(spec, "git", "dir")); {
 	case s.Dir == "":
 	case KustomizationFile(tree, s.Dir) != "":

@@ -108,6 +108,7 @@ func (r *Renderer) fluxSource(s *Source, namespace string, ref map[string]any) (
 	if pin := cmp.Or(Text(spec, "ref", "commit"), named, Text(spec, "ref", "semver"), Text(spec, "ref", "tag")); pin != "" {
 		s.fail(detach("GitRepository %s is pinned to %s, which a merge does not move", name, pin))
 	}
+	s.fail(r.checkBranch(fluxBranch(spec)))
 	s.tree = withoutIgnored(s.tree, Text(spec, "ignore"), List(spec, "include"))
 	return ".", true
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/countersign/countersign/internal/writeback/charts"
 )
 
+// inflatedPrefix begins the names of the files that stand for rendered charts.
+const inflatedPrefix = "countersign-chart-"
+
 // Inflated is an entry of a kustomization's helmCharts.
 type Inflated struct {
 	// File is the kustomization file, and Index the entry's position.
@@ -51,7 +54,7 @@ func (in *inflater) with(ctx context.Context) func(string, *types.Kustomization)
 			if err != nil {
 				return err
 			}
-			name := fmt.Sprintf("countersign-chart-%d.yaml", i)
+			name := fmt.Sprintf("%s%d.yaml", inflatedPrefix, i)
 			if in.fs.virtual[path.Join(dir, name)], err = asResources(objects, chart); err != nil {
 				return err
 			}

@@ -26,8 +26,10 @@ type Catalog interface {
 type Renderer struct {
 	// RepoURL is where the checkout comes from. If it is empty, every Git source is taken to be the checkout.
 	RepoURL string
-	Catalog Catalog
-	Charts  *charts.Client
+	// Branch is the one that is checked out, and DefaultBranch what HEAD means. Either may be empty if it is not known.
+	Branch, DefaultBranch string
+	Catalog               Catalog
+	Charts                *charts.Client
 	// ChartTrees are checkouts of other repositories that hold charts, by URL.
 	ChartTrees map[string]*checkout.Tree
 	// KubeVersion is told to charts unless the owner names one.

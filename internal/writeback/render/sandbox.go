@@ -116,6 +116,9 @@ func (s *sandbox) vet(dir string, k types.Kustomization) error {
 // vetPlugin admits the configuration of built-in plugins, written inline or in a file.
 func (s *sandbox) vetPlugin(dir, entry string) error {
 	content, name := []byte(entry), path.Join(dir, entry)
+	if path.IsAbs(entry) || strings.HasPrefix(path.Base(name), inflatedPrefix) { // Kustomize would read another text than is vetted.
+		return fmt.Errorf("takes a plugin's configuration from %s, which is not a file of the repository", entry)
+	}
 	if s.files.IsDir(name) {
 		return fmt.Errorf("builds its plugins' configuration from the folder %s, which is not supported", entry)
 	}
@@ -149,20 +152,21 @@ func References(k types.Kustomization) []string {
 	for _, replacement := range k.Replacements {
 		names = append(names, replacement.Path)
 	}
+	for _, chart := range k.HelmCharts {
+		names = slices.Concat(names, []string{chart.ValuesFile}, chart.AdditionalValuesFiles)
+	}
+	// An inline document is not a name, and a URL cannot hold a line break before its fragment.
+	names = slices.DeleteFunc(names, func(name string) bool {
+		first, _, inline := strings.Cut(name, "\n")
+		return name == "" || inline && !remote.MatchString(first)
+	})
 	for _, generator := range k.ConfigMapGenerator {
 		names = slices.Concat(names, generator.FileSources, generator.EnvSources)
 	}
 	for _, generator := range k.SecretGenerator {
 		names = slices.Concat(names, generator.FileSources, generator.EnvSources)
 	}
-	for _, chart := range k.HelmCharts {
-		names = slices.Concat(names, []string{chart.ValuesFile}, chart.AdditionalValuesFiles)
-	}
-	// An inline document is not a name, and a URL cannot hold a line break before its fragment.
-	return slices.DeleteFunc(names, func(name string) bool {
-		first, _, inline := strings.Cut(name, "\n")
-		return name == "" || inline && !remote.MatchString(first)
-	})
+	return names
 }
 
 // PluginReferences returns what may name a file in a built-in plugin's configuration.
