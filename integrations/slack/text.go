@@ -6,9 +6,10 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/slack-go/slack"
+
+	"github.com/countersign/countersign/internal/glyph"
 )
 
 // All text on a card goes into the text elements of rich text blocks, in which Slack reads no
@@ -162,20 +163,12 @@ func sentence(text string, limit int) string {
 }
 
 func escapeUnless(text string, keep func(rune) bool) string {
-	var out strings.Builder
-	for _, r := range text {
-		switch {
-		case keep(r):
-			out.WriteRune(r)
-		case r == '\n':
-			out.WriteString(`\n`)
-		case utf8.RuneLen(r) == 4:
-			fmt.Fprintf(&out, `\U%08x`, r)
-		default:
-			fmt.Fprintf(&out, `\u%04x`, r)
+	return glyph.Spell(text, keep, func(r rune) string {
+		if r == '\n' {
+			return `\n`
 		}
-	}
-	return out.String()
+		return glyph.Escape(r)
+	})
 }
 
 // label is a text object for our own fixed words.

@@ -6,10 +6,13 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
+
+	"github.com/countersign/countersign/internal/glyph"
 )
 
 // The formats of -o. Without the flag, a command prints text.
@@ -81,13 +84,10 @@ func (o *Output) Print(w io.Writer, value any, text func(*Text)) error {
 
 // escapeJSON escapes what JSON allows in a string but a terminal would obey, such as C1 controls.
 func escapeJSON(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if r != '\n' && steers(r) && utf16.RuneLen(r) == 1 {
-			fmt.Fprintf(&escaped, `\u%04x`, r)
-		} else {
-			escaped.WriteRune(r)
+	return glyph.Spell(text, func(r rune) bool { return r == '\n' || unicode.IsGraphic(r) }, func(r rune) string {
+		if utf16.RuneLen(r) > 1 { // YAML takes no surrogate pairs, and JSON no other form.
+			return string(r)
 		}
-	}
-	return escaped.String()
+		return glyph.Escape(r)
+	})
 }

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/countersign/countersign/internal/glyph"
 )
 
 // Colour is an ANSI style.
@@ -24,22 +26,9 @@ const (
 	Yellow Colour = "33"
 )
 
-// steers reports whether a character could move the cursor, reorder a line or hide itself.
-func steers(r rune) bool {
-	return !unicode.IsGraphic(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
-}
-
 // Line returns text for one line of a terminal. Control characters, line breaks among them, show as escapes such as \x1b.
 func Line(text string) string {
-	var line strings.Builder
-	for _, r := range text {
-		if steers(r) {
-			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			line.WriteRune(r)
-		}
-	}
-	return line.String()
+	return glyph.Spell(text, unicode.IsGraphic, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
 }
 
 // Lines returns each line of text, as Line does.
@@ -130,9 +119,4 @@ func measure(rows []row) (widths []int) {
 		}
 	}
 	return widths
-}
-
-// Progress reports one step of long work. Give it standard error, so that output stays fit for a pipe.
-func Progress(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, Line(fmt.Sprintf(format, args...)))
 }

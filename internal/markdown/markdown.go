@@ -1,10 +1,10 @@
 package markdown
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
+
+	"github.com/countersign/countersign/internal/glyph"
 )
 
 const zeroWidthSpace = "\u200b"
@@ -48,18 +48,7 @@ func Fence(lang, s string) string {
 
 // visible spells out the characters that a reader cannot see, or that reorder what is around them, except those to keep.
 func visible(s, keep string) string {
-	var out strings.Builder
-	for _, r := range s {
-		switch {
-		case !unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) || strings.ContainsRune(keep, r):
-			out.WriteRune(r)
-		case r > 0xffff:
-			fmt.Fprintf(&out, `\U%08x`, r)
-		default:
-			fmt.Fprintf(&out, `\u%04x`, r)
-		}
-	}
-	return out.String()
+	return glyph.Spell(s, func(r rune) bool { return !glyph.Controls(r) || strings.ContainsRune(keep, r) }, glyph.Escape)
 }
 
 func longestRun(s string) (longest int) {

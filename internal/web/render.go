@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/glyph"
 )
 
 var (
@@ -64,16 +65,8 @@ func (s *Server) render(v *visit, name, title string, page any) error {
 // visible spells out the characters that have no glyph or that reorder their neighbours, so that
 // what an approver reads is what is there.
 func visible(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		hidden := unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Other_Default_Ignorable_Code_Point)
-		if hidden && r != '\n' && r != '\t' {
-			fmt.Fprintf(&out, "‹U+%04X›", r)
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
+	plain := func(r rune) bool { return !glyph.Controls(r) || r == '\n' || r == '\t' }
+	return glyph.Spell(text, plain, func(r rune) string { return fmt.Sprintf("‹U+%04X›", r) })
 }
 
 // words turns AwaitingApproval into "Awaiting approval".
