@@ -20,8 +20,11 @@ import (
 func DecisionRecord(p *v1alpha1.Proposal, d v1alpha1.Decision) audit.Record {
 	record := decisionRecord(d)
 	record.Proposal = new(p.Ref())
-	if len(p.Status.Preview) == 1 {
-		record.Target = new(p.Status.Preview[0].Target)
+	for _, change := range p.Status.Preview {
+		record.Targets = append(record.Targets, change.Target)
+	}
+	if len(record.Targets) == 1 {
+		record.Target, record.Targets = &record.Targets[0], nil
 	}
 	for _, shown := range p.Status.Notifications {
 		if shown.Channel == d.Channel && shown.URL != "" {

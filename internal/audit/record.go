@@ -62,10 +62,20 @@ type Record struct {
 	Result   string                 `json:"result,omitempty"`
 	Message  string                 `json:"message,omitempty"`
 	Links    []string               `json:"links,omitempty"`
+	// Targets is set in place of Target by a decision on several changes.
+	Targets []v1alpha1.ObjectRef `json:"targets,omitempty"`
 	// Floor is the last segment that a prune removes.
 	Floor *Mark `json:"floor,omitempty"`
 	// Omitted is the SHA-256 of the whole record, if its fields and policies were too large to keep.
 	Omitted string `json:"omitted,omitempty"`
+}
+
+// AllTargets returns the objects that the record is about.
+func (r Record) AllTargets() []v1alpha1.ObjectRef {
+	if r.Target != nil {
+		return []v1alpha1.ObjectRef{*r.Target}
+	}
+	return r.Targets
 }
 
 // Actor is who acted. A record without one is Countersign's own doing.

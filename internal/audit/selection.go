@@ -47,7 +47,7 @@ func (s Selection) Whole() bool { return !s.Filtered() && s.Since.IsZero() && s.
 func (s Selection) Matches(r Record) bool {
 	return !r.Time.Before(s.Since) && (s.Until.IsZero() || r.Time.Before(s.Until)) &&
 		(s.Proposal == "" || namesProposal(s.Proposal, r.Proposal)) &&
-		(s.Target == "" || namesTarget(s.Target, r.Target)) &&
+		(s.Target == "" || namesTarget(s.Target, r.AllTargets())) &&
 		(s.Actor == "" || namesActor(s.Actor, r.Actor))
 }
 
@@ -55,9 +55,11 @@ func namesProposal(name string, p *v1alpha1.ProposalRef) bool {
 	return p != nil && (name == p.Name || name == p.Key().String() || name == string(p.UID))
 }
 
-func namesTarget(name string, target *v1alpha1.ObjectRef) bool {
+func namesTarget(name string, targets []v1alpha1.ObjectRef) bool {
 	kind, name, _ := strings.Cut(name, "/")
-	return target != nil && strings.EqualFold(kind, target.Kind) && (name == target.Name || name == target.Namespace+"/"+target.Name)
+	return slices.ContainsFunc(targets, func(target v1alpha1.ObjectRef) bool {
+		return strings.EqualFold(kind, target.Kind) && (name == target.Name || name == target.Namespace+"/"+target.Name)
+	})
 }
 
 func namesActor(name string, actor *Actor) bool {

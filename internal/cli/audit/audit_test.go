@@ -78,6 +78,28 @@ func TestVerifySaysThatAFilteredExportIsNotComplete(t *testing.T) {
 	g.Expect(exports).To(ConsistOf(And(HaveKeyWithValue("complete", false), HaveKeyWithValue("records", 3.0))))
 }
 
+func TestAFolderIsReadInTheOrderOfItsFilesEnds(t *testing.T) {
+	g, folder := NewWithT(t), t.TempDir()
+	var want []string
+	for _, name := range []string{"01-10-ffffffff.jsonl", "11-20-00000000.jsonl", "21-30-00000000.jsonl", "06-40-00000000.jsonl"} {
+		want = append(want, filepath.Join(folder, name))
+		g.Expect(os.WriteFile(filepath.Join(folder, name), nil, 0o600)).To(Succeed())
+	}
+	files, _, err := exportFiles(folder)
+	g.Expect(files, err).To(Equal(want))
+}
+
+func TestFilesThatLackAnEndOfTheLogSaySo(t *testing.T) {
+	file := func(first, last int64) (v verified) {
+		v.First, v.Last, v.Head = first, last, 12000
+		return v
+	}
+	g, all := NewWithT(t), []verified{file(1, 5000), file(5001, 10000), file(10001, 12000)}
+	g.Expect(missingStart(all) + missingTail(all)).To(BeEmpty())
+	g.Expect(missingTail(all[:2])).To(Equal("The log went on to segment 12000, and these files end at 10000."))
+	g.Expect(missingStart(all[1:])).To(HavePrefix("These files begin at segment 5001"))
+}
+
 func TestRefusals(t *testing.T) {
 	edited := save(t, strings.Replace(read(t, goldenExport), `"result":"Refused"`, `"result":"Approve"`, 1))
 	const fault = `does not verify: line 14: record 7 (id "3fe0e709b168b1174e770e92228033ee", type "decision") of segment 6 was edited`
@@ -128,8 +150,9 @@ func TestCSVShowsEachSelectedEventOnce(t *testing.T) {
 	g.Expect(rows(t, got.Stdout)).To(ConsistOf(And(
 		HaveKeyWithValue("time", "2026-12-26T06:51:28.657481858Z"), HaveKeyWithValue("type", "decision"), HaveKeyWithValue("result", "Refused"),
 		HaveKeyWithValue("email", "outsider@example.com"), HaveKeyWithValue("channel", "Slack"), HaveKeyWithValue("proposal", "scene-kmvsg/p-994rv"),
-		HaveKeyWithValue("id", "3fe0e709b168b1174e770e92228033ee"),
+		HaveKeyWithValue("id", "3fe0e709b168b1174e770e92228033ee"), HaveKeyWithValue("filter", HavePrefix("not complete: ")),
 	)))
+	g.Expect(run(t, "", "export", "--format=csv", "--keys", goldenKeys, "--from", golden+"filtered.jsonl").Stderr).To(HavePrefix("3 records; only what the files hold."))
 }
 
 // everywhere returns a record with the text in each field that someone else chooses.
@@ -148,7 +171,7 @@ func TestNoCSVCellIsAFormula(t *testing.T) {
 		"a;=1": "a;'=1", `a;"=1`: `a;'"=1`, "a\r\n=1": "a\n'=1", "\u200b=1": `\u200b=1`, "a\x1b[2J": `a\x1b[2J`, `größer, "a" = 1-2`: `größer, "a" = 1-2`,
 	} {
 		var out strings.Builder
-		g, table := NewWithT(t), newTable(&out)
+		g, table := NewWithT(t), newTable(&out, audit.Selection{})
 		g.Expect(table.add(everywhere(text))).To(Succeed())
 		g.Expect(table.finish(nil)).To(Succeed())
 		g.Expect(rows(t, out.String())[0]).To(And(HaveKeyWithValue("message", want), HaveEach(Not(MatchRegexp(`^\s*[=+@-]`)))))

@@ -15,7 +15,7 @@ import (
 
 var columns = []string{
 	"time", "cluster", "type", "stage", "result", "actor", "issuer", "subject", "email", "groups", "channel",
-	"proposal", "proposalUID", "patch", "target", "digest", "fields", "policies", "message", "links", "omitted", "id", "version",
+	"proposal", "proposalUID", "patch", "target", "digest", "fields", "policies", "message", "links", "omitted", "id", "version", "filter",
 }
 
 // formula finds where a spreadsheet could begin a formula. One that splits at semicolons, as in much
@@ -25,10 +25,15 @@ var formula = regexp.MustCompile(`(^|[;\n])([\pZ"]*[=+\-@＝＋－＠])`)
 // table is the CSV report: one row an event.
 type table struct {
 	out *csv.Writer
+	// filter is in every row, as CSV has no other place to say that it is not complete.
+	filter string
 }
 
-func newTable(w io.Writer) *table {
+func newTable(w io.Writer, selection audit.Selection) *table {
 	t := &table{out: csv.NewWriter(w)}
+	if selection.Filtered() {
+		t.filter = selection.String()
+	}
 	// The row is only buffered, and an error would come back from finish.
 	_ = t.out.Write(columns)
 	return t
@@ -36,7 +41,7 @@ func newTable(w io.Writer) *table {
 
 func (t *table) add(r audit.Record) error {
 	var actor audit.Actor
-	var proposal, uid, patch, target string
+	var proposal, uid, patch string
 	if r.Actor != nil {
 		actor = *r.Actor
 	}
@@ -46,13 +51,15 @@ func (t *table) add(r audit.Record) error {
 	if r.Patch != nil {
 		patch = r.Patch.String()
 	}
-	if r.Target != nil {
-		target = r.Target.String()
+	var targets []string
+	for _, target := range r.AllTargets() {
+		targets = append(targets, target.String())
 	}
 	row := []string{
 		r.Time.Format(time.RFC3339Nano), r.Cluster, string(r.Type), string(r.Stage), r.Result,
 		actor.Username, actor.Issuer, actor.Subject, actor.Email, asJSON(actor.Groups), string(actor.Channel),
-		proposal, uid, patch, target, r.Digest, asJSON(r.Fields), asJSON(r.Policies), r.Message, strings.Join(r.Links, " "), r.Omitted, r.ID, strconv.Itoa(r.Version),
+		proposal, uid, patch, strings.Join(targets, ", "), r.Digest, asJSON(r.Fields), asJSON(r.Policies), r.Message, strings.Join(r.Links, " "),
+		r.Omitted, r.ID, strconv.Itoa(r.Version), t.filter,
 	}
 	for i, cell := range row {
 		row[i] = inert(cell)

@@ -37,6 +37,8 @@ type export struct {
 	format, keyFile string
 	from            []string
 	selection       audit.Selection
+	// partial is set once a file has turned out to hold a selection itself.
+	partial bool
 }
 
 func exportCommand(kube installation) *cobra.Command {
@@ -83,7 +85,7 @@ func (e *export) run(cmd *cobra.Command, _ []string) error {
 	}
 	switch e.format {
 	case formatCSV:
-		return e.fill(cmd, newTable(cmd.OutOrStdout()))
+		return e.fill(cmd, newTable(cmd.OutOrStdout(), e.selection))
 	case formatHTML:
 		page, err := newPage(cmd.OutOrStdout())
 		if err != nil {
@@ -96,7 +98,7 @@ func (e *export) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	summary, err := audit.Export(cmd.Context(), &metered{Writer: cmd.OutOrStdout(), progress: cmd.ErrOrStderr()}, c, ring, e.selection)
+	summary, err := audit.Export(cmd.Context(), io.MultiWriter(cmd.OutOrStdout(), cli.Meter(cmd.ErrOrStderr())), c, ring, e.selection)
 	if err != nil {
 		return explain(err)
 	}
@@ -129,7 +131,11 @@ func (e *export) fill(cmd *cobra.Command, r report) error {
 	if err != nil {
 		return explain(err)
 	}
-	notes = slices.Insert(notes, 0, fmt.Sprintf("%s; %s.", count(records), e.selection))
+	scope := e.selection.String()
+	if e.partial && !e.selection.Filtered() {
+		scope = "only what the files hold"
+	}
+	notes = slices.Insert(notes, 0, fmt.Sprintf("%s; %s.", count(records), scope))
 	tell(cmd, notes)
 	return r.finish(notes)
 }
@@ -143,7 +149,7 @@ func (e *export) read(cmd *cobra.Command, each func(audit.Record) error) (notes 
 		}
 	}
 	if len(e.from) > 0 {
-		return readFiles(cmd, public, e.from, each)
+		return e.readFiles(cmd, public, each)
 	}
 	c, ring, err := e.kube.open()
 	if err == nil && public == nil {
@@ -159,8 +165,8 @@ func (e *export) read(cmd *cobra.Command, each func(audit.Record) error) (notes 
 	return notes, err
 }
 
-func readFiles(cmd *cobra.Command, public keys.Public, paths []string, each func(audit.Record) error) ([]string, error) {
-	passed, err := verifyFiles(cmd, &audit.Verifier{Keys: public, Each: each}, paths)
+func (e *export) readFiles(cmd *cobra.Command, public keys.Public, each func(audit.Record) error) ([]string, error) {
+	passed, err := verifyFiles(cmd, &audit.Verifier{Keys: public, Each: each}, e.from)
 	if err != nil {
 		return nil, err
 	}
@@ -169,26 +175,10 @@ func readFiles(cmd *cobra.Command, public keys.Public, paths []string, each func
 	for _, export := range passed {
 		all.First, all.Last = min(all.First, export.First), max(all.Last, export.Last)
 		if !export.Selection.Whole() {
-			notes = append(notes, export.File+" holds "+describe(export.Summary))
+			notes, e.partial = append(notes, export.File+" holds "+describe(export.Summary)), true
 		}
 	}
 	return append(notes, "Read from exports of "+all.Segments()+"."), nil
-}
-
-// metered reports progress by the bytes that are written.
-type metered struct {
-	io.Writer
-	progress io.Writer
-	written  int64
-}
-
-func (m *metered) Write(p []byte) (int, error) {
-	const step = 32 << 20
-	before := m.written
-	if m.written += int64(len(p)); m.written/step > before/step {
-		cli.Progress(m.progress, "%d MiB so far", m.written>>20)
-	}
-	return m.Writer.Write(p)
 }
 
 // moment is a flag that holds a time.

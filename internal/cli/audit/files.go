@@ -1,12 +1,16 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -45,30 +49,33 @@ func readKeys(path string) (keys.Public, error) {
 	return public, nil
 }
 
-// exportFiles replaces each folder by the exports in it, whose names sort oldest first.
-func exportFiles(paths []string) (files []string, err error) {
-	for _, path := range paths {
-		if path == "-" {
-			files = append(files, path)
-			continue
-		}
-		info, err := os.Stat(path)
-		if err != nil {
-			return nil, cli.Exit(cli.ExitUsage, err)
-		}
-		if !info.IsDir() {
-			files = append(files, path)
-			continue
-		}
-		names, _ := fs.Glob(os.DirFS(path), "*.jsonl")
-		if len(names) == 0 {
-			return nil, cli.Usagef("%s holds no .jsonl file; scheduled exports are in a folder named after the cluster", path)
-		}
-		for _, name := range names {
-			files = append(files, filepath.Join(path, name))
-		}
+// scheduledName finds the last segment in the name of a scheduled export.
+var scheduledName = regexp.MustCompile(`^\d+-(\d+)-[0-9a-f]{8}\.jsonl$`)
+
+// exportFiles returns a file, or the exports in a folder, oldest first.
+func exportFiles(path string) (files []string, folder bool, err error) {
+	if path == "-" {
+		return []string{path}, false, nil
 	}
-	return files, nil
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, false, cli.Exit(cli.ExitUsage, err)
+	}
+	if !info.IsDir() {
+		return []string{path}, false, nil
+	}
+	names, _ := fs.Glob(os.DirFS(path), "*.jsonl")
+	if len(names) == 0 {
+		return nil, true, cli.Usagef("%s holds no .jsonl file; scheduled exports are in a folder named after the cluster", path)
+	}
+	// An export that starts again from the floor begins before older ones, and ends after them.
+	slices.SortStableFunc(names, func(a, b string) int {
+		return strings.Compare(scheduledName.ReplaceAllString(a, "$1"), scheduledName.ReplaceAllString(b, "$1"))
+	})
+	for _, name := range names {
+		files = append(files, filepath.Join(path, name))
+	}
+	return files, true, nil
 }
 
 // verified is an export that has passed.
@@ -78,19 +85,47 @@ type verified struct {
 }
 
 func verifyFiles(cmd *cobra.Command, verifier *audit.Verifier, paths []string) (passed []verified, err error) {
-	files, err := exportFiles(paths)
-	if err != nil {
-		return nil, err
-	}
-	for _, path := range files {
-		if err := verifyFile(cmd, verifier, path); err != nil {
+	for i, path := range paths {
+		files, folder, err := exportFiles(path)
+		if err != nil {
 			return nil, err
 		}
-		for _, summary := range verifier.Exports[len(passed):] {
-			passed = append(passed, verified{path, summary})
+		for _, file := range files {
+			if err := verifyFile(cmd, verifier, file); err != nil {
+				return nil, err
+			}
+			for _, summary := range verifier.Exports[len(passed):] {
+				passed = append(passed, verified{file, summary})
+			}
+		}
+		if lack := missingTail(passed); lack != "" && folder && i == len(paths)-1 {
+			return nil, cli.Exit(cli.ExitNo, fmt.Errorf("%s does not verify: the tail is missing. %s A file was removed, or the export is still running", path, lack))
 		}
 	}
 	return passed, nil
+}
+
+// missingTail names the segments that a checkpoint has seen and no file holds.
+func missingTail(passed []verified) string {
+	var last, head int64
+	for _, export := range passed {
+		if last = max(last, export.Last); export.Selection.Whole() {
+			head = max(head, export.Head)
+		}
+	}
+	if last >= head {
+		return ""
+	}
+	return fmt.Sprintf("The log went on to segment %d, and these files end at %d.", head, last)
+}
+
+// missingStart says that the log began before the first file, unless that file says so itself.
+func missingStart(passed []verified) string {
+	first := slices.MinFunc(passed, func(a, b verified) int { return cmp.Compare(a.First, b.First) })
+	if first.First <= 1 || first.Pruned > 0 || !first.Selection.Whole() {
+		return ""
+	}
+	return fmt.Sprintf("These files begin at segment %d: the earlier ones are not among them.", first.First)
 }
 
 func verifyFile(cmd *cobra.Command, verifier *audit.Verifier, path string) error {
@@ -103,7 +138,7 @@ func verifyFile(cmd *cobra.Command, verifier *audit.Verifier, path string) error
 		defer file.Close()
 		in = file
 	}
-	err := verifier.Read(cmd.Context(), asSaved(in))
+	err := verifier.Read(cmd.Context(), asSaved(io.TeeReader(in, cli.Meter(cmd.ErrOrStderr()))))
 	if _, faulty := errors.AsType[*audit.Fault](err); faulty {
 		return cli.Exit(cli.ExitNo, fmt.Errorf("%s does not verify: %w", path, err))
 	}

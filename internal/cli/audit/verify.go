@@ -44,6 +44,11 @@ func verifyCommand() *cobra.Command {
 					text.Printf(cli.Yellow, "%s", prunedNote(export.Pruned))
 				}
 			}
+			for _, lack := range []string{missingStart(passed), missingTail(passed)} {
+				if lack != "" {
+					text.Printf(cli.Yellow, "%s", lack)
+				}
+			}
 		})
 	}
 	return cmd

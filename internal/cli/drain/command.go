@@ -25,6 +25,8 @@ type Options struct {
 	Export string
 	// DryRun reports and writes nothing.
 	DryRun bool
+	// Progress is told of each long step.
+	Progress io.Writer
 }
 
 // Command returns `countersign drain`.
@@ -53,6 +55,7 @@ No value of a target changes.`,
 		if options.Namespace = kube.NamespaceOr("countersign"); options.Export == "" {
 			options.Export = "countersign-audit-" + time.Now().UTC().Format("20060102T150405Z") + ".jsonl"
 		}
+		options.Progress = cmd.ErrOrStderr()
 		report, err := Run(cmd.Context(), c, options)
 		if report == nil {
 			return err
@@ -72,7 +75,8 @@ func Run(ctx context.Context, c client.Client, options Options) (*Report, error)
 	report := state.remaining()
 	if report.DryRun = options.DryRun; !options.DryRun {
 		report.Export, report.PublicKeys = options.Export, options.Export+".pem"
-		if err := export(ctx, c, keys.Open(c, options.Namespace), report); err != nil {
+		cli.Progress(options.Progress, "Exporting the audit log")
+		if err := export(ctx, c, keys.Open(c, options.Namespace), report, cli.Meter(options.Progress)); err != nil {
 			return nil, fmt.Errorf("nothing was released, because the audit log could not be exported: %w", err)
 		}
 	}
@@ -83,6 +87,7 @@ func Run(ctx context.Context, c client.Client, options Options) (*Report, error)
 	if options.DryRun {
 		c = client.NewDryRunClient(c)
 	}
+	cli.Progress(options.Progress, "Targets to look at: %d", len(targets))
 	report.Released, err = releaseAll(ctx, c, targets)
 	if err == nil && !state.installed && !options.DryRun {
 		report.Unblocked, err = state.unblock(ctx, c)
@@ -91,7 +96,7 @@ func Run(ctx context.Context, c client.Client, options Options) (*Report, error)
 }
 
 // export saves the public keys too: the Secret that holds them may be the next thing to go.
-func export(ctx context.Context, c client.Client, ring *keys.Ring, to *Report) error {
+func export(ctx context.Context, c client.Client, ring *keys.Ring, to *Report, meter io.Writer) error {
 	public, err := ring.Public(ctx)
 	if err != nil {
 		return err
@@ -101,7 +106,7 @@ func export(ctx context.Context, c client.Client, ring *keys.Ring, to *Report) e
 		return err
 	}
 	return create(to.Export, func(log io.Writer) error {
-		if _, err := audit.Export(ctx, log, c, ring, audit.Selection{}); err != nil {
+		if _, err := audit.Export(ctx, io.MultiWriter(log, meter), c, ring, audit.Selection{}); err != nil {
 			return err
 		}
 		return create(to.PublicKeys, func(w io.Writer) error {
