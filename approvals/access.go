@@ -24,7 +24,7 @@ func (g *Gate) PatchAccess(ctx context.Context, who v1alpha1.Identity, p v1alpha
 	if grant == nil {
 		return Access{}, nil
 	}
-	coverage, err := g.Policies.forPatch(ctx, p, grant)
+	coverage, err := g.Policies.forPatch(ctx, p, grant, true)
 	result, err := access(who, grant.Proposer, coverage, err)
 	result.BreakGlass = false
 	return result, err
@@ -58,15 +58,25 @@ func (p Policies) forProposal(ctx context.Context, proposal *v1alpha1.Proposal) 
 	return p.Cover(ctx, proposal.Spec.Proposer, changes...)
 }
 
-func (p Policies) forPatch(ctx context.Context, object v1alpha1.Patch, grant *v1alpha1.Grant) (*Coverage, error) {
+// forPatch returns the policies that govern a patch. Taking a proposer's rights away must not protect
+// what it did, so for an undo, any proposer's policies will do once its own are gone.
+func (p Policies) forPatch(ctx context.Context, object v1alpha1.Patch, grant *v1alpha1.Grant, undo bool) (*Coverage, error) {
 	change, err := DeclaredPatch(object.GetSpec(), object.Target())
 	if err != nil {
 		return nil, err
 	}
-	if undo := object.GetStatus().Undo; len(undo) > 0 {
-		change.Paths, change.Tentative = FieldPaths(undo), false
+	if written := object.GetStatus().Undo; len(written) > 0 {
+		change.Paths, change.Tentative = FieldPaths(written), false
 	} else if len(grant.Fields) > 0 {
 		change.Paths = FieldPaths(grant.Fields)
 	}
-	return p.Cover(ctx, grant.Proposer, change)
+	coverage, err := p.Cover(ctx, grant.Proposer, change)
+	if refusal, ok := errors.AsType[*Refusal](err); !ok || !undo || refusal.Reason != ReasonNotCovered {
+		return coverage, err
+	}
+	policies, err := p.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return coverBy(policies, grant.Proposer, []Change{change})
 }

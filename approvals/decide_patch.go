@@ -58,7 +58,7 @@ func (g *Gate) decidePatch(ctx context.Context, req Request) (Result, error) {
 	} else if err != nil {
 		return Result{}, err
 	}
-	coverage, err := g.Policies.forPatch(ctx, p, grant)
+	coverage, err := g.Policies.forPatch(ctx, p, grant, req.Action == v1alpha1.ActionRevert)
 	if err != nil {
 		return Result{}, err
 	}

@@ -31,12 +31,19 @@ func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) 
 	if err := authorise(req, p.Spec.Proposer, coverage); err != nil {
 		return Result{}, err
 	}
-	decision, repeat := g.decision(req), slices.ContainsFunc(p.Status.Decisions, req.repeats)
-	if repeat && (p.Status.Phase != v1alpha1.PhaseAwaitingApproval || !coverage.completes(p.Status.Decisions, decision)) {
-		return alreadyCounted, nil
+	decision := g.decision(req)
+	if at := slices.IndexFunc(p.Status.Decisions, req.repeats); at >= 0 {
+		// A review can be dismissed, so the same vote from elsewhere takes its place.
+		firmer := p.Status.Decisions[at].Channel == v1alpha1.ChannelGitHub && req.Channel != v1alpha1.ChannelGitHub
+		if p.Status.Phase != v1alpha1.PhaseAwaitingApproval || !firmer && !coverage.completes(p.Status.Decisions, decision) {
+			return alreadyCounted, nil
+		}
 	}
 	if err := g.checkOpen(req, p, coverage); err != nil {
 		return Result{}, err
+	}
+	if slices.ContainsFunc(p.Status.Decisions, req.overtakenBy) {
+		return Result{}, Refuse(ReasonStale, "You have since approved this only as a pull request, and that stands.")
 	}
 	if req.Verdict == v1alpha1.VerdictApprove {
 		if err := g.checkApprovable(ctx, req, p, coverage); err != nil {

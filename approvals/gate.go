@@ -49,6 +49,8 @@ type Request struct {
 	Reason      string
 	BreakGlass  bool
 	RevertAfter v1alpha1.Duration
+	// MadeAt is when the person decided, if the channel hears of decisions only later.
+	MadeAt time.Time
 }
 
 // Result is a decision that is stored.
@@ -164,6 +166,12 @@ func (g *Gate) decision(req Request) v1alpha1.Decision {
 // repeats matches a stored decision that says what the request says, through whichever channel.
 func (r Request) repeats(d v1alpha1.Decision) bool {
 	return samePerson(d.Who, r.Who) && d.Digest == r.Digest && d.Verdict == r.Verdict && d.Action == r.Action && d.BreakGlass == r.BreakGlass
+}
+
+// overtakenBy matches a later vote from another channel that allows less than the request does.
+func (r Request) overtakenBy(d v1alpha1.Decision) bool {
+	return r.Verdict == v1alpha1.VerdictApprove && r.Action == v1alpha1.ActionApply && d.Action == v1alpha1.ActionApproveAsPullRequest &&
+		samePerson(d.Who, r.Who) && d.Channel != r.Channel && !r.MadeAt.IsZero() && !r.MadeAt.After(d.Time.Time)
 }
 
 var alreadyCounted = Result{Message: "Your decision was already counted."}

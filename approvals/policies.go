@@ -24,11 +24,19 @@ func (p Policies) Cover(ctx context.Context, proposer v1alpha1.Proposer, changes
 			return nil, err
 		}
 	}
+	policies, err := p.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return cover(policies, proposer, changes)
+}
+
+func (p Policies) list(ctx context.Context) ([]v1alpha1.ApprovalPolicy, error) {
 	var list v1alpha1.ApprovalPolicyList
 	if err := p.Reader.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("reading the ApprovalPolicies: %w", err)
 	}
-	return cover(list.Items, proposer, changes)
+	return list.Items, nil
 }
 
 // ForGrant checks that today's policies still allow a granted write to these paths.
@@ -44,9 +52,13 @@ func (p Policies) ForGrant(ctx context.Context, grant *v1alpha1.Grant, target v1
 }
 
 func cover(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, changes []Change) (*Coverage, error) {
-	policies = slices.DeleteFunc(policies, func(policy v1alpha1.ApprovalPolicy) bool {
+	return coverBy(slices.DeleteFunc(policies, func(policy v1alpha1.ApprovalPolicy) bool {
 		return !among(policy.Spec.Proposers, proposer.Username, proposer.Groups)
-	})
+	}), proposer, changes)
+}
+
+// coverBy takes all the policies to apply to the proposer.
+func coverBy(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, changes []Change) (*Coverage, error) {
 	if len(changes) == 0 {
 		return nil, Refuse(ReasonBadRequest, "There is no change to judge.")
 	}

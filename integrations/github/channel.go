@@ -131,6 +131,9 @@ func (v *visit) run(ctx context.Context) error {
 	}
 	switch {
 	case v.over():
+		if err := v.answerLateRejections(ctx); err != nil {
+			return err
+		}
 		if err := v.finish(ctx); err != nil {
 			return err
 		}

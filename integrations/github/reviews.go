@@ -135,7 +135,7 @@ func (v *visit) count(ctx context.Context, latest []review, state string) (ended
 func (v *visit) countReview(ctx context.Context, r review) (ended bool, err error) {
 	request := v.request(r.source(), v1alpha1.ActionApply, v1alpha1.VerdictReject, r.Body)
 	if r.State == reviewApproved {
-		request.Action, request.Verdict = v.approval(r), v1alpha1.VerdictApprove
+		request.Action, request.Verdict, request.MadeAt = v.approval(r), v1alpha1.VerdictApprove, r.SubmittedAt
 	}
 	var result approvals.Result
 	if r.ID <= v.progress.ReviewsAfter || r.CommitID != v.note.Commit {
@@ -195,7 +195,8 @@ func (v *visit) decide(ctx context.Context, author user, request approvals.Reque
 
 // inviteReviewer sends a link that carries no decision: by the time it is used, the review may be dismissed.
 func (v *visit) inviteReviewer(ctx context.Context, r review) error {
-	key := fmt.Sprint("invite ", r.User.ID, int64(max(0, r.SubmittedAt.Sub(v.p.CreationTimestamp.Time))/inviteRenewal))
+	// A link can lapse, so someone who was invited for an earlier verdict or preview is told again.
+	key := fmt.Sprint("invite ", r.State, v.note.Commit, r.User.ID, int64(max(0, r.SubmittedAt.Sub(v.p.CreationTimestamp.Time))/inviteRenewal))
 	if v.talk.said(key) != 0 {
 		return nil
 	}
@@ -206,6 +207,26 @@ func (v *visit) inviteReviewer(ctx context.Context, r review) error {
 	_, err = v.talk.say(ctx, key, fmt.Sprintf(
 		"@%s Your review counts once Countersign knows who you are. [Sign in and link your GitHub account](%s). The link works only for you.", r.User.Login, url))
 	return err
+}
+
+// answerLateRejections tells those whose request for changes was still unread when the change went ahead.
+func (v *visit) answerLateRejections(ctx context.Context) error {
+	if v.p.Status.Grant == nil {
+		return nil
+	}
+	reviews, err := v.reviews(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range latestVerdicts(reviews) {
+		if r.State != reviewRejected || slices.Contains(v.note.Handled, r.source()) {
+			continue
+		}
+		if _, err := v.talk.say(ctx, "review "+r.source(), "@"+r.User.Login+" Your review was not counted. This Proposal is already approved."); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // explainNoVote answers what people may mistake for a decision.

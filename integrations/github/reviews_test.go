@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -25,10 +26,12 @@ func (w *world) invite() links.Invite {
 }
 
 // approveInSlack is a vote from another channel.
-func (w *world) approveInSlack(login string) {
+func (w *world) approveInSlack(login string) { w.voteInSlack(login, v1alpha1.ActionApply) }
+
+func (w *world) voteInSlack(login string, action v1alpha1.Action) {
 	p := w.proposal()
 	must(gate.Decide(ctx, approvals.Request{
-		Who: person(login), Channel: v1alpha1.ChannelSlack, Action: v1alpha1.ActionApply, Verdict: v1alpha1.VerdictApprove, Proposal: new(p.Ref()), Digest: p.Status.Digest,
+		Who: person(login), Channel: v1alpha1.ChannelSlack, Action: action, Verdict: v1alpha1.VerdictApprove, Proposal: new(p.Ref()), Digest: p.Status.Digest,
 	}))
 }
 
@@ -114,6 +117,38 @@ var _ = Describe("Reviews", func() {
 		delete(w.accounts, "approver1")
 		w.poll()
 		Expect(w.phase()).To(Equal(v1alpha1.PhaseApproved))
+	})
+
+	It("get another invitation if their author's link has lapsed before a rejection", func() {
+		w := open(2)
+		for _, state := range []string{standin.Approved, standin.ChangesRequested} {
+			w.accounts["approver1"] = links.ErrNotLinked
+			w.review("approver1", state)
+			w.poll()
+			delete(w.accounts, "approver1")
+			w.poll()
+		}
+		Expect(w.said(links.InvitePath + "?")).To(HaveLen(2))
+		Expect(w.phase()).To(Equal(v1alpha1.PhaseRejected))
+	})
+
+	It("that reject too late are answered, even if the change is applied before the next poll", func() {
+		w := open(1)
+		w.review("approver1", standin.ChangesRequested)
+		w.approveInSlack("approver2")
+		w.update(func(p *v1alpha1.Proposal) { p.Status.Phase = v1alpha1.PhaseApplied })
+		w.poll()
+		Expect(w.said("@approver1 Your review was not counted.")).To(HaveLen(1))
+	})
+
+	It("take no vote with them that their author has also cast in Slack", func() {
+		w := open(2)
+		id := w.review("approver1", standin.Approved)
+		w.poll()
+		w.approveInSlack("approver1")
+		Expect(w.hub.Dismiss(repo, 1, id)).To(Succeed())
+		w.poll()
+		Expect(w.voters()).To(ConsistOf("approver1"))
 	})
 
 	It("wait while a rejection cannot be checked with the identity provider", func() {
@@ -242,6 +277,11 @@ var _ = Describe("Reviews", func() {
 			must(w.hub.Review(repo, 1, "approver1", standin.Approved, "LGTM\r\n/countersign approve-as-pr"))
 		}),
 		Entry("in a comment", func(w *world) { w.comment("approver1", "/countersign approve-as-pr") }),
+		Entry("in Slack, after a plain review that was still unread", func(w *world) {
+			id := w.review("approver1", standin.Approved)
+			Expect(w.hub.AlterReview(repo, 1, id, func(r *standin.Review) { r.SubmittedAt = r.SubmittedAt.Add(-time.Minute) })).To(Succeed())
+			w.voteInSlack("approver1", v1alpha1.ActionApproveAsPullRequest)
+		}),
 		Entry("in a comment before a plain review", func(w *world) {
 			w.comment("approver1", "/countersign approve-as-pr")
 			w.poll()

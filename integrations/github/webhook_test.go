@@ -21,7 +21,6 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/controllers/notify"
-	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/integrations/github"
 	standin "github.com/countersign/countersign/test/standins/github"
 )
