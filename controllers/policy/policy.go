@@ -8,11 +8,14 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -30,19 +33,39 @@ type Reconciler struct {
 	Audit  *audit.Log
 	// Slack and GitHub say which channels this installation has.
 	Slack, GitHub bool
+
+	started time.Time
+	// seen needs no lock, as there is one worker.
+	seen map[string]*v1alpha1.ApprovalPolicy
 }
 
 // Setup starts the controller.
 func (r *Reconciler) Setup(mgr ctrl.Manager) error {
-	return ctrl.NewControllerManagedBy(mgr).Named("policy").For(&v1alpha1.ApprovalPolicy{}).Complete(r)
+	r.started, r.seen = time.Now(), map[string]*v1alpha1.ApprovalPolicy{}
+	atStart := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		queue.Add(ctrl.Request{})
+		return nil
+	})
+	return ctrl.NewControllerManagedBy(mgr).Named("policy").For(&v1alpha1.ApprovalPolicy{}).WatchesRawSource(atStart).Complete(r)
 }
 
-// Reconcile judges one policy.
+// Reconcile judges one policy. A request without a name marks the start.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	policy := &v1alpha1.ApprovalPolicy{}
-	if err := r.Client.Get(ctx, req.NamespacedName, policy); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+	if req.Name == "" {
+		return ctrl.Result{}, r.recordInForce(ctx)
 	}
+	policy := &v1alpha1.ApprovalPolicy{}
+	if err := r.Client.Get(ctx, req.NamespacedName, policy); apierrors.IsNotFound(err) {
+		return ctrl.Result{}, r.recordDeletion(ctx, req.Name)
+	} else if err != nil {
+		return ctrl.Result{}, err
+	}
+	if last := r.seen[req.Name]; last != nil && last.UID != policy.UID {
+		if err := r.recordDeletion(ctx, req.Name); err != nil {
+			return ctrl.Result{}, err
+		}
+	}
+	r.seen[req.Name] = policy
 	unknown := r.unknownKinds(policy)
 	var result ctrl.Result
 	if len(unknown) > 0 {
@@ -50,11 +73,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	ready := r.judge(policy, unknown)
 	if policy.Status.ObservedGeneration != policy.Generation {
-		err := r.Audit.Append(ctx, audit.Record{
-			ID: audit.ID("policy", string(policy.UID), fmt.Sprint(policy.Generation)), Type: audit.TypePolicy, Stage: audit.Outcome,
-			Policies: audit.Policies([]v1alpha1.ApprovalPolicy{*policy}), Result: ready.Reason, Message: ready.Message,
-		})
-		if err != nil {
+		if err := r.recordVersion(ctx, policy, ready.Reason, ready.Message); err != nil {
 			return ctrl.Result{}, err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/test/sandbox"
 	"github.com/countersign/countersign/test/standins/oidc"
 )
@@ -107,6 +108,34 @@ var _ = Describe("An ApprovalPolicy", func() {
 		Eventually(card(p)).Should(ContainSubstring("must confirm by approving again"))
 		approve(p)
 		awaitPhase(p, v1alpha1.PhaseApplied)
+	})
+
+	It("that drops a proposer still lets its approvers undo what that proposer did, and its deletion is recorded", func() {
+		s := newScene()
+		p := s.propose(s.setting("size", "large"))
+		approve(p)
+		awaitPhase(p, v1alpha1.PhaseApplied)
+		s.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) { spec.Proposers = spec.Proposers[1:] })
+		patch := patchOf(p)
+		undo := approval(p, "outsider")
+		undo.Proposal, undo.Patch, undo.Action, undo.Digest = nil, new(patch.Ref()), v1alpha1.ActionRevert, approvals.ActionDigest(patch, v1alpha1.ActionRevert)
+		Expect(gate.Decide(ctx, undo)).Error().To(HaveField("Reason", approvals.ReasonNotAnApprover))
+		undo.Who = approval(p, "approver1", "sre").Who
+		Expect(gate.PatchAccess(ctx, undo.Who, patch)).To(HaveField("See", true))
+		Expect(gate.Decide(ctx, undo)).To(HaveField("Quorum", true))
+		Eventually(s.values).Should(HaveKeyWithValue("size", "small"))
+
+		since := time.Now()
+		Expect(admin.Delete(ctx, s.policy)).To(Succeed())
+		Eventually(func() (messages []string, err error) {
+			public, err := ring.Public(ctx)
+			Expect(err).NotTo(HaveOccurred())
+			_, err = audit.Read(ctx, admin, sandbox.Namespace, public, audit.Selection{Since: since}, func(record audit.Record) error {
+				messages = append(messages, record.Message)
+				return nil
+			})
+			return messages, err
+		}).WithPolling(time.Second).Should(ContainElement("ApprovalPolicy " + s.name + " is deleted."))
 	})
 
 	It("counts a person once whom the provider knows under two subjects", func() {
