@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/controllers/archive"
 )
@@ -50,7 +51,10 @@ func (a *auditPart) check() (err error) {
 	return errors.Join(problems...)
 }
 
-func (a *auditPart) wire(_ context.Context, s *server) error {
+func (a *auditPart) wire(_ context.Context, s *server) (err error) {
+	if a.monitor.Watcher, err = client.NewWithWatch(s.manager.GetConfig(), client.Options{HTTPClient: s.manager.GetHTTPClient(), Mapper: s.manager.GetRESTMapper()}); err != nil {
+		return err
+	}
 	a.monitor.Log, a.monitor.Keys, a.monitor.Exporting, a.monitor.Clock = s.audit, s.keys, a.url != "", clock.RealClock{}
 	s.backlog = &a.monitor
 	if a.url == "" {

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/keys"
 )
@@ -33,6 +37,8 @@ type Monitor struct {
 	// Exporting says whether a scheduled export is set up.
 	Exporting bool
 	Clock     clock.Clock
+	// Watcher, if set, spares the API server each look at a log and a key that have not changed.
+	Watcher client.WithWatch
 
 	mu       sync.Mutex
 	backlog  audit.Backlog
@@ -45,10 +51,21 @@ func (m *Monitor) NeedLeaderElection() bool { return false }
 // Start keeps the metrics current.
 func (m *Monitor) Start(ctx context.Context) error {
 	backlogLimit.Set(float64(m.Limit))
+	namespace := m.Keys.Namespace()
+	secret := feed{client: m.Watcher, kind: corev1.SchemeGroupVersion.WithKind("Secret"), namespace: namespace, name: keys.SecretName}
+	ledger := feed{client: m.Watcher, kind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), namespace: namespace, name: audit.LedgerName}
+	segments := feed{client: m.Watcher, kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindAuditSegment)}
 	var warned time.Time
-	for {
-		m.checkKey(ctx)
-		if warning, _ := m.judge(m.measure(ctx, 0)); warning != "" && m.Clock.Since(warned) >= warnInterval {
+	for first, lookAgain := true, false; ; first = false {
+		if changed := secret.changed(ctx); changed || lookAgain {
+			// The ring remembers its key for a minute, so one look may be too early.
+			lookAgain = !m.checkKey(ctx) || changed && !first
+		}
+		maxAge := time.Duration(math.MaxInt64)
+		if exported, appended := ledger.changed(ctx), segments.changed(ctx); exported || appended || lookAgain {
+			maxAge = 0
+		}
+		if warning, _ := m.judge(m.measure(ctx, maxAge)); warning != "" && m.Clock.Since(warned) >= warnInterval {
 			log.FromContext(ctx).Error(errors.New(warning), "the audit log's backlog is large")
 			warned = m.Clock.Now()
 		}
@@ -60,13 +77,16 @@ func (m *Monitor) Start(ctx context.Context) error {
 	}
 }
 
-func (m *Monitor) checkKey(ctx context.Context) {
-	if _, err := m.Keys.Public(ctx); errors.Is(err, keys.ErrMissing) {
+// checkKey reports whether the key is there.
+func (m *Monitor) checkKey(ctx context.Context) bool {
+	_, err := m.Keys.Public(ctx)
+	if errors.Is(err, keys.ErrMissing) {
 		keyMissing.Set(1)
 		log.FromContext(ctx).Error(err, "nothing can be approved or applied")
 	} else if err == nil {
 		keyMissing.Set(0)
 	}
+	return err == nil
 }
 
 // Admit returns a warning for whoever proposes, and whether it is a refusal.

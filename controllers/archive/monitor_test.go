@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -9,6 +10,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/keys"
@@ -40,6 +42,34 @@ var _ = Describe("the monitor", func() {
 		pass(admissionAge)
 		Expect(monitor.Admit(ctx)).To(BeEmpty())
 		Expect(value(backlogBytes)).To(BeZero())
+	})
+
+	It("asks the API server nothing while its watches are quiet, and still follows the log and the export", func(ctx context.Context) {
+		var reads atomic.Int32
+		watcher := k8s.(client.WithWatch)
+		counted := interceptor.NewClient(watcher, interceptor.Funcs{
+			Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+				reads.Add(1)
+				return c.Get(ctx, key, object, options...)
+			},
+		})
+		monitor.Keys = keys.Open(counted, ring.Namespace())
+		monitor.Log, monitor.Watcher = audit.NewLog(counted, monitor.Keys, "prod"), watcher
+		write(ctx, 1, "a")
+		start(monitor)
+		before := reads.Load()
+		pass(time.Minute)
+		pass(time.Minute)
+		Expect(reads.Load()).To(Equal(before))
+
+		aMinuteLater := func() float64 { pass(time.Minute); return value(backlogSegments) }
+		write(ctx, 1, "b")
+		Eventually(aMinuteLater).Should(BeEquivalentTo(2))
+		elsewhere := exporter(GinkgoT().TempDir())
+		elsewhere.Monitor = &Monitor{Log: auditLog, Keys: ring, Clock: now}
+		Expect(elsewhere.run(ctx)).To(Succeed())
+		backlogSegments.Set(2) // The two replicas share the gauge here.
+		Eventually(aMinuteLater).Should(BeZero())
 	})
 
 	It("admits anything without a limit", func(ctx context.Context) {

@@ -31,7 +31,7 @@ func main() {
 	pflag.StringVar(&s.dir, "dir", "bin/bench", "folder for the server's log and the profiles")
 	pflag.IntSliceVar(&s.sizes, "sizes", []int{20, 1000, 10000}, "numbers of settled patches to measure at")
 	pflag.IntVar(&s.samples, "samples", 21, "approvals and repairs to time at each size")
-	pflag.DurationVar(&s.idle, "idle", 15*time.Second, "how long to count the requests of a settled server")
+	pflag.DurationVar(&s.idle, "idle", 70*time.Second, "how long to count the requests of a settled server")
 	pflag.BoolVar(&s.profile, "profile", false, "also list the requests of each approval and repair, and save heap profiles")
 	pflag.Parse()
 	log.SetLogger(logr.Discard())

@@ -4,7 +4,7 @@ metadata:
   name: countersign
   namespace: countersign
 ---
-# What the controller needs for itself. It holds no right over any target.
+# What the controller needs for itself.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -24,7 +24,7 @@ rules:
     verbs: [update]
   - apiGroups: [countersign.dev]
     resources: [auditsegments]
-    verbs: [get, list, create, delete]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
