@@ -19,6 +19,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -212,7 +213,7 @@ var _ = Describe("the audit log", func() {
 		volume := filepath.Join(dir, "volume")
 		own, err := sandbox.Start(ctx, sandbox.Options{Dir: filepath.Join(dir, "sandbox"), Program: filepath.Join(bin, "countersign"), Flags: []string{
 			"--audit-export-url=" + volume, "--audit-export-schedule=@every 1s", "--audit-retention=0", "--audit-max-backlog=64Ki",
-		}})
+		}, Targets: []rbacv1.PolicyRule{}})
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(own.Stop)
 		DeferCleanup(func() { GinkgoWriter.Print(own.Log()) })

@@ -84,6 +84,10 @@ var _ = Describe("doctor", func() {
 		})
 		hook := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: named}
 		spoil(hook, func() { hook.Webhooks[0].FailurePolicy = new(admissionv1.Ignore) })
+		validating := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: named}
+		spoil(validating, func() {
+			validating.Webhooks[1].NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"guarded": "true"}}
+		})
 		role := &rbacv1.ClusterRole{ObjectMeta: named}
 		spoil(role, func() {
 			role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "events") })
@@ -107,6 +111,7 @@ var _ = Describe("doctor", func() {
 		Expect(examine(administrator(), 3)).To(ContainElements(
 			finding("Failed", "CRDs", "inquiries.countersign.dev lacks status.review.url", "Apply this version's CRDs"),
 			finding("Failed", "Webhook", "stamp.countersign.dev lets requests through", "failurePolicy: Fail"),
+			finding("Warning", "Webhook", "is not asked about every request", "namespaceSelector"),
 			finding("Failed", "RBAC", `{apiGroups: [""], resources: [events], verbs: [create, patch]}`, "ClusterRole countersign"),
 			finding("Failed", "Policies", "spec.approvers names 0 people", "kubectl edit approvalpolicy "+s.name),
 			finding("Failed", "Policies", "names Service, which the server may not get or patch", "resources: [services]"),

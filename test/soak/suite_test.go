@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -68,6 +69,7 @@ func start(options sandbox.Options, prepare func(*world)) *world {
 	GinkgoHelper()
 	w := &world{}
 	options.Dir, options.Program, options.Slack = GinkgoT().TempDir(), program, slack.Config{Speed: 20, Deadline: 30 * time.Second}
+	options.Targets = []rbacv1.PolicyRule{{APIGroups: []string{"example.com"}, Resources: []string{"dials"}, Verbs: []string{"get", "list", "watch", "patch"}}}
 	options.BeforeServer = func(s *sandbox.Sandbox) error {
 		w.Sandbox, w.admin = s, s.Cluster.Client
 		// From here on a failed assertion would leave the API server running.

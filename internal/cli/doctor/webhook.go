@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -64,17 +63,23 @@ func (d *doctor) compareWebhook(want *admissionv1.ValidatingWebhook, all []admis
 			d.server = account{parts[1], parts[2]}
 		}
 	}
-	selector := ptr.Deref(have.ObjectSelector, metav1.LabelSelector{})
 	switch uncovered := uncovered(want.Rules, have.Rules); {
 	case len(have.ClientConfig.CABundle) == 0:
 		d.fail(areaWebhook, "The server fills it in as it starts: read its log, and keep a GitOps tool from resetting the field.", "%s has no caBundle", have.Name)
 	case *want.FailurePolicy == admissionv1.Fail && *have.FailurePolicy != admissionv1.Fail:
 		d.fail(areaWebhook, "Set failurePolicy: Fail.", "%s lets requests through while the server is down, so a proposer's name could be forged", have.Name)
-	case len(selector.MatchLabels)+len(selector.MatchExpressions) > 0:
+	case selects(have.ObjectSelector):
 		d.fail(areaWebhook, "Remove its objectSelector.", "%s can be avoided with a label", have.Name)
 	case uncovered != "":
 		d.fail(areaWebhook, reinstall, "%s is not asked about %s", have.Name, uncovered)
+	case selects(have.NamespaceSelector) || len(have.MatchConditions) > len(want.MatchConditions):
+		d.warn(areaWebhook, "Remove its namespaceSelector and added matchConditions, or let nobody write Countersign's kinds where they leave it out.",
+			"%s is not asked about every request, so a proposer's name could be forged in the others", have.Name)
 	}
+}
+
+func selects(selector *metav1.LabelSelector) bool {
+	return selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) > 0
 }
 
 // uncovered returns the first operation and resource that the installed rules leave out.
