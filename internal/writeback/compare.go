@@ -35,7 +35,7 @@ func alike(path []string, declared, other any, wild bool) bool {
 		b, ok := other.([]any)
 		return ok && slices.EqualFunc(a, b, func(x, y any) bool { return alike(path, x, y, wild) })
 	case string:
-		if wild && strings.Contains(a, render.Unknown) {
+		if wild && strings.Contains(a, render.Unknown) || a != other && holdsValues(path) && sameValues(a, other) {
 			return true
 		}
 	}

@@ -239,7 +239,7 @@ func lacks(manifest, live map[string]any) bool {
 func contained(declared, live any) bool {
 	if members := render.Map(declared); members != nil {
 		for key, member := range members {
-			if member != nil && !contained(member, render.Map(live)[key]) {
+			if other := render.Map(live)[key]; member != nil && !contained(member, other) && (key != "values" || !sameValues(member, other)) {
 				return false
 			}
 		}

@@ -69,7 +69,7 @@ func (p *planner) templateCandidates(changes []yamledit.Change) (candidates []ca
 	t := maskTemplate(content)
 	values, _ := yamledit.Documents([]byte(t.text))
 	for i, document := range values {
-		for _, form := range [][]yamledit.Change{changes, byPosition} {
+		for _, form := range [][]yamledit.Change{p.aroundActions(document, changes), byPosition} {
 			if render.Text(document, "kind") != p.target.Kind || !spelledOut(document, form) {
 				continue
 			}
@@ -80,6 +80,19 @@ func (p *planner) templateCandidates(changes []yamledit.Change) (candidates []ca
 		}
 	}
 	return candidates
+}
+
+// aroundActions restates a change of a string of values as a change of the template's own text for it, which may hold actions.
+func (p *planner) aroundActions(document any, changes []yamledit.Change) []yamledit.Change {
+	restated := slices.Clone(changes)
+	for i, c := range changes {
+		if inner := embeddedChanges(c, goal{path: c.Path}.in(p.object.Value)); inner != nil {
+			if text, err := yamledit.Apply([]byte(render.Text(document, c.Path...)), 0, inner...); err == nil {
+				restated[i].Value = string(text)
+			}
+		}
+	}
+	return restated
 }
 
 // spelledOut reports whether the way to each change is plain YAML. An empty key is one whose value an action writes.

@@ -235,3 +235,25 @@ func TestOnlyOneBranchIsEdited(t *testing.T) {
 		"a user on another branch still counts": {files: plain.with(files{"us.yaml": application("us", "app", "targetRevision: prod")}), owner: shop, refusal: "argocd/us in us.yaml, where the edit"},
 	})
 }
+
+func TestEditsThroughAChartOfApplications(t *testing.T) {
+	through := func(values, source, live, edit string) scenario {
+		return scenario{
+			files: chart.with(files{
+				"root.yaml": application("root", "apps"), "apps/Chart.yaml": chart["chart/Chart.yaml"], "apps/values.yaml": values, "eu.yaml": application("eu", "chart"),
+				"apps/templates/apps.yaml": "{{- range .Values.apps }}\n---\n" + application("{{ .name }}", "chart") + source + "{{- end }}\n",
+			}),
+			owner: application("shop", "chart") + live, edit: edit,
+		}
+	}
+	const two = "apps:\n  - name: other\n    helmValues: {count: 2}\n  - name: shop\n    helmValues: {count: 2} # enough\n"
+	const counted = "apps/values.yaml\n-    helmValues: {count: 2} # enough\n+    helmValues: {count: 3} # enough"
+	run(t, map[string]scenario{
+		"an entry's values":                      through(two, "    helm:\n      valuesObject: {{ toJson .helmValues }}\n", "    helm: {valuesObject: {count: 2}}\n", counted),
+		"an entry's values, written as a string": through(two, "    helm:\n      values: |\n        {{ toJson .helmValues }}\n", "    helm: {values: \"count: 2\"}\n", counted),
+		"a member that no entry has yet": through("apps:\n  - name: other\n  - name: shop\n", "    {{- with .tool }}{{ toYaml . | nindent 4 }}{{ end }}\n", "",
+			added("apps/values.yaml", "    tool:\n      helm:\n        valuesObject:\n          count: 3")),
+		"a string of values with an action in it": through("apps: [{name: shop}]\n", "    helm:\n      values: |\n        team: {{ .name }}\n        count: 2\n", "    helm: {values: \"team: shop\\ncount: 2\\n\"}\n",
+			"apps/templates/apps.yaml\n-        count: 2\n+        count: 3"),
+	})
+}

@@ -56,6 +56,9 @@ func guessValues(release *render.Release, target v1.ObjectRef, template string, 
 			s.byImage(key, render.Text(current), render.Text(g.value))
 		}
 	}
+	if len(changes) == 1 {
+		s.byEntry(release, target, template, current, changes[0])
+	}
 	slices.SortStableFunc(s.guesses, func(a, b guess) int { return cmp.Compare(b.score, a.score) })
 	seen := map[string]bool{}
 	for _, guess := range s.guesses {
