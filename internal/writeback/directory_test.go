@@ -258,3 +258,11 @@ func TestErrorsAreNotRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(application("eu", "app"), ""), "\x00") + "\x00"
+	run(t, map[string]scenario{
+		"a number in quotes":     {files: plain, owner: shop, fields: field("/spec/replicas", "2", `"3"`), refusal: "spec.replicas of type int32"},
+		"another user in UTF-16": {files: plain.with(files{"eu.yaml": utf16}), owner: shop, refusal: "Application argocd/eu"},
+	})
+}

@@ -1,11 +1,14 @@
 package writeback
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/patch"
@@ -138,4 +141,24 @@ func unseen(g goal, before, declared any) bool {
 func covers(path []string, live, declared any) bool {
 	text := func(value any) string { return patch.Lookup(map[string]any{"v": value}, "/v") }
 	return alike(path, declared, live, true) || live != nil && patch.Expresses(text(live), text(declared))
+}
+
+// checkTypes refuses a value that a built-in kind cannot hold. Without a cluster, no dry run has caught that.
+func (p *planner) checkTypes(goals []goal) error {
+	for _, g := range goals {
+		after, _ := applyAll(p.object.Value, g.changes(p.object.Value))
+		if err := misfit(render.Map(after)); err != nil && misfit(p.object.Value) == nil {
+			return refuse("The API server would reject the new %s of %s: %v.", g, p.target, err)
+		}
+	}
+	return nil
+}
+
+func misfit(object map[string]any) error {
+	typed, err := scheme.Scheme.New(refOfValue(object).GroupVersionKind())
+	if runtime.IsNotRegisteredError(err) {
+		return nil
+	}
+	text, errText := kjson.Marshal(object)
+	return cmp.Or(err, errText, kjson.Unmarshal(text, typed))
 }

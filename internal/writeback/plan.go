@@ -175,6 +175,9 @@ func (p *planner) plan(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := p.checkTypes(goals); err != nil {
+		return "", err
+	}
 	if goals, err = p.leaveToAutoscalers(ctx, goals); err != nil {
 		return "", err
 	}

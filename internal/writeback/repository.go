@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/countersign/countersign/internal/writeback/checkout"
@@ -118,6 +120,7 @@ func (r *repository) scan(name string) {
 		return
 	}
 	content, _ := r.tree.Read(name)
+	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content) // Argo CD reads UTF-16 too.
 	for document := range bytes.SplitSeq(content, []byte("\n---")) {
 		mentions := func(group []byte) bool { return bytes.Contains(document, group) }
 		if !slices.ContainsFunc(toolGroups, mentions) || mentions([]byte("\nkind: CustomResourceDefinition")) {

@@ -22,6 +22,7 @@ import (
 
 var (
 	valuesReference = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
+	separators      = strings.NewReplacer("-", "", "_", "")
 	fieldName       = regexp.MustCompile(`^[ -]*(\w+):`)
 )
 
@@ -135,9 +136,7 @@ func fieldOn(line string) string {
 	return ""
 }
 
-func squash(s string) string {
-	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(s))
-}
+func squash(s string) string { return strings.ToLower(separators.Replace(s)) }
 
 // add records a guess. Parents of the key that the target or the field mention make it likelier, and others less so.
 func (s *guesser) add(key []string, score int, changes ...yamledit.Change) {

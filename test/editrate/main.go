@@ -42,7 +42,8 @@ func main() {
 			log.Fatalf("%s: %v", clone.Name(), err)
 		}
 	}
-	fmt.Println("all:", total)
+	tried := total[proven] + total[refused] + total[failed] + total[wrong]
+	fmt.Printf("all: %v; %.1f%% of %d proven\n", total, 100*float64(total[proven])/float64(max(tried, 1)), tried)
 	if total[wrong] > 0 {
 		os.Exit(1)
 	}
