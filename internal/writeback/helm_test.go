@@ -309,3 +309,18 @@ func TestHelmUnderFluxWithoutTheCluster(t *testing.T) {
 		}),
 	})
 }
+
+func TestHelmFindsAWorkloadsOwnMap(t *testing.T) {
+	library := files{
+		"app/Chart.yaml": chart["chart/Chart.yaml"], "app/values.yaml": "controllers:\n  main:\n    containers: {app: {image: web}}\n",
+		"app/templates/all.yaml": `{{ range .Values.controllers }}{{ $pod := dict "metadata" (.pod | default dict) }}
+{{ dict "apiVersion" "apps/v1" "kind" "Deployment" "metadata" (dict "name" "web") "spec" (dict "replicas" (.replicas | default 2) "template" $pod) | toYaml }}
+{{ end }}`,
+	}
+	run(t, map[string]scenario{
+		"a field of the workload": {files: library, owner: shop, edit: "app/values.yaml\n+    replicas: 3"},
+		"a field of the pod": {
+			files: library, owner: shop, fields: field("/spec/template/metadata/annotations/a", "", `"b"`), edit: added("app/values.yaml", "    pod:\n      annotations:\n        a: b"),
+		},
+	})
+}

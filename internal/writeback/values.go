@@ -53,6 +53,7 @@ func guessValues(release *render.Release, target v1.ObjectRef, template string, 
 			s.byValue(key, old, changes[0].Value)
 		}
 		s.byValue(key, current, g.value)
+		s.byWorkload(key, whole)
 		if g.path[len(g.path)-1] == "image" {
 			s.byImage(key, render.Text(current), render.Text(g.value))
 		}
@@ -219,6 +220,25 @@ func (s *guesser) byName(key []string, c yamledit.Change, current any) {
 		s.asMap(key, score, path, c.Value)
 		s.add(key, score, yamledit.Change{Path: path, Value: c.Value, Remove: c.Remove})
 	}
+}
+
+// byWorkload guesses that a map with containers describes the target, as in library charts: the workload's
+// fields are its members, and the pod's are members of its pod. Its own name is often just "main".
+func (s *guesser) byWorkload(key []string, c yamledit.Change) {
+	if render.Map(render.Map(s.values, key...), "containers") == nil || len(c.Path) < 2 || c.Path[0] != "spec" {
+		return
+	}
+	rest := c.Path[1:]
+	if len(rest) > 2 && rest[0] == "template" {
+		if rest = rest[2:]; rest[0] != "containers" && rest[0] != "initContainers" {
+			rest = slices.Concat([]string{"pod"}, rest)
+		}
+	}
+	score := 4
+	if strings.Contains(s.context, squash(key[len(key)-1])) {
+		score += 2
+	}
+	s.add(key, score, yamledit.Change{Path: s.follow(key, rest), Value: c.Value, Remove: c.Remove})
 }
 
 // asMap guesses that a chart makes a list of names and values, such as env, from a map.

@@ -106,7 +106,9 @@ func (r *repository) findRoots() {
 		for i, o := range r.declared[name] {
 			if isOwner(o) && text(o, "kind") != "HelmRelease" && (text(o, "kind") != "Kustomization" || members(o, "spec.sourceRef") != nil) {
 				candidates = append(candidates, root{name, i})
-				inputs[root{name, i}] = rendering{inputs: r.inputsOf(o)}
+				if text(o, "spec.sourceRef.kind") != "OCIRepository" || pathOf(o) != "." { // That is the root of someone else's artifact.
+					inputs[root{name, i}] = rendering{inputs: r.inputsOf(o)}
+				}
 			}
 		}
 	}
