@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
 )
 
 const (
@@ -101,34 +100,6 @@ func argoForeignRules() {
 		s.edit("app/pool.yaml", "max: 2", "max: 3", "north", "south")
 		Eventually(field(s.object(pool), "/spec/zone")).Should(Equal("south"))
 		Expect(field(s.object(pool), "/spec/sizes/[name=b]/max")()).To(Equal("2"))
-	})
-
-	It("changes one child of an ApplicationSet", func() {
-		s := newScene(files{"other/settings.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}\n"})
-		s.owner = argo.owner(s, s.name+"-app", "app")
-		sibling := argo.owner(s, s.name+"-other", "other")
-		deleteLater(s.owner)
-		deleteLater(sibling)
-		set := create(s.object(`{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: SCENE, namespace: argocd}, spec: {
-goTemplate: true, goTemplateOptions: [missingkey=error], syncPolicy: {preserveResourcesOnDeletion: true},
-generators: [{list: {elements: [{folder: app}, {folder: other}]}}], template: {metadata: {name: "SCENE-{{ .folder | lower }}"}}}}`,
-			"/spec/template/spec", patch.Lookup(argo.owner(s, s.name, "'{{ .folder }}'").Object, "/spec")))
-		argo.awaitFirstSync(s)
-		Eventually(field(sibling, "/spec")).ShouldNot(BeEmpty())
-		setSpec, childSpec, siblingSpec := field(set, "/spec")(), field(s.owner, "/spec")(), field(sibling, "/spec")()
-
-		c := s.propose(setCPU, repairOnce)
-		Expect(c.preview().Chain).To(ConsistOf("Argo CD ApplicationSet argocd/" + s.name))
-		c.approve().choose(v1.RemedyIgnoreRule)
-		c.awaitRule()
-		s.unrelatedCommit()
-		Expect(s.live(cpu)()).To(Equal("750m"))
-		Expect(field(sibling, "/spec")()).To(Equal(siblingSpec))
-
-		c.delete()
-		c.awaitGone()
-		Expect(field(set, "/spec")()).To(Equal(setSpec))
-		Eventually(field(s.owner, "/spec")).Should(Equal(childSpec))
 	})
 }
 

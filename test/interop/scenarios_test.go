@@ -157,6 +157,41 @@ func scenarios(t tool) {
 		Eventually(s.live(tier)).Should(Equal("silver"))
 	})
 
+	It("keeps a rule to one field of a cluster-scoped custom resource", func() {
+		const pool = "apiVersion: SCENE.example.com/v1\nkind: Pool\nmetadata: {name: SCENE}\nspec: {limits: {cpu: 100, memory: 1Gi}, zones: [north]}\n"
+		s := newScene(files{"app/pool.yaml": pool})
+		crd := create(s.object(poolCRD, "/spec/scope", "Cluster"))
+		Eventually(field(crd, "/status/conditions/[type=Established]/status")).Should(Equal("True"))
+		t.manage(s, "app")
+		live := s.object(pool)
+		Eventually(field(live, "/spec")).ShouldNot(BeEmpty())
+		c := s.propose(`namespace: ""`, `targetRef: {apiVersion: SCENE.example.com/v1, kind: Pool, name: SCENE}`, `patch: {spec: {limits: {cpu: 200}}}`, repairOnce).approve()
+		c.choose(v1.RemedyIgnoreRule)
+		c.awaitRule()
+		s.edit("app/pool.yaml", "1Gi", "2Gi", "north", "south")
+		Eventually(field(live, "/spec")).Should(MatchJSON(`{"limits":{"cpu":200,"memory":"2Gi"},"zones":["south"]}`))
+		c.delete()
+		Eventually(field(live, "/spec/limits/cpu")).Should(Equal("100"))
+	})
+
+	It("loses a rule with the patch that a newer one supersedes, and takes the newer one's", func() {
+		s := t.manage(newScene(), "app")
+		spec := field(s.owner, "/spec")()
+		older := s.propose(setTier, repairOnce).approve()
+		older.choose(v1.RemedyIgnoreRule)
+		older.awaitRule()
+		newer := s.propose(`patch: {metadata: {labels: {example.com/tier: platinum}}}`, repairOnce).approve()
+		older.awaitReady(v1.ReasonSuperseded)
+		newer.awaitConflict(metav1.ConditionTrue, "")
+		newer.choose(v1.RemedyIgnoreRule)
+		newer.awaitRule()
+		s.unrelatedCommit()
+		Expect(s.live(tier)()).To(Equal("platinum"))
+		newer.delete()
+		newer.awaitGone()
+		Expect(field(s.owner, "/spec")()).To(Equal(spec))
+	})
+
 	It("takes a rule by pull request where the owner lives in Git, and loses it the same way", func() {
 		s := newScene()
 		root := t.manageFromGit(s)
