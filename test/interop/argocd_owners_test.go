@@ -61,13 +61,18 @@ func argoOwners() {
 		c.awaitReady(v1.ReasonApplied)
 	})
 
-	It("removes an added field under Replace=true", func() {
+	It("removes an added field under Replace=true, unless a rule covers it", func() {
 		s := argo.manage(newScene(), "app", "/spec/syncPolicy/syncOptions", "[Replace=true]")
 		c := s.propose(`patch: {metadata: {labels: {added: here}}}`)
 		Expect(c.preview().Conflict).To(Equal(metav1.ConditionTrue))
 		c.approve().awaitReady(v1.ReasonApplied)
 		s.unrelatedCommit()
 		Expect(s.live("/metadata/labels/added")()).To(BeEmpty())
+
+		c.choose(v1.RemedyIgnoreRule)
+		c.awaitRule()
+		s.unrelatedCommit()
+		Expect(s.live("/metadata/labels/added")()).To(Equal("here"))
 	})
 
 	It("renders a Helm value from a second source to the approved value", func() {

@@ -48,6 +48,33 @@ func argoRules(t tool) {
 		Expect(field(s.owner, "/spec")()).To(Equal(spec))
 	})
 
+	It("applies Git's changes to the rest of a list that has a field under a rule", func() {
+		const env = containers + "/[name=app]/env"
+		const variables = "          env:\n            - {name: LEVEL, value: info}\n            - {name: REGION, value: north}\n"
+		manifest := strings.NewReplacer("image: app:1\n", "image: app:1\n"+variables, "  namespace: SCENE\n", "").Replace(webManifest)
+		s := t.manage(newScene(files{webFile: manifest}), "app")
+		c := s.propose(`jsonPatch: [{op: replace, path: /spec/template/spec/containers/0/env/@/value, selector: 'item.name == "LEVEL"', value: debug}]`, repairOnce).approve()
+		c.choose(v1.RemedyIgnoreRule)
+		c.awaitRule()
+		s.unrelatedCommit("value: north}\n", "value: south}\n            - {name: ZONE, value: a}\n", proxyContainer, proxyContainer+"        - {name: logs, image: \"logs:1\"}\n")
+		Expect(s.live(env)()).To(MatchJSON(`[{"name":"LEVEL","value":"debug"},{"name":"REGION","value":"south"},{"name":"ZONE","value":"a"}]`))
+		Expect(s.live(containers + "/[name=logs]/image")()).To(Equal("logs:1"))
+		s.unrelatedCommit("            - {name: REGION, value: south}\n", "")
+		Expect(s.live(env)()).To(MatchJSON(`[{"name":"LEVEL","value":"debug"},{"name":"ZONE","value":"a"}]`))
+		s.unrelatedCommit("            - {name: LEVEL, value: info}\n", "")
+		Expect(s.live(env)()).To(MatchJSON(`[{"name":"ZONE","value":"a"}]`))
+	})
+
+	It("keeps a container's deleted field away under a rule", func() {
+		s := t.manage(newScene(files{webFile: strings.Replace(webManifest, "image: app:1\n", "image: app:1\n          workingDir: /srv\n", 1)}), "app")
+		c := s.propose(`jsonPatch: [{op: remove, path: /spec/template/spec/containers/@/workingDir, selector: 'item.name == "app"'}]`, repairOnce).approve()
+		c.choose(v1.RemedyIgnoreRule)
+		c.awaitRule()
+		s.unrelatedCommit("memory: 64Mi", "memory: 96Mi")
+		Expect(s.live(containers + "/[name=app]")()).To(And(ContainSubstring("96Mi"), Not(ContainSubstring("workingDir"))))
+		c.expectUndisturbed()
+	})
+
 	It("removes a container that has a field under a rule", func() {
 		s := t.manage(newScene(), "app")
 		c := s.propose(setCPU, repairOnce).approve()

@@ -70,6 +70,26 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 		Expect(field(dot, "/data/level")()).To(Equal("debug"))
 	})
 
+	It("takes a rule by pull request where it applies itself, as after a bootstrap", func() {
+		const ownFile = "app/sync.yaml"
+		s := newScene()
+		s.owner = flux.owner(s, s.name, "app")
+		s.commit(files{ownFile: asYAML(s.owner)})
+		create(s.owner)
+		flux.awaitFirstSync(s)
+		c := s.propose(setTier, repairOnce).approve()
+		c.choose(v1.RemedyIgnoreRule)
+		s.merge(github.Squash)
+		c.awaitRule()
+		s.unrelatedCommit()
+		Expect(s.live(tier)()).To(Equal("gold"))
+
+		c.delete()
+		s.merge(github.Squash)
+		Expect(s.file(ownFile)).To(Equal(asYAML(s.owner)))
+		Eventually(s.live(tier)).Should(Equal("bronze"))
+	})
+
 	It("goes on applying when Git drops a field that is under a rule", func() {
 		s := flux.manage(newScene(), "app")
 		c := s.propose(setTier, repairOnce).approve()

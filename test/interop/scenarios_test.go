@@ -133,7 +133,11 @@ func scenarios(t tool) {
 		By("having Git adopt the label and drop it, which server-side apply cannot do while the patch co-owns it")
 		s.unrelatedCommit(tierLine, tierLine+"    added: here\n")
 		s.unrelatedCommit("    added: here\n", "")
-		Expect(s.live("/metadata/labels/added")() == "here").To(Equal(t.serverSide))
+		left := ""
+		if t.serverSide {
+			left = "here"
+		}
+		Expect(s.live("/metadata/labels/added")()).To(Equal(left))
 	})
 
 	It("keeps a patch under an ignore rule through an unrelated commit, until the patch is deleted", func() {
