@@ -180,7 +180,7 @@ func TestErrors(t *testing.T) {
 		"is not a Proposal": web,
 		"spec.patch":        strings.Replace(scale, "  patch: {spec: {replicas: 3}}\n", "", 1),
 		"Secret":            strings.Replace(scale, "apps/v1, kind: Deployment", "v1, kind: Secret", 1),
-		"no patches":        proposal[:strings.Index(proposal, "  patches")],
+		"no patches":        strings.Split(proposal, "  patches")[0],
 		"needs apiVersion":  proposal + "  objects: [{kind: ConfigMap}]\n",
 	} {
 		c.plan(patch, 1, says)

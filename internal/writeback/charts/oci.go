@@ -52,11 +52,15 @@ func (c *Client) fromRegistry(ctx context.Context, base *url.URL, ref Ref) ([]by
 	return nil, errors.New("the artifact is not a Helm chart")
 }
 
-// resolveTag turns a range into a tag. A tag cannot hold a +, so Helm writes _ for it.
-func resolveTag(ctx context.Context, repository *remote.Repository, version string) (string, error) {
+func isRange(version string) bool {
 	_, notExact := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
 	_, notRange := semver.NewConstraint(version)
-	if version != "" && (notExact == nil || notRange != nil) {
+	return notExact != nil && notRange == nil
+}
+
+// resolveTag turns a range into a tag. A tag cannot hold a +, so Helm writes _ for it.
+func resolveTag(ctx context.Context, repository *remote.Repository, version string) (string, error) {
+	if version != "" && !isRange(version) {
 		return strings.ReplaceAll(version, "+", "_"), nil
 	}
 	tags, err := registry.Tags(ctx, repository)

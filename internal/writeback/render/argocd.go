@@ -68,11 +68,11 @@ func (r *Renderer) applicationTool(app *unstructured.Unstructured, s *Source, sp
 	explicit := spec["helm"] != nil || spec["kustomize"] != nil || spec["directory"] != nil
 	switch {
 	case Text(spec, "chart") != "", r.chartElsewhere(spec) != nil, spec["helm"] != nil, !explicit && s.Dir != "" && IsChart(s.tree, s.Dir):
-		s.Type, s.Options = Helm, append(at, "helm")
+		s.Type, s.Options = Helm, slices.Concat(at, []string{"helm"})
 		r.applicationRelease(app, s, spec)
 	case s.Dir == "":
 	case spec["kustomize"] != nil, !explicit && KustomizationFile(s.tree, s.Dir) != "":
-		s.Type, s.Options = Kustomize, append(at, "kustomize")
+		s.Type, s.Options = Kustomize, slices.Concat(at, []string{"kustomize"})
 		s.fail(s.applicationOverrides(Map(spec, "kustomize"), buildEnvironment(app, spec)))
 	default:
 		s.fail(s.applicationFiles(Map(spec, "directory")))

@@ -77,7 +77,7 @@ func (s *sandbox) ReadFile(name string) ([]byte, error) {
 	}
 	var k types.Kustomization
 	if !IsKustomization(name) || k.Unmarshal(content) != nil {
-		return content, nil
+		return content, nil //nolint:nilerr // Kustomize parses it the same way, and reports what is wrong.
 	}
 	name = strings.TrimPrefix(filepath.ToSlash(name), mount+"/")
 	if err := s.vet(path.Dir(name), k); err != nil {

@@ -116,7 +116,7 @@ func TestAnyChangeReadsBackAndRepeatsAsNothing(t *testing.T) {
 		if bytes.Contains(text, []byte("\r\n")) && bytes.Count(edited, []byte("\n")) != bytes.Count(edited, []byte("\r\n")) {
 			fail("mixes line ends: %q", edited)
 		}
-		if c.Path[0] != "first" && !bytes.HasPrefix(edited, text[:bytes.Index(text, []byte("stays"))]) {
+		if c.Path[0] != "first" && !bytes.HasPrefix(edited, bytes.Split(text, []byte("stays"))[0]) {
 			fail("changes what comes before:\n%s", edited)
 		}
 		if again, err := yamledit.Apply(edited, 0, c); !c.Remove && (err != nil || !bytes.Equal(again, edited)) {

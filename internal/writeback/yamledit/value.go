@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// End, as the last segment of a path, stands for a new last item of a list.
+// End stands for a new last item of a list, as the last segment of a path.
 const End = "-"
 
 // Change sets or removes one value of a document.
