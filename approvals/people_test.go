@@ -42,7 +42,8 @@ func TestAProposerIsKnownUnderTheClustersNameForThem(t *testing.T) {
 		"webdev@example.com": false, "system:serviceaccount:agents:dev": false,
 	} {
 		g, proposer := NewWithT(t), v1alpha1.Proposer{Username: name}
-		g.Expect(reasonOf(authorise(Request{Who: who}, proposer, coverage)) == ReasonOwnProposal).To(Equal(own), name)
+		refusedAsOwn := reasonOf(authorise(Request{Who: who}, proposer, coverage)) == ReasonOwnProposal
+		g.Expect(refusedAsOwn).To(Equal(own), name)
 		g.Expect(access(who, proposer, coverage, nil)).To(Equal(Access{See: true, Approve: !own}), name)
 	}
 	who.Groups = nil

@@ -135,5 +135,5 @@ const (
 	AnnotationKubexPauseUntil = "rightsizing.kubex.ai/pause-until"
 )
 
-// LabelAggregate, set to "true" on a ClusterRole, gives the controller that role's rights over targets.
+// LabelAggregate gives the controller the rights of each ClusterRole on which it is "true".
 const LabelAggregate = "countersign.dev/aggregate-to-controller"

@@ -158,7 +158,8 @@ func await(p v1alpha1.Patch, row string) *v1alpha1.PatchStatus {
 		ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 		g.Expect(ready).NotTo(BeNil())
 		g.Expect(strings.TrimSpace(fmt.Sprint(status.State, " ", ready.Reason, " ", status.Outcome))).To(Equal(row), status.Reason)
-		g.Expect(ready.Status == metav1.ConditionTrue).To(Equal(status.Outcome == v1alpha1.OutcomeSuccess))
+		isReady := ready.Status == metav1.ConditionTrue
+		g.Expect(isReady).To(Equal(status.Outcome == v1alpha1.OutcomeSuccess))
 		g.Expect([]int64{status.ObservedGeneration, ready.ObservedGeneration}).To(HaveEach(p.GetGeneration()))
 	}).Should(Succeed())
 	return p.GetStatus()

@@ -98,7 +98,7 @@ var _ = Describe("an export", func() {
 			for at := 0; at < len(whole)-1; at += 1 + random.IntN(4) {
 				changed := []byte(whole)
 				changed[at] ^= 1 << random.IntN(7)
-				fault(string(changed))
+				Expect(fault(string(changed)).Line).To(BeNumerically(">", 0))
 				if at > len(`{"header":`) {
 					Expect(fault(whole[:at]).Problem).To(HavePrefix("the tail is missing"), whole[:at])
 				}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -78,7 +78,7 @@ func validateTarget(ref v1alpha1.TargetRef, at *field.Path) (errs field.ErrorLis
 	if version, err := schema.ParseGroupVersion(ref.APIVersion); err != nil || version.Version == "" {
 		errs = append(errs, field.Invalid(at.Child("apiVersion"), ref.APIVersion, "must be a version or group/version, such as v1 or apps/v1"))
 	}
-	for _, problem := range path.IsValidPathSegmentName(ref.Name) {
+	for _, problem := range content.IsPathSegmentName(ref.Name) {
 		errs = append(errs, field.Invalid(at.Child("name"), ref.Name, problem))
 	}
 	if ref.Subresource != "" && (ref.Subresource != "resize" || ref.APIVersion != "v1" || ref.Kind != "Pod") {

@@ -71,7 +71,7 @@ func credentialsInUse() (spellings []string) {
 			if token := regexp.MustCompile(`"refreshToken":"([^"]+)"`).FindSubmatch(value); token != nil {
 				spellings = append(spellings, string(token[1]))
 			} else if !strings.HasSuffix(entry, ".pub") && !strings.HasSuffix(entry, ".crt") {
-				spellings = append(spellings, string(value), base64.RawStdEncoding.EncodeToString(value), hex.EncodeToString(value), fmt.Sprint(value))
+				spellings = append(spellings, string(value), base64.RawStdEncoding.EncodeToString(value), hex.EncodeToString(value), fmt.Sprintf("%d", value))
 			}
 		}
 	}
