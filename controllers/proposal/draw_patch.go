@@ -108,6 +108,9 @@ func (r *Reconciler) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, 
 		}
 		preview.Supersedes = append(preview.Supersedes, other.Ref())
 		preview.Warnings = append(preview.Warnings, fmt.Sprintf("Approval retires %s, which holds some of these fields. Its other fields are then no longer watched.", other.Ref()))
+		if gitOps := other.GetStatus().GitOps; gitOps != nil && len(gitOps.Rules) > 0 {
+			preview.Warnings = append(preview.Warnings, fmt.Sprintf("The ignore rule of %s goes with it, so the GitOps owner may then revert this change.", other.Ref()))
+		}
 	}
 	return nil
 }
