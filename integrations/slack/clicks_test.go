@@ -239,7 +239,7 @@ var _ = Describe("A click", func() {
 		defer elsewhere.Close()
 		interaction := approve("approver2")
 		interaction.Payload["response_url"] = elsewhere.URL + "/"
-		Expect(w.send(interaction)).To(HavePrefix("Approved."))
+		Expect(w.send(interaction)).To(And(HavePrefix("Approved."), HaveSuffix("This answers your click on %s", p.Name)))
 		Expect(requests.Load()).To(BeZero())
 	})
 

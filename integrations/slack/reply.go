@@ -3,6 +3,7 @@ package slack
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -66,7 +67,7 @@ func (in *Interactions) reply(ctx context.Context, userID string, c click, a ans
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	for try := 1; ; try++ {
-		err := in.whisper(ctx, userID, c, say(a.spans...))
+		err := in.whisper(ctx, userID, c, a.spans)
 		if err == nil {
 			return
 		}
@@ -87,7 +88,8 @@ func (in *Interactions) reply(ctx context.Context, userID string, c click, a ans
 
 // whisper prefers the response URL, which needs no token and reaches people from other workspaces.
 // That lapses after half an hour, which a dialog can outlast.
-func (in *Interactions) whisper(ctx context.Context, userID string, c click, m message) error {
+func (in *Interactions) whisper(ctx context.Context, userID string, c click, spans []span) error {
+	m := say(spans...)
 	if in.Client.owns(c.ResponseURL) && slack.PostWebhookCustomHTTPContext(ctx, c.ResponseURL, in.Client.http, &slack.WebhookMessage{
 		Text: m.Text, Blocks: &slack.Blocks{BlockSet: m.Blocks}, ResponseType: slack.ResponseTypeEphemeral,
 		ReplaceOriginal: false, UnfurlLinks: new(false), UnfurlMedia: new(false),
@@ -98,6 +100,17 @@ func (in *Interactions) whisper(ctx context.Context, userID string, c click, m m
 	if err != nil {
 		return err
 	}
+	// This one lands at the foot of the channel, where it could be taken for the answer to another click.
+	if request, err := parseButton(c.ActionID, c.Value); err == nil {
+		m = say(append(slices.Clip(spans), plain(" This answers your click on "), code(subjectName(request)))...)
+	}
 	ts, err := app.PostEphemeralContext(ctx, c.Channel, userID, m.options()...)
 	return check("chat.postEphemeral", err, ts != "")
+}
+
+func subjectName(request approvals.Request) string {
+	if request.Patch != nil {
+		return request.Patch.Name
+	}
+	return request.Proposal.Name
 }

@@ -37,6 +37,7 @@ type click struct {
 	trigger   string
 	user      User
 	message   Message
+	value     string
 	at        time.Time
 	ts        string
 	responses int
@@ -100,7 +101,7 @@ func (s *Server) Interaction(userName string, m Message, button Button) (Interac
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := &click{trigger: rand.Text(), user: user, message: m, at: time.Now(), ts: s.nextTS()}
+	c := &click{trigger: rand.Text(), user: user, message: m, value: button.Value, at: time.Now(), ts: s.nextTS()}
 	s.clicks[c.trigger] = c
 	payload := basePayload("block_actions", user, TeamID)
 	payload["trigger_id"] = c.trigger
@@ -153,9 +154,15 @@ func (s *Server) Send(ctx context.Context, i Interaction) (Reply, error) {
 
 func (s *Server) replyTo(c *click) *ephemeral {
 	for _, e := range s.ephemerals {
-		if e.click == c || e.click == nil && e.to == c.user.ID && e.Channel == c.message.Channel && e.TS > c.ts {
+		if e.click == c || e.click == nil && e.to == c.user.ID && e.Channel == c.message.Channel && e.TS > c.ts && c.mayBeAnswered(e.Plain()) {
 			return e
 		}
 	}
 	return nil
+}
+
+// mayBeAnswered reads a loose message as a person would: one that names another card's subject is not for this click.
+func (c *click) mayBeAnswered(text string) bool {
+	_, subject, named := strings.Cut(text, "This answers your click on ")
+	return !named || slices.Contains(strings.Split(c.value, "|"), subject)
 }
