@@ -81,6 +81,10 @@ func (r *Reconciler) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Pa
 	for _, path := range slices.Sorted(maps.Keys(scaled)) {
 		preview.Warnings = append(preview.Warnings, fmt.Sprintf("An autoscaler (%s) sets %s. It may change the value again, and Countersign will not fight it.", scaled[path], path))
 	}
+	if ref.Subresource != "" {
+		preview.GitOps = new(gitops.Resize())
+		return nil
+	}
 	ownership, err := r.Owners.Assess(ctx, live, plan.Fields)
 	if err != nil {
 		return fmt.Errorf("finding the GitOps owner of %s: %w", ref, err)

@@ -77,7 +77,8 @@ func (r *Reconciler) judge(ctx context.Context, patch v1.Patch, state *v1.GitOps
 	case err != nil:
 		return metav1.Condition{}, err
 	case patch.Target().Subresource != "":
-		return verdict(metav1.ConditionFalse, gitops.ReasonNoConflict, "GitOps tools do not write a Pod's resize subresource."), nil
+		resize := gitops.Resize()
+		return verdict(resize.Conflict, resize.Reason, resize.Message), nil
 	}
 	policies := r.Policies
 	policies.Reader = r.cache

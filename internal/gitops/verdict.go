@@ -25,6 +25,11 @@ func Unsure(field v1.FieldChange, message string) v1.FieldVerdict {
 	return v1.FieldVerdict{Path: field.Path, Reverts: metav1.ConditionUnknown, Message: message}
 }
 
+// Resize is the verdict on a write to a Pod's resize subresource, whoever manages the Pod.
+func Resize() v1.Ownership {
+	return v1.Ownership{Conflict: metav1.ConditionFalse, Reason: ReasonNoConflict, Message: "GitOps tools do not write a Pod's resize subresource."}
+}
+
 // Assess judges each field that the patch names. Side effects follow the fields that cause them.
 func (f *Found) Assess(live *unstructured.Unstructured, fields []v1.FieldChange) v1.Ownership {
 	ownership := v1.Ownership{Owner: new(f.Owner), Chain: f.Chain(), Windows: f.Windows}
