@@ -2,10 +2,7 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"testing"
 	"time"
 
@@ -44,15 +41,11 @@ func TestEndToEnd(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx SpecContext) {
 	bin = GinkgoT().TempDir()
-	args := []string{"build", "-o", bin}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	output, err := exec.Command("go", append(args, "../../cmd/countersign", "../../cmd/sandbox")...).CombinedOutput()
-	Expect(err).NotTo(HaveOccurred(), string(output))
+	program, err := sandbox.Build(ctx, bin, "../../cmd/sandbox")
+	Expect(err).NotTo(HaveOccurred())
 
 	box, err = sandbox.Start(ctx, sandbox.Options{
-		Dir: GinkgoT().TempDir(), Program: filepath.Join(bin, "countersign"),
+		Dir: GinkgoT().TempDir(), Program: program,
 		Flags: []string{"--max-open-proposals=25"},
 		Slack: slack.Config{Speed: 100, Deadline: 30 * time.Second},
 		// Narrow rights over targets show that the shipped roles are enough for everything else.

@@ -6,16 +6,21 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 )
 
-// Build compiles countersign into a folder, with the race detector if this program has it, and returns its path.
-func Build(ctx context.Context, dir string) (string, error) {
-	args := []string{"build", "-o", dir + string(filepath.Separator)}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+// Build compiles countersign, and any other packages given, into a folder, and returns countersign's path.
+// It takes this program's race detector and tags, so that the compiled packages are reused.
+func Build(ctx context.Context, dir string, others ...string) (string, error) {
+	// Debugging information would double the time to link.
+	args := []string{"build", "-ldflags=-w", "-o", dir + string(filepath.Separator)}
+	info, _ := debug.ReadBuildInfo()
+	for _, setting := range info.Settings {
+		if setting.Key == "-race" || setting.Key == "-tags" {
+			args = append(args, setting.Key+"="+setting.Value)
+		}
 	}
-	if output, err := exec.CommandContext(ctx, "go", append(args, "github.com/countersign/countersign/cmd/countersign")...).CombinedOutput(); err != nil {
+	args = append(append(args, "github.com/countersign/countersign/cmd/countersign"), others...)
+	if output, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building countersign: %w\n%s", err, output)
 	}
 	return filepath.Join(dir, "countersign"), nil

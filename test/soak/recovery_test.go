@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -89,7 +90,9 @@ var _ = It("continues the log from a backup in a new cluster, where nothing appl
 	copied := byTool.patch()
 	status := copied.Status
 
-	fresh := start(sandbox.Options{}, func(w *world) {
+	// Acting as the server stands for restoring before the webhook exists.
+	restoring := rbacv1.PolicyRule{APIGroups: []string{"countersign.dev"}, Resources: []string{"approvalpolicies"}, Verbs: []string{"create"}}
+	fresh := start(sandbox.Options{Targets: []rbacv1.PolicyRule{restoring}}, func(w *world) {
 		w.kubectl(signingKeys, "create", "--filename", "-")
 		w.kubectl(log, "create", "--filename", "-", asServer)
 		w.kubectl(policies, "create", "--filename", "-", asServer)

@@ -69,7 +69,7 @@ func start(options sandbox.Options, prepare func(*world)) *world {
 	GinkgoHelper()
 	w := &world{}
 	options.Dir, options.Program, options.Slack = GinkgoT().TempDir(), program, slack.Config{Speed: 20, Deadline: 30 * time.Second}
-	options.Targets = []rbacv1.PolicyRule{{APIGroups: []string{"example.com"}, Resources: []string{"dials"}, Verbs: []string{"get", "list", "watch", "patch"}}}
+	options.Targets = append(options.Targets, rbacv1.PolicyRule{APIGroups: []string{"example.com"}, Resources: []string{"dials"}, Verbs: []string{"get", "list", "watch", "patch"}})
 	options.BeforeServer = func(s *sandbox.Sandbox) error {
 		w.Sandbox, w.admin = s, s.Cluster.Client
 		// From here on a failed assertion would leave the API server running.
