@@ -45,7 +45,7 @@ func (p Public) Verify(purpose string, payload []byte, signature v1alpha1.Signat
 	if len(key) != ed25519.PublicKeySize {
 		return fmt.Errorf("%w: key %q is unknown", ErrInvalid, signature.KeyID)
 	}
-	value, err := base64.StdEncoding.DecodeString(signature.Value)
+	value, err := base64.StdEncoding.Strict().DecodeString(signature.Value)
 	if err != nil || !ed25519.Verify(key, message(purpose, payload), value) {
 		return ErrInvalid
 	}

@@ -93,7 +93,10 @@ var _ = Describe("the keys", func() {
 		Expect(ring.Verify(ctx, purpose, []byte("other"), signature)).To(MatchError(keys.ErrInvalid))
 		Expect(ring.Verify(ctx, "other", payload, signature)).To(MatchError(keys.ErrInvalid))
 		Expect(ring.Verify(ctx, purpose+"p", payload[1:], signature)).To(MatchError(keys.ErrInvalid))
-		for _, wrong := range []v1alpha1.Signature{{}, {KeyID: "unknown", Value: signature.Value}, {KeyID: signature.KeyID, Value: "not base64"}} {
+		// The last digit has four bits that stand for nothing.
+		padded := []byte(signature.Value)
+		padded[len(padded)-3]++
+		for _, wrong := range []v1alpha1.Signature{{}, {KeyID: signature.KeyID, Value: string(padded)}, {KeyID: "unknown", Value: signature.Value}, {KeyID: signature.KeyID, Value: "not base64"}} {
 			Expect(ring.Verify(ctx, purpose, payload, wrong)).To(MatchError(keys.ErrInvalid))
 		}
 	})
