@@ -155,6 +155,11 @@ func TestNoRuleWhereItWouldMisbehave(t *testing.T) {
 	}
 }
 
+func TestNoRuleOverASectionThatIsAlreadyGone(t *testing.T) {
+	_, err := owner(t, app()).Ignore(web(), []v1.FieldChange{{Path: "/metadata/labels"}}, nil)
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("would give away")))
+}
+
 func TestWakesAndPickUp(t *testing.T) {
 	g := NewWithT(t)
 	global := settings(`{resource.customizations.ignoreDifferences.all: "managedFieldsManagers: [hpa]", resource.customizations.ignoreDifferences.batch_Job: "jsonPointers: [/spec]"}`)

@@ -84,13 +84,13 @@ func (f *Found) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange,
 }
 
 // tooWide reports whether a field is no leaf: it is an object, a list that is merged item by item, a whole item,
-// or in an item that is not known yet.
+// or in an item that is not known yet. A field with no value before or after could be any of these.
 func tooWide(live *unstructured.Unstructured, field v1.FieldChange) bool {
 	opens := func(bracket string) bool {
 		return strings.HasPrefix(field.Before, bracket) || strings.HasPrefix(field.After, bracket)
 	}
 	steps := Steps(live, field.Path+"/[name=any]")
-	return len(steps) < 2 || opens("{") || opens("[") && steps[len(steps)-1].Merged || steps[len(steps)-2].Item || strings.Contains(field.Path+"/", "/@/")
+	return len(steps) < 2 || field.Before+field.After == "" || opens("{") || opens("[") && steps[len(steps)-1].Merged || steps[len(steps)-2].Item || strings.Contains(field.Path+"/", "/@/")
 }
 
 // Unignore plans the removal of a rule, of those that go along with it and of nothing else, or returns a *Refusal.
