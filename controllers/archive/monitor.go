@@ -24,6 +24,8 @@ const (
 	admissionAge = 5 * time.Second
 	// measureTimeout is well within the time that the API server gives a webhook.
 	measureTimeout = 5 * time.Second
+	// unchanged accepts a measurement of any age.
+	unchanged = time.Duration(math.MaxInt64)
 	// warnInterval is how often the log repeats a warning.
 	warnInterval = time.Hour
 )
@@ -43,6 +45,7 @@ type Monitor struct {
 	mu       sync.Mutex
 	backlog  audit.Backlog
 	measured time.Time
+	failed   bool
 }
 
 // NeedLeaderElection implements manager.LeaderElectionRunnable.
@@ -61,7 +64,7 @@ func (m *Monitor) Start(ctx context.Context) error {
 			// The ring remembers its key for a minute, so one look may be too early.
 			lookAgain = !m.checkKey(ctx) || changed && !first
 		}
-		maxAge := time.Duration(math.MaxInt64)
+		maxAge := unchanged
 		if exported, appended := ledger.changed(ctx), segments.changed(ctx); exported || appended || lookAgain {
 			maxAge = 0
 		}
@@ -101,13 +104,16 @@ func (m *Monitor) Admit(ctx context.Context) (warning string, refused bool) {
 func (m *Monitor) measure(ctx context.Context, maxAge time.Duration) audit.Backlog {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if maxAge == unchanged && m.failed {
+		maxAge = 0
+	}
 	if maxAge > 0 && m.Clock.Since(m.measured) < maxAge {
 		return m.backlog
 	}
 	limited, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
 	backlog, err := m.Log.Backlog(limited)
-	m.measured = m.Clock.Now()
+	m.measured, m.failed = m.Clock.Now(), err != nil
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, keys.ErrMissing) {
 			log.FromContext(ctx).Error(err, "measuring the audit log's backlog")

@@ -46,10 +46,14 @@ var _ = Describe("the monitor", func() {
 
 	It("asks the API server nothing while its watches are quiet, and still follows the log and the export", func(ctx context.Context) {
 		var reads atomic.Int32
+		var failOnce atomic.Bool
 		watcher := k8s.(client.WithWatch)
 		counted := interceptor.NewClient(watcher, interceptor.Funcs{
 			Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
 				reads.Add(1)
+				if _, isLedger := object.(*corev1.ConfigMap); isLedger && failOnce.Swap(false) {
+					return context.DeadlineExceeded
+				}
 				return c.Get(ctx, key, object, options...)
 			},
 		})
@@ -63,6 +67,7 @@ var _ = Describe("the monitor", func() {
 		Expect(reads.Load()).To(Equal(before))
 
 		aMinuteLater := func() float64 { pass(time.Minute); return value(backlogSegments) }
+		failOnce.Store(true)
 		write(ctx, 1, "b")
 		Eventually(aMinuteLater).Should(BeEquivalentTo(2))
 		elsewhere := exporter(GinkgoT().TempDir())
