@@ -156,7 +156,12 @@ func TestNoRuleWhereItWouldMisbehave(t *testing.T) {
 }
 
 func TestNoRuleOverASectionThatIsAlreadyGone(t *testing.T) {
-	_, err := owner(t, app()).Ignore(web(), []v1.FieldChange{{Path: "/metadata/labels"}}, nil)
+	live := web()
+	annotations := live.GetAnnotations()
+	annotations["kubectl.kubernetes.io/last-applied-configuration"] = `{"metadata":{"labels":{"tier":"bronze"}}}`
+	live.SetAnnotations(annotations)
+	live.SetLabels(nil)
+	_, err := owner(t, app()).Ignore(live, []v1.FieldChange{{Path: "/metadata/labels"}}, nil)
 	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("would give away")))
 }
 
