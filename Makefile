@@ -17,9 +17,9 @@ build:
 demo: build cluster-binaries
 	@exec bin/sandbox --dir bin/demo --demo $(if $(filter-out 0,$(AUTO)),--auto)
 
-# The two long suites start first, and the others pass beside them. GOGC trades memory for time. make lint vets.
+# The two long suites start first, and the others pass beside them. make lint vets.
 test: cluster-binaries object-store browser
-	GOGC=400 GORACE=atexit_sleep_ms=0 go test -race -tags $(TAGS) -vet=off -p 3 -count=1 -timeout 40m ./test/e2e ./test/soak ./...
+	GORACE=atexit_sleep_ms=0 go test -race -tags $(TAGS) -vet=off -p 3 -count=1 -timeout 40m ./test/e2e ./test/soak ./...
 
 soak: cluster-binaries
 	go test -count=1 -timeout 0 ./test/soak -v -ginkgo.v -ginkgo.timeout=40m -ginkgo.focus="storm|prevail" -proposals=$(or $(PROPOSALS),200) $(if $(SEED),-ginkgo.seed=$(SEED))

@@ -41,7 +41,8 @@ func TestEndToEnd(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx SpecContext) {
 	bin = GinkgoT().TempDir()
-	program, err := sandbox.Build(ctx, bin, "../../cmd/sandbox")
+	// The race detector makes the many starts of the program slow. CI asks for it, and test/soak always has it.
+	program, err := sandbox.Build(ctx, bin, os.Getenv("COUNTERSIGN_TEST_RACE") != "", "../../cmd/sandbox")
 	Expect(err).NotTo(HaveOccurred())
 
 	box, err = sandbox.Start(ctx, sandbox.Options{

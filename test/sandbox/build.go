@@ -9,13 +9,13 @@ import (
 )
 
 // Build compiles countersign, and any other packages given, into a folder, and returns countersign's path.
-// It takes this program's race detector and tags, so that the compiled packages are reused.
-func Build(ctx context.Context, dir string, others ...string) (string, error) {
+// It takes this program's tags, so that the compiled packages are reused, and its race detector if that is wanted.
+func Build(ctx context.Context, dir string, race bool, others ...string) (string, error) {
 	// Debugging information would double the time to link.
 	args := []string{"build", "-ldflags=-w", "-o", dir + string(filepath.Separator)}
 	info, _ := debug.ReadBuildInfo()
 	for _, setting := range info.Settings {
-		if setting.Key == "-race" || setting.Key == "-tags" {
+		if race && setting.Key == "-race" || setting.Key == "-tags" {
 			args = append(args, setting.Key+"="+setting.Value)
 		}
 	}

@@ -44,7 +44,7 @@ func TestSoak(t *testing.T) {
 }
 
 var _ = BeforeSuite(func() {
-	program = must(sandbox.Build(ctx, GinkgoT().TempDir()))
+	program = must(sandbox.Build(ctx, GinkgoT().TempDir(), true))
 	home = start(sandbox.Options{Replicas: 2, Flags: []string{"--leader-lease-duration=4s"}}, nil)
 	for _, policy := range home.policies() {
 		Expect(home.admin.Create(ctx, policy)).To(Succeed())
