@@ -17,6 +17,7 @@ const (
 	refreshTimeout = 10 * time.Second
 	lockTime       = 20 * time.Second
 	lockPoll       = 40 * time.Millisecond
+	keepRetry      = 250 * time.Millisecond
 	// lockWait outlasts the lock of a replica that died.
 	lockWait = lockTime + refreshTimeout
 )
@@ -92,7 +93,7 @@ func (s *Store) refresh(ctx context.Context, p *stored[person]) (v1alpha1.Identi
 			return nil // A new sign-in has replaced the token and lifted the lock.
 		}
 		p.value.refreshed(next, number, failure == nil, s.now())
-		err := p.save(ctx, s.Client)
+		err := s.keep(ctx, p, p.value.RefreshToken != last.RefreshToken)
 		if raced(err) {
 			latest, err := s.again(ctx, p)
 			if err != nil {
@@ -109,6 +110,21 @@ func (s *Store) refresh(ctx context.Context, p *stored[person]) (v1alpha1.Identi
 		return v1alpha1.Identity{}, fmt.Errorf("checking the groups of %s: %w", last.Identity.Username, err)
 	}
 	return next.Identity, nil
+}
+
+// keep stores a refresh's result. A rotated token exists nowhere else, so that is tried for as long as the lock lasts.
+func (s *Store) keep(ctx context.Context, p *stored[person], rotated bool) error {
+	for {
+		err := p.save(ctx, s.Client)
+		if err == nil || raced(err) || !rotated {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(keepRetry):
+		}
+	}
 }
 
 func (p *person) refreshed(next Login, number int64, succeeded bool, now time.Time) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"syscall"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -27,6 +28,19 @@ func (h held) Refresh(ctx context.Context, last links.Login) (links.Login, error
 	h.entered <- struct{}{}
 	<-h.cue
 	return h.Refresher.Refresh(ctx, last)
+}
+
+// interrupted is an API server that is down for the second and third update.
+type interrupted struct {
+	client.Client
+	updates int
+}
+
+func (c *interrupted) Update(ctx context.Context, object client.Object, options ...client.UpdateOption) error {
+	if c.updates++; c.updates == 2 || c.updates == 3 {
+		return syscall.ECONNREFUSED
+	}
+	return c.Client.Update(ctx, object, options...)
 }
 
 var _ = Describe("A link", func() {
@@ -81,6 +95,14 @@ var _ = Describe("A link", func() {
 			})
 		}
 		Expect(clicks.Wait()).To(Succeed())
+		Expect(identity(ctx, approver)).To(inSRE)
+	})
+
+	It("keeps the rotated token when the API server restarts during the refresh", func(ctx context.Context) {
+		link(ctx, "approver1")
+		store := *replicas[0].Links
+		store.Client = &interrupted{Client: store.Client}
+		Expect(store.Identity(ctx, approver)).To(inSRE)
 		Expect(identity(ctx, approver)).To(inSRE)
 	})
 
