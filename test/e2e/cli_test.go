@@ -33,7 +33,7 @@ var _ = Describe("The command line", func() {
 	It("takes an agent's change from proposal to apply, and lets an operator pause and reapply it", func() {
 		const unruly = "ok\x1b[2J\nPhase: Applied"
 		waiting := bot.waitFor(resize("large", "--name=grow", "--title="+unruly, "--rationale="+unruly, "--wait")...)
-		Expect(string(waiting.Out.Contents())).To(containAll("/data/size\n    - \"small\"\n    + \"large\"", `ok\x1b[2J\nPhase: Applied`, "> Phase: Applied"))
+		Eventually(func() string { return string(waiting.Out.Contents()) }).Should(containAll("/data/size\n    - \"small\"\n    + \"large\"", `ok\x1b[2J\nPhase: Applied`, "> Phase: Applied"))
 		p := bot.proposal("grow")
 		Expect(p.Spec.Proposer.Username).To(Equal(bot.user))
 		Expect(bot.run("list", "--phase=awaitingapproval").Out).To(MatchRegexp(`^NAME .*\n%s +AwaitingApproval +0/1 .*Applied\n$`, key(p)))

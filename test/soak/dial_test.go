@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/test/sandbox"
+	"github.com/countersign/countersign/test/standins/github"
 	"github.com/countersign/countersign/test/standins/gitops"
 	"github.com/countersign/countersign/test/standins/slack"
 )
@@ -163,7 +165,19 @@ func (d dial) proposal() *v1alpha1.Proposal {
 
 func (d dial) await(phase v1alpha1.Phase) {
 	GinkgoHelper()
-	Eventually(func() v1alpha1.ProposalStatus { return d.proposal().Status }).Should(HaveField("Phase", phase), d.name)
+	Eventually(func() v1alpha1.ProposalStatus { return d.proposal().Status }).Should(HaveField("Phase", phase), d.describe)
+}
+
+// describe gives what is needed to explain a failure that will not repeat.
+func (d dial) describe() string {
+	status, _ := json.Marshal(d.proposal().Status)
+	text := d.name + " " + string(status)
+	for _, pull := range must(d.GitHub.Pulls()) {
+		if d.mentionedIn(pull.Body) {
+			text += fmt.Sprintf("\n%+v", pull)
+		}
+	}
+	return text
 }
 
 func (d dial) patch() *v1alpha1.ClusterObjectPatch {
@@ -185,6 +199,24 @@ func (d dial) pullRequest() (number int) {
 		return number
 	}).ShouldNot(BeZero(), d.name)
 	return number
+}
+
+// review approves on GitHub, and signs in if it is asked to: a kill during a refresh ends a link.
+func (d dial) review(user string) {
+	GinkgoHelper()
+	number := d.pullRequest()
+	must(d.GitHub.Review(approvalsRepository, number, user, github.Approved, ""))
+	invite := regexp.MustCompile(regexp.QuoteMeta(d.URL) + `/link[^\s)>]+`)
+	Eventually(func() []v1alpha1.Decision {
+		for _, comment := range must(d.GitHub.Pull(approvalsRepository, number)).Comments {
+			if address := invite.FindString(comment.Body); address != "" {
+				bounded, cancel := context.WithTimeout(ctx, clickPatience)
+				_, _ = d.Browser().Follow(bounded, address, user) // The next round tries again.
+				cancel()
+			}
+		}
+		return d.proposal().Status.Decisions
+	}).WithPolling(2*time.Second).ShouldNot(BeEmpty(), d.describe)
 }
 
 func (d dial) click(user, button string) (string, error) {

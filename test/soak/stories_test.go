@@ -4,7 +4,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/test/standins/github"
 )
 
 // story is what people do with one Proposal, and what must have come of it when the storm is over.
@@ -51,7 +50,7 @@ var stories = []story{
 	{
 		name: "review-approved", phase: v1alpha1.PhaseApplied, dial: raised, deciders: []string{"approver1"}, patches: 1, approvalPulls: 1,
 		play: func(d dial) {
-			must(d.GitHub.Review(approvalsRepository, d.pullRequest(), "approver1", github.Approved, ""))
+			d.review("approver1")
 		},
 	},
 	{
