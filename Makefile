@@ -41,9 +41,10 @@ dist:
 interop: build cluster-binaries
 	INTEROP_BIN="$(if $(INTEROP_BIN),$$(cd "$(INTEROP_BIN)" && pwd))" go test -tags interop -count=1 -timeout 90m -v ./test/interop -ginkgo.v -ginkgo.timeout 85m -ginkgo.label-filter "$(ONLY)"
 
+# The linter's cache is keyed by content but holds absolute paths, so checkouts that share one report each other's files.
 lint:
 	go vet -tags interop ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" golangci-lint run
 
 generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=config/crd
