@@ -48,6 +48,7 @@ func TestEverySpellingGivesTheSameProposal(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain":                   proposal,
 		"CRLF and BOM":            "\ufeff" + strings.ReplaceAll(proposal, "\n", "\r\n"),
+		"CR":                      strings.ReplaceAll(proposal, "\n", "\r"),
 		"UTF-16":                  utf16,
 		"empty documents":         "# note\n---\n---\n" + proposal + "...\n---\n",
 		"JSON":                    "\ufeff\t" + strings.ReplaceAll(proposalJSON, ".dev/", `.dev\/`) + "\r\n",
@@ -105,6 +106,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"line 1: it is not valid JSON: unexpected EOF":            proposalJSON[:100],
 		"(line 1 is a Markdown fence)":                            "```yaml\n" + proposal + "```\n",
 		"(line 5 is indented with a tab)":                         edit(proposal, "  title", "\ttitle"),
+		"(line 4 is indented with a tab)":                         strings.ReplaceAll(edit(proposal, "spec:", "\tspec:"), "\n", "\r"),
 		"(line 2 has a no-break space)":                           edit(proposal, "kind: ", "kind:\u00a0"),
 		"line 9 is indented with no-break spaces":                 edit(kubex, "patch: {spec: {replicas: 3}}", "patch:\n    spec:\n    \u00a0\u00a0replicas: 3"),
 		"the Proposal has no spec":                                "apiVersion: countersign.dev/v1alpha1\nkind: Proposal\n",

@@ -26,16 +26,40 @@ type value struct {
 	line int
 }
 
+// Text returns YAML or JSON of at most limit bytes as UTF-8 with LF line ends. It reports the faults that Read
+// finds in any file, for a caller that reads other kinds of object.
+func Text(input io.Reader, limit int) ([]byte, error) {
+	text, err := readText(input, limit)
+	if err == nil {
+		_, err = splitText(text)
+	}
+	return text, err
+}
+
 func split(input io.Reader) ([]value, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	text, err := readText(input, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return splitText(text)
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func readText(input io.Reader, limit int) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(text) > MaxSize:
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", MaxSize>>20)
+	case len(text) > limit:
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
+	return []byte(lineEnds.Replace(string(text))), nil
+}
+
+func splitText(text []byte) ([]value, error) {
 	// YAML takes neither several JSON values in a row nor all of JSON's escapes.
 	values, err := splitJSON(text)
 	// YAML would take much faulty JSON, and read NaN or None in it as text.

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"slices"
 
@@ -27,12 +26,9 @@ func readOwners(name string) (objects []*unstructured.Unstructured, err error) {
 		return nil, fmt.Errorf("--owner: %w", err)
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxOwnerSize+1))
-	if err == nil && len(content) > maxOwnerSize {
-		err = fmt.Errorf("it is larger than the limit of %d MiB", maxOwnerSize>>20)
-	}
+	content, err := manifest.Text(file, maxOwnerSize)
 	var values []map[string]any
-	if err == nil {
+	if err == nil { // It must equal its manifest in the repository, so it is decoded in the same way.
 		values, err = render.Parse(content)
 	}
 	if err != nil {

@@ -187,6 +187,23 @@ func TestErrors(t *testing.T) {
 	}
 }
 
+func TestTheOwnersFileIsReadAsAPatchIs(t *testing.T) {
+	for says, owner := range map[string]string{
+		"(line 1 is a Markdown fence)":            "```yaml\n" + app + "```\n",
+		"(line 5 is indented with a tab)":         strings.Replace(app, "  destination", "\tdestination", 1),
+		"(line 2 has a no-break space)":           strings.Replace(app, "kind: ", "kind:\u00a0", 1),
+		"line 7 is indented with no-break spaces": app + "\u00a0\u00a0project: shop\n",
+		`mapping key "kind" already defined`:      app + "kind: Application\n",
+		"line 2: it is not valid JSON":            "{\"kind\":\n None}",
+		"save it as UTF-8":                        app + "# \xf6\n",
+	} {
+		newCheckout(t, files{"owner.yaml": owner}).plan(scale, 1, says)
+	}
+	withCR := strings.NewReplacer("\n", "\r").Replace
+	owner := withCR("apiVersion: v1\nkind: ConfigMap\n---\n" + app)
+	newCheckout(t, files{"owner.yaml": owner}).plan(withCR(scale), 0, "+  replicas: 3")
+}
+
 func TestStopsAtTheMemoryLimit(t *testing.T) {
 	c := newCheckout(t, files{"app/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n", "app/templates/web.yaml": web + "{{ range until 300000 }}{{ end }}"})
 	c.plan(scale, 1, "more than 1Mi of memory", "--max-memory", "1Mi")

@@ -17,6 +17,10 @@ var ErrShared = errors.New("the value comes from a YAML anchor that other values
 // Apply makes changes to one document of a text. Each splice is parsed again and must give exactly
 // the intended values in every document, so the result is right or there is an error.
 func Apply(text []byte, document int, changes ...Change) ([]byte, error) {
+	if cr, lf := []byte("\r"), []byte("\n"); bytes.Contains(text, cr) && !bytes.Contains(text, lf) {
+		edited, err := Apply(bytes.ReplaceAll(text, cr, lf), document, changes...)
+		return bytes.ReplaceAll(edited, lf, cr), err
+	}
 	body, hadBOM := bytes.CutPrefix(text, []byte(bom))
 	f, err := parse(body)
 	if err != nil {

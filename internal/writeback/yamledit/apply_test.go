@@ -32,6 +32,7 @@ var splices = []struct{ name, before, path, value, after string }{
 	{"a value on its own line", "a:\n  x\nb: 1\n", "a", `"z"`, "a:\n  z\nb: 1\n"},
 	{"a plain value over two lines", "a: one\n  two\nb: 1\n", "a", `"x"`, "a: x\nb: 1\n"},
 	{"wide characters before the value", "é日本: {ü: 1, b: 2}\n", "é日本/b", `3`, "é日本: {ü: 1, b: 3}\n"},
+	{"CR alone", "a:\r  b: 1 # c\rd: 2\r", "a/c/d", `2`, "a:\r  b: 1 # c\r  c:\r    d: 2\rd: 2\r"},
 	{"CRLF and a BOM", "\ufeffa:\r\n  b: 1\r\n", "a/c/d", `2`, "\ufeffa:\r\n  b: 1\r\n  c:\r\n    d: 2\r\n"},
 	{"no final line break", "a: 1", "b", `2`, "a: 1\nb: 2"},
 	{"four-space indentation", "a:\n    b: 1\n", "c/d/e", `1`, "a:\n    b: 1\nc:\n    d:\n        e: 1\n"},
