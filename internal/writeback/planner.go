@@ -165,11 +165,12 @@ func (p *planner) step(ctx context.Context, g goal) error {
 		_, isFinal := errors.AsType[final](err)
 		_, isRefusal := errors.AsType[*Refusal](err)
 		_, misses := errors.AsType[sideEffect](err)
+		_, outOfOrder := errors.AsType[misplaced](err)
 		switch {
 		case err == nil:
 			*p = *next
 			return nil
-		case misses || errors.Is(err, errNoEffect):
+		case misses || outOfOrder || errors.Is(err, errNoEffect):
 			ruledOut[c.group] = c.group != 0
 		case isFinal || !isRefusal:
 			return err
@@ -180,11 +181,13 @@ func (p *planner) step(ctx context.Context, g goal) error {
 }
 
 // obstacles are why candidates failed. What stops an edit that would have worked says more than the side effect of a guess.
-type obstacles struct{ first, last, sideEffect *Refusal }
+type obstacles struct{ first, last, misplaced, sideEffect *Refusal }
 
 func (o *obstacles) note(err error) {
 	if miss, ok := errors.AsType[sideEffect](err); ok {
 		o.sideEffect = cmp.Or(o.sideEffect, miss.Refusal)
+	} else if miss, ok := errors.AsType[misplaced](err); ok {
+		o.misplaced = cmp.Or(o.misplaced, miss.Refusal)
 	} else if refusal, ok := errors.AsType[*Refusal](err); ok {
 		o.first, o.last = cmp.Or(o.first, refusal), refusal
 	}
@@ -197,6 +200,8 @@ func (o *obstacles) refusal() error {
 		return refuse("%s %s", o.first.Reason, o.last.Reason)
 	case o.first != nil:
 		return o.first
+	case o.misplaced != nil:
+		return o.misplaced
 	case o.sideEffect != nil:
 		return o.sideEffect
 	}
@@ -256,7 +261,7 @@ func (p *planner) sharedLast(candidates []candidate) []candidate {
 func (p *planner) attempt(ctx context.Context, g goal, c candidate) (next *planner, err error) {
 	next = new(*p)
 	if next.tree, next.owner, err = c.apply(p.tree, p.owner); err != nil {
-		refusal := refuse("%s cannot be edited: %v.", cmp.Or(c.file, p.owner.name), err)
+		refusal := refuse("%s cannot be edited: %v.", p.placeOf(c), err)
 		if errors.Is(err, yamledit.ErrShared) && p.object.Source.Type == render.Directory {
 			return nil, final{refusal}
 		}

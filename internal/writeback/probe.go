@@ -12,7 +12,8 @@ const (
 	// maxProbes bounds the assignments of values that are tried on the target's template.
 	maxProbes = 80
 	// maxHits bounds those that go on to a whole render, which leaves attempts for a post-renderer.
-	maxHits = 8
+	maxHits     = 8
+	maxReorders = 2
 )
 
 // prober tries assignments on the target's template alone.
@@ -24,6 +25,7 @@ type prober struct {
 	before   []any
 	verdicts map[int]bool
 	hits     int
+	reorders int
 }
 
 // moves reports whether an assignment, known by its number, may change the field.
@@ -41,6 +43,10 @@ func (p *prober) moves(ctx context.Context, number int, assignment []yamledit.Ch
 		verdict = p.before == nil || after != nil && !yamledit.Equal(p.before, after)
 		if among(p.before, goal{p.goal.path, p.current}) { // Nothing after the template changes the field.
 			verdict = among(after, p.goal)
+			// One or two that get only the order wrong go on too, so that the refusal can say so.
+			if !verdict && p.reorders < maxReorders && slices.ContainsFunc(after, p.goal.reordered) {
+				verdict, p.reorders = true, p.reorders+1
+			}
 		}
 	}
 	if p.verdicts[number] = verdict; verdict {

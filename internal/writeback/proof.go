@@ -19,17 +19,22 @@ func (s sideEffect) Unwrap() error { return s.Refusal }
 
 // proveOwn checks that the owner's output after an edit differs by goals alone, and returns the target in it.
 func (p *planner) proveOwn(g goal, after *render.Output, c candidate) (render.Object, error) {
-	where := cmp.Or(c.file, p.owner.name)
+	where := p.placeOf(c)
 	found := find(after, p.target)
 	if len(found) == 0 && c.generator && len(after.Objects) == len(p.output.Objects) {
 		refusal := refuse("%s is generated with a hash of its content in its name, so editing %s would replace it with a new ConfigMap and restart what uses it.", p.target, where)
 		refusal.Diff = c.diff(p.tree, p.owner)
 		return render.Object{}, final{refusal}
 	}
-	if len(found) != 1 || !g.holds(after.Objects[found[0]].Value) {
+	if len(found) != 1 {
 		return render.Object{}, errNoEffect
 	}
 	object := after.Objects[found[0]]
+	if rendered := g.in(object.Value); g.reordered(rendered) && !(goal{g.path, rendered}).holds(p.object.Value) {
+		return render.Object{}, p.refuseOrder(g, rendered, after, c)
+	} else if !g.holds(object.Value) {
+		return render.Object{}, errNoEffect
+	}
 	want, got := any(p.object.Value), any(object.Value)
 	for _, other := range p.goals { // One edit may meet several goals.
 		if !other.holds(object.Value) || other.holds(p.object.Value) {
@@ -50,6 +55,8 @@ func (p *planner) proveOwn(g goal, after *render.Output, c candidate) (render.Ob
 	}
 	return object, nil
 }
+
+func (p *planner) placeOf(c candidate) string { return cmp.Or(c.file, p.owner.name) }
 
 // inert are the maps that mean the same empty as absent. Others, such as a selector or automated, do not.
 var inert = []string{"metadata", "labels", "annotations", "data", "resources", "limits", "requests", "nodeSelector", "securityContext", "syncPolicy"}

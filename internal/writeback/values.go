@@ -53,6 +53,7 @@ func guessValues(release *render.Release, target v1.ObjectRef, template string, 
 			s.byValue(key, old, changes[0].Value)
 		}
 		s.byValue(key, current, g.value)
+		s.byItems(key, g, current)
 		s.byWorkload(key, whole)
 		if g.path[len(g.path)-1] == "image" {
 			s.byImage(key, render.Text(current), render.Text(g.value))
@@ -191,16 +192,22 @@ func kinship(key, field string) int {
 	return 0
 }
 
+// affinity is kinship, or else a little for a key that the template mentions beside the field.
+func (s *guesser) affinity(key []string, field string) int {
+	score := kinship(key[len(key)-1], field)
+	if score == 0 && slices.Contains(s.near[strings.Join(key, ".")], field) {
+		return 2
+	}
+	return score
+}
+
 // byName guesses that a key is copied into the field or into one of its parents.
 func (s *guesser) byName(key []string, c yamledit.Change, current any) {
 	for i, segment := range c.Path {
 		if slices.Contains([]string{"spec", "template", "metadata", "value"}, segment) {
 			continue
 		}
-		score, path := kinship(key[len(key)-1], segment), s.follow(key, c.Path[i+1:])
-		if score == 0 && slices.Contains(s.near[strings.Join(key, ".")], segment) {
-			score = 2
-		}
+		score, path := s.affinity(key, segment), s.follow(key, c.Path[i+1:])
 		// Library charts read keys that appear nowhere, from a map that is named after the workload.
 		if named := render.Map(s.values, key...) != nil && strings.Contains(s.context, squash(key[len(key)-1])); score == 0 && named {
 			score, path = -2, s.follow(key, c.Path[i:])
