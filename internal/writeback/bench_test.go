@@ -11,6 +11,7 @@ import (
 
 // BenchmarkPlan1000Files plans one field in repositories of 1,000 files, from opening the checkout to the diff.
 func BenchmarkPlan1000Files(b *testing.B) {
+	go writeback.ExceedsMemory(b.Context(), 2<<30) // As the command and the server do, with the collector's settings that it brings.
 	named := func(text string, i int) string {
 		return strings.Replace(text, "name: web", fmt.Sprintf("name: web%d", i), 1)
 	}

@@ -1,7 +1,6 @@
 package writeback
 
 import (
-	"bytes"
 	"cmp"
 	"path"
 	"slices"
@@ -112,7 +111,8 @@ func (p *planner) manifests(patches []patchPlace) (found []place) {
 	}
 	for _, name := range files {
 		content, _ := p.tree.Read(name)
-		if !bytes.Contains(content, []byte(p.target.Kind)) && p.object.File == "" || slices.ContainsFunc(patches, func(other patchPlace) bool { return other.file == name && other.embedding == nil }) {
+		if p.object.File == "" && !render.MayDeclare(content, p.target.Kind, render.Text(p.object.Written, "metadata", "name")) ||
+			slices.ContainsFunc(patches, func(other patchPlace) bool { return other.file == name && other.embedding == nil }) {
 			continue
 		}
 		parsed := documents(p.tree, name)

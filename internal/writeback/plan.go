@@ -167,6 +167,7 @@ func (p *planner) plan(ctx context.Context) (string, error) {
 	if p.request.Object != nil {
 		return p.create(ctx)
 	}
+	p.foresee(ctx)
 	if err := p.start(ctx); err != nil {
 		return "", err
 	}

@@ -56,6 +56,11 @@ func (p *planner) start(ctx context.Context) (err error) {
 	if p.output, err = p.repo.render(ctx, p.tree, p.owner); err != nil {
 		return err
 	}
+	return p.locate()
+}
+
+// locate finds the target in the owner's output.
+func (p *planner) locate() error {
 	found := find(p.output, p.target)
 	switch {
 	case len(found) == 0:
@@ -140,17 +145,26 @@ func (p *planner) reach(ctx context.Context, goals []goal) error {
 	return nil
 }
 
-// step adopts the first candidate for a goal that can be proven.
-func (p *planner) step(ctx context.Context, g goal) error {
+// changesFor returns what an edit has to do to the target for a goal.
+func (p *planner) changesFor(g goal) ([]yamledit.Change, error) {
 	changes := g.changes(p.object.Value)
 	for i, c := range changes {
 		if p.substituted(c.Path) {
-			return final{refuse("%s of %s is a ${variable} that Flux substitutes. Change the variable where it is defined.", g, p.target)}
+			return nil, final{refuse("%s of %s is a ${variable} that Flux substitutes. Change the variable where it is defined.", g, p.target)}
 		}
 		if p.maySubstitute() && render.Mentions(c.Value, "${") {
-			return final{refuse("The new %s of %s holds ${, and what applies it is not known, so Flux may take that for a variable.", g, p.target)}
+			return nil, final{refuse("The new %s of %s holds ${, and what applies it is not known, so Flux may take that for a variable.", g, p.target)}
 		}
 		changes[i].Comment = p.request.Comment
+	}
+	return changes, nil
+}
+
+// step adopts the first candidate for a goal that can be proven.
+func (p *planner) step(ctx context.Context, g goal) error {
+	changes, err := p.changesFor(g)
+	if err != nil {
+		return err
 	}
 	var obstacles obstacles
 	ruledOut, attempts := map[int]bool{}, 0

@@ -106,6 +106,9 @@ func (p *planner) proveOthers(ctx context.Context, earlier *checkout.Tree) error
 			return err
 		}
 		for _, other := range p.repo.othersUsing(p.tree, file, p.owner, p.output.Read) {
+			if p.repo.worthPreparing(earlier, other) {
+				p.repo.prepare(ctx, render.State{Tree: earlier, Owner: other.Unstructured}, render.State{Tree: p.tree, Owner: other.Unstructured})
+			}
 			before, err := p.repo.renderOther(ctx, earlier, other)
 			if err != nil {
 				return err

@@ -70,6 +70,7 @@ type repository struct {
 	reached    map[*unstructured.Unstructured]map[string]bool
 	outputs    map[rendering]*render.Output
 	forms      map[*user][]form
+	prepared   []prepared
 	// current is being rendered.
 	current *user
 }
@@ -190,9 +191,12 @@ func (r *repository) render(ctx context.Context, tree *checkout.Tree, u *user) (
 	if output, ok := r.outputs[key]; ok {
 		return output, nil
 	}
-	r.current = u
-	output, err := r.renderer.Render(ctx, tree, u.Unstructured)
-	r.current = nil
+	output, err := r.preparedFor(tree, u), error(nil)
+	if output == nil {
+		r.current = u
+		output, err = r.renderer.Render(ctx, tree, u.Unstructured)
+		r.current = nil
+	}
 	if err == nil && tree == r.tree { // Edited trees are many, and each is rendered about once.
 		r.outputs[key] = output
 	}

@@ -136,13 +136,15 @@ func inputsOf(renderer *render.Renderer, tree *checkout.Tree, u *user) (inputs [
 }
 
 // reads reports whether an owner may read a file.
-func (r *repository) reads(u *user, file string) bool {
+func (r *repository) reads(u *user, file string) bool { return r.reachedBy(u)[file] }
+
+func (r *repository) reachedBy(u *user) map[string]bool {
 	reached, known := r.reached[u.Unstructured]
 	if !known {
 		reached = r.follow(r.inputsOf(u))
 		r.reached[u.Unstructured] = reached
 	}
-	return reached[file]
+	return reached
 }
 
 // reaches reports whether references lead from any of the inputs to a file.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -29,11 +30,11 @@ type disk struct {
 	links    map[string]string
 	regular  map[string]bool
 	named    map[string][]string // by base name
-	contents map[string][]byte
+	contents sync.Map            // of []byte, by name
 }
 
 // Tree is a view of a checkout. Paths are slash-separated and relative to its root, which is ".".
-// It is not safe for concurrent use.
+// It is as safe for concurrent use as the function that hides its files.
 type Tree struct {
 	*disk
 	edits  map[string][]byte
@@ -46,7 +47,7 @@ func Open(dir string) (*Tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the repository: %w", err)
 	}
-	d := &disk{root, map[string][]string{".": nil}, map[string]string{}, map[string]bool{}, map[string][]string{}, map[string][]byte{}}
+	d := &disk{root: root, children: map[string][]string{".": nil}, links: map[string]string{}, regular: map[string]bool{}, named: map[string][]string{}}
 	if err := fs.WalkDir(root.FS(), ".", d.add); err != nil {
 		return nil, errors.Join(fmt.Errorf("list the repository %s: %w", dir, err), root.Close())
 	}
@@ -157,15 +158,15 @@ func (t *Tree) Read(name string) ([]byte, error) {
 	if content, ok := t.edits[name]; ok {
 		return content, nil
 	}
-	if content, ok := t.contents[name]; ok {
-		return content, nil
+	if content, ok := t.contents.Load(name); ok {
+		return content.([]byte), nil
 	}
 	if info, err := t.root.Stat(name); err == nil && info.Size() > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
 	}
 	content, err := t.root.ReadFile(name)
 	if err == nil {
-		t.contents[name] = content
+		t.contents.Store(name, content)
 	}
 	return content, err
 }

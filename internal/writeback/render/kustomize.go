@@ -20,8 +20,8 @@ import (
 	"github.com/countersign/countersign/internal/writeback/checkout"
 )
 
-// building serialises builds, because Kustomize keeps its schema in globals.
-var building sync.Mutex
+// building guards the schema, which Kustomize keeps in globals. Builds that only read the default one may share it.
+var building sync.RWMutex
 
 // KustomizationFile returns the kustomization file of a folder, or "".
 func KustomizationFile(tree *checkout.Tree, dir string) string {
@@ -122,7 +122,7 @@ func (r *Renderer) kustomize(ctx context.Context, files *reader, s *Source) ([]O
 	if s.overrides != nil {
 		s.overrides.apply(&k, files.Tree, s.Dir)
 	}
-	fs := &sandbox{files: files, virtual: map[string][]byte{}}
+	fs := &sandbox{files: files, virtual: map[string][]byte{}, shared: s.shared, focus: s.focus}
 	fs.inflate = (&inflater{Renderer: r, source: s, fs: fs, namespaces: map[string]string{}}).with(ctx)
 	return build(fs, name, k)
 }
@@ -136,8 +136,14 @@ func build(fs *sandbox, name string, k types.Kustomization) ([]Object, error) {
 	if fs.virtual[name], err = json.Marshal(k); err != nil {
 		return nil, err
 	}
-	building.Lock()
-	defer building.Unlock()
+	if fs.shared && fs.focus == nil {
+		building.RLock()
+		defer building.RUnlock()
+		openapi.Schema() // Left to itself, one build would load it while another reads it without a lock.
+	} else {
+		building.Lock()
+		defer building.Unlock()
+	}
 	defer func() {
 		if fs.ownSchema {
 			openapi.ResetOpenAPI()

@@ -75,6 +75,8 @@ type Source struct {
 	manifests []string // the files of a Directory, and its folders that are kustomizations
 	overrides *overrides
 	finish    func(*Object) error
+	shared    bool   // its build runs beside others
+	focus     *focus // set for a sketch
 }
 
 // Object is a rendered object. Its maps are shared and must not be changed.

@@ -30,6 +30,8 @@ type sandbox struct {
 	virtual   map[string][]byte
 	refused   error
 	ownSchema bool
+	shared    bool
+	focus     *focus
 	// inflate renders a kustomization's helmCharts into resources.
 	inflate func(file string, k *types.Kustomization) error
 }
@@ -79,6 +81,9 @@ func (s *sandbox) ReadFile(name string) ([]byte, error) {
 	if !IsKustomization(name) || k.Unmarshal(content) != nil {
 		return content, nil //nolint:nilerr // Kustomize parses it the same way, and reports what is wrong.
 	}
+	if s.shared && len(k.OpenAPI)+len(k.HelmCharts)+len(k.HelmChartInflationGenerator) > 0 {
+		return nil, s.refuse(errAlone)
+	}
 	name = strings.TrimPrefix(filepath.ToSlash(name), mount+"/")
 	if err := s.vet(path.Dir(name), k); err != nil {
 		return nil, s.refuse(fmt.Errorf("%s %w", name, err))
@@ -90,7 +95,10 @@ func (s *sandbox) ReadFile(name string) ([]byte, error) {
 			return nil, s.refuse(fmt.Errorf("%s: %w", name, err))
 		}
 	}
-	if rewritten {
+	if s.focus != nil {
+		s.focus.narrow(s.files.Tree, path.Dir(name), &k)
+	}
+	if rewritten || s.focus != nil {
 		return json.Marshal(k)
 	}
 	return content, nil
