@@ -70,10 +70,44 @@ func (f *file) take(document int, s step, comment string) (*file, error) {
 	}
 	for _, text := range attempts {
 		if next, err := parse([]byte(text)); err == nil && Equal(next.values, want) {
-			return next, nil
+			return next, f.checkComments(document, s, next)
 		}
 	}
 	return nil, errors.New("the YAML is laid out in a way that cannot be edited in place")
+}
+
+// checkComments refuses a step that writes a map or list anew and loses a comment in it. Those of what is removed go with it.
+func (f *file) checkComments(document int, s step, next *file) error {
+	emptied := s.value == nil || Equal(s.value, []any{}) || Equal(s.value, map[string]any{})
+	if s.verb != replace || emptied || len(f.roots) == 0 {
+		return nil
+	}
+	old := f.roots[document]
+	for _, segment := range s.path {
+		i := position(old, segment)
+		if i < 0 {
+			return nil
+		}
+		old = f.entries(old)[i].value
+	}
+	for _, comment := range commentsBelow(old) {
+		if strings.Count(next.text, comment) < strings.Count(f.text, comment) && !strings.HasPrefix(comment, commentPrefix) {
+			return errors.New("the value would be written anew, without a comment that is in it")
+		}
+	}
+	return nil
+}
+
+func commentsBelow(n *yaml.Node) (comments []string) {
+	for _, child := range n.Content {
+		for line := range strings.Lines(child.HeadComment + "\n" + child.LineComment + "\n" + child.FootComment) {
+			if line = strings.TrimSpace(line); line != "" {
+				comments = append(comments, line)
+			}
+		}
+		comments = append(comments, commentsBelow(child)...)
+	}
+	return comments
 }
 
 func (f *file) attempts(document int, s step, comment string) ([]string, error) {

@@ -138,3 +138,16 @@ func TestRejectsBadInput(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueWithCommentsInsideIsNotRewritten(t *testing.T) {
+	asList := yamledit.Change{Path: []string{"env"}, Value: []any{"A", "B"}}
+	for _, text := range []string{"env:\n  A: 1\n  # C: 3\n  B: 2\n", "env:\n  A: 1 # why\n  B: 2\n", "env:\n  A: 1\n  B: 2 # why\n", "env: {\n  A: 1, # why\n}\n"} {
+		if got, err := yamledit.Apply([]byte(text), 0, asList); err == nil || !strings.Contains(err.Error(), "comment") {
+			t.Errorf("%q becomes %q, %v", text, got, err)
+		}
+	}
+	const want = "env: # kept\n  - A\n  - B\n# next\nb: 1\n"
+	if got, err := yamledit.Apply([]byte("env: # kept\n  A: 1\n# next\nb: 1\n"), 0, asList); string(got) != want {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
