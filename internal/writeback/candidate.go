@@ -108,6 +108,8 @@ type candidate struct {
 	changes []yamledit.Change
 	// content replaces a file that is not YAML.
 	content []byte
+	// template is a chart's template that is edited too, to read the key that this edit sets.
+	template *File
 	// group is shared by candidates that render the same and differ only in where they are written. 0 is no group.
 	group     int
 	generator bool
@@ -128,6 +130,9 @@ func (c candidate) outer() (paths [][]string) {
 
 // apply returns the tree and the owner after the edit.
 func (c candidate) apply(tree *checkout.Tree, owner *user) (*checkout.Tree, *user, error) {
+	if c.template != nil {
+		tree = tree.With(c.template.Path, c.template.After)
+	}
 	if c.content != nil {
 		return tree.With(c.file, c.content), owner, nil
 	}

@@ -35,7 +35,11 @@ func (s *guesser) byEntry(release *render.Release, target v1.ObjectRef, template
 				if score == 0 && target.Kind != "Application" { // Only there are members commonly copied under any name.
 					continue
 				}
-				s.add(entry, score, below(s.follow(key, c.Path[i+1:]), yamledit.Change{Value: c.Value, Remove: c.Remove})...)
+				at := s.follow(key, c.Path[i+1:])
+				if _, begun := yamledit.Get(s.values, at[:min(len(key)+1, len(at))]...); begun { // The member holds such fields already.
+					score += 2
+				}
+				s.add(entry, score, yamledit.Change{Path: at, Value: c.Value, Remove: c.Remove})
 				if inner := embeddedChanges(c, current); inner != nil && i == len(c.Path)-1 {
 					s.add(entry, score+1, below(key, inner...)...)
 				}

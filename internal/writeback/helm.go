@@ -24,7 +24,7 @@ func (p *planner) helmCandidates(g goal, changes []yamledit.Change) (candidates 
 	candidates = append(candidates, setting...)
 	candidates = append(candidates, p.valueCandidates(release, p.options(), g, changes)...)
 	if !release.PostRendered {
-		return append(candidates, p.templateCandidates(changes)...)
+		return slices.Concat(candidates, p.fileCandidates(changes), p.templateCandidates(changes), p.newKeyCandidates(changes))
 	}
 	last := p.ownerPlace().in("spec", "postRenderers", yamledit.End)
 	if len(renderers) > 0 {

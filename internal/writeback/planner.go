@@ -209,9 +209,9 @@ func (o *obstacles) note(err error) {
 
 // refusal gives the reasons against the likeliest edit and against the last resort, or is nil if there are none.
 func (o *obstacles) refusal() error {
-	switch {
-	case o.first != nil && o.first.Reason != o.last.Reason:
-		return refuse("%s %s", o.first.Reason, o.last.Reason)
+	switch last := cmp.Or(o.misplaced, o.last); {
+	case o.first != nil && o.first.Reason != last.Reason:
+		return refuse("%s %s", o.first.Reason, last.Reason)
 	case o.first != nil:
 		return o.first
 	case o.misplaced != nil:
@@ -301,7 +301,9 @@ func (p *planner) attempt(ctx context.Context, g goal, c candidate) (next *plann
 	case c.configMap != nil:
 		err = next.proveValues(ctx, p, c)
 	case c.file == "":
-		err = next.editOwner(ctx, p.owner, c.outer())
+		if err = next.proveOthers(ctx, p.tree); err == nil { // A template may be edited too.
+			err = next.editOwner(ctx, p.owner, c.outer())
+		}
 	default:
 		err = next.proveOthers(ctx, p.tree)
 	}

@@ -1,12 +1,15 @@
 package writeback
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
 
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
@@ -59,13 +62,10 @@ func (p *planner) templateCandidates(changes []yamledit.Change) (candidates []ca
 	for i, c := range changes { // An item's name is often an action.
 		byPosition[i].Path = p.positions(c.Path)
 	}
-	source := p.object.Source
-	_, below, _ := strings.Cut(source.Release.TemplateOf(p.target.Kind, p.mayName), "/")
-	name, err := p.tree.Resolve(path.Join(source.Dir, below))
-	if source.Dir == "" || !strings.HasPrefix(below, "templates/") || err != nil {
+	name, content := p.templateFile()
+	if name == "" {
 		return nil
 	}
-	content, _ := p.tree.Read(name)
 	t := maskTemplate(content)
 	values, _ := yamledit.Documents([]byte(t.text))
 	for i, document := range values {
@@ -76,6 +76,47 @@ func (p *planner) templateCandidates(changes []yamledit.Change) (candidates []ca
 			if edited, ok := t.apply(i, form); ok {
 				candidates = append(candidates, wholeFile(name, content, edited))
 				break
+			}
+		}
+	}
+	return candidates
+}
+
+// templateFile returns the target's template, or "" unless it is one of the chart's own in the checkout.
+func (p *planner) templateFile() (name string, content []byte) {
+	source := p.object.Source
+	_, below, _ := strings.Cut(source.Release.TemplateOf(p.target.Kind, p.mayName), "/")
+	name, err := p.tree.Resolve(path.Join(source.Dir, below))
+	if source.Dir == "" || !strings.HasPrefix(below, "templates/") || err != nil {
+		return "", nil
+	}
+	content, _ = p.tree.Read(name)
+	return name, content
+}
+
+// fileCandidates edits the files from which a chart's template may read an Application's values. It leaves out a file
+// that has variants, as web.yaml has web-prod.yaml: that is for all stages, and their installers are often not in Git.
+func (p *planner) fileCandidates(changes []yamledit.Change) (candidates []candidate) {
+	name, content := p.templateFile()
+	if name == "" || len(changes) != 1 || !bytes.Contains(content, []byte(".Files.")) {
+		return nil
+	}
+	c := changes[0]
+	inner := embeddedChanges(c, goal{path: c.Path}.in(p.object.Value))
+	if i := slices.Index(c.Path, "valuesObject"); i >= 0 && i < len(c.Path)-1 {
+		c.Path = c.Path[i+1:]
+		inner = []yamledit.Change{c}
+	}
+	files := p.object.Source.Release.Chart.Files
+	for _, file := range files {
+		stem := strings.TrimSuffix(file.Name, path.Ext(file.Name))
+		hasVariants := slices.ContainsFunc(files, func(other *common.File) bool { return other != file && strings.HasPrefix(other.Name, stem) })
+		if inner == nil || hasVariants || path.Ext(file.Name) != ".yaml" && path.Ext(file.Name) != ".yml" {
+			continue
+		}
+		for _, document := range firstDocument(documents(p.tree, path.Join(p.object.Source.Dir, file.Name))) {
+			if _, err := applyAll(document.value, inner); err == nil {
+				candidates = append(candidates, document.edit(inner...))
 			}
 		}
 	}
@@ -136,6 +177,11 @@ func (t maskedTemplate) outOfConditions(before, after string) string {
 		return len(opening.FindAllString(line, -1)) - len(closing.FindAllString(line, -1))
 	}
 	added, open := lines[at:at+count], 0
+	if at > 0 && strings.HasSuffix(strings.TrimSpace(old[at-1]), ":") { // The actions below an empty key write its value.
+		for at < len(old) && strings.Contains(old[at], "#"+maskPrefix) && nesting(old[at]) == 0 {
+			at++
+		}
+	}
 	for i := at - 1; i >= 0 && depthOf(old[i]) >= depthOf(added[max(0, slices.IndexFunc(added, isContent))]); i-- {
 		open += nesting(old[i])
 	}

@@ -296,35 +296,3 @@ func typedLike(old any, text string) any {
 	}
 	return text
 }
-
-// byImage guesses that a key is an image's tag, with its repository and registry beside it.
-func (s *guesser) byImage(key []string, current, wanted string) {
-	if !strings.HasSuffix(squash(key[len(key)-1]), "tag") || wanted == "" {
-		return
-	}
-	from, to := render.SplitImage(current), render.SplitImage(wanted)
-	parent, score := slices.Clip(key[:len(key)-1]), 3
-	var changes []yamledit.Change
-	if version := strings.TrimPrefix(wanted, to.Name+":"); version != strings.TrimPrefix(current, from.Name+":") {
-		changes = append(changes, yamledit.Change{Path: key, Value: version})
-	}
-	for _, name := range []string{"repository", "repo", "name", "image"} {
-		repository := render.Text(s.values, append(parent, name)...)
-		registry, ours := strings.CutSuffix(from.Name, repository)
-		if repository == "" || !ours {
-			continue
-		}
-		score += 8
-		renamed, sameRegistry := strings.CutPrefix(to.Name, registry)
-		if host, rest, _ := strings.Cut(to.Name, "/"); !sameRegistry {
-			changes, renamed = append(changes, yamledit.Change{Path: append(parent, "registry"), Value: host}), rest
-		}
-		if renamed != repository {
-			changes = append(changes, yamledit.Change{Path: append(parent, name), Value: renamed})
-		}
-		break
-	}
-	if len(changes) > 0 {
-		s.add(key, score, changes...)
-	}
-}
