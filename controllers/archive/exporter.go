@@ -59,7 +59,7 @@ func (e *Exporter) Start(ctx context.Context) error {
 			log.FromContext(ctx).Error(withoutSecrets(err), "the scheduled export of the audit log failed")
 			wait = min(wait, retryInterval)
 		}
-		e.Monitor.measure(ctx, 0)
+		_, _ = e.Monitor.measure(ctx, 0)
 		select {
 		case <-ctx.Done():
 			return nil

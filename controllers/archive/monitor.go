@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
@@ -19,13 +18,14 @@ import (
 )
 
 const (
-	monitorInterval = time.Minute
+	// followInterval is how soon a change that a watch has reported is looked at.
+	followInterval = 2 * time.Second
+	// pollInterval is the pace after a failure, and without watches.
+	pollInterval = time.Minute
 	// admissionAge is how old a measurement may be when a Proposal is judged by it.
 	admissionAge = 5 * time.Second
 	// measureTimeout is well within the time that the API server gives a webhook.
 	measureTimeout = 5 * time.Second
-	// unchanged accepts a measurement of any age.
-	unchanged = time.Duration(math.MaxInt64)
 	// warnInterval is how often the log repeats a warning.
 	warnInterval = time.Hour
 )
@@ -45,7 +45,6 @@ type Monitor struct {
 	mu       sync.Mutex
 	backlog  audit.Backlog
 	measured time.Time
-	failed   bool
 }
 
 // NeedLeaderElection implements manager.LeaderElectionRunnable.
@@ -58,30 +57,37 @@ func (m *Monitor) Start(ctx context.Context) error {
 	secret := feed{client: m.Watcher, kind: corev1.SchemeGroupVersion.WithKind("Secret"), namespace: namespace, name: keys.SecretName}
 	ledger := feed{client: m.Watcher, kind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), namespace: namespace, name: audit.LedgerName}
 	segments := feed{client: m.Watcher, kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindAuditSegment)}
-	var warned time.Time
-	for first, lookAgain := true, false; ; first = false {
-		if changed := secret.changed(ctx); changed || lookAgain {
-			// The ring remembers its key for a minute, so one look may be too early.
-			lookAgain = !m.checkKey(ctx) || changed && !first
+	var (
+		backlog audit.Backlog
+		warned  time.Time
+		// unsure is set while a failure, or the lack of a watch, may hide a change.
+		unsure bool
+	)
+	for {
+		var keyErr, logErr error
+		if secret.changed(ctx) || unsure {
+			keyErr = m.checkKey(ctx)
 		}
-		maxAge := unchanged
-		if exported, appended := ledger.changed(ctx), segments.changed(ctx); exported || appended || lookAgain {
-			maxAge = 0
+		if exported, appended := ledger.changed(ctx), segments.changed(ctx); exported || appended || unsure {
+			backlog, logErr = m.measure(ctx, 0)
 		}
-		if warning, _ := m.judge(m.measure(ctx, maxAge)); warning != "" && m.Clock.Since(warned) >= warnInterval {
+		if warning, _ := m.judge(backlog); warning != "" && m.Clock.Since(warned) >= warnInterval {
 			log.FromContext(ctx).Error(errors.New(warning), "the audit log's backlog is large")
 			warned = m.Clock.Now()
+		}
+		pause := followInterval
+		if unsure = keyErr != nil || logErr != nil || !secret.watching.Load() || !ledger.watching.Load() || !segments.watching.Load(); unsure {
+			pause = pollInterval
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-m.Clock.After(monitorInterval):
+		case <-m.Clock.After(pause):
 		}
 	}
 }
 
-// checkKey reports whether the key is there.
-func (m *Monitor) checkKey(ctx context.Context) bool {
+func (m *Monitor) checkKey(ctx context.Context) error {
 	_, err := m.Keys.Public(ctx)
 	if errors.Is(err, keys.ErrMissing) {
 		keyMissing.Set(1)
@@ -89,7 +95,7 @@ func (m *Monitor) checkKey(ctx context.Context) bool {
 	} else if err == nil {
 		keyMissing.Set(0)
 	}
-	return err == nil
+	return err
 }
 
 // Admit returns a warning for whoever proposes, and whether it is a refusal.
@@ -97,34 +103,32 @@ func (m *Monitor) Admit(ctx context.Context) (warning string, refused bool) {
 	if m.Limit == 0 {
 		return "", false
 	}
-	return m.judge(m.measure(ctx, admissionAge))
+	backlog, _ := m.measure(ctx, admissionAge)
+	return m.judge(backlog)
 }
 
-// measure returns the last figure if it is young enough, or if the log cannot be read.
-func (m *Monitor) measure(ctx context.Context, maxAge time.Duration) audit.Backlog {
+// measure returns the last figure if it is young enough, and also beside an error, which it has logged.
+func (m *Monitor) measure(ctx context.Context, maxAge time.Duration) (audit.Backlog, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if maxAge == unchanged && m.failed {
-		maxAge = 0
-	}
-	if maxAge > 0 && m.Clock.Since(m.measured) < maxAge {
-		return m.backlog
+	if m.Clock.Since(m.measured) < maxAge {
+		return m.backlog, nil
 	}
 	limited, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
 	backlog, err := m.Log.Backlog(limited)
-	m.measured, m.failed = m.Clock.Now(), err != nil
+	m.measured = m.Clock.Now()
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, keys.ErrMissing) {
 			log.FromContext(ctx).Error(err, "measuring the audit log's backlog")
 		}
-		return m.backlog
+		return m.backlog, err
 	}
 	m.backlog = backlog
 	backlogSegments.Set(float64(backlog.Segments))
 	backlogBytes.Set(float64(backlog.Bytes))
 	storedBytes.Set(float64(backlog.StoredBytes))
-	return backlog
+	return backlog, nil
 }
 
 func (m *Monitor) judge(backlog audit.Backlog) (warning string, refused bool) {

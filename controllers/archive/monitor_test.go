@@ -84,13 +84,13 @@ var _ = Describe("the monitor", func() {
 
 	It("notices a lost key, stops the signing, and notices its return", func(ctx context.Context) {
 		write(ctx, 1, "a")
+		monitor.Watcher = k8s.(client.WithWatch)
 		start(monitor)
 		Expect(value(keyMissing)).To(BeZero())
 		secret := &corev1.Secret{}
 		Expect(k8s.Get(ctx, client.ObjectKey{Namespace: ring.Namespace(), Name: keys.SecretName}, secret)).To(Succeed())
 		Expect(k8s.Delete(ctx, secret)).To(Succeed())
-		pass(time.Minute)
-		Expect(value(keyMissing)).To(BeEquivalentTo(1))
+		Eventually(func() float64 { pass(followInterval); return value(keyMissing) }).Should(BeEquivalentTo(1))
 		Expect(output).To(gbytes.Say("the signing key is missing although signed data exists"))
 		Expect(auditLog.Append(ctx, audit.Record{ID: "b"})).To(MatchError(keys.ErrMissing))
 

@@ -90,7 +90,7 @@ func (s *Store) Links(ctx context.Context, session Session) ([]Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	secrets, err := s.list(ctx, client.MatchingLabels{labelKind: kindLink, labelPerson: session.Person})
+	secrets, err := s.list(ctx, kindLink, client.MatchingLabels{labelPerson: session.Person})
 	if err != nil {
 		return nil, err
 	}

@@ -75,6 +75,7 @@ func (p *person) signIn(login Login, session Session, now time.Time) {
 
 // SignOut ends a session, also for any copy of its cookie. The person's links stay.
 func (s *Store) SignOut(ctx context.Context, session Session) error {
+	defer s.tidy(ctx, session.Person)
 	return untilUnraced(func() error {
 		p, err := s.signedIn(ctx, session)
 		if errors.Is(err, ErrNotLinked) {

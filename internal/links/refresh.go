@@ -85,6 +85,7 @@ func (s *Store) refresh(ctx context.Context, p *stored[person]) (v1alpha1.Identi
 		if err := p.remove(ctx, s.Client); err != nil {
 			return v1alpha1.Identity{}, err
 		}
+		s.tidy(ctx, personKey(last.Identity))
 		return v1alpha1.Identity{}, fmt.Errorf("%w: %w", ErrNotLinked, failure)
 	}
 

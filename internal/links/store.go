@@ -89,9 +89,9 @@ func decode[T any](secret *corev1.Secret) (*stored[T], error) {
 	return item, nil
 }
 
-func (s *Store) list(ctx context.Context, labels client.MatchingLabels) ([]corev1.Secret, error) {
+func (s *Store) list(ctx context.Context, kind string, scope client.MatchingLabels) ([]corev1.Secret, error) {
 	var secrets corev1.SecretList
-	if err := s.Client.List(ctx, &secrets, client.InNamespace(s.Namespace), labels); err != nil {
+	if err := s.Client.List(ctx, &secrets, client.InNamespace(s.Namespace), client.MatchingLabels{labelKind: kind}, scope); err != nil {
 		return nil, fmt.Errorf("listing the sign-ins and links in namespace %s: %w", s.Namespace, err)
 	}
 	return secrets.Items, nil

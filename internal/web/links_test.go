@@ -170,7 +170,6 @@ var _ = Describe("A link", func() {
 		Expect(identity(ctx, slack(user))).Error().To(MatchError(links.ErrNotLinked))
 		Expect(visit(ctx, site+"/account", user).page).To(show("None."))
 		Expect(identity(ctx, slack(user))).Error().To(MatchError(links.ErrNotLinked))
-		Expect(replicas[0].Links.Sweep(ctx)).To(Succeed())
 		Expect(linkRecords(ctx, user)).To(ContainElement("outcome Revoked"))
 	})
 
@@ -178,13 +177,14 @@ var _ = Describe("A link", func() {
 		func(ctx context.Context, user string, behaviour standin.Behaviour, lifetime time.Duration) {
 			provider.Set(behaviour)
 			link(ctx, newUser(user))
+			Expect(replicas[0].Links.Sweep(ctx)).To(BeTemporally("~", now.Now().Add(links.Lifetime), time.Minute))
 			now.skip(lifetime - 5*time.Minute)
-			Expect(replicas[0].Links.Sweep(ctx)).To(Succeed())
+			Expect(replicas[0].Links.Sweep(ctx)).To(BeTemporally("~", now.Now().Add(5*time.Minute), time.Minute))
 			Expect(identity(ctx, slack(user))).To(inSRE)
 
 			now.skip(5 * time.Minute)
 			Expect(identity(ctx, slack(user))).Error().To(MatchError(links.ErrNotLinked))
-			Expect(replicas[0].Links.Sweep(ctx)).To(Succeed())
+			Expect(replicas[0].Links.Sweep(ctx)).Error().NotTo(HaveOccurred())
 			Expect(secrets(ctx)).To(BeEmpty())
 			Expect(linkRecords(ctx, user)).To(Equal([]string{"intent Linked", "outcome Linked", "intent Expired", "outcome Expired"}))
 		},
@@ -194,10 +194,16 @@ var _ = Describe("A link", func() {
 
 	It("keeps no refresh token that nothing needs", func(ctx context.Context) {
 		v := visit(ctx, site, "approver1")
-		Expect(replicas[0].Links.Sweep(ctx)).To(Succeed())
+		Expect(replicas[0].Links.Sweep(ctx)).Error().NotTo(HaveOccurred())
 		Expect(secrets(ctx)).To(HaveLen(1))
 		v.submit(ctx, "sign-out")
-		Expect(replicas[0].Links.Sweep(ctx)).To(Succeed())
+		Expect(secrets(ctx)).To(BeEmpty())
+
+		visit(ctx, site, "approver1")
+		now.skip(links.Lifetime - time.Hour)
+		Expect(replicas[0].Links.Sweep(ctx)).To(BeTemporally("~", now.Now().Add(time.Hour), time.Minute))
+		now.skip(time.Hour)
+		Expect(replicas[0].Links.Sweep(ctx)).Error().NotTo(HaveOccurred())
 		Expect(secrets(ctx)).To(BeEmpty())
 	})
 

@@ -127,13 +127,18 @@ func (b *rig) versions(ctx context.Context) (map[string]string, error) {
 }
 
 func (b *rig) rest(ctx context.Context, size int) error {
-	requests, err := b.count(ctx, func() error {
+	idle := func(d time.Duration) error {
 		select {
-		case <-time.After(b.idle):
+		case <-time.After(d):
 		case <-ctx.Done():
 		}
 		return ctx.Err()
-	})
+	}
+	// The last audit record is followed by one measurement of the backlog, which belongs to that work.
+	if err := idle(5 * time.Second); err != nil {
+		return err
+	}
+	requests, err := b.count(ctx, func() error { return idle(b.idle) })
 	if err != nil {
 		return err
 	}

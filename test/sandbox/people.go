@@ -86,7 +86,7 @@ func (s *Sandbox) Review(ctx context.Context, user, repository string, number in
 	if err != nil {
 		return err
 	}
-	link, read := regexp.MustCompile(regexp.QuoteMeta(s.URL)+`/link[^\s)>]+`), 0
+	read := 0
 	err = Await(ctx, "an answer to the review", func(ctx context.Context) (bool, error) {
 		pull, err := s.GitHub.Pull(repository, number)
 		if err != nil {
@@ -97,7 +97,7 @@ func (s *Sandbox) Review(ctx context.Context, user, repository string, number in
 			if read < len(before.Comments) || !strings.Contains(comment.Body, "@"+user) {
 				continue
 			}
-			url := link.FindString(comment.Body)
+			url := s.Invite(comment.Body)
 			if url == "" {
 				return true, nil
 			}
@@ -108,6 +108,11 @@ func (s *Sandbox) Review(ctx context.Context, user, repository string, number in
 		return s.reviewSettled(ctx, pull, strconv.FormatInt(id, 10))
 	})
 	return err
+}
+
+// Invite returns the sign-in link in a comment, or "".
+func (s *Sandbox) Invite(comment string) string {
+	return regexp.MustCompile(regexp.QuoteMeta(s.URL) + `/link[^\s)>]+`).FindString(comment)
 }
 
 // reviewSettled is true once the review is counted or answered, or no Proposal waits on this pull request.

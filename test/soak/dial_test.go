@@ -206,10 +206,9 @@ func (d dial) review(user string) {
 	GinkgoHelper()
 	number := d.pullRequest()
 	must(d.GitHub.Review(approvalsRepository, number, user, github.Approved, ""))
-	invite := regexp.MustCompile(regexp.QuoteMeta(d.URL) + `/link[^\s)>]+`)
 	Eventually(func() []v1alpha1.Decision {
 		for _, comment := range must(d.GitHub.Pull(approvalsRepository, number)).Comments {
-			if address := invite.FindString(comment.Body); address != "" {
+			if address := d.Invite(comment.Body); address != "" {
 				bounded, cancel := context.WithTimeout(ctx, clickPatience)
 				_, _ = d.Browser().Follow(bounded, address, user) // The next round tries again.
 				cancel()
