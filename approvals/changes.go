@@ -37,6 +37,20 @@ func Previewed(preview []v1alpha1.ChangePreview) []Change {
 	return changes
 }
 
+// Targets returns the objects that a Proposal names, even if it is refused.
+func Targets(spec *v1alpha1.ProposalSpec) []v1alpha1.ObjectRef {
+	var targets []v1alpha1.ObjectRef
+	for _, raw := range spec.Objects {
+		if object, err := Manifest(raw); err == nil {
+			targets = append(targets, RefOf(object))
+		}
+	}
+	for i := range spec.Patches {
+		targets = append(targets, spec.Patches[i].Target())
+	}
+	return targets
+}
+
 // Declared returns the changes that a Proposal asks for, without reading any target.
 func Declared(spec *v1alpha1.ProposalSpec) ([]Change, error) {
 	var changes []Change

@@ -33,8 +33,8 @@ type Cooldown struct {
 }
 
 // Check refuses a preview that holds the whole of a rejected one. Padding does not get it past,
-// while leaving out the part that was objected to does.
-func (c Cooldown) Check(ctx context.Context, preview []v1alpha1.ChangePreview, now time.Time) error {
+// while leaving out the part that was objected to does, and so does limiting it with revertAfter.
+func (c Cooldown) Check(ctx context.Context, spec *v1alpha1.ProposalSpec, preview []v1alpha1.ChangePreview, now time.Time) error {
 	if c.Length <= 0 {
 		return nil
 	}
@@ -42,7 +42,7 @@ func (c Cooldown) Check(ctx context.Context, preview []v1alpha1.ChangePreview, n
 	if err != nil {
 		return err
 	}
-	proposed := fingerprints(preview)
+	proposed := fingerprints(spec, preview)
 	absent := func(fingerprint string) bool {
 		_, found := slices.BinarySearch(proposed, fingerprint)
 		return !found
@@ -65,7 +65,7 @@ func (c Cooldown) start(ctx context.Context, p *v1alpha1.Proposal, now time.Time
 	}
 	rejection := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, GenerateName: "rejection-", Labels: map[string]string{labelRejection: rejectionFormat}},
-		Data:       map[string]string{"proposal": p.Ref().Key().String(), "values": strings.Join(fingerprints(p.Status.Preview), " ")},
+		Data:       map[string]string{"proposal": p.Ref().Key().String(), "values": strings.Join(fingerprints(&p.Spec, p.Status.Preview), " ")},
 	}
 	report := func(err error) {
 		if client.IgnoreNotFound(err) != nil {
@@ -95,18 +95,22 @@ func (c Cooldown) rejections(ctx context.Context) ([]corev1.ConfigMap, error) {
 	return list.Items, nil
 }
 
-// fingerprints names each value that a preview would store, however the patch spelled it.
-func fingerprints(preview []v1alpha1.ChangePreview) []string {
+// fingerprints names each value that a preview would store, however the patch spelled it, and whether for good.
+func fingerprints(spec *v1alpha1.ProposalSpec, preview []v1alpha1.ChangePreview) []string {
 	var prints []string
 	add := func(parts ...string) {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 		prints = append(prints, fmt.Sprintf("%x", sum[:8]))
 	}
-	for _, change := range preview {
+	for i, change := range preview {
 		add(string(change.Verb), target.Key(change.Target))
+		lasting := change.Verb == v1alpha1.VerbCreate || spec.Patches[i-len(spec.Objects)].RevertAfter == ""
 		for _, field := range change.Fields {
-			if !field.SideEffect {
-				add(target.Key(change.Target), field.Path, field.After)
+			if field.SideEffect {
+				continue
+			}
+			if add(target.Key(change.Target), field.Path, field.After); lasting {
+				add(target.Key(change.Target), field.Path, "for good")
 			}
 		}
 	}

@@ -127,7 +127,7 @@ func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.
 		IssuedAt: metav1.NewMicroTime(g.now()), Deadline: new(metav1.NewTime(g.now().Add(coverage.Expiry()))),
 	}
 	result := Result{Quorum: true, Message: "Approved. Countersign is applying the change."}
-	closed, _, why := coverage.Closed(g.now())
+	closed, opens, why := coverage.Closed(g.now())
 	switch {
 	case latest.BreakGlass:
 		people = []v1alpha1.Identity{latest.Who}
@@ -135,6 +135,8 @@ func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.
 	case slices.ContainsFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return d.Action == v1alpha1.ActionApproveAsPullRequest }):
 		grant.Action, grant.Deadline = v1alpha1.ActionApproveAsPullRequest, nil
 		result.Message = "Approved as a pull request. The live object will not be written."
+	case closed && !opens.Before(grant.Deadline.Time):
+		result.Message = fmt.Sprintf("Approved, but the approval lapses at %s, before its window opens: %s", grant.Deadline.UTC().Format(time.RFC3339), why)
 	case closed:
 		result.Message = "Approved. The change waits for its window: " + why
 	}

@@ -29,7 +29,7 @@ func Faults(spec *v1alpha1.ApprovalPolicySpec) field.ErrorList {
 func pathFaults(paths []string, at *field.Path) field.ErrorList {
 	var faults field.ErrorList
 	for i, path := range paths {
-		if !strings.HasPrefix(path, "/") {
+		if malformed(path) {
 			faults = append(faults, field.Invalid(at.Index(i), path, "must be a JSON pointer such as /spec/replicas"))
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/countersign/countersign/internal/keys"
 )
 
-// ErrNoGrant means that a grant or an order is missing, forged, copied or for another generation.
+// ErrNoGrant means that a grant or an order is missing, void, forged, copied or for another generation.
 var ErrNoGrant = errors.New("no valid grant")
 
 // Each kind of signature has its own purpose, so that one can never stand in for another.
@@ -61,9 +61,13 @@ func (g Grants) Sign(ctx context.Context, p v1alpha1.Patch, grant *v1alpha1.Gran
 	return err
 }
 
-// Verify returns the patch's grant if it is ours, for this very patch and spec.
+// Verify returns the patch's grant if it is ours, for this very patch and spec, and has not been given up.
 func (g Grants) Verify(ctx context.Context, p v1alpha1.Patch) (*v1alpha1.Grant, error) {
-	return g.verifyGrant(ctx, purposePatch, p, p.GetStatus().Grant)
+	status := p.GetStatus()
+	if status.Grant != nil && status.VoidedDigest != "" && status.Grant.Digest == status.VoidedDigest {
+		return nil, ErrNoGrant
+	}
+	return g.verifyGrant(ctx, purposePatch, p, status.Grant)
 }
 
 // VerifyPlan returns the grant that a Proposal got at quorum.

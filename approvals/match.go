@@ -32,7 +32,9 @@ func among(subjects []v1alpha1.Subject, username string, groups []string) bool {
 func matchesObject(target *v1alpha1.PolicyTarget, change Change) bool {
 	ref := change.Target
 	verb := slices.Contains(target.Verbs, change.Verb) || len(target.Verbs) == 0 && change.Verb == v1alpha1.VerbPatch
-	return verb &&
+	// Any kind in any namespace is not meant to take in Nodes and ClusterRoleBindings.
+	inScope := ref.Namespace != "" || len(target.Namespaces) == 0 || target.Kind != "*"
+	return verb && inScope &&
 		(target.Group == "*" || target.Group == ref.GroupVersionKind().Group) &&
 		(target.Kind == "*" || target.Kind == ref.Kind) &&
 		matchesName(target.Names, ref.Name) && matchesName(target.Namespaces, ref.Namespace)
@@ -52,11 +54,13 @@ func patternSegments(pattern string) []string {
 	return patch.Split(strings.TrimSuffix(pattern, "/"))
 }
 
+func malformed(pattern string) bool { return !strings.HasPrefix(pattern, "/") }
+
 // contains reports whether the field lies wholly inside the pattern. With tentative, a list item
 // that is not known yet is given the benefit of the doubt.
 func contains(pattern, path string, tentative bool) bool {
 	want, have := patternSegments(pattern), patch.Split(path)
-	if !strings.HasPrefix(pattern, "/") || len(want) > len(have) {
+	if malformed(pattern) || len(want) > len(have) {
 		return false
 	}
 	return slices.EqualFunc(want, have[:len(want)], func(w, h string) bool {
@@ -67,7 +71,7 @@ func contains(pattern, path string, tentative bool) bool {
 // touches reports whether writing the field may alter anything inside the pattern, as replacing a
 // parent does. It errs towards yes, so that a strict policy cannot be stepped around.
 func touches(pattern, path string) bool {
-	if !strings.HasPrefix(pattern, "/") {
+	if malformed(pattern) {
 		return true
 	}
 	want, have := patternSegments(pattern), patch.Split(path)

@@ -98,6 +98,9 @@ func checkCovered(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer
 	if len(allowed) == 0 {
 		return Refuse(ReasonNotCovered, "No ApprovalPolicy lets %s %s %s.", proposer.Username, change.Verb, change.Target)
 	}
+	if slices.ContainsFunc(allowed, malformed) {
+		return nil // Its policy blocks the change until it is mended, whereas this refusal would be final.
+	}
 	for _, path := range change.Paths {
 		if !slices.ContainsFunc(allowed, func(pattern string) bool { return contains(pattern, path, change.Tentative) }) {
 			slices.Sort(allowed)

@@ -60,7 +60,6 @@ func TestPathsMatchBySegment(t *testing.T) {
 		{"/spec/records/www", "/spec/records/@", true, false},
 		{"/metadata/labels/example.com~1tier", "/metadata/labels/example.com~1tier", false, true},
 		{"/metadata/labels/example.com", "/metadata/labels/example.com~1tier", false, false},
-		{"spec", "/spec/replicas", false, false},
 	} {
 		change := patching(c.path)
 		change[0].Tentative = c.tentative
@@ -95,6 +94,23 @@ func TestTargetsAndProposersMustMatch(t *testing.T) {
 	}
 	_, err := cover([]v1alpha1.ApprovalPolicy{policy("p")}, agent, []Change{{Verb: v1alpha1.VerbCreate, Target: web}})
 	NewWithT(t).Expect(reasonOf(err)).To(Equal(ReasonNotCovered), "omitted verbs mean patch alone")
+}
+
+func TestAMalformedPathBlocksAChangeWithoutRefusingIt(t *testing.T) {
+	g := NewWithT(t)
+	coverage, err := cover([]v1alpha1.ApprovalPolicy{policy("p", "spec")}, agent, patching("/spec/replicas"))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(reasonOf(coverage.Broken())).To(Equal(ReasonPolicyInvalid))
+	closed, _, _ := coverage.Closed(time.Now())
+	g.Expect(closed).To(BeTrue())
+}
+
+func TestAnyKindInAnyNamespaceLeavesOutClusterScopedObjects(t *testing.T) {
+	node := Change{Verb: v1alpha1.VerbPatch, Target: v1alpha1.ObjectRef{APIVersion: "v1", Kind: "Node", Name: "a"}}
+	g := NewWithT(t)
+	g.Expect(matchesObject(&v1alpha1.PolicyTarget{Group: "*", Kind: "*", Namespaces: []string{"*"}}, node)).To(BeFalse())
+	g.Expect(matchesObject(&v1alpha1.PolicyTarget{Group: "*", Kind: "*"}, node)).To(BeTrue())
+	g.Expect(matchesObject(&v1alpha1.PolicyTarget{Kind: "Node", Namespaces: []string{"*"}}, node)).To(BeTrue())
 }
 
 func TestOverlappingPoliciesAllApply(t *testing.T) {

@@ -18,14 +18,8 @@ import (
 
 // DecisionRecord returns the outcome record of a stored decision on a Proposal.
 func DecisionRecord(p *v1alpha1.Proposal, d v1alpha1.Decision) audit.Record {
-	record := decisionRecord(d)
+	record := decisionRecord(d).About(Targets(&p.Spec)...)
 	record.Proposal = new(p.Ref())
-	for _, change := range p.Status.Preview {
-		record.Targets = append(record.Targets, change.Target)
-	}
-	if len(record.Targets) == 1 {
-		record.Target, record.Targets = &record.Targets[0], nil
-	}
 	for _, shown := range p.Status.Notifications {
 		if shown.Channel == d.Channel && shown.URL != "" {
 			record.Links = append(record.Links, shown.URL)
@@ -121,11 +115,23 @@ func (g *Gate) recordRefusal(ctx context.Context, req Request, refusal *Refusal)
 	if !g.refusals.allow(req.Who, g.now()) {
 		return
 	}
-	record := decisionRecord(g.decision(req))
+	record := decisionRecord(g.decision(req)).About(g.targetsOf(ctx, req)...)
 	record.ID = audit.ID(record.ID, "refused", refusal.Reason)
 	record.Proposal, record.Patch = req.Proposal, req.Patch
 	record.Result, record.Message = "Refused", fmt.Sprintf("%s was refused (%s): %s", record.Result, refusal.Reason, refusal.Message)
 	if err := g.Audit.Append(ctx, record); err != nil {
 		log.FromContext(ctx).Error(err, "recording a refused decision", "user", req.Who.Username)
 	}
+}
+
+// targetsOf returns nothing if what the request names cannot be read: the refusal is recorded all the same.
+func (g *Gate) targetsOf(ctx context.Context, req Request) []v1alpha1.ObjectRef {
+	if req.Patch != nil {
+		if p := v1alpha1.NewPatch(req.Patch.Namespace); g.Client.Get(ctx, req.Patch.Key(), p) == nil && stillThere(p, req.Patch.UID) {
+			return []v1alpha1.ObjectRef{p.Target()}
+		}
+	} else if p := (&v1alpha1.Proposal{}); g.Client.Get(ctx, req.Proposal.Key(), p) == nil && stillThere(p, req.Proposal.UID) {
+		return Targets(&p.Spec)
+	}
+	return nil
 }

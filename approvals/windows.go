@@ -44,7 +44,8 @@ func closedUntil(windows []v1alpha1.Window, now time.Time) (time.Time, string) {
 		active := !start.After(now)
 		if spec.Kind == v1alpha1.WindowDeny {
 			if active {
-				return start.Add(w.length), fmt.Sprintf("denies writes for %s from %q (%s)", spec.Duration, spec.Schedule, w.zone)
+				end := start.Add(w.length)
+				return end, fmt.Sprintf("denies writes for %s from %q (%s), so none is made before %s", spec.Duration, spec.Schedule, w.zone, end.UTC().Format(time.RFC3339))
 			}
 			continue
 		}

@@ -111,6 +111,7 @@ const (
 	ConditionReady          = "Ready"
 	ConditionApproved       = "Approved"
 	ConditionNotified       = "Notified"
+	ConditionInEffect       = "InEffect"
 	ConditionDrifted        = "Drifted"
 	ConditionGitOpsConflict = "GitOpsConflict"
 )

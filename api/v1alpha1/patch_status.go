@@ -96,6 +96,8 @@ type PatchStatus struct {
 	Undo []FieldChange `json:"undo,omitempty"`
 	// EarlierUndo is the undo record from before an edit or a void approval, kept for the fields that the next write leaves as they are.
 	EarlierUndo []FieldChange `json:"earlierUndo,omitempty"`
+	// Temporary is true if the values that were last applied were approved only for a time.
+	Temporary bool `json:"temporary,omitempty"`
 	// UndoReason says why the patch is being undone. Once it is set, the undo is owed whatever happens next.
 	UndoReason string `json:"undoReason,omitempty"`
 	// UndoParents are the objects that were made to hold new fields. An undo removes those that it leaves empty.

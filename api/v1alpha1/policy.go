@@ -86,7 +86,7 @@ type PolicyTarget struct {
 	// Names are patterns in which * stands for any text. Left out, all names match.
 	// +kubebuilder:validation:MinItems=1
 	Names []string `json:"names,omitempty"`
-	// Namespaces are patterns like names. Left out, all namespaces and cluster-scoped objects match.
+	// Namespaces are patterns like names. Left out, all namespaces and cluster-scoped objects match. With kind *, no pattern matches a cluster-scoped object.
 	// +kubebuilder:validation:MinItems=1
 	Namespaces []string `json:"namespaces,omitempty"`
 	// Paths are JSON pointers that match by segment prefix, * standing for one segment. Left out, all fields match.

@@ -34,8 +34,11 @@ func (a *approvalsPart) check() error {
 func (a *approvalsPart) wire(ctx context.Context, s *server) error {
 	s.gate.Cooldown = approvals.Cooldown{Client: s.client, Namespace: s.namespace, Length: a.cooldown}
 	proposals := &proposal.Reconciler{
-		Settings: proposal.Settings{Cluster: s.clusterName, PagesURL: s.externalURL, Namespace: s.namespace, Cooldown: s.gate.Cooldown, PullRequests: s.githubEnabled},
+		Settings: proposal.Settings{Cluster: s.clusterName, PagesURL: s.externalURL, Namespace: s.namespace, Cooldown: s.gate.Cooldown},
 		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Clock: clock.RealClock{},
+	}
+	if s.github != nil {
+		proposals.Host = s.github
 	}
 	s.proposals = proposals
 	policies := &policy.Reconciler{Client: s.manager.GetClient(), Audit: s.audit, Slack: s.slackEnabled, GitHub: s.provers[v1alpha1.ChannelGitHub] != nil}

@@ -92,7 +92,7 @@ func (g *githubPart) wire(_ context.Context, s *server) error {
 	if g.client == nil {
 		return nil
 	}
-	s.github, s.githubPollInterval, s.githubEnabled = g.client, g.pollInterval, true
+	s.github, s.githubPollInterval = g.client, g.pollInterval
 	if g.webhookSecret != "" {
 		s.mux.Handle(github.WebhookPath, &github.Webhook{SecretFile: g.webhookSecret, Client: s.manager.GetClient()})
 	}

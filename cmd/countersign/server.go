@@ -72,7 +72,7 @@ type server struct {
 	github             *github.Client
 	githubPollInterval time.Duration
 
-	slackEnabled, githubEnabled bool
+	slackEnabled bool
 }
 
 // settings are those of the server as a whole.

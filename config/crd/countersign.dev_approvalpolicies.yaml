@@ -217,7 +217,8 @@ spec:
                       type: array
                     namespaces:
                       description: Namespaces are patterns like names. Left out, all
-                        namespaces and cluster-scoped objects match.
+                        namespaces and cluster-scoped objects match. With kind *,
+                        no pattern matches a cluster-scoped object.
                       items:
                         type: string
                       minItems: 1

@@ -498,6 +498,7 @@ spec:
                           namespaces:
                             description: Namespaces are patterns like names. Left
                               out, all namespaces and cluster-scoped objects match.
+                              With kind *, no pattern matches a cluster-scoped object.
                             items:
                               type: string
                             minItems: 1

@@ -291,7 +291,9 @@ spec:
             description: Status is written by Countersign alone.
             properties:
               conditions:
-                description: Conditions are Ready, Approved and Notified.
+                description: Conditions are Ready, Approved and Notified. InEffect
+                  appears, as False, while an applied patch has drifted or stopped,
+                  and once one is undone or replaced.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

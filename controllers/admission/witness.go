@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
 )
 
@@ -45,11 +46,11 @@ func witnessed(req admission.Request) (*audit.Record, error) {
 		if err := utiljson.Unmarshal(req.OldObject.Raw, &p); err != nil || p.Status.Phase.Final() {
 			return nil, err
 		}
-		record := &audit.Record{ID: audit.ID("withdrawn", string(p.UID)), Type: audit.TypeProposal, Proposal: new(p.Ref()), Digest: p.Status.Digest, Result: "Withdrawn"}
+		record := audit.Record{ID: audit.ID("withdrawn", string(p.UID)), Type: audit.TypeProposal, Proposal: new(p.Ref()), Digest: p.Status.Digest, Result: "Withdrawn"}
 		if p.Status.Phase == v1alpha1.PhaseApproved {
-			record.Result, record.Message = "Deleted", "It was approved already. The patches that have been granted go on."
+			record.Result, record.Message = "Deleted", "It was approved already. What has been applied stays, and the rest is called off."
 		}
-		return record, nil
+		return new(record.About(approvals.Targets(&p.Spec)...)), nil
 	}
 	p := v1alpha1.NewPatch(req.Namespace)
 	if err := utiljson.Unmarshal(req.OldObject.Raw, p); err != nil || p.GetStatus().Grant == nil {

@@ -105,8 +105,11 @@ func (p *pass) succeed(w *write, fields []v1alpha1.FieldChange) error {
 	outcome := p.record(w.kind, audit.Outcome, w.cause)
 	outcome.Result, outcome.Fields = v1alpha1.ReasonApplied, fields
 	p.records = append(p.records, outcome)
+	if s.Undo = patch.Remember(s.Undo, fields); !applied(p.object) {
+		p.inheritUndo()
+	}
 	s.FirstAppliedTime, s.EarlierUndo = cmp.Or(s.FirstAppliedTime, now), nil
-	s.AppliedGeneration, s.TargetUID, s.Undo = p.object.GetGeneration(), p.live.GetUID(), patch.Remember(s.Undo, fields)
+	s.AppliedGeneration, s.TargetUID, s.Temporary = p.object.GetGeneration(), p.live.GetUID(), !p.revertAt().IsZero()
 	s.LastAppliedTime, s.DriftFreeSince, s.NextDriftRetryTime = now, now, nil
 	s.RetryCount, s.PendingWrite = 0, ""
 	return p.holding()

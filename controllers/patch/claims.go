@@ -11,6 +11,11 @@ import (
 	"github.com/countersign/countersign/internal/patch"
 )
 
+func (p *pass) findOthers(ctx context.Context) (err error) {
+	p.others, err = p.patches.sharingTarget(ctx, p.object)
+	return err
+}
+
 // byAge orders granted patches, oldest first.
 func byAge(a, b v1alpha1.Patch) int {
 	return cmp.Or(a.GetStatus().Grant.IssuedAt.Compare(b.GetStatus().Grant.IssuedAt.Time), cmp.Compare(a.GetName(), b.GetName()))

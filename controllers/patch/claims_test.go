@@ -36,8 +36,7 @@ var _ = Describe("Claims", func() {
 		target := settings()
 		older := applied(target, "patch: {data: {size: large, colour: blue}}"+quickRepair)
 		policy := closeWindow()
-		newer := granted(target, "patch: {data: {size: huge}}", saw(v1alpha1.FieldChange{Path: size, Before: `"large"`, After: `"huge"`}),
-			func(g *v1alpha1.Grant) { g.Supersedes = []v1alpha1.PatchRef{older.Ref()} })
+		newer := granted(target, "patch: {data: {size: huge}}", saw(v1alpha1.FieldChange{Path: size, Before: `"large"`, After: `"huge"`}), replacing(older))
 		await(newer, "Pending WindowClosed")
 		await(older, "Applied Applied Success")
 		remove(policy)

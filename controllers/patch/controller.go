@@ -108,7 +108,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 func (p *pass) run(ctx context.Context) error {
 	var err error
-	for _, step := range []func(context.Context) error{p.startCycle, p.resolve, p.authorise, p.settleLostWrite, p.retireIfReplaced, p.undoIfDue, p.stayStopped, p.converge} {
+	for _, step := range []func(context.Context) error{
+		p.startCycle, p.resolve, p.authorise, p.findOthers, p.settleLostWrite, p.retireIfReplaced, p.undoIfDue, p.stayStopped, p.checkStillAsked, p.converge,
+	} {
 		if err = step(ctx); err != nil {
 			break
 		}

@@ -20,7 +20,11 @@ func (p *pass) startCycle(ctx context.Context) error {
 	edited := s.ObservedGeneration != p.object.GetGeneration()
 	asked := slices.ContainsFunc(applyAnnotations, func(key string) bool { return p.object.GetAnnotations()[key] == "true" })
 	remedy := latestRemedy(s)
-	freed := remedy.Type == v1alpha1.RemedyIgnoreRule && remedy.State == v1alpha1.RemedyActive && remedy.Order != s.RestartedBy
+	ignored := remedy.Type == v1alpha1.RemedyIgnoreRule && remedy.State == v1alpha1.RemedyActive
+	if !ignored {
+		s.RestartedBy = "" // A rule that is lost and then put back frees the patch again.
+	}
+	freed := ignored && remedy.Order != s.RestartedBy
 	s.ObservedGeneration, s.Target = p.object.GetGeneration(), p.spec.TargetRef.Kind+"/"+p.spec.TargetRef.Name
 
 	if s.State != v1alpha1.StateRetired && (edited || asked || freed) {

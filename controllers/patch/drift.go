@@ -52,7 +52,8 @@ func (p *pass) compare(ctx context.Context) (d drift, err error) {
 	if d.plan, err = p.dryRun(ctx, p.specWithout(nil)); errors.Is(err, errOvertaken) {
 		return d, err
 	} else if err == nil {
-		changed := patch.Changed(d.plan.Fields)
+		// A value that the API server no longer keeps is missing all the same.
+		changed := slices.Concat(patch.Changed(d.plan.Fields), d.plan.Dropped)
 		d.fields = slices.DeleteFunc(d.fields, func(f v1alpha1.FieldChange) bool { return !slices.Contains(changed, f.Path) })
 	}
 	owners := target.OwnersOf(p.live)

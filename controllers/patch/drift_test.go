@@ -103,6 +103,19 @@ var _ = Describe("Drift", func() {
 		overwrite(p, target)
 		change(target, "data: {size: tiny}")
 		await(p, "Error DriftRetryLimitExceeded Failure")
+
+		By("starting another when the rule was lost and is back")
+		remedy(v1alpha1.RemedyClosed)
+		Eventually(statusOf(p)).Should(HaveField("RestartedBy", BeEmpty()))
+		remedy(v1alpha1.RemedyActive)
+		Expect(await(p, "Applied Applied Success").Cycle).To(BeEquivalentTo(3))
+	})
+
+	It("includes a value that a webhook has since pinned", func() {
+		target := settings()
+		p := applied(target, large+quickRepair)
+		change(target, "metadata: {labels: {meddle: drop}}")
+		Expect(drifted(await(p, "Error PatchNotApplied Failure")).Status).To(BeEquivalentTo("True"))
 	})
 
 	It("gets no new repairs for the time that it spent drifted under a remedy", func() {

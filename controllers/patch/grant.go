@@ -34,7 +34,7 @@ func (p *pass) authorise(ctx context.Context) (err error) {
 	}
 	key, proposal := types.NamespacedName{Namespace: namespace, Name: name}, &v1alpha1.Proposal{}
 	switch err := p.patches.cache.Get(ctx, key, proposal); {
-	case apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err), err == nil && p.status.Grant != nil && withdrawn(proposal, p.status.Grant):
 		return because(v1alpha1.ReasonNotApproved, "Proposal %s is gone, and left this patch no approval.", key)
 	case err != nil:
 		return err
@@ -53,7 +53,7 @@ var errNothingYet = errors.New("nothing to store yet")
 // grantOf returns a patch's grant, or nil if it has none that counts.
 func (p *pass) grantOf(ctx context.Context, object v1alpha1.Patch) (*v1alpha1.Grant, error) {
 	grant, err := p.Grants.Verify(ctx, object)
-	if errors.Is(err, approvals.ErrNoGrant) || err == nil && grant.Digest == object.GetStatus().VoidedDigest {
+	if errors.Is(err, approvals.ErrNoGrant) {
 		return nil, nil
 	}
 	return grant, err
@@ -75,6 +75,30 @@ func (p *pass) voidBecause(what string) error {
 	v := because(v1alpha1.ReasonAwaitingApproval, "%s The approval is void.", what)
 	p.noteGrantEnded("Voided", v.message)
 	return v
+}
+
+// withdrawn reports whether the Proposal of a grant is being deleted, or has given way to a namesake.
+func withdrawn(proposal *v1alpha1.Proposal, grant *v1alpha1.Grant) bool {
+	return grant.Proposal != nil && (proposal.DeletionTimestamp != nil || proposal.UID != grant.Proposal.UID)
+}
+
+// unbegun reports whether nothing of this generation can have reached the target, or Git.
+func (p *pass) unbegun() bool {
+	return p.status.FirstAppliedTime == nil && !applied(p.object) && p.status.PendingWrite == "" && latestRemedy(p.status).State != v1alpha1.RemedyMerged
+}
+
+// checkStillAsked voids a grant whose Proposal was deleted before it was used. No card or page would report its write.
+func (p *pass) checkStillAsked(ctx context.Context) error {
+	if p.grant.Proposal == nil || !p.unbegun() {
+		return nil
+	}
+	for _, reader := range []client.Reader{p.patches.cache, p.Client} {
+		proposal := &v1alpha1.Proposal{}
+		if err := reader.Get(ctx, p.grant.Proposal.Key(), proposal); client.IgnoreNotFound(err) != nil || err == nil && !withdrawn(proposal, p.grant) {
+			return err
+		}
+	}
+	return p.voidBecause(fmt.Sprintf("Proposal %s was deleted before the patch was applied.", p.grant.Proposal.Key()))
 }
 
 // checkLaterChanges voids the grant of a Proposal's first change if the target of a later one has

@@ -17,11 +17,8 @@ import (
 	"github.com/countersign/countersign/internal/target"
 )
 
-// retireIfReplaced ends a patch whose change Git declares, or whose successor has taken effect.
-func (p *pass) retireIfReplaced(ctx context.Context) (err error) {
-	if p.others, err = p.patches.sharingTarget(ctx, p.object); err != nil {
-		return err
-	}
+// retireIfReplaced ends a patch whose change Git declares, or whose successor has taken effect or need not wait to.
+func (p *pass) retireIfReplaced(ctx context.Context) error {
 	if gitOps := p.status.GitOps; gitOps != nil && gitOps.HandedOverAt != "" {
 		return p.retire(ctx, because(v1alpha1.ReasonHandedOver, "Git declares the change as of revision %s.", gitOps.HandedOverAt))
 	}
@@ -35,6 +32,9 @@ func (p *pass) retireIfReplaced(ctx context.Context) (err error) {
 		}
 		switch status := newer.GetStatus(); {
 		case grant == nil:
+		case p.unbegun():
+			// If it went first, it would write what the approvers have since corrected, and void their correction.
+			return p.retire(ctx, because(v1alpha1.ReasonSuperseded, "%s has replaced this patch before it was applied.", newer.Ref()))
 		case applied(newer) || readyReason(status) == v1alpha1.ReasonHandedOver:
 			if !p.revertAt().IsZero() && len(patch.Changed(p.without(newer))) > 0 {
 				// Retiring now would make the rest of a temporary change permanent.

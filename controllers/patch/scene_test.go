@@ -120,6 +120,10 @@ func saw(fields ...v1alpha1.FieldChange) func(*v1alpha1.Grant) {
 	}
 }
 
+func replacing(older v1alpha1.Patch) func(*v1alpha1.Grant) {
+	return func(g *v1alpha1.Grant) { g.Supersedes = []v1alpha1.PatchRef{older.Ref()} }
+}
+
 var smallToLarge = v1alpha1.FieldChange{Path: size, Before: `"small"`, After: `"large"`}
 
 // applied creates a granted patch and waits until it is applied.

@@ -81,13 +81,17 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 
 func waitsOn(o client.Object) []string {
 	status, proposal := o.(v1alpha1.Patch).GetStatus(), o.GetAnnotations()[v1alpha1.AnnotationProposal]
-	switch reason := readyReason(status); {
-	case reason == v1alpha1.ReasonWindowClosed:
-		return []string{reason}
-	case proposal != "" && (reason == "" || reason == v1alpha1.ReasonAwaitingApproval):
-		return []string{proposal}
+	if status.Grant != nil && status.Grant.Proposal != nil {
+		proposal = status.Grant.Proposal.Key().String()
 	}
-	return nil
+	var on []string
+	if readyReason(status) == v1alpha1.ReasonWindowClosed {
+		on = append(on, v1alpha1.ReasonWindowClosed)
+	}
+	if proposal != "" && !applied(o.(v1alpha1.Patch)) && (status.State == "" || status.State == v1alpha1.StatePending) {
+		on = append(on, proposal)
+	}
+	return on
 }
 
 func (r *Reconciler) waiting(ctx context.Context, on string) (requests []ctrl.Request) {

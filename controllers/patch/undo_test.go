@@ -145,7 +145,7 @@ var _ = Describe("The undo record", func() {
 	It("of a temporary patch is carried out for the fields that a newer one has not taken", func() {
 		target := settings()
 		older := applied(target, "patch: {data: {size: large, colour: blue}}, revertAfter: 1h"+quickRepair)
-		applied(target, large, saw(v1alpha1.FieldChange{Path: size, Before: `"large"`, After: `"large"`}), func(g *v1alpha1.Grant) { g.Supersedes = []v1alpha1.PatchRef{older.Ref()} })
+		applied(target, large, saw(v1alpha1.FieldChange{Path: size, Before: `"large"`, After: `"large"`}), replacing(older))
 		Expect(await(older, "NeedsUpdate Drifted Failure").Reason).To(ContainSubstring("Its other fields are undone at"))
 		setStatus(older, func(status *v1alpha1.PatchStatus) {
 			status.FirstAppliedTime = new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
@@ -153,4 +153,26 @@ var _ = Describe("The undo record", func() {
 		await(older, "Retired Reverted")
 		Expect(value(target, "/data")()).To(Equal(`{"colour":"red","size":"large"}`))
 	})
+
+	DescribeTable("reaches back past a temporary value, and only past a temporary one",
+		func(terms, next, restored string, byEdit bool) {
+			target := settings()
+			p := applied(target, "patch: {data: {size: large}, metadata: {labels: {busy: large}}}"+terms)
+			successor := fmt.Sprintf("patch: {data: {size: %s}, metadata: {labels: {busy: %[1]s}}}, revertAfter: 1ms", next)
+			if byEdit {
+				change(p, "spec: {%s}", successor)
+				await(p, "Pending AwaitingApproval")
+				grant(p)
+			} else {
+				p = granted(target, successor, replacing(p))
+			}
+			await(p, "Retired Reverted")
+			Expect(value(target, size)()).To(Equal(restored))
+			Expect(value(target, "/metadata/labels")()).To(Equal(map[string]string{"large": `{"busy":"large"}`}[restored]))
+		},
+		Entry("extended", ", revertAfter: 1h", "large", "small", false),
+		Entry("replaced", ", revertAfter: 1h", "huge", "small", false),
+		Entry("edited", ", revertAfter: 1h", "huge", "small", true),
+		Entry("a lasting one replaced", "", "huge", "large", false),
+	)
 })

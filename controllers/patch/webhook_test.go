@@ -29,7 +29,7 @@ func meddle(_ context.Context, req admission.Request) admission.Response {
 		return admission.Denied("not on my watch")
 	case mode == "fail" && ours:
 		return admission.Errored(500, context.DeadlineExceeded)
-	case mode == "drop-live" && ours && live:
+	case mode == "drop", mode == "drop-live" && ours && live:
 		return admission.Patched("", jsonpatch.NewOperation("add", "/data/size", "small"))
 	case mode == "rewrite" && size == "large":
 		return admission.Patched("", jsonpatch.NewOperation("add", "/data/size", "LARGE"), jsonpatch.NewOperation("add", "/data/stamp", string(req.UID)))

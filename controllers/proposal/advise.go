@@ -27,11 +27,8 @@ func (r *Reconciler) DryRun(ctx context.Context, spec v1alpha1.ProposalSpec) (*v
 	if err := d.coverage.Broken(); err != nil {
 		return nil, err
 	}
-	if err := r.Cooldown.Check(ctx, d.preview, now); err != nil {
+	if err := r.Cooldown.Check(ctx, &p.Spec, d.preview, now); err != nil {
 		return nil, err
-	}
-	if closed, _, why := d.coverage.Closed(now); closed {
-		d.preview[0].Warnings = append(d.preview[0].Warnings, why)
 	}
 	review := r.summary(p, d)
 	review.URL = ""
@@ -58,7 +55,7 @@ func (r *Reconciler) Owner(ctx context.Context, who v1alpha1.Proposer, question 
 	for _, path := range question.Paths {
 		fields = append(fields, v1alpha1.FieldChange{Path: path, Before: patch.Lookup(live.Object, path), After: `"any other value"`, Managers: writers.Managers(path)})
 	}
-	ownership, err := r.Owners.Assess(ctx, live, fields)
+	ownership, _, err := r.Owners.Examine(ctx, live, fields)
 	if err != nil {
 		return nil, err
 	}

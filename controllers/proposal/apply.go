@@ -68,6 +68,8 @@ func stop(pass *run, refusal *approvals.Refusal) {
 		approvals.Void(p, refusal.Message)
 	case pass.done == 0 && refusal.Reason == approvals.ReasonExpired:
 		approvals.SetPhase(p, v1alpha1.PhaseExpired, refusal.Reason, refusal.Message)
+	case pass.done == 0 && refusal.Reason == v1alpha1.ReasonSuperseded:
+		approvals.SetPhase(p, v1alpha1.PhaseSuperseded, refusal.Reason, refusal.Message)
 	default:
 		done := min(pass.done, len(p.Status.Preview))
 		approvals.SetPhase(p, v1alpha1.PhaseFailed, refusal.Reason,

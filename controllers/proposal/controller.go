@@ -19,6 +19,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -27,7 +28,7 @@ const afterConflict = 10 * time.Millisecond
 
 // Owners says whether a GitOps tool will put a change back.
 type Owners interface {
-	Assess(ctx context.Context, live *unstructured.Unstructured, fields []v1alpha1.FieldChange) (v1alpha1.Ownership, error)
+	Examine(ctx context.Context, live *unstructured.Unstructured, fields []v1alpha1.FieldChange) (v1alpha1.Ownership, *gitops.Found, error)
 }
 
 // Settings are the installation's choices.
@@ -38,8 +39,8 @@ type Settings struct {
 	// Namespace is where Countersign runs.
 	Namespace string
 	Cooldown  approvals.Cooldown
-	// PullRequests is true if pull requests can be opened.
-	PullRequests bool
+	// Host is nil unless pull requests can be opened.
+	Host gitops.Host
 }
 
 // Reconciler moves Proposals through their phases.

@@ -1,6 +1,7 @@
 package proposal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,6 +33,8 @@ type drawing struct {
 	coverage *approvals.Coverage
 	// gitOnly is set if the owner's webhook refuses a live write.
 	gitOnly bool
+	// gitObstacle says why the changes cannot go to Git, though their owners are known.
+	gitObstacle string
 	// planned holds the objects that the Proposal creates, by target.Key.
 	planned map[string]*unstructured.Unstructured
 }
@@ -43,7 +46,11 @@ func (r *Reconciler) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, 
 	if err != nil {
 		return nil, err
 	}
-	if _, err := r.Policies.Cover(ctx, p.Spec.Proposer, declared...); err != nil {
+	coverage, err := r.Policies.Cover(ctx, p.Spec.Proposer, declared...)
+	if err == nil && p.Status.PreviewCount == 0 {
+		err = coverage.Broken()
+	}
+	if err != nil {
 		return nil, err
 	}
 	for _, change := range declared {
@@ -68,7 +75,14 @@ func (r *Reconciler) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, 
 		return nil, err
 	}
 	if d.gitOnly && !r.offersPullRequest(d) {
-		return nil, approvals.Refuse(v1alpha1.ReasonPreflightRejected, "Config Sync refuses live writes to these fields, and a pull request is not possible here. Make the change in Git.")
+		return nil, approvals.Refuse(v1alpha1.ReasonPreflightRejected, "Config Sync refuses live writes to these fields, and a pull request is not possible here. %s",
+			cmp.Or(d.gitObstacle, "Make the change in Git."))
+	}
+	_, _, closed := d.coverage.Closed(r.Clock.Now())
+	for _, warning := range []string{r.offerWarning(d, &p.Spec), closed} {
+		if warning != "" {
+			d.preview[0].Warnings = append(d.preview[0].Warnings, warning)
+		}
 	}
 	if encoded, err := json.Marshal(d.preview); err != nil {
 		return nil, err

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -24,7 +26,9 @@ func (r *Reconciler) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Prop
 	live, err := r.targets().Read(ctx, ref)
 	switch {
 	case apierrors.IsNotFound(err):
-		err = drawMissing(d, spec, &preview)
+		if err = r.checkNamespace(ctx, d, spec, ref.Namespace); err == nil {
+			err = drawMissing(d, spec, &preview)
+		}
 	case err != nil:
 		err = explain(ref, err)
 	default:
@@ -34,6 +38,18 @@ func (r *Reconciler) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Prop
 		return preview, err
 	}
 	return preview, r.nameSuperseded(ctx, patchRef(p, index), spec, &preview)
+}
+
+// checkNamespace refuses a patch that would have no namespace to wait in. It asks by a dry run, as Countersign may not read namespaces.
+func (r *Reconciler) checkNamespace(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, namespace string) error {
+	if namespace == "" || d.planned[target.Key(v1alpha1.ObjectRef{APIVersion: "v1", Kind: "Namespace", Name: namespace})] != nil {
+		return nil
+	}
+	probe := &v1alpha1.ObjectPatch{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "probe-"}, Spec: *spec.DeepCopy()}
+	if apierrors.IsNotFound(r.Client.Create(ctx, probe, client.DryRunAll)) {
+		return approvals.Refuse(v1alpha1.ReasonTargetNotFound, "Namespace %s does not exist. Check its name, or create it in spec.objects.", namespace)
+	}
+	return nil
 }
 
 func drawMissing(d *drawing, spec *v1alpha1.PatchSpec, preview *v1alpha1.ChangePreview) (err error) {
@@ -85,11 +101,12 @@ func (r *Reconciler) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Pa
 		preview.GitOps = new(gitops.Resize())
 		return nil
 	}
-	ownership, err := r.Owners.Assess(ctx, live, plan.Fields)
+	ownership, owner, err := r.Owners.Examine(ctx, live, plan.Fields)
 	if err != nil {
 		return fmt.Errorf("finding the GitOps owner of %s: %w", ref, err)
 	}
 	preview.GitOps = &ownership
+	r.noteGitObstacle(d, spec, owner)
 	return nil
 }
 
@@ -104,17 +121,28 @@ func (r *Reconciler) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, 
 		if other.GetName() == own.Name || other.GetStatus().State == v1alpha1.StateRetired || !patch.Overlap(spec, other.GetSpec()) {
 			continue
 		}
-		grant, err := r.Grants.Verify(ctx, other)
-		if errors.Is(err, approvals.ErrNoGrant) || err == nil && grant.Digest == other.GetStatus().VoidedDigest {
+		if _, err := r.Grants.Verify(ctx, other); errors.Is(err, approvals.ErrNoGrant) {
 			continue
 		} else if err != nil {
 			return err
 		}
 		preview.Supersedes = append(preview.Supersedes, other.Ref())
-		preview.Warnings = append(preview.Warnings, fmt.Sprintf("Approval retires %s, which holds some of these fields. Its other fields are then no longer watched.", other.Ref()))
-		if gitOps := other.GetStatus().GitOps; gitOps != nil && len(gitOps.Rules) > 0 {
-			preview.Warnings = append(preview.Warnings, fmt.Sprintf("The ignore rule of %s goes with it, so the GitOps owner may then revert this change.", other.Ref()))
-		}
+		preview.Warnings = append(preview.Warnings, retirementWarnings(other)...)
 	}
 	return nil
+}
+
+func retirementWarnings(older v1alpha1.Patch) []string {
+	status, rest := older.GetStatus(), "Its other fields are then no longer watched."
+	if status.FirstAppliedTime == nil {
+		rest = "It has not been applied, and then none of it will be."
+	}
+	warnings := []string{fmt.Sprintf("Approval retires %s, which holds some of these fields. %s", older.Ref(), rest)}
+	if status.Temporary {
+		warnings = append(warnings, fmt.Sprintf("%s is temporary, so an undo of this change restores the values from before it.", older.Ref()))
+	}
+	if status.GitOps != nil && len(status.GitOps.Rules) > 0 {
+		warnings = append(warnings, fmt.Sprintf("The ignore rule of %s goes with it, so the GitOps owner may then revert this change.", older.Ref()))
+	}
+	return warnings
 }

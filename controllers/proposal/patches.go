@@ -96,8 +96,26 @@ func (r *Reconciler) progress(pass *run, object v1alpha1.Patch) error {
 		return approvals.Refuse(reason, "%s stopped: %s", object.Ref(), status.Reason)
 	case reason == "" || reason == v1alpha1.ReasonAwaitingApproval:
 		return &waiting{reason: "Applying", message: fmt.Sprintf("Applying %s.", object.Ref())}
+	case reason == v1alpha1.ReasonAwaitingPullRequest && status.GitOps != nil && status.GitOps.Remedy != nil && status.GitOps.Preparing == nil:
+		return r.awaitPullRequest(pass, object.Ref(), status.GitOps.Remedy)
 	}
 	return &waiting{reason: reason, message: fmt.Sprintf("%s is waiting: %s", object.Ref(), status.Reason)}
+}
+
+// awaitPullRequest waits without end for one that is open or merged. One that failed or was closed
+// can be asked for again, for as long after the approval as the Proposal could wait before it.
+func (r *Reconciler) awaitPullRequest(pass *run, ref v1alpha1.PatchRef, remedy *v1alpha1.Remedy) error {
+	p := pass.proposal
+	wait := &waiting{reason: v1alpha1.ReasonAwaitingPullRequest, message: strings.TrimSpace(fmt.Sprintf("The pull request for %s is %s. %s", ref, strings.ToLower(string(remedy.State)), remedy.Message))}
+	if remedy.State == v1alpha1.RemedyFailed {
+		wait.message = fmt.Sprintf("The pull request for %s failed. %s", ref, remedy.Message)
+	} else if remedy.State != v1alpha1.RemedyClosed {
+		return wait
+	}
+	if wait.until = pass.grant.IssuedAt.Add(p.Status.Review.ExpiresAt.Sub(approvals.Submitted(p))); r.Clock.Now().Before(wait.until) {
+		return wait
+	}
+	return approvals.Refuse(approvals.ReasonExpired, "%s", wait.message)
 }
 
 func readyReason(object v1alpha1.Patch) string {

@@ -3,6 +3,7 @@ package proposal
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -20,7 +21,7 @@ func proposedRecord(p *v1alpha1.Proposal) audit.Record {
 	if p.Spec.ForPatch != nil {
 		record.Patch = &p.Spec.ForPatch.PatchRef
 	}
-	return record
+	return record.About(approvals.Targets(&p.Spec)...)
 }
 
 func changeRecord(p *v1alpha1.Proposal, kind audit.Type, digest string, index int, change v1alpha1.ChangePreview) audit.Record {
@@ -68,6 +69,12 @@ func grantRecord(object v1alpha1.Patch, grant *v1alpha1.Grant, coverage *approva
 	if grant.Trusted {
 		record.Actor, record.Result, record.Message = audit.User(grant.Proposer), "Trusted", "Granted without a review to the trusted author "+grant.ApprovedBy+"."
 	}
+	if grant.BreakGlass {
+		record.Message += fmt.Sprintf(" Glass was broken, so the change is undone after %s at the latest.", grant.RevertAfter)
+	}
+	if grant.Action == v1alpha1.ActionApply {
+		record.Message += " " + strings.Join(approvals.Terms(object.GetSpec()), " ")
+	}
 	return record
 }
 
@@ -79,5 +86,5 @@ func outcomeRecords(p *v1alpha1.Proposal) []audit.Record {
 	return append(slices.Concat(proposed, decisionRecords(p)), audit.Record{
 		ID: audit.ID("proposal", string(p.UID), "outcome"), Type: audit.TypeProposal, Stage: audit.Outcome, Proposal: new(p.Ref()),
 		Digest: p.Status.Digest, Result: string(p.Status.Phase), Message: message(p),
-	})
+	}.About(approvals.Targets(&p.Spec)...))
 }

@@ -34,8 +34,7 @@ func (r requester) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	if readyReason(object) == v1alpha1.ReasonNotApproved {
 		return settle(0, r.follow(ctx, object))
 	}
-	grant, err := r.Grants.Verify(ctx, object)
-	if err == nil && grant.Digest != object.GetStatus().VoidedDigest || err != nil && !errors.Is(err, approvals.ErrNoGrant) {
+	if _, err := r.Grants.Verify(ctx, object); !errors.Is(err, approvals.ErrNoGrant) {
 		return ctrl.Result{}, err
 	}
 	status := object.GetStatus()

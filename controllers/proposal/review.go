@@ -76,7 +76,7 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 		if err := d.coverage.Broken(); err != nil {
 			return err
 		}
-		if err := r.Cooldown.Check(ctx, d.preview, r.Clock.Now()); err != nil {
+		if err := r.Cooldown.Check(ctx, &p.Spec, d.preview, r.Clock.Now()); err != nil {
 			return err
 		}
 	}
@@ -125,16 +125,4 @@ func (r *Reconciler) summary(p *v1alpha1.Proposal, d *drawing) *v1alpha1.Review 
 		}
 	}
 	return review
-}
-
-// offersPullRequest needs every change to have an owner to send it to, and one of them to need it.
-func (r *Reconciler) offersPullRequest(d *drawing) bool {
-	conflict := d.gitOnly
-	for _, change := range d.preview {
-		if change.GitOps == nil || change.GitOps.Owner == nil || change.GitOps.Conflict == metav1.ConditionUnknown || change.Target.Subresource != "" {
-			return false
-		}
-		conflict = conflict || change.GitOps.Conflict == metav1.ConditionTrue
-	}
-	return conflict && r.PullRequests && slices.Contains(d.coverage.Remedies(), v1alpha1.RemedyPullRequest)
 }

@@ -52,7 +52,7 @@ func (r *Reconciler) allowPullRequest(s *situation) error {
 		return err
 	}
 	// One approver's click must not make lasting what was approved only for a while.
-	if grant := s.patch.GetStatus().Grant; !gitOnly(grant) && (grant.RevertAfter != "" || s.patch.GetSpec().RevertAfter != "") {
+	if s.patch.GetStatus().Grant.RevertAfter != "" || s.patch.GetSpec().RevertAfter != "" {
 		return refuse("The change was approved for a limited time, and Git would keep it for good.")
 	}
 	_, err := r.places(s.found)
@@ -119,24 +119,13 @@ func (r *Reconciler) places(owner *gitops.Found) ([]place, error) {
 	if r.Forge == nil {
 		return nil, errNoForge
 	}
+	sources, err := owner.Editable(r.Forge)
 	var places []place
-	var why error
-	for _, source := range owner.Sources {
-		repository, ours := r.Forge.Repository(source.URL)
-		switch {
-		case source.Refusal == "" && ours:
-			if !slices.ContainsFunc(places, func(p place) bool { return p.repository == repository && p.Branch == source.Branch }) {
-				places = append(places, place{source, repository})
-			}
-		case why != nil:
-		case source.Refusal != "":
-			why = refuse("%s", source.Refusal)
-		default:
-			why = refuse("%s is not a repository on the GitHub host that Countersign is configured for.", source.URL)
+	for _, source := range sources {
+		repository, _ := r.Forge.Repository(source.URL)
+		if !slices.ContainsFunc(places, func(p place) bool { return p.repository == repository && p.Branch == source.Branch }) {
+			places = append(places, place{source, repository})
 		}
 	}
-	if len(places) == 0 {
-		return nil, why
-	}
-	return places, nil
+	return places, err
 }

@@ -218,7 +218,9 @@ func valueDiff(before, after string) string {
 
 func (v *visit) outcomeText() string {
 	var text document
-	if !v.p.Status.Phase.Final() {
+	if v.p.Status.Phase == v1alpha1.PhaseApproved {
+		return "**Withdrawn.** The Proposal was deleted after its approval. What was applied stays, and the rest is called off."
+	} else if !v.p.Status.Phase.Final() {
 		return "**Withdrawn.** The Proposal was deleted before it had an outcome."
 	}
 	message := ""

@@ -139,6 +139,9 @@ func (v *visit) countReview(ctx context.Context, r review) (ended bool, err erro
 	}
 	var result approvals.Result
 	if r.ID <= v.progress.ReviewsAfter || r.CommitID != v.note.Commit {
+		// The gate refuses a decision that names no digest, and records the attempt if the reviewer is linked.
+		request.Digest = ""
+		_, _ = v.decide(ctx, r.User, request)
 		err = approvals.Refuse(approvals.ReasonStale, "It was not made on what this pull request shows now. Please review again.")
 	} else {
 		result, err = v.decide(ctx, r.User, request)

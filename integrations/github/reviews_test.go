@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/links"
 	standin "github.com/countersign/countersign/test/standins/github"
 )
@@ -195,6 +196,7 @@ var _ = Describe("Reviews", func() {
 		w.poll()
 		Expect(w.voters()).To(BeEmpty())
 		Expect(w.said("was not counted")).To(HaveLen(3))
+		Expect(audit.About(ctx, server.Client, w.proposal().UID)).To(ContainElement(And(HaveField("Result", "Refused"), HaveField("Actor.Username", "approver3"))))
 		Expect(w.hub.Pulls()).To(ConsistOf(HaveField("Body", ContainSubstring("Drawn again."))))
 
 		By("refusing one from a page that was loaded before")

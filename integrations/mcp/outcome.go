@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/proposer"
@@ -33,6 +35,9 @@ type outcome struct {
 
 func summarise(p *v1alpha1.Proposal) summary {
 	ready := proposer.Ready(p.Status.Conditions)
+	if ended := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionInEffect); ended != nil {
+		ready = *ended
+	}
 	return summary{Name: p.Name, Title: p.Spec.Title, Phase: cmp.Or(p.Status.Phase, v1alpha1.PhasePending), Final: proposer.Ended(p), Reason: ready.Reason, Message: ready.Message}
 }
 
@@ -41,6 +46,8 @@ func describe(p *v1alpha1.Proposal) *outcome {
 	o.Next = nextByPhase[o.Phase]
 	if o.Phase == v1alpha1.PhaseRefused {
 		o.Next = cmp.Or(corrections[o.Reason], o.Next)
+	} else if meta.IsStatusConditionFalse(p.Status.Conditions, v1alpha1.ConditionInEffect) {
+		o.Next = "The change was made, but is not in effect now; the message says why. Read the target before you rely on it."
 	}
 	if review := p.Status.Review; review != nil {
 		o.ReviewURL = review.URL
@@ -70,7 +77,7 @@ var nextByPhase = map[v1alpha1.Phase]string{
 	v1alpha1.PhasePending:          keepWaiting,
 	v1alpha1.PhaseAwaitingApproval: "Nothing changes until a person approves. " + keepWaiting,
 	v1alpha1.PhaseApproved:         "It is approved, and not applied yet. " + keepWaiting,
-	v1alpha1.PhaseApplied:          "The change is made. If a GitOps verdict has conflict True, it lasts only once an approver chooses a remedy.",
+	v1alpha1.PhaseApplied:          "The change is made. If it is undone later, as by verify.timeout, get_proposal says so. If a GitOps verdict has conflict True, it lasts only once an approver chooses a remedy.",
 	v1alpha1.PhaseFailed:           "The message says what was applied; that is not rolled back. Read the targets again before you propose the rest.",
 	v1alpha1.PhaseRejected:         "Nothing was changed. Do not propose the same change again; a new Proposal must answer the reason.",
 	v1alpha1.PhaseExpired:          "Nothing was changed. Propose it again if it is still needed.",
@@ -86,6 +93,7 @@ var corrections = map[string]string{
 	approvals.ReasonRecentlyRejected:  "Read the reason with get_proposal, and propose something else.",
 	v1alpha1.ReasonTargetAccessDenied: askAdmin,
 	v1alpha1.ReasonUnsupportedTarget:  "Check apiVersion and kind, which is case-sensitive. A namespaced target needs namespace beside targetRef; a cluster-scoped one must have none.",
+	v1alpha1.ReasonTargetNotFound:     "Correct the namespace beside targetRef.",
 	v1alpha1.ReasonInvalidPatch:       "Read the target again: a selector must match its items, and a path to replace must exist.",
 	v1alpha1.ReasonPreflightRejected:  "Correct the value that the API server objects to, and try it with dryRun.",
 	"ProposerCannotRead":              askAdmin,

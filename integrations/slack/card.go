@@ -122,6 +122,8 @@ func drawStanding(p *v1alpha1.Proposal, page string, cut bool) *sheet {
 	standing := &sheet{room: standingRoom}
 	ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)
 	switch {
+	case withdrawn(p) && p.Status.Grant != nil:
+		standing.line(bold("Withdrawn. "), plain("The Proposal was deleted after its approval. What was applied stays, and the rest is called off."))
 	case withdrawn(p):
 		standing.line(bold("Withdrawn. "), plain("The Proposal was deleted, and takes no more decisions."))
 	case open(p):

@@ -62,12 +62,22 @@ type Record struct {
 	Result   string                 `json:"result,omitempty"`
 	Message  string                 `json:"message,omitempty"`
 	Links    []string               `json:"links,omitempty"`
-	// Targets is set in place of Target by a decision on several changes.
+	// Targets is set in place of Target for a Proposal with several changes.
 	Targets []v1alpha1.ObjectRef `json:"targets,omitempty"`
 	// Floor is the last segment that a prune removes.
 	Floor *Mark `json:"floor,omitempty"`
 	// Omitted is the SHA-256 of the whole record, if its fields and policies were too large to keep.
 	Omitted string `json:"omitted,omitempty"`
+}
+
+// About returns the record with its one target, or its several.
+func (r Record) About(targets ...v1alpha1.ObjectRef) Record {
+	if len(targets) == 1 {
+		r.Target = &targets[0]
+	} else {
+		r.Targets = targets
+	}
+	return r
 }
 
 // AllTargets returns the objects that the record is about.

@@ -102,7 +102,7 @@ func (c Client) Proposals(ctx context.Context, options ...client.ListOption) ([]
 }
 
 // Withdraw deletes a Proposal that has not been decided. It never reports success for one that was
-// approved in the same instant, since deleting that would not stop its patches.
+// approved in the same instant, since deleting that may come too late to stop its patches.
 func (c Client) Withdraw(ctx context.Context, p *v1alpha1.Proposal) error {
 	for {
 		if err := withdrawable(p); err != nil {
@@ -122,7 +122,9 @@ func (c Client) Withdraw(ctx context.Context, p *v1alpha1.Proposal) error {
 
 func withdrawable(p *v1alpha1.Proposal) error {
 	switch phase := p.Status.Phase; {
-	case phase == v1alpha1.PhaseApproved || phase == v1alpha1.PhaseApplied:
+	case phase == v1alpha1.PhaseApproved:
+		return errors.New("it is Approved, and may be applied at any moment; propose a correction, or delete it with kubectl to call off what is still unapplied")
+	case phase == v1alpha1.PhaseApplied:
 		return fmt.Errorf("it is %s; propose the opposite change, or ask an approver to undo it", phase)
 	case phase.Final():
 		return fmt.Errorf("it has ended as %s", phase)

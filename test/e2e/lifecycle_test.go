@@ -48,6 +48,8 @@ var _ = Describe("A patch's life", func() {
 		approve(p)
 		awaitReason(patchOf(p), v1alpha1.ReasonReverted)
 		Eventually(card(p)).Should(ContainSubstring("was not healthy within 100ms"))
+		Eventually(func() []metav1.Condition { return reread(p).Status.Conditions }).
+			Should(ContainElement(And(HaveField("Type", v1alpha1.ConditionInEffect), HaveField("Reason", v1alpha1.ReasonReverted))))
 		Expect(kubectl("", "get", "-n", s.name, "deployment/web", "-o", "jsonpath={.spec.replicas}")).To(Equal("1"))
 	})
 

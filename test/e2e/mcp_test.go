@@ -87,6 +87,13 @@ var _ = Describe("The MCP server", func() {
 		Expect(s.values()).To(Equal(map[string]string{"size": "large"}))
 		Expect(mistake("withdraw_proposal", `{"name":%q}`, name)).To(ContainSubstring("propose the opposite change"))
 
+		By("learning that the change did not last")
+		outcome := func() map[string]any { return answer("get_proposal", `{"name":%q}`, name) }
+		s.overwrite("size", "small")
+		Eventually(outcome).Should(And(HaveKeyWithValue("reason", "Drifted"), HaveKeyWithValue("next", ContainSubstring("not in effect"))))
+		s.overwrite("size", "large")
+		Eventually(outcome).Should(HaveKeyWithValue("reason", "Applied"))
+
 		By("keeping to its own Proposals")
 		other := s.draft(s.setting("other", "x"))
 		other.Namespace = bot.home

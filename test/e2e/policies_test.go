@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"context"
 	"net/url"
 	"os"
@@ -138,6 +139,27 @@ var _ = Describe("An ApprovalPolicy", func() {
 		}).WithPolling(time.Second).Should(ContainElement("ApprovalPolicy " + s.name + " is deleted."))
 	})
 
+	It("with a slip in a path holds what waits, with its votes, and refuses what is new", func() {
+		s := newScene(quorumOfTwo)
+		p := s.propose(s.setting("size", "large"))
+		Expect(gate.Decide(ctx, approval(p, "approver1", "sre"))).To(HaveField("Quorum", false))
+		s.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) { spec.Targets[0].Paths = []string{"data"} })
+		Eventually(card(p)).Should(ContainSubstring("must be mended first"))
+		Expect(gate.Decide(ctx, approval(p, "approver2", "sre"))).Error().To(HaveField("Reason", approvals.ReasonPolicyInvalid))
+		Expect(ready(submit(s.draft(s.setting("colour", "blue")), v1alpha1.PhaseRefused).Status.Conditions).Reason).To(Equal(approvals.ReasonPolicyInvalid))
+		s.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) { spec.Targets[0].Paths = []string{"/data"} })
+		Expect(gate.Decide(ctx, approval(p, "approver2", "sre"))).To(HaveField("Quorum", true))
+	})
+
+	It("with a closed window says so on the card, and tells an approver whose approval will lapse first", func() {
+		s := newScene(func(spec *v1alpha1.ApprovalPolicySpec) {
+			spec.ExpiresAfter, spec.Windows = "1h", []v1alpha1.Window{{Kind: "deny", Schedule: fmt.Sprintf("0 %d * * *", time.Now().UTC().Hour()), Duration: "12h"}}
+		})
+		p := s.propose(s.setting("size", "large"))
+		Eventually(card(p)).Should(ContainSubstring("so none is made before"))
+		Expect(gate.Decide(ctx, approval(p, "approver1", "sre"))).To(HaveField("Message", MatchRegexp("lapses at .*, before its window opens")))
+	})
+
 	It("counts a person once whom the provider knows under two subjects", func() {
 		s := newScene(quorumOfTwo)
 		p := s.propose(s.setting("size", "large"))
@@ -201,8 +223,8 @@ var _ = Describe("A cool-down", func() {
 		cooldown, err := rejectAfter(p, func() { seen = reread(p.DeepCopy()).Status.Phase })
 		Expect(err).NotTo(HaveOccurred())
 		Expect(seen).To(Equal(v1alpha1.PhaseAwaitingApproval))
-		Expect(cooldown.Check(ctx, p.Status.Preview, time.Now())).To(MatchError(ContainSubstring("rejected in Proposal %s", key(p))))
-		Expect(cooldown.Check(ctx, p.Status.Preview, time.Now().Add(time.Hour))).To(Succeed())
+		Expect(cooldown.Check(ctx, &p.Spec, p.Status.Preview, time.Now())).To(MatchError(ContainSubstring("rejected in Proposal %s", key(p))))
+		Expect(cooldown.Check(ctx, &p.Spec, p.Status.Preview, time.Now().Add(time.Hour))).To(Succeed())
 	})
 
 	It("does not follow a rejection that an approval overtook", func() {
@@ -210,6 +232,6 @@ var _ = Describe("A cool-down", func() {
 		p := s.propose(s.setting("size", "large"))
 		cooldown, err := rejectAfter(p, func() { approve(p) })
 		Expect(err).To(HaveField("Reason", approvals.ReasonClosed))
-		Expect(cooldown.Check(ctx, p.Status.Preview, time.Now())).To(Succeed())
+		Expect(cooldown.Check(ctx, &p.Spec, p.Status.Preview, time.Now())).To(Succeed())
 	})
 })

@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/audit"
 )
 
 func configMap(namespace, name string) runtime.RawExtension {
@@ -99,6 +100,7 @@ var _ = Describe("A Proposal", func() {
 		Entry("an invalid value", func(p *v1alpha1.ProposedPatch) { p.Patch = raw(`{"data":{"bad key":"v"}}`) }, v1alpha1.ReasonPreflightRejected),
 		Entry("a misspelt field", func(p *v1alpha1.ProposedPatch) { p.Patch = raw(`{"dta":{"a":"v"}}`) }, v1alpha1.ReasonPatchNotApplied),
 		Entry("an unknown kind", func(p *v1alpha1.ProposedPatch) { p.TargetRef.Kind = "Gadget" }, v1alpha1.ReasonUnsupportedTarget),
+		Entry("a misspelt namespace", func(p *v1alpha1.ProposedPatch) { p.Namespace += "x" }, v1alpha1.ReasonTargetNotFound),
 		Entry("a kind that is not opted in", func(p *v1alpha1.ProposedPatch) { p.TargetRef.Kind = "ServiceAccount" }, v1alpha1.ReasonTargetAccessDenied),
 	)
 
@@ -133,6 +135,13 @@ var _ = Describe("A Proposal", func() {
 		again := submit(s.draft(s.setting("colour", "blue"), s.setting("size", "large")), v1alpha1.PhaseRefused)
 		Expect(ready(again.Status.Conditions).Reason).To(Equal("RecentlyRejected"))
 		s.propose(s.setting("size", "medium"))
+
+		By("taking it once as a temporary change")
+		temporary := s.setting("size", "large")
+		temporary.RevertAfter = "2h"
+		click("approver1", s.propose(temporary), "reject")
+		temporary.RevertAfter = "1h"
+		submit(s.draft(temporary), v1alpha1.PhaseRefused)
 	})
 
 	It("gives way to a newer one for the same fields, and then retires the older patch", func() {
@@ -150,6 +159,51 @@ var _ = Describe("A Proposal", func() {
 		awaitPhase(newest, v1alpha1.PhaseApplied)
 		awaitReason(patchOf(newer), v1alpha1.ReasonSuperseded)
 		Expect(s.values()).To(HaveKeyWithValue("size", "huge"))
+	})
+
+	It("that is approved and waiting gives way to an approved correction, and is never written", func() {
+		s := newScene(alwaysClosed)
+		typo := s.propose(s.setting("size", "lrage"))
+		approve(typo)
+		awaitReason(patchOf(typo), v1alpha1.ReasonWindowClosed)
+		correction := s.propose(s.setting("size", "large"))
+		Expect(correction.Status.Preview[0].Warnings).To(ContainElement(ContainSubstring("none of it will be")))
+		approve(correction)
+		awaitPhase(typo, v1alpha1.PhaseSuperseded)
+		s.openWindow()
+		awaitPhase(correction, v1alpha1.PhaseApplied)
+		Expect(history(patchOf(typo))).NotTo(ContainElement(HavePrefix("write")))
+	})
+
+	It("that is approved and waiting is called off by its deletion", func() {
+		s := newScene(alwaysClosed)
+		p := s.propose(s.setting("size", "large"))
+		Eventually(card(p)).ShouldNot(BeEmpty())
+		approve(p)
+		patch := patchOf(p)
+		awaitReason(patch, v1alpha1.ReasonWindowClosed)
+		Expect(agent.Delete(ctx, p)).To(Succeed())
+		s.openWindow()
+		awaitReason(patch, v1alpha1.ReasonNotApproved)
+		Eventually(card(p)).Should(ContainSubstring("the rest is called off"))
+		Expect(history(patch)).NotTo(ContainElement(HavePrefix("write")))
+	})
+
+	It("names its targets in each of its records, refusals too", func() {
+		s := newScene()
+		object := configMap(s.name, "extra")
+		p := s.draft(s.setting("size", "large"))
+		p.Spec.Objects = append(p.Spec.Objects, object)
+		submit(p, v1alpha1.PhaseAwaitingApproval)
+		Expect(gate.Decide(ctx, approval(p, "outsider"))).Error().To(HaveOccurred())
+		approve(p)
+		awaitPhase(p, v1alpha1.PhaseApplied)
+		records, err := audit.About(ctx, admin, p.UID)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(records).To(HaveEach(WithTransform(audit.Record.AllTargets, Not(BeEmpty()))))
+		Expect(records).To(ContainElements(
+			And(HaveField("Result", "Refused"), HaveField("Targets", HaveExactElements(HaveField("Name", "extra"), HaveField("Name", "settings")))),
+			And(HaveField("Type", audit.TypeGrant), HaveField("Message", ContainSubstring("Drift is reported, not repaired.")))))
 	})
 
 	It("records who withdrew it", func() {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -73,6 +74,9 @@ func describeProposal(t *cli.Text, heading string, p *v1alpha1.Proposal, wide bo
 	quote(t, "Rationale:", p.Spec.Rationale)
 	if !p.CreationTimestamp.IsZero() {
 		t.Row(phaseColour(p.Status.Phase), "Phase:", standing(p))
+	}
+	if ended := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionInEffect); ended != nil {
+		field(t, "Since then", ended.Message)
 	}
 	if review := p.Status.Review; review != nil {
 		field(t, "Policies", strings.Join(review.Policies, ", "))

@@ -1415,6 +1415,10 @@ spec:
                 description: TargetUID is the UID of the object that was patched in
                   this cycle. A namesake is patched anew.
                 type: string
+              temporary:
+                description: Temporary is true if the values that were last applied
+                  were approved only for a time.
+                type: boolean
               undo:
                 description: Undo holds each field's old and new value. It is stored
                   before the first write.
