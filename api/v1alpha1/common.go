@@ -96,6 +96,8 @@ type FieldChange struct {
 	SideEffect bool `json:"sideEffect,omitempty"`
 	// Managers lists the field managers that owned the old value.
 	Managers []string `json:"managers,omitempty"`
+	// Rivals lists the other field managers from which a repair has since taken the field back.
+	Rivals []string `json:"rivals,omitempty"`
 }
 
 // Signature is an Ed25519 signature.

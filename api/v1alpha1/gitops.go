@@ -56,6 +56,8 @@ type FieldVerdict struct {
 	Reverts metav1.ConditionStatus `json:"reverts"`
 	// Message says when, or why not.
 	Message string `json:"message"`
+	// Adopted is true if the object shows that the owner applies the patch's value too.
+	Adopted bool `json:"adopted,omitempty"`
 }
 
 // RemedyType is a way to end a GitOps conflict.
@@ -102,6 +104,8 @@ type GitOpsStatus struct {
 	Rules []IgnoreRule `json:"rules,omitempty"`
 	// Contested is true once an owner has been seen to put a patched field back.
 	Contested bool `json:"contested,omitempty"`
+	// Adopted is true while the target shows that the owner applies each value that the patch sets.
+	Adopted bool `json:"adopted,omitempty"`
 	// Undeclared identifies the last state of the owner that was found not to declare the change.
 	Undeclared string `json:"undeclared,omitempty"`
 }
@@ -125,6 +129,8 @@ type Remedy struct {
 	Owner *GitOpsOwner `json:"owner,omitempty"`
 	// PullRequest follows the remedy's branch and pull request.
 	PullRequest *PullRequest `json:"pullRequest,omitempty"`
+	// HeldUntil is the end of the last window or pause that held a live edit back. The time allowed for faults runs from it.
+	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
 }
 
 // PullRequest is a branch that Countersign pushes, and its pull request.

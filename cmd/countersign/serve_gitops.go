@@ -66,6 +66,7 @@ func (g *gitopsPart) wire(_ context.Context, s *server) error {
 	var hub gitops.Cluster
 	if g.hub != nil {
 		cache := gitops.NewCache(g.hub, argocd.Watched()...)
+		cache.Hub = true
 		hub, s.owners = cache, append(s.owners, cache)
 	}
 	s.finder = g.finder(local, hub, s.manager.GetConfig().Host, s.clusterName)

@@ -390,6 +390,12 @@ spec:
                         Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                         item, its index where none does, and @ where the item is not known yet.
                       type: string
+                    rivals:
+                      description: Rivals lists the other field managers from which
+                        a repair has since taken the field back.
+                      items:
+                        type: string
+                      type: array
                     sideEffect:
                       description: SideEffect marks a field that the patch does not
                         name, but that defaulting or a webhook changes with it.
@@ -407,6 +413,10 @@ spec:
                 description: GitOps says who else manages the target, and what can
                   be done about it.
                 properties:
+                  adopted:
+                    description: Adopted is true while the target shows that the owner
+                      applies each value that the patch sets.
+                    type: boolean
                   confirm:
                     description: Confirm lists consequences of the ignore rule that
                       approvers accept by choosing it again.
@@ -424,6 +434,10 @@ spec:
                       description: FieldVerdict says whether the owner will put one
                         field back.
                       properties:
+                        adopted:
+                          description: Adopted is true if the object shows that the
+                            owner applies the patch's value too.
+                          type: boolean
                         message:
                           description: Message says when, or why not.
                           type: string
@@ -492,6 +506,12 @@ spec:
                       diff:
                         description: Diff is the change to make by hand, where no
                           edit could be proven.
+                        type: string
+                      heldUntil:
+                        description: HeldUntil is the end of the last window or pause
+                          that held a live edit back. The time allowed for faults
+                          runs from it.
+                        format: date-time
                         type: string
                       message:
                         description: Message explains the state.
@@ -597,6 +617,12 @@ spec:
                       diff:
                         description: Diff is the change to make by hand, where no
                           edit could be proven.
+                        type: string
+                      heldUntil:
+                        description: HeldUntil is the end of the last window or pause
+                          that held a live edit back. The time allowed for faults
+                          runs from it.
+                        format: date-time
                         type: string
                       message:
                         description: Message explains the state.
@@ -1000,6 +1026,12 @@ spec:
                             Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                             item, its index where none does, and @ where the item is not known yet.
                           type: string
+                        rivals:
+                          description: Rivals lists the other field managers from
+                            which a repair has since taken the field back.
+                          items:
+                            type: string
+                          type: array
                         sideEffect:
                           description: SideEffect marks a field that the patch does
                             not name, but that defaulting or a webhook changes with
@@ -1445,6 +1477,12 @@ spec:
                         Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                         item, its index where none does, and @ where the item is not known yet.
                       type: string
+                    rivals:
+                      description: Rivals lists the other field managers from which
+                        a repair has since taken the field back.
+                      items:
+                        type: string
+                      type: array
                     sideEffect:
                       description: SideEffect marks a field that the patch does not
                         name, but that defaulting or a webhook changes with it.

@@ -60,6 +60,8 @@ func (p *pass) takeUp(ctx context.Context) error {
 func (p *pass) drop(ctx context.Context, remedy *v1.Remedy) error {
 	why := "The patch has changed since this was chosen."
 	switch rule := p.rule(remedy.Order); {
+	case overruled(p.patch) && remedy == p.state.Remedy:
+		return p.enter(ctx, remedy, v1.RemedyFailed, p.outlived(remedy))
 	case remedy.State == v1.RemedyMerged && (ended(p.patch) != "" || undoing(p.patch)):
 		return nil
 	case rule != nil && rule.State != v1.RuleRequested:
@@ -74,8 +76,23 @@ func (p *pass) drop(ctx context.Context, remedy *v1.Remedy) error {
 		why = ended(p.patch)
 	case undoing(p.patch):
 		why = "The change is being undone."
+	case remedy.State == v1.RemedyMerged:
+		why += " Git still declares the earlier change, which " + gitops.Name(*remedy.Owner) + " will apply."
 	}
 	return p.abort(ctx, remedy, v1.RemedyClosed, why)
+}
+
+// outlived tells people what is left to do about a change that Git has and its patch no longer wants.
+func (p *pass) outlived(remedy *v1.Remedy) string {
+	pull, fate := remedy.PullRequest, "A newer patch has replaced this one"
+	if undoing(p.patch) {
+		fate = "The patch is undone"
+	}
+	advice := fmt.Sprintf("Revert pull request %d of %s", pull.Number, pull.Repository)
+	if pull.Number == 0 {
+		advice = fmt.Sprintf("Revert it on branch %s of %s", pull.Base, pull.Repository)
+	}
+	return fmt.Sprintf("%s, but Git still declares its change. %s, or %s will apply it again.", fate, advice, gitops.Name(*remedy.Owner))
 }
 
 // react ends a remedy that cannot go on, and otherwise shows what holds it up.
@@ -89,12 +106,16 @@ func (p *pass) react(ctx context.Context, remedy *v1.Remedy, err error) error {
 		return err
 	case errors.Is(err, errUnconfirmed):
 		return p.abort(ctx, remedy, v1.RemedyClosed, "Nothing was written. "+err.Error()+" Choose the ignore rule again to accept that.")
-	case refused(err), preparing && (lasting(err) || p.Clock.Since(p.order.Time.Time) > patience):
+	case refused(err), preparing && (lasting(err) || p.outOfPatience(remedy)):
 		remedy.Diff = byHand(err)
 		return p.abort(ctx, remedy, v1.RemedyFailed, sentence(err))
 	}
 	remedy.Message = heldUp + sentence(err)
 	return err
+}
+
+func (p *pass) outOfPatience(remedy *v1.Remedy) bool {
+	return p.Clock.Since(p.order.Time.Time) > patience && (remedy.HeldUntil == nil || p.Clock.Since(remedy.HeldUntil.Time) > patience)
 }
 
 // abort ends a remedy and closes its pull request, unless that has just been merged.

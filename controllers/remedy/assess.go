@@ -31,6 +31,7 @@ const (
 func (r *Reconciler) assess(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	patch := v1.NewPatch(request.Namespace)
 	if err := r.cache.Get(ctx, request.NamespacedName, patch); err != nil || patch.GetDeletionTimestamp() != nil {
+		r.watcher.Forget(request.NamespacedName)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	status := patch.GetStatus()
@@ -39,10 +40,25 @@ func (r *Reconciler) assess(ctx context.Context, request ctrl.Request) (ctrl.Res
 		return ctrl.Result{}, nil
 	}
 	before, state := status.DeepCopy(), stateOf(patch)
-	state.Offers, state.Confirm = nil, nil
-	condition, err := r.judge(ctx, patch, state)
+	wasAdopted := state.Adopted
+	state.Offers, state.Confirm, state.Adopted = nil, nil, false
+	var result ctrl.Result
+	condition, err := r.exempt(ctx, patch, state)
+	switch {
+	case err != nil:
+	case condition.Reason != "":
+		r.watcher.Forget(request.NamespacedName)
+	default:
+		result.RequeueAfter = r.followTarget(patch, target.Content)
+		if condition, err = r.judge(ctx, patch, state); condition.Reason == gitops.ReasonNotManaged {
+			r.followTarget(patch, target.Marks)
+		}
+	}
 	if err != nil {
 		return ctrl.Result{}, fmt.Errorf("assessing %s: %w", patch.Ref(), err)
+	}
+	if state.Adopted && !wasAdopted {
+		state.Undeclared = "" // The revision was only taken not to declare the change, or was looked at for another spec.
 	}
 	condition.Type, condition.ObservedGeneration = v1.ConditionGitOpsConflict, patch.GetGeneration()
 	condition.Message = shorten(condition.Message, 2*maxMessage)
@@ -51,20 +67,22 @@ func (r *Reconciler) assess(ctx context.Context, request ctrl.Request) (ctrl.Res
 		status.GitOps = nil
 	}
 	if equality.Semantic.DeepEqual(before, status) {
-		return ctrl.Result{}, nil
+		return result, nil
 	}
 	if err = r.Client.Status().Update(ctx, patch); apierrors.IsConflict(err) {
 		return ctrl.Result{RequeueAfter: conflictDelay}, nil
+	} else if err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	return ctrl.Result{}, client.IgnoreNotFound(err)
+	return result, nil
 }
 
 func verdict(status metav1.ConditionStatus, reason, message string) metav1.Condition {
 	return metav1.Condition{Status: status, Reason: reason, Message: message}
 }
 
-// judge fills in the state and returns the condition. Where nothing can be told, the last known owner stays.
-func (r *Reconciler) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsStatus) (metav1.Condition, error) {
+// exempt returns the condition of a patch whose target has no bearing on it, and otherwise an empty one.
+func (r *Reconciler) exempt(ctx context.Context, patch v1.Patch, state *v1.GitOpsStatus) (metav1.Condition, error) {
 	if patch.GetStatus().State == v1.StateRetired {
 		state.Fields = nil
 		return verdict(metav1.ConditionFalse, reasonRetired, "The patch has retired and holds no field."), nil
@@ -80,7 +98,12 @@ func (r *Reconciler) judge(ctx context.Context, patch v1.Patch, state *v1.GitOps
 		resize := gitops.Resize()
 		return verdict(resize.Conflict, resize.Reason, resize.Message), nil
 	}
-	policies := r.Policies
+	return metav1.Condition{}, nil
+}
+
+// judge fills in the state and returns the condition. Where nothing can be told, the last known owner stays.
+func (r *Reconciler) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsStatus) (metav1.Condition, error) {
+	grant, policies := patch.GetStatus().Grant, r.Policies
 	policies.Reader = r.cache
 	s, err := r.observe(ctx, patch, policies)
 	switch {
@@ -94,6 +117,9 @@ func (r *Reconciler) judge(ctx context.Context, patch v1.Patch, state *v1.GitOps
 	state.Owner, state.OwnerName, state.Fields = s.ownership.Owner, "", s.ownership.Fields
 	if owner := state.Owner; owner != nil {
 		state.OwnerName = strings.TrimSuffix(string(owner.Tool)+"/"+owner.Name, "/")
+	}
+	if state.Adopted = s.adopted(); r.mayBeDeclared(state) && s.liveMatches() {
+		r.prompt(ctx, patch)
 	}
 	condition := verdict(s.ownership.Conflict, s.ownership.Reason, s.ownership.Message)
 	if s.found == nil || s.ownership.Conflict == metav1.ConditionFalse && !gitOnly(grant) {

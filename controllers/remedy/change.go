@@ -40,11 +40,12 @@ func (p *pass) changeDraft(s *situation) *draft {
 	}
 }
 
-// mayBeDeclared reports whether a contested patch's owner has reported a revision that has not been looked at.
+// mayBeDeclared reports whether the owner has reported a revision that has not been looked at. A patch that
+// is not contested is worth a clone only once its target shows that the owner has adopted its values.
 // Under an active rule Git's value has no say, so it is not looked for.
 func (r *Reconciler) mayBeDeclared(state *v1.GitOpsStatus) bool {
 	owner := state.Owner
-	if r.Forge == nil || !state.Contested || state.HandedOverAt != "" || owner == nil || !gitops.IsCommit(owner.Revision) || owner.Revision == state.Undeclared {
+	if r.Forge == nil || !state.Contested && !state.Adopted || state.HandedOverAt != "" || owner == nil || !gitops.IsCommit(owner.Revision) || owner.Revision == state.Undeclared {
 		return false
 	}
 	_, ours := r.Forge.Repository(owner.RepoURL)
@@ -115,6 +116,22 @@ func (p *pass) seekDeclaration(ctx context.Context, pull *v1.PullRequest) error 
 	}
 	p.state.HandedOverAt = at.Commit
 	return nil
+}
+
+// adopted reports whether the owner has left its trace on each value that the patch sets. A deletion leaves none.
+func (s *situation) adopted() bool {
+	var set, traced int
+	for _, field := range s.fields {
+		if !field.SideEffect && field.After != "" {
+			set++
+		}
+	}
+	for _, verdict := range s.ownership.Fields {
+		if verdict.Adopted {
+			traced++
+		}
+	}
+	return set > 0 && traced >= set
 }
 
 func (s *situation) liveMatches() bool {

@@ -23,9 +23,9 @@ const Finalizer = "countersign.dev/remedy"
 // remove takes a rule off its owner, live or by pull request.
 func (p *pass) remove(ctx context.Context, rule *v1.IgnoreRule) error {
 	order := rule.Order
-	plan, err := p.removeLive(ctx, rule)
-	if err == nil && plan != nil {
-		err = p.removeInGit(ctx, rule, plan)
+	rest, err := p.removeLive(ctx, rule)
+	if err == nil && rest != nil {
+		err = rest()
 	}
 	switch rule = p.rule(order); {
 	case err == nil, rule == nil, errors.Is(err, errOvertaken), ctx.Err() != nil:
@@ -47,19 +47,19 @@ func (p *pass) remove(ctx context.Context, rule *v1.IgnoreRule) error {
 // removalPlanner plans a rule's removal, along with that of others.
 type removalPlanner func(along ...gitops.Rule) (*gitops.Edit, error)
 
-// removeLive edits an owner that nothing manages. For any other it returns what plans the edit that belongs in Git.
-func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (removalPlanner, error) {
+// removeLive edits an owner that nothing manages. For any other it returns the rest, which may wait for Git and so must not hold the lock.
+func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (rest func() error, err error) {
 	p.editing.Lock()
 	defer p.editing.Unlock()
 	owner, err := p.Finder.LoadHolder(ctx, rule.Owner, recordOf(rule))
+	if err == nil && (owner == nil || owner.Parent == nil) {
+		err = p.checkLeftGit(ctx, rule)
+	}
 	if err != nil {
 		return nil, err
 	}
 	if owner == nil {
 		return nil, p.removed(ctx, rule, gitops.Name(rule.Owner)+" is gone, and the rule with it.")
-	}
-	if rule.State == v1.RuleWritten && owner.Parent != nil && !holds(owner, rule) {
-		return nil, nil // It is in Git, and what to remove shows once it has reached the owner.
 	}
 	ours, err := p.otherRules(ctx, p.Client, p.patch, rule.Owner)
 	if err != nil {
@@ -70,32 +70,43 @@ func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (removalPlan
 	plan := func(along ...gitops.Rule) (*gitops.Edit, error) {
 		return owner.Unignore(recordOf(rule), ours, along...)
 	}
+	message := "The rule has been removed from " + gitops.Name(rule.Owner) + "."
 	edit, err := plan()
 	switch {
 	case err != nil:
 		return nil, err
 	case len(edit.Fields) == 0:
+		return func() error {
+			if err := p.checkInStep(ctx, owner, rule); err != nil {
+				return err
+			}
+			return p.removed(ctx, rule, message)
+		}, nil
 	case rule.State == v1.RuleLeft:
 		return nil, nil
 	case edit.Through != nil:
-		return plan, nil
-	default:
-		if err := p.Audit.Append(ctx, p.removalIntent(rule)); err != nil {
-			return nil, err
-		}
-		if err := p.edit(ctx, edit); err != nil {
-			return nil, err
-		}
+		return func() error { return p.removeInGit(ctx, owner, rule, plan) }, nil
 	}
-	return nil, p.removed(ctx, rule, "The rule has been removed from "+gitops.Name(rule.Owner)+".")
+	if err := p.Audit.Append(ctx, p.removalIntent(rule)); err != nil {
+		return nil, err
+	}
+	if err := p.edit(ctx, edit); err != nil {
+		return nil, err
+	}
+	return nil, p.removed(ctx, rule, message)
 }
 
-func (p *pass) removeInGit(ctx context.Context, rule *v1.IgnoreRule, plan removalPlanner) error {
+func (p *pass) removeInGit(ctx context.Context, owner *gitops.Found, rule *v1.IgnoreRule, plan removalPlanner) error {
 	rule.State = v1.RuleRemoving
 	if err := p.takeInherited(ctx, rule); err != nil {
 		return err
 	}
-	news, err := p.publish(ctx, &rule.Removal, func(context.Context) (*draft, error) { return p.removalDraft(rule, plan) })
+	news, err := p.publish(ctx, &rule.Removal, func(ctx context.Context) (*draft, error) {
+		if err := p.checkInStep(ctx, owner, rule); err != nil {
+			return nil, err
+		}
+		return p.removalDraft(rule, plan)
+	})
 	if err == nil && news.state == pullOpen {
 		err = p.closeInherited(ctx, rule)
 	}

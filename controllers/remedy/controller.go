@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -74,6 +75,9 @@ type Reconciler struct {
 	cache     client.Reader
 	events    events.EventRecorder
 	discovery discovery.DiscoveryInterface
+	watcher   *target.Watcher
+	// prompts go from the assessing controller to the acting one.
+	prompts chan event.GenericEvent
 	// leadingSince is when this replica first acted. Time in which no replica ran does not count against a clean-up.
 	leadingSince func() time.Time
 	// editing is held from reading our rules on an owner until a live edit of it is stored.
@@ -108,7 +112,7 @@ func (r *Reconciler) act(ctx context.Context, request ctrl.Request) (ctrl.Result
 // hasWork judges by the patch alone, and errs towards yes.
 func (r *Reconciler) hasWork(patch v1.Patch) bool {
 	state := stateOf(patch)
-	if hasFinalizer(patch) || len(state.Rules) > 0 || state.Preparing != nil || inState(state.Remedy, v1.RemedyOpen) {
+	if hasFinalizer(patch) || len(state.Rules) > 0 || state.Preparing != nil || inState(state.Remedy, v1.RemedyOpen) || overruled(patch) {
 		return true
 	}
 	if ended(patch) != "" {

@@ -40,7 +40,7 @@ func (p *pass) addLive(ctx context.Context, remedy *v1.Remedy) (inGit bool, err 
 	// After a crash the edit may have been made already.
 	if rule := p.rule(remedy.Order); rule == nil || !holds(s.found, rule) || !s.ignored(rule) {
 		plan, err := p.request(ctx, s, remedy)
-		if err != nil {
+		if err != nil || p.mustWait(s, remedy) {
 			return false, err
 		}
 		if err := p.Audit.Append(ctx, p.intent(s)...); err != nil {

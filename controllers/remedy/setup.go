@@ -43,14 +43,18 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) (err error) {
 	}
 	r.cache, r.events = mgr.GetCache(), mgr.GetEventRecorder("countersign")
 	r.leadingSince = sync.OnceValue(r.Clock.Now)
-	indexer := mgr.GetFieldIndexer()
+	r.prompts = make(chan event.GenericEvent)
+	indexer, assessing := mgr.GetFieldIndexer(), r.watch(mgr, "owner", assessors)
+	if err := r.watchTargets(ctx, mgr, assessing); err != nil {
+		return err
+	}
 	return errors.Join(
 		indexer.IndexField(ctx, &v1.ClusterObjectPatch{}, byRuleOwner, ruleOwners),
 		indexer.IndexField(ctx, &v1.ObjectPatch{}, byRuleOwner, ruleOwners),
-		r.watch(mgr, "owner", assessors).
+		assessing.
 			Watches(&v1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.governed), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Complete(reconcile.Func(r.assess)),
-		r.watch(mgr, "remedy", actors).Complete(reconcile.Func(r.act)),
+		r.watch(mgr, "remedy", actors).WatchesRawSource(source.Channel(r.prompts, &handler.EnqueueRequestForObject{})).Complete(reconcile.Func(r.act)),
 	)
 }
 
@@ -89,7 +93,7 @@ func gist(patch v1.Patch, verdicts bool) string {
 		fmt.Fprintln(&text, rule.Order, rule.State, len(rule.Inherited))
 	}
 	if verdicts {
-		fmt.Fprintln(&text, state.Owner, state.Fields, state.Contested, hasFinalizer(patch), patch.GetAnnotations()[v1.AnnotationGitHubHint])
+		fmt.Fprintln(&text, state.Owner, state.Fields, state.Contested, state.Adopted, hasFinalizer(patch), patch.GetAnnotations()[v1.AnnotationGitHubHint])
 	}
 	return text.String()
 }

@@ -33,6 +33,13 @@ func ended(patch v1.Patch) string {
 // undoing reports whether the change is being taken back. If that fails, it may be a long time before the patch retires.
 func undoing(patch v1.Patch) bool { return patch.GetStatus().UndoReason != "" }
 
+// overruled reports whether a patch was undone or replaced after its change had reached Git, and before the hand-over.
+func overruled(patch v1.Patch) bool {
+	state := stateOf(patch)
+	merged := inState(state.Remedy, v1.RemedyMerged) && state.Remedy.Type == v1.RemedyPullRequest && state.HandedOverAt == ""
+	return merged && (undoing(patch) || patch.GetStatus().State == v1.StateRetired)
+}
+
 func applied(patch v1.Patch) bool {
 	return patch.GetStatus().AppliedGeneration == patch.GetGeneration()
 }

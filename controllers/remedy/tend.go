@@ -51,7 +51,7 @@ func (p *pass) obsolete(rule *v1.IgnoreRule) string {
 
 // resolve finds out whether a rule whose remedy ended half-way reached its owner.
 func (p *pass) resolve(ctx context.Context, rule *v1.IgnoreRule) error {
-	owner, err := p.Finder.Load(ctx, rule.Owner)
+	owner, err := p.Finder.LoadHolder(ctx, rule.Owner, recordOf(rule))
 	if err != nil {
 		return err
 	}

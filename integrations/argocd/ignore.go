@@ -163,6 +163,23 @@ func (a *application) Unignore(removed gitops.Rule, ours []gitops.Rule, along ..
 	return a.unignoreInSet(removed, ours, along)
 }
 
+// RulePaths implements gitops.Behaviour.
+func (a *application) RulePaths(ours gitops.Rule) []string {
+	switch {
+	case a.set != nil:
+		return []string{templatePatchPath}
+	case ours.OwnsOption:
+		return []string{rulesPath, optionsPath}
+	}
+	return []string{rulesPath}
+}
+
+// Lists implements gitops.Behaviour.
+func (a *application) Lists(key string) bool {
+	compared := patch.Lookup(a.obj.Object, "/status/sync") != ""
+	return !compared || slices.Contains(inventory(a.obj), key)
+}
+
 // Lacks implements gitops.Behaviour.
 func (a *application) Lacks() string {
 	if current, err := a.ruleSet(); err == nil && !slices.Contains(current.options, respectItem) {

@@ -41,6 +41,11 @@ func (behaviour) Unignore(gitops.Rule, []gitops.Rule, ...gitops.Rule) (*gitops.E
 	return nil, errNoRules
 }
 
+func (behaviour) RulePaths(gitops.Rule) []string { return nil }
+
+// Lists cannot tell: the inventory is in a ResourceGroup, which is not read.
+func (behaviour) Lists(string) bool { return true }
+
 func (behaviour) Lacks() string { return "" }
 
 func (behaviour) PickedUp(gitops.Rule) bool { return false }

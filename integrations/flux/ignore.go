@@ -27,7 +27,7 @@ const (
 )
 
 func (r *resolver) ignoreSupport(ctx context.Context) support {
-	crd, err := r.cluster.Get(ctx, definitions, "", kustomizations.Resource.GroupResource().String())
+	crd, err := r.cluster.Get(ctx, gitops.Definitions, "", kustomizations.Resource.GroupResource().String())
 	r.note(err)
 	if err != nil {
 		return unreadable
@@ -80,6 +80,10 @@ func (o *owner) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange,
 	if err := o.takesRules(live); err != nil {
 		return nil, err
 	}
+	applier := kustomizeApplier
+	if o.helm {
+		applier = helmApplier
+	}
 	var paths []string
 	for _, field := range fields {
 		switch {
@@ -87,7 +91,7 @@ func (o *owner) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange,
 			return nil, gitops.Unsafe("%s is inside a list. Flux's rules go by index, so the value would move to another item when Git reorders the list.", field.Path)
 		case field.After == "":
 			return nil, gitops.Unsafe("The patch deletes %s. Under a rule, Flux brings a deleted field back with an empty value.", field.Path)
-		case field.Before == "":
+		case field.Before == "" && !applier.Declares(live, field):
 			return nil, gitops.Unsafe("The patch adds %s, and Flux's rules keep only the values of fields that its manifest has.", field.Path)
 		}
 		paths = append(paths, field.Path)
@@ -144,6 +148,14 @@ func (o *owner) Unignore(rule gitops.Rule, ours []gitops.Rule, along ...gitops.R
 		}
 	}
 	return edit, nil
+}
+
+// RulePaths implements gitops.Behaviour.
+func (o *owner) RulePaths(gitops.Rule) []string { return []string{o.rulesPath()} }
+
+// Lists implements gitops.Behaviour.
+func (o *owner) Lists(key string) bool {
+	return gitops.Read[any](o.obj, "/status/inventory") == nil || slices.Contains(inventory(o.obj), key)
 }
 
 // Lacks implements gitops.Behaviour.

@@ -27,10 +27,6 @@ var (
 		Tool: v1.ToolFlux, Name: "ArtifactGenerator",
 		Resource: schema.GroupVersionResource{Group: "source.extensions.fluxcd.io", Version: "v1beta1", Resource: "artifactgenerators"},
 	}
-	definitions = &gitops.Kind{
-		Name:     "CustomResourceDefinition",
-		Resource: schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
-	}
 
 	gitRepositories = sourceKind("GitRepository", "gitrepositories")
 	sourceKinds     = map[string]*gitops.Kind{

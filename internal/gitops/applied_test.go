@@ -150,6 +150,33 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 		Expect(patch.Lookup(reconcile(ctx, fluxWeb()).Object, standin.Tier)).To(Equal(`"bronze"`))
 	})
 
+	It("knows after a repair that Git has come to declare an added field, and offers a rule for it", func(ctx context.Context) {
+		live := reconcile(ctx, fluxWeb())
+		undo := change(live, newLabel, `"gold"`)
+		write(ctx, live, undo)
+		repair := func(live *unstructured.Unstructured) *unstructured.Unstructured {
+			fields := change(live, newLabel, `"gold"`)
+			undo = patch.Remember(undo, fields)
+			return write(ctx, live, fields)
+		}
+		Expect(home.Client.Patch(ctx, live, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"new":"tin"}}}`)), client.FieldOwner("kubectl-edit"))).To(Succeed())
+		Expect(assess(ctx, repair(live), undo).Conflict).To(BeEquivalentTo("False"))
+
+		live = reconcile(ctx, fluxWeb(newLabel, "silver"))
+		Expect(planRule(ctx, live, undo)).To(HaveField("Rule.Paths", ConsistOf(newLabel)))
+		live = repair(repair(live))
+		Expect(undo).To(ConsistOf(And(HaveField("Before", ""), HaveField("Rivals", []string{"kubectl-edit", "kustomize-controller"}))))
+		Expect(assess(ctx, live, undo).Conflict).To(BeEquivalentTo("True"))
+		Expect(planRule(ctx, live, undo)).To(HaveField("Rule.Paths", ConsistOf(newLabel)))
+	})
+
+	It("offers no rule for a new key in an atomic map, which the manifest lacks", func(ctx context.Context) {
+		live := reconcile(ctx, fluxWeb())
+		fields := change(live, pod+"/nodeSelector/zone", `"a"`)
+		Expect(planRule(ctx, live, fields)).Error().To(MatchError(ContainSubstring("The patch adds")))
+		Expect(planRule(ctx, write(ctx, live, fields), fields)).Error().To(MatchError(ContainSubstring("The patch adds")))
+	})
+
 	It("does not guess about a field that kubectl took over", func(ctx context.Context) {
 		live := reconcile(ctx, fluxWeb())
 		Expect(home.Client.Patch(ctx, live, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":3}}`)), client.FieldOwner("kubectl-edit"))).To(Succeed())

@@ -8,49 +8,34 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic/dynamicinformer"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/countersign/countersign/internal/patch"
 )
 
-const (
-	// probeInterval is how often a kind that is absent, or that may not be listed, is asked for again.
-	probeInterval = 10 * time.Second
-	managesIndex  = "manages"
-)
+const managesIndex = "manages"
 
 // Cache is a Cluster that answers List and Managing from watches, and announces changes. Get still
 // asks the API server, so that an edit starts from the latest version; if that fails, the watch answers.
 type Cache struct {
+	// Hub is set, before the start, for another cluster than our own. Its CRDs may not be watched.
+	Hub bool
+
 	direct  *Direct
 	watches map[*Kind]*watch
+	// probeInterval is how often a kind is asked for again where no watch will say that it has come.
+	probeInterval time.Duration
 
 	mu          sync.Mutex
 	subscribers []func(Change)
 }
 
-// watch follows one kind from the time that it can first be listed.
-type watch struct {
-	informer toolscache.SharedIndexInformer
-	// wake cuts the wait for the next probe short.
-	wake chan struct{}
-
-	mu sync.Mutex
-	// failure is why the last probe failed.
-	failure error
-}
-
 // NewCache returns a cache of the kinds. Until it is started it reads directly.
 func NewCache(direct *Direct, kinds ...*Kind) *Cache {
-	c := &Cache{direct: direct, watches: map[*Kind]*watch{}}
+	c := &Cache{direct: direct, watches: map[*Kind]*watch{}, probeInterval: 10 * time.Second}
 	for _, kind := range kinds {
-		indexers := toolscache.Indexers{managesIndex: func(obj any) ([]string, error) { return kind.manages(unwrap(obj)), nil }}
-		informer := dynamicinformer.NewFilteredDynamicInformer(direct.client, kind.Resource, metav1.NamespaceAll, 0, indexers, nil).Informer()
-		c.watches[kind] = &watch{informer: informer, wake: make(chan struct{}, 1)}
+		c.watches[kind] = &watch{informer: c.newInformer(kind), wake: make(chan struct{}, 1)}
 	}
 	return c
 }
@@ -67,67 +52,16 @@ func (*Cache) NeedLeaderElection() bool { return false }
 
 // Start watches until the context ends.
 func (c *Cache) Start(ctx context.Context) error {
-	for kind, w := range c.watches {
-		if err := c.prepare(kind, w); err != nil {
-			return err
-		}
-	}
 	var running sync.WaitGroup
 	for kind, w := range c.watches {
 		running.Go(func() {
-			if c.await(ctx, kind, w) {
-				w.informer.RunWithContext(ctx)
+			for c.await(ctx, kind, w) {
+				c.follow(ctx, kind, w)
 			}
 		})
 	}
 	running.Wait()
 	return nil
-}
-
-func (c *Cache) prepare(kind *Kind, w *watch) error {
-	if err := w.informer.SetTransform(trim); err != nil {
-		return err
-	}
-	_, err := w.informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(obj any) { c.announce(kind, unwrap(obj)) },
-		DeleteFunc: func(obj any) { c.announce(kind, unwrap(obj)) },
-		UpdateFunc: func(before, after any) {
-			if kind.differs(unwrap(before), unwrap(after)) {
-				c.announce(kind, unwrap(before), unwrap(after))
-			}
-		},
-	})
-	return err
-}
-
-// await returns true once the kind can be listed, and false if the context ends first.
-func (c *Cache) await(ctx context.Context, kind *Kind, w *watch) bool {
-	for {
-		probe, cancel := context.WithTimeout(ctx, getTimeout)
-		_, err := c.direct.client.Resource(kind.Resource).List(probe, metav1.ListOptions{Limit: 1})
-		cancel()
-		if err != nil && !apierrors.IsNotFound(err) && w.failed() == nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Cannot list a GitOps kind; will keep trying", "kind", kind.Name)
-		}
-		w.mu.Lock()
-		w.failure = err
-		w.mu.Unlock()
-		if err == nil {
-			return true
-		}
-		select {
-		case <-ctx.Done():
-			return false
-		case <-w.wake:
-		case <-time.After(probeInterval):
-		}
-	}
-}
-
-func (w *watch) failed() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.failure
 }
 
 func (c *Cache) announce(kind *Kind, versions ...*unstructured.Unstructured) {
@@ -152,12 +86,9 @@ func (c *Cache) Get(ctx context.Context, kind *Kind, namespace, name string) (*u
 	switch {
 	case w == nil:
 	case obj != nil && apierrors.IsNotFound(w.failed()):
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+		w.probeSoon()
 	case err != nil && !Unreadable(err):
-		if cached, ok, _ := w.informer.GetStore().GetByKey(namespace + "/" + name); ok {
+		if cached, ok, _ := w.current().GetStore().GetByKey(namespace + "/" + name); ok {
 			return unwrap(cached), nil
 		}
 	}
@@ -166,8 +97,10 @@ func (c *Cache) Get(ctx context.Context, kind *Kind, namespace, name string) (*u
 
 // List implements Cluster. It does not take a recent "not installed" for an answer, since a proof depends on it.
 func (c *Cache) List(ctx context.Context, kind *Kind) ([]*unstructured.Unstructured, error) {
-	if w := c.watches[kind]; w != nil && w.informer.HasSynced() {
-		return sorted(w.informer.GetStore().List()), nil
+	if w := c.watches[kind]; w != nil {
+		if informer := w.current(); informer.HasSynced() {
+			return sorted(informer.GetStore().List()), nil
+		}
 	}
 	return c.direct.List(ctx, kind)
 }
@@ -175,9 +108,9 @@ func (c *Cache) List(ctx context.Context, kind *Kind) ([]*unstructured.Unstructu
 // Managing implements Cluster. It costs no request once the kind is watched or known to be out of reach.
 func (c *Cache) Managing(ctx context.Context, kind *Kind, key string) ([]*unstructured.Unstructured, error) {
 	if w := c.watches[kind]; w != nil {
-		switch failure := w.failed(); {
-		case w.informer.HasSynced():
-			items, err := w.informer.GetIndexer().ByIndex(managesIndex, key)
+		switch informer, failure := w.current(), w.failed(); {
+		case informer.HasSynced():
+			items, err := informer.GetIndexer().ByIndex(managesIndex, key)
 			return sorted(items), err
 		case apierrors.IsNotFound(failure):
 			return nil, nil

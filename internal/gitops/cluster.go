@@ -33,6 +33,12 @@ type Kind struct {
 // ConfigMaps is the kind of settings, values and variables.
 var ConfigMaps = &Kind{Name: "ConfigMap", Resource: schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}}
 
+// Definitions is the kind of CRDs.
+var Definitions = &Kind{
+	Name:     "CustomResourceDefinition",
+	Resource: schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
+}
+
 // Cluster reads objects. A kind that is not installed has none. Results must not be changed.
 type Cluster interface {
 	// Get returns nil if there is no such object.

@@ -7,10 +7,12 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -45,10 +47,24 @@ type counted struct{}
 // cutOff is the key of a context value that makes the requests under that context fail.
 type cutOff struct{}
 
-func startCache(config *rest.Config) (*gitops.Cache, chan gitops.Change) {
+// lists counts the requests other than watches that the last cache has made.
+var lists *atomic.Int32
+
+// expectQuiet waits for the last cache to make no request but watches, for several of its probe intervals.
+func expectQuiet() {
+	GinkgoHelper()
+	Eventually(func(g Gomega) { g.Consistently(lists.Load, "1s").Should(Equal(lists.Load())) }, "20s").Should(Succeed())
+}
+
+func startCache(config *rest.Config, edits ...func(*gitops.Cache)) (*gitops.Cache, chan gitops.Change) {
+	sent := &atomic.Int32{}
+	lists = sent
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if !r.URL.Query().Has("watch") {
+				sent.Add(1)
+			}
 			if count, ok := r.Context().Value(counted{}).(*atomic.Int32); ok {
 				count.Add(1)
 			}
@@ -59,6 +75,10 @@ func startCache(config *rest.Config) (*gitops.Cache, chan gitops.Change) {
 		})
 	})
 	cache := gitops.NewCache(direct(config), slices.Concat(argocd.Watched(), flux.Watched(), configsync.Watched())...)
+	cache.SetProbeInterval(300 * time.Millisecond)
+	for _, edit := range edits {
+		edit(cache)
+	}
 	changes, own := make(chan gitops.Change, 100), namespace
 	cache.Subscribe(func(change gitops.Change) {
 		if change.Object.Namespace == own {
@@ -105,19 +125,39 @@ var _ = Describe("The cache", func() {
 		Expect(change.Concerns(web, nil) && change.Concerns(other, nil)).To(BeTrue())
 	})
 
-	It("does without a tool, and notices when it is installed", func(ctx context.Context) {
+	DescribeTable("asks again for a kind where no watch would announce it", func(config func() *rest.Config, hub bool) {
+		startCache(config(), func(cache *gitops.Cache) { cache.Hub = hub })
+		Eventually(lists.Load).Should(BeNumerically(">", 30))
+	},
+		Entry("absent on a hub", func() *rest.Config { return spoke.Config }, true),
+		Entry("forbidden", func() *rest.Config { return home.As("nobody") }, false),
+	)
+
+	It("does without a tool, asks nothing meanwhile, and notices when it comes and goes", func(ctx context.Context) {
 		cache, changes := startCache(spoke.Config)
+		expectQuiet()
 		Eventually(requestsFor).WithArguments(ctx, cache).Should(BeZero())
 		Expect(finderOn(cache).Assess(ctx, fluxWeb(), replicas)).To(HaveField("Reason", gitops.ReasonOwnerUnreadable))
 
 		crds := standin.CRDs()[2:3]
 		crds[0].Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"] = crds[0].Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"]
-		Expect(envtest.InstallCRDs(spoke.Config, envtest.CRDInstallOptions{CRDs: crds, MaxTime: spoke.CRDInstallOptions.MaxTime})).To(ConsistOf(HaveField("Spec.Names.Kind", "Kustomization")))
-		create(ctx, spoke, kustomization())
+		install := func() {
+			Expect(envtest.InstallCRDs(spoke.Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{crds[0].DeepCopy()}, MaxTime: spoke.CRDInstallOptions.MaxTime})).To(HaveLen(1))
+			created := create(ctx, spoke, kustomization())
+			Eventually(changes).Should(Receive(HaveField("Object", gitops.RefOf(created))))
+		}
+		install()
 		found, err := finderOn(cache).Find(ctx, fluxWeb())
 		Expect(err).NotTo(HaveOccurred())
 		Expect(found.Ignore(fluxWeb(), replicas, nil)).Error().To(MatchError(ContainSubstring("has no spec.ignore")))
-		Eventually(changes).Should(Receive(HaveField("Object.Kind", "Kustomization")))
+
+		before := lists.Load()
+		Expect(spoke.Client.Delete(ctx, standin.Object("{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}", "/metadata/name", crds[0].Name))).To(Succeed())
+		Eventually(changes).Should(Receive())
+		Eventually(lists.Load).Should(BeNumerically(">", before+1))
+		expectQuiet()
+		Expect(requestsFor(ctx, cache)).To(BeZero())
+		install()
 	})
 })
 

@@ -27,15 +27,20 @@ type Applier struct {
 const (
 	declared   = "Git declares this field."
 	undeclared = "Git does not declare this field."
-	adopted    = "Git already declares this value."
 )
+
+func adopted(field v1.FieldChange) v1.FieldVerdict {
+	verdict := Stays(field, "Git already declares this value.")
+	verdict.Adopted = true
+	return verdict
+}
 
 // Judge says whether applying Git's manifest again would undo a change. It knows no rules or schedules.
 func (a Applier) Judge(live *unstructured.Unstructured, field v1.FieldChange) v1.FieldVerdict {
 	if manifest := a.lastApplied(live); manifest != nil {
 		return judgeByManifest(live, manifest, field)
 	}
-	if a.among(field.Managers) || slices.ContainsFunc(live.GetManagedFields(), a.wrote) {
+	if a.held(field) || slices.ContainsFunc(live.GetManagedFields(), a.wrote) {
 		return a.judgeByManagers(live, field)
 	}
 	// The tool has left no trace, so what was there is taken to have come from Git.
@@ -43,6 +48,15 @@ func (a Applier) Judge(live *unstructured.Unstructured, field v1.FieldChange) v1
 		return Reverts(field, declared)
 	}
 	return Stays(field, undeclared)
+}
+
+// Declares reports whether the tool is seen to set a field, now or before one of our writes.
+func (a Applier) Declares(live *unstructured.Unstructured, field v1.FieldChange) bool {
+	return a.held(field) || a.among(target.OwnersOf(live).Managers(field.Path))
+}
+
+func (a Applier) held(field v1.FieldChange) bool {
+	return a.among(field.Managers) || a.among(field.Rivals)
 }
 
 func (a Applier) among(managers []string) bool {
@@ -74,7 +88,7 @@ func judgeByManifest(live *unstructured.Unstructured, manifest map[string]any, f
 	switch patch.Lookup(manifest, field.Path) {
 	case "":
 	case field.After:
-		return Stays(field, adopted)
+		return adopted(field)
 	default:
 		return Reverts(field, declared)
 	}
@@ -99,8 +113,8 @@ func (a Applier) judgeByManagers(live *unstructured.Unstructured, field v1.Field
 	case whole < 0 && a.declaresEmptyParent(live, steps):
 		return Stays(field, undeclared)
 	case holds && a.appliesServerSide(live) && patch.Lookup(live.Object, field.Path) == field.After:
-		return Stays(field, adopted)
-	case holds || a.among(field.Managers):
+		return adopted(field)
+	case holds || a.held(field):
 		return Reverts(field, declared)
 	case slices.Equal(field.Managers, []string{v1.FieldManager}):
 		return Unsure(field, "An earlier patch took this field over, so the object no longer shows whether Git declares it.")

@@ -75,7 +75,7 @@ func (f Finder) Load(ctx context.Context, ref v1.GitOpsOwner) (*Found, error) {
 	return nil, nil
 }
 
-// LoadHolder is Load for a rule's removal. It returns nil only if the rule has gone with its owner:
+// LoadHolder is Load for finding out what there is to remove. It returns nil only if the rule has gone with its owner:
 // a generator keeps the rule, and gives it to the next owner of that name.
 func (f Finder) LoadHolder(ctx context.Context, ref v1.GitOpsOwner, rule Rule) (*Found, error) {
 	if found, err := f.Load(ctx, ref); err != nil || found != nil || rule.Generator == "" {

@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/patch"
 )
 
 // RuleVersion is the version of Rule that this release writes.
@@ -28,6 +30,8 @@ type Rule struct {
 	Predating []string `json:"predating,omitempty"`
 	// Generator names the ApplicationSet that holds the entry, and keeps it when the owner is gone.
 	Generator string `json:"generator,omitempty"`
+	// Parent applied the owner or its generator when the rule was written, so the rule went into its repository.
+	Parent *v1.GitOpsOwner `json:"parent,omitempty"`
 }
 
 // Edit is a change to the object that holds an owner's rules.
@@ -80,6 +84,9 @@ func (f *Found) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange,
 	if err := f.route(&plan.Edit); err != nil {
 		return nil, err
 	}
+	if parent := plan.Through; parent != nil {
+		plan.Rule.Parent = &v1.GitOpsOwner{Tool: parent.Owner.Tool, Kind: parent.Owner.Kind, Namespace: parent.Owner.Namespace, Name: parent.Owner.Name}
+	}
 	return plan, nil
 }
 
@@ -111,6 +118,25 @@ func (f *Found) Unignore(rule Rule, ours []Rule, along ...Rule) (*Edit, error) {
 		}
 	}
 	return edit, nil
+}
+
+// Unchanged returns an edit that leaves the fields which hold a rule as the cluster has them, for comparing with Git.
+func (f *Found) Unchanged(rule Rule) *Edit {
+	edit := &Edit{Object: cmp.Or(f.Generator, f.Object), Through: f.Parent}
+	for _, path := range f.Behaviour.RulePaths(rule) {
+		value := patch.Lookup(edit.Object.Object, path)
+		edit.Fields = append(edit.Fields, v1.FieldChange{Path: path, Before: value, After: value})
+	}
+	return edit
+}
+
+// Applies reports whether this owner's inventory may hold the object on which another owner's rule was written.
+func (f *Found) Applies(owner v1.GitOpsOwner, rule Rule) bool {
+	kind, name := owner.Kind, owner.Name
+	if rule.Generator != "" {
+		kind, name = "ApplicationSet", rule.Generator
+	}
+	return f.Behaviour.Lists(Key(ownerGroups[owner.Kind], kind, owner.Namespace, name))
 }
 
 // PickedUp reports whether the owner holds the rule and its controller has seen it.

@@ -79,6 +79,10 @@ type Behaviour interface {
 	Ignore(live *unstructured.Unstructured, fields []v1.FieldChange, ours []Rule) (*Ignore, error)
 	// Unignore plans the removal of a rule, and of those that go along with it.
 	Unignore(rule Rule, ours []Rule, along ...Rule) (*Edit, error)
+	// RulePaths returns the fields of the owner, or of its generator, that hold a rule and what came with it.
+	RulePaths(rule Rule) []string
+	// Lists reports whether the owner's inventory holds a Key, or cannot be seen.
+	Lists(key string) bool
 	// Lacks names a setting without which the owner's rules do not keep a value, or returns "".
 	Lacks() string
 	// PickedUp reports whether the owner holds the rule and its controller has seen it.

@@ -6,17 +6,29 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 )
 
-// Remember adds the fields of a repair to a record for undoing them. A field keeps the old value on record.
+// Remember adds the fields of a repair to a record for undoing them. A field keeps the old value on
+// record, and gains the managers that it is taken from: the object no longer shows that they want it.
 func Remember(undo, written []v1alpha1.FieldChange) []v1alpha1.FieldChange {
 	undo = slices.Clone(undo)
 	for _, f := range written {
 		if i := indexOf(undo, f.Path); i >= 0 {
-			undo[i].After = f.After
+			undo[i].After, undo[i].Rivals = f.After, rivals(undo[i], f)
 		} else {
 			undo = append(undo, f)
 		}
 	}
 	return undo
+}
+
+func rivals(recorded, written v1alpha1.FieldChange) []string {
+	all := slices.Clone(recorded.Rivals)
+	for _, manager := range written.Managers {
+		known := manager == v1alpha1.FieldManager || slices.Contains(recorded.Managers, manager) || slices.Contains(all, manager)
+		if !known && written.Before != written.After {
+			all = append(all, manager)
+		}
+	}
+	return all
 }
 
 // Renew returns the record for undoing an apply. A field that it does not change, because an earlier

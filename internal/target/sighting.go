@@ -13,8 +13,8 @@ var seed = maphash.MakeSeed()
 type sighting struct {
 	metav1.PartialObjectMetadata
 
-	// status sums up who wrote the status subresource and when, and rest all other metadata.
-	status, rest uint64
+	// status sums up who wrote the status subresource and when, rest all other metadata, and marks a part of that.
+	status, rest, marks uint64
 }
 
 func toSighting(object any) (any, error) {
@@ -36,14 +36,24 @@ func toSighting(object any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	marksText, err := json.Marshal(metav1.ObjectMeta{UID: seen.UID, Labels: seen.Labels, Annotations: seen.Annotations, OwnerReferences: seen.OwnerReferences})
+	if err != nil {
+		return nil, err
+	}
 	restText, err := json.Marshal(rest)
-	kept := &sighting{status: maphash.Bytes(seed, statusText), rest: maphash.Bytes(seed, restText)}
+	kept := &sighting{status: maphash.Bytes(seed, statusText), rest: maphash.Bytes(seed, restText), marks: maphash.Bytes(seed, marksText)}
 	kept.Namespace, kept.Name, kept.ResourceVersion = seen.Namespace, seen.Name, seen.ResourceVersion
 	return kept, err
 }
 
-// onlyStatusSince asks for evidence of a status write. An unchanged generation would not do, as
-// some kinds, PriorityClass among them, never raise theirs.
-func (s *sighting) onlyStatusSince(earlier *sighting) bool {
-	return s.rest == earlier.rest && s.status != earlier.status
+// since returns the least Interest that a change concerns. It asks for evidence of a status write. An
+// unchanged generation would not do, as some kinds, PriorityClass among them, never raise theirs.
+func (s *sighting) since(earlier *sighting) Interest {
+	switch {
+	case s.marks != earlier.marks:
+		return Marks
+	case s.rest == earlier.rest && s.status != earlier.status:
+		return Status
+	}
+	return Content
 }

@@ -23,6 +23,18 @@ const (
 	discoveryLag = 100 * time.Millisecond
 )
 
+// Interest is which changes to its target a patch hears of. Each includes the ones before.
+type Interest int
+
+const (
+	// Marks are the target's existence, labels, annotations and owners.
+	Marks Interest = iota
+	// Content is all but the status.
+	Content
+	// Status is everything.
+	Status
+)
+
 // Watcher tells patches that their target has changed. It runs one metadata-only informer a kind,
 // from the first patch that follows a target of that kind to the last.
 type Watcher struct {
@@ -37,8 +49,8 @@ type Watcher struct {
 }
 
 type watchedKind struct {
-	// targets holds each target's patches, and whether they also want to hear of its status.
-	targets map[types.NamespacedName]map[types.NamespacedName]bool
+	// targets holds each target's patches, and what they want to hear of.
+	targets map[types.NamespacedName]map[types.NamespacedName]Interest
 	// stop is nil while no informer runs.
 	stop                 context.CancelFunc
 	failedAt, crdChanged time.Time
@@ -59,6 +71,14 @@ func nameOf(ref v1alpha1.ObjectRef) types.NamespacedName {
 // Follow must come before the target is read. The mapping is nil for a kind that is not installed.
 // It returns 0 if the kind is watched, and otherwise how soon to look again, which is at most interval.
 func (w *Watcher) Follow(patch types.NamespacedName, ref v1alpha1.ObjectRef, mapping *meta.RESTMapping, statusToo bool, interval time.Duration) time.Duration {
+	if statusToo {
+		return w.FollowFor(patch, ref, mapping, Status, interval)
+	}
+	return w.FollowFor(patch, ref, mapping, Content, interval)
+}
+
+// FollowFor is Follow with any Interest.
+func (w *Watcher) FollowFor(patch types.NamespacedName, ref v1alpha1.ObjectRef, mapping *meta.RESTMapping, interest Interest, interval time.Duration) time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.following[patch] != ref {
@@ -67,13 +87,13 @@ func (w *Watcher) Follow(patch types.NamespacedName, ref v1alpha1.ObjectRef, map
 	w.following[patch] = ref
 	kind := w.kinds[ref.GroupVersionKind()]
 	if kind == nil {
-		kind = &watchedKind{targets: map[types.NamespacedName]map[types.NamespacedName]bool{}}
+		kind = &watchedKind{targets: map[types.NamespacedName]map[types.NamespacedName]Interest{}}
 		w.kinds[ref.GroupVersionKind()] = kind
 	}
 	if kind.targets[nameOf(ref)] == nil {
-		kind.targets[nameOf(ref)] = map[types.NamespacedName]bool{}
+		kind.targets[nameOf(ref)] = map[types.NamespacedName]Interest{}
 	}
-	kind.targets[nameOf(ref)][patch] = statusToo
+	kind.targets[nameOf(ref)][patch] = interest
 
 	// A new CRD is served a moment after its last change, so the waits start short and grow.
 	sinceCRD := max(discoveryLag, time.Since(kind.crdChanged))
@@ -160,15 +180,15 @@ func (w *Watcher) start(kind *watchedKind, resource schema.GroupVersionResource)
 	handler, _ := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, initial bool) {
 			if !initial {
-				w.changed(kind, object, false)
+				w.changed(kind, object, Marks)
 			}
 		},
 		UpdateFunc: func(old, current any) {
 			if before, after := old.(*sighting), current.(*sighting); before.ResourceVersion != after.ResourceVersion {
-				w.changed(kind, current, after.onlyStatusSince(before))
+				w.changed(kind, current, after.since(before))
 			}
 		},
-		DeleteFunc: func(object any) { w.changed(kind, object, false) },
+		DeleteFunc: func(object any) { w.changed(kind, object, Marks) },
 	})
 	go informer.RunWithContext(ctx)
 	go func() {
@@ -181,15 +201,15 @@ func (w *Watcher) start(kind *watchedKind, resource schema.GroupVersionResource)
 	}()
 }
 
-func (w *Watcher) changed(kind *watchedKind, object any, onlyStatus bool) {
+func (w *Watcher) changed(kind *watchedKind, object any, what Interest) {
 	name, err := cache.DeletionHandlingObjectToName(object)
 	if err != nil {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for patch, statusToo := range kind.targets[name.AsNamespacedName()] {
-		if statusToo || !onlyStatus {
+	for patch, interest := range kind.targets[name.AsNamespacedName()] {
+		if interest >= what {
 			w.wake(patch, true)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -205,7 +206,7 @@ var _ = Describe("An ignore rule", func() {
 		Eventually(func() string { return field(m.owner, "/spec/ignore") }).Should(BeEmpty())
 	})
 
-	It("changes only its own child of an ApplicationSet", func() {
+	It("changes only its own child of an ApplicationSet, and leaves the set even if that child goes while it is written", func() {
 		m := newRepository()
 		set := m.create(fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: %s, namespace: argocd}, spec: {goTemplate: true,
 			generators: [{list: {elements: [{folder: app}, {folder: other}]}}], template: {metadata: {name: "%[1]s-{{.folder}}"}}}}`, m.name))
@@ -220,8 +221,72 @@ var _ = Describe("An ignore rule", func() {
 		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"ignoreDifferences":[%s],"syncPolicy":{"syncOptions":%s}}}`, m.argoRule("size"), respect))).To(Succeed())
 		m.playArgo(m.owner, false)
 		c.await(v1alpha1.RemedyActive)
+
+		Expect(admin.Delete(ctx, m.owner)).To(Succeed())
+		c.await(v1alpha1.RemedyClosed)
+		Eventually(func() error { // This is what a kill between the edit and the status leaves.
+			reread(c.patch).GetStatus().GitOps.Rules[0].State = v1alpha1.RuleRequested
+			return controller.Status().Update(ctx, c.patch)
+		}).Should(Succeed())
 		c.delete()
 		Expect(field(set, "/spec")).To(Equal(before))
+	})
+
+	It("is not written while a window or a pause forbids writes", func() {
+		m := newRepository().underArgo()
+		project := m.create(fmt.Sprintf("{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: %s, namespace: argocd}, spec: {}}", m.name))
+		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"project":%q}}`, m.name))).To(Succeed())
+		c := m.apply(m.setting("size", "large"))
+		pause := func(until string) {
+			Expect(admin.Patch(ctx, m.settings(), merge(`{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.AnnotationPauseUntil, until))).To(Succeed())
+		}
+		expectHeld := func(why string) {
+			GinkgoHelper()
+			m.hint()
+			Eventually(c.gitOps).Should(HaveField("Preparing", And(Not(BeNil()), HaveField("Message", MatchRegexp(why)))))
+			Expect(field(m.owner, argoRules)).To(BeEmpty())
+		}
+		pause("2999-01-01")
+		m.editPolicy(alwaysClosed)
+		Expect(admin.Patch(ctx, project, merge(`{"spec":{"syncWindows":[{"kind":"deny","schedule":"0 * * * *","duration":"2h","applications":["*"]}]}}`))).To(Succeed())
+
+		c.choose(v1alpha1.ActionIgnoreRule)
+		expectHeld("Paused until 2999-01-01")
+		pause("")
+		expectHeld(`until \d{4}-.* ApprovalPolicy \S+ denies writes`)
+		m.openWindow()
+		expectHeld(`until \d{4}-.* sync window deny`)
+		Expect(admin.Delete(ctx, project)).To(Succeed())
+		c.await(v1alpha1.RemedyOpen)
+
+		By("not keeping a rule for a deleted patch, which cannot wait")
+		m.editPolicy(alwaysClosed)
+		c.delete()
+		Expect(field(m.owner, argoRules)).To(BeEmpty())
+	})
+
+	It("is offered for an added field once Git declares another value, and still after a repair", func() {
+		m := newRepository().underFlux()
+		change := m.setting("shape", "round")
+		change.Drift = &v1alpha1.DriftPolicy{RetryInterval: "10ms"}
+		c := m.apply(change)
+		m.commit(settingsFile, m.manifest("small")+"  shape: square\n")
+		m.sync(m.owner)
+		Eventually(m.values).Should(HaveKeyWithValue("shape", "round"))
+		later := m.commit("README.md", "Hello\n")
+		m.report(later)
+		Eventually(c.gitOps).Should(And(HaveField("Owner.Revision", later), HaveField("Offers", HaveLen(2))))
+
+		c.choose(v1alpha1.ActionPullRequest)
+		c.await(v1alpha1.RemedyOpen)
+		Expect(m.file(m.pulls()[0].Head, settingsFile)).To(HaveSuffix("  shape: round\n"))
+		Expect(box.GitHub.ClosePull(m.repository, 1)).To(Succeed())
+		c.await(v1alpha1.RemedyClosed)
+		c.choose(v1alpha1.ActionIgnoreRule)
+		c.await(v1alpha1.RemedyOpen)
+		m.commit(settingsFile, m.manifest("medium")+"  shape: square\n")
+		m.sync(m.owner)
+		Expect(m.values()).To(And(HaveKeyWithValue("shape", "round"), HaveKeyWithValue("size", "medium")))
 	})
 
 	It("lets the patch go if its owner is gone", func() {
@@ -324,6 +389,56 @@ var _ = Describe("An ignore rule for an owner that lives in Git", func() {
 		Expect(c.gitOps().Rules).To(ConsistOf(HaveField("State", v1alpha1.RuleWritten)))
 		m.sync(root, m.owner)
 		c.await(v1alpha1.RemedyActive)
+	})
+
+	Context("and has left the cluster while Git holds it", func() {
+		var m *managed
+		var root *unstructured.Unstructured
+		var c contest
+		activate := func(manifest func(*managed, string, string) string) {
+			m = newRepository()
+			root = m.underParent(func(name, folder string) string { return manifest(m, name, folder) })
+			c = m.ignore("size")
+			m.merge(1, github.Squash)
+			m.sync(root, m.owner)
+			c.await(v1alpha1.RemedyActive)
+		}
+		deleteAndWait := func() {
+			GinkgoHelper()
+			c.await(v1alpha1.RemedyClosed)
+			Expect(admin.Delete(ctx, c.patch)).To(Succeed())
+			Eventually(c.gitOps).Should(HaveField("Rules", ConsistOf(HaveField("Message", ContainSubstring("synced first")))))
+		}
+
+		DescribeTable("is removed from Git once it is back", func(manifest func(*managed, string, string) string, strip string) {
+			activate(manifest)
+			Expect(admin.Patch(ctx, m.owner, merge(`{"spec":%s}`, strip))).To(Succeed())
+			deleteAndWait()
+			m.sync(root)
+			c.awaitGone()
+			m.merge(2, github.Squash)
+			Expect(m.file("main", ownerFile)).To(Equal(manifest(m, "app", "app")))
+		},
+			Entry("Flux", (*managed).kustomization, `{"ignore":null}`),
+			Entry("Argo CD, with the sync option left", (*managed).application, `{"ignoreDifferences":null}`),
+			Entry("Argo CD, only the sync option", (*managed).application, `{"syncPolicy":{"syncOptions":null}}`),
+		)
+
+		DescribeTable("waits for a deleted owner to return", func(end func(), result string) {
+			activate((*managed).kustomization)
+			Expect(admin.Delete(ctx, m.owner)).To(Succeed())
+			deleteAndWait()
+			end()
+			c.awaitGone()
+			Expect(history(c.patch)).To(HaveEach(Or(Not(HavePrefix("remedy outcome Rule")), HaveSuffix(result))))
+			Expect(history(c.patch)).To(ContainElement("remedy outcome " + result))
+		},
+			Entry("until Git drops it", func() {
+				m.commit(ownerFile, m.kustomization("other", "other"))
+				m.sync(root)
+			}, "RuleRemoved"),
+			Entry("and is left if its parent goes too", func() { Expect(admin.Delete(ctx, root)).To(Succeed()) }, "RuleLeft"),
+		)
 	})
 
 	It("is withdrawn when the policy no longer names its path", func() {

@@ -156,6 +156,16 @@ func (m *managed) sync(owners ...*unstructured.Unstructured) {
 	}
 }
 
+// report has a Kustomization name a revision, and applies nothing.
+func (m *managed) report(commit string) {
+	GinkgoHelper()
+	Expect(admin.Status().Patch(ctx, m.owner, merge(`{"status":{"lastAppliedRevision":"main@sha1:%s"}}`, commit))).To(Succeed())
+}
+
+func (m *managed) settings() *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: m.meta("settings")}
+}
+
 // playArgo reports on an Application as Argo CD does after a comparison, and with apply also syncs it. It honours no rule.
 func (m *managed) playArgo(app *unstructured.Unstructured, apply bool) {
 	GinkgoHelper()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/test/standins/github"
+	"github.com/countersign/countersign/test/standins/slack"
 )
 
 // openPull applies a larger size, and has its pull request opened.
@@ -177,6 +178,79 @@ var _ = Describe("A pull request", func() {
 		Expect(m.pulls()).To(BeEmpty())
 	})
 
+	It("is not needed for the hand-over of a stopped patch, whose owner reports the revision before it applies it", func() {
+		m := newRepository().underArgo()
+		change := m.setting("size", "")
+		change.Patch, change.Drift = raw(`{"data":{"image":null}}`), &v1alpha1.DriftPolicy{RetryInterval: "10ms", RetryAmount: new(int32(1))}
+		c := m.apply(change)
+		m.sync(m.owner)
+		Eventually(m.values).ShouldNot(HaveKey("image"))
+		awaitReason(c.patch, v1alpha1.ReasonApplied)
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonDriftRetryLimitExceeded)
+
+		edit := m.commit(settingsFile, strings.TrimSuffix(m.manifest("small"), "  image: web\n"))
+		m.playArgo(m.owner, false)
+		Eventually(c.gitOps).Should(HaveField("Owner.Revision", edit))
+		Consistently(c.gitOps, "300ms").Should(HaveField("HandedOverAt", BeEmpty()))
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+	})
+
+	DescribeTable("is not needed for the hand-over of an added field that Git adopts, and can then delete", func(under func(*managed) *managed, revertAfter string) {
+		m := under(newRepository())
+		change := m.setting("shape", "round")
+		change.RevertAfter = v1alpha1.Duration(revertAfter)
+		c := m.apply(change)
+		unrelated := m.commit(settingsFile, m.manifest("medium"))
+		m.sync(m.owner)
+		Eventually(c.gitOps).Should(HaveField("Owner.Revision", unrelated))
+		Consistently(c.gitOps, "300ms").Should(HaveField("Undeclared", BeEmpty()), "without a trace on the object, no revision is cloned")
+
+		m.commit(settingsFile, m.manifest("large")+"  shape: round\n")
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+		m.commit(settingsFile, m.manifest("large"))
+		m.sync(m.owner)
+		Expect(m.values()).NotTo(HaveKey("shape"))
+	}, Entry("Flux", (*managed).underFlux, ""), Entry("Argo CD, for a limited time", (*managed).underArgo, "1h"))
+
+	It("is offered, or not, as the target's own marks change", func() {
+		m := newRepository().underFlux()
+		c := m.apply(m.setting("size", "large"))
+		mark := func(kind, key, value, reason string, offers int) {
+			GinkgoHelper()
+			Expect(admin.Patch(ctx, m.settings(), merge(`{"metadata":{%q:{"kustomize.toolkit.fluxcd.io/%s":%s}}}`, kind, key, value))).To(Succeed())
+			Eventually(c.conflict).Should(HaveField("Reason", reason))
+			Expect(c.offers()).To(HaveLen(offers))
+		}
+		mark("annotations", "reconcile", `"disabled"`, "NoConflict", 0)
+		mark("annotations", "reconcile", "null", "WillRevert", 2)
+		mark("labels", "name", "null", "NotManaged", 0)
+		mark("labels", "name", `"app"`, "WillRevert", 2)
+	})
+
+	DescribeTable("that was merged is said to need reverting if its patch ends before the sync", func(end func(*managed, contest), why string) {
+		m := newRepository().underFlux()
+		c := m.openPull()
+		m.merge(1, github.Squash)
+		c.await(v1alpha1.RemedyMerged)
+		end(m, c)
+		const advice = "Revert pull request 1"
+		Expect(c.await(v1alpha1.RemedyFailed).Message).To(And(ContainSubstring(why), ContainSubstring("Git still declares"), ContainSubstring(advice)))
+		Expect(history(c.patch)).To(ContainElement("remedy outcome Failed"))
+		Eventually(func() (string, error) {
+			return kubectl("", "get", "events", "-n", m.name, "--field-selector=type=Warning")
+		}).Should(ContainSubstring(advice))
+		Eventually(func() []slack.Message {
+			parent, _ := box.Slack.Card(key(c.proposal))
+			return box.Slack.Thread(parent)
+		}).Should(ContainElement(HaveField("Plain()", ContainSubstring(advice))))
+	},
+		Entry("undone", func(_ *managed, c contest) { c.choose(v1alpha1.ActionRevert) }, "undone"),
+		Entry("superseded", func(m *managed, _ contest) { m.apply(m.setting("size", "huge")) }, "replaced"),
+	)
+
 	DescribeTable("is withdrawn when its patch no longer asks for it",
 		func(end func(*managed, contest), why string) {
 			m := newRepository().underFlux()
@@ -266,7 +340,7 @@ spec:
 		}).Should(Succeed())
 		// The controller has seen the copied order by the time that it has looked at a later revision.
 		later := m.commit("README.md", "Hello\n")
-		Expect(admin.Status().Patch(ctx, m.owner, merge(`{"status":{"lastAppliedRevision":"main@sha1:%s"}}`, later))).To(Succeed())
+		m.report(later)
 		Eventually(c.gitOps).Should(And(HaveField("Undeclared", later), HaveField("Remedy", BeNil()), HaveField("Preparing", BeNil())))
 		Expect(m.pulls()).To(HaveLen(1))
 	})

@@ -66,7 +66,6 @@ var _ = Describe("Argo CD", Label("argocd"), Ordered, ContinueOnFailure, func() 
 	})
 	Context("with server-side apply", func() {
 		t := argoWith("/spec/syncPolicy/syncOptions", "[ServerSideApply=true]")
-		t.serverSide = true
 		scenarios(t)
 		argoRules(t)
 	})

@@ -26,7 +26,6 @@ func startFlux() {
 
 var flux = tool{
 	revision:      "/status/lastAppliedRevision",
-	serverSide:    true,
 	onCommitsOnly: []string{"/spec/interval", "1h"},
 	owner: func(s *scene, name, folder string, pairs ...string) *unstructured.Unstructured {
 		create(s.object(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {namespace: SCENE},

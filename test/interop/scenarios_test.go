@@ -24,7 +24,6 @@ type tool struct {
 	revision string
 	// onCommitsOnly is a path and a value with which an owner leaves drift alone between commits.
 	onCommitsOnly []string
-	serverSide    bool
 }
 
 // manage has the tool apply a folder.
@@ -130,14 +129,10 @@ func scenarios(t tool) {
 		addition.expectUndisturbed()
 		Expect(addition.state().gitOps().Offers).NotTo(ContainElement(v1.RemedyIgnoreRule))
 
-		By("having Git adopt the label and drop it, which server-side apply cannot do while the patch co-owns it")
+		By("having Git adopt the label and drop it, which server-side apply could not do while the patch co-owned it")
 		s.unrelatedCommit(tierLine, tierLine+"    added: here\n")
-		s.unrelatedCommit("    added: here\n", "")
-		left := ""
-		if t.serverSide {
-			left = "here"
-		}
-		Expect(s.live("/metadata/labels/added")()).To(Equal(left))
+		addition.awaitReady(v1.ReasonHandedOver)
+		expectGitsAgain(s, "/metadata/labels/added", "here", "    added: here\n")
 	})
 
 	It("keeps a patch under an ignore rule through an unrelated commit, until the patch is deleted", func() {

@@ -382,6 +382,10 @@ spec:
                       description: FieldVerdict says whether the owner will put one
                         field back.
                       properties:
+                        adopted:
+                          description: Adopted is true if the object shows that the
+                            owner applies the patch's value too.
+                          type: boolean
                         message:
                           description: Message says when, or why not.
                           type: string
@@ -593,6 +597,12 @@ spec:
                               Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                               item, its index where none does, and @ where the item is not known yet.
                             type: string
+                          rivals:
+                            description: Rivals lists the other field managers from
+                              which a repair has since taken the field back.
+                            items:
+                              type: string
+                            type: array
                           sideEffect:
                             description: SideEffect marks a field that the patch does
                               not name, but that defaulting or a webhook changes with
@@ -622,6 +632,10 @@ spec:
                             description: FieldVerdict says whether the owner will
                               put one field back.
                             properties:
+                              adopted:
+                                description: Adopted is true if the object shows that
+                                  the owner applies the patch's value too.
+                                type: boolean
                               message:
                                 description: Message says when, or why not.
                                 type: string
