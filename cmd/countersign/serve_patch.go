@@ -17,6 +17,6 @@ func (patchPart) addFlags(*pflag.FlagSet) {}
 func (patchPart) check() error { return nil }
 
 func (patchPart) wire(ctx context.Context, s *server) error {
-	patches := &patch.Reconciler{Client: s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Clock: clock.RealClock{}}
+	patches := &patch.Reconciler{Client: s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Targets: s.targets, Clock: clock.RealClock{}}
 	return patches.Setup(ctx, s.manager)
 }

@@ -60,7 +60,8 @@ func (r *remedyPart) check() error {
 func (r *remedyPart) wire(ctx context.Context, s *server) error {
 	remedies := &remedy.Reconciler{
 		Settings: remedy.Settings{Cluster: s.clusterName, PageURL: s.externalURL, PollInterval: github.DefaultPollInterval, CleanupTimeout: r.cleanupTimeout},
-		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Finder: s.finder, Owners: s.owners, Clock: clock.RealClock{},
+		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Finder: s.finder, Owners: s.owners,
+		Targets: s.targets, Clock: clock.RealClock{},
 	}
 	if s.github != nil {
 		self, err := os.Executable()

@@ -59,6 +59,7 @@ type server struct {
 	backlog     admission.Backlog
 	gate        *approvals.Gate
 	finder      gitops.Finder
+	targets     *target.Watcher
 	links       *links.Store
 	invites     *links.Invites
 	provers     map[v1alpha1.Channel]links.Prover
@@ -145,7 +146,8 @@ func (c *settings) wire(ctx context.Context, s *server) (err error) {
 		Client: s.client, Audit: s.audit, Cluster: c.clusterName, Grants: approvals.Grants{Keys: s.keys},
 		Policies: approvals.Policies{Reader: s.client, Protected: approvals.Protected{Namespace: c.namespace}},
 	}
-	return errors.Join(s.listen(), s.probes(), metrics.Registry.Register(census.New(ctx, s.manager.GetCache())), target.IndexPatches(ctx, s.manager.GetFieldIndexer()))
+	s.targets, err = target.NewWatcher(ctx, s.manager)
+	return errors.Join(err, s.listen(), s.probes(), metrics.Registry.Register(census.New(ctx, s.manager.GetCache())), target.IndexPatches(ctx, s.manager.GetFieldIndexer()))
 }
 
 func (s *server) newManager() (ctrl.Manager, error) {

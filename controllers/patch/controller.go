@@ -36,10 +36,11 @@ type Reconciler struct {
 	Grants   approvals.Grants
 	Audit    *audit.Log
 	Owners   Owners
+	Targets  *target.Watcher
 	Clock    clock.Clock
 
 	patches store
-	watcher *target.Watcher
+	watcher *target.Follower
 	events  events.EventRecorder
 	// targetLocks keep one patch from taking another's half-recorded write for drift.
 	targetLocks keymutex.KeyMutex

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/keymutex"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -25,7 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/target"
 )
 
 const (
@@ -34,17 +32,16 @@ const (
 	byWait = "waitsOn"
 )
 
-// Setup starts the controller. The cache needs target.IndexPatches.
+// Setup starts the controller. The cache needs target.IndexPatches. It tells Targets of changes to CRDs.
 func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	r.patches.cache, r.events, r.targetLocks = mgr.GetCache(), mgr.GetEventRecorder("countersign"), keymutex.NewHashed(1024)
-	targets, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	indexer := mgr.GetFieldIndexer()
-	err = errors.Join(err, indexer.IndexField(ctx, &v1alpha1.ClusterObjectPatch{}, byWait, waitsOn), indexer.IndexField(ctx, &v1alpha1.ObjectPatch{}, byWait, waitsOn))
+	err := errors.Join(indexer.IndexField(ctx, &v1alpha1.ClusterObjectPatch{}, byWait, waitsOn), indexer.IndexField(ctx, &v1alpha1.ObjectPatch{}, byWait, waitsOn))
 	if err != nil {
 		return err
 	}
 	var queue priorityqueue.PriorityQueue[ctrl.Request]
-	r.watcher = target.NewWatcher(ctx, targets, func(patch types.NamespacedName, urgent bool) {
+	r.watcher = r.Targets.Follower(func(patch types.NamespacedName, urgent bool) {
 		options := priorityqueue.AddOpts{}
 		if !urgent {
 			options.Priority = new(handler.LowPriority)
@@ -73,7 +70,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesMetadata(crd, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
 			_, group, _ := strings.Cut(o.GetName(), ".")
-			r.watcher.GroupChanged(group)
+			r.Targets.GroupChanged(group)
 			return nil
 		}), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
 		Complete(r)

@@ -96,8 +96,10 @@ func start() {
 	direct, err := client.New(rest, client.Options{Scheme: api.Scheme})
 	Expect(err).NotTo(HaveOccurred())
 	running, cancel := context.WithCancel(ctx)
+	targets, err := target.NewWatcher(running, mgr)
+	Expect(err).NotTo(HaveOccurred())
 	r := &patch.Reconciler{
-		Client: direct, Grants: grants, Audit: audit.NewLog(direct, ring, "test"), Owners: syncWindow{}, Clock: clock.RealClock{},
+		Client: direct, Targets: targets, Grants: grants, Audit: audit.NewLog(direct, ring, "test"), Owners: syncWindow{}, Clock: clock.RealClock{},
 		Policies: approvals.Policies{Reader: direct, Protected: approvals.Protected{Namespace: "countersign"}},
 	}
 	Expect(target.IndexPatches(running, mgr.GetFieldIndexer())).To(Succeed())

@@ -35,7 +35,11 @@ func (p *pass) requeueInterval() time.Duration { return p.spec.RequeueInterval.O
 
 func (p *pass) follow() {
 	p.following = true
-	if poll := p.watcher.Follow(p.object.Ref().Key(), p.object.Target(), p.mapping, p.verifying(), p.requeueInterval()); poll > 0 {
+	interest := target.Content
+	if p.verifying() {
+		interest = target.Status
+	}
+	if poll := p.watcher.Follow(p.object.Ref().Key(), p.object.Target(), p.mapping, interest, p.requeueInterval()); poll > 0 {
 		p.wakeAt(p.Clock.Now().Add(poll))
 	}
 }

@@ -65,6 +65,7 @@ type Reconciler struct {
 	Grants   approvals.Grants
 	Audit    *audit.Log
 	Finder   gitops.Finder
+	Targets  *target.Watcher
 	// Owners announce changes to GitOps owners.
 	Owners []*gitops.Cache
 	// Git and Forge are nil where no Git host is configured.
@@ -75,7 +76,7 @@ type Reconciler struct {
 	cache     client.Reader
 	events    events.EventRecorder
 	discovery discovery.DiscoveryInterface
-	watcher   *target.Watcher
+	watcher   *target.Follower
 	// prompts go from the assessing controller to the acting one.
 	prompts chan event.GenericEvent
 	// leadingSince is when this replica first acted. Time in which no replica ran does not count against a clean-up.

@@ -44,14 +44,11 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) (err error) {
 	r.cache, r.events = mgr.GetCache(), mgr.GetEventRecorder("countersign")
 	r.leadingSince = sync.OnceValue(r.Clock.Now)
 	r.prompts = make(chan event.GenericEvent)
-	indexer, assessing := mgr.GetFieldIndexer(), r.watch(mgr, "owner", assessors)
-	if err := r.watchTargets(ctx, mgr, assessing); err != nil {
-		return err
-	}
+	indexer := mgr.GetFieldIndexer()
 	return errors.Join(
 		indexer.IndexField(ctx, &v1.ClusterObjectPatch{}, byRuleOwner, ruleOwners),
 		indexer.IndexField(ctx, &v1.ObjectPatch{}, byRuleOwner, ruleOwners),
-		assessing.
+		r.watch(mgr, "owner", assessors).WatchesRawSource(source.Func(r.watchTargets)).
 			Watches(&v1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.governed), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Complete(reconcile.Func(r.assess)),
 		r.watch(mgr, "remedy", actors).WatchesRawSource(source.Channel(r.prompts, &handler.EnqueueRequestForObject{})).Complete(reconcile.Func(r.act)),
@@ -64,8 +61,8 @@ func (r *Reconciler) watch(mgr ctrl.Manager, name string, workers int) *builder.
 	}})
 	return ctrl.NewControllerManagedBy(mgr).Named(name).
 		WithOptions(controller.Options{
-			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](250*time.Millisecond, maxBackoff),
+			MaxConcurrentReconciles: workers, UsePriorityQueue: new(true),
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](250*time.Millisecond, maxBackoff),
 		}).
 		Watches(&v1.ClusterObjectPatch{}, &handler.EnqueueRequestForObject{}, news).
 		Watches(&v1.ObjectPatch{}, &handler.EnqueueRequestForObject{}, news).

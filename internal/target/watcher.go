@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 )
@@ -35,33 +37,47 @@ const (
 	Status
 )
 
-// Watcher tells patches that their target has changed. It runs one metadata-only informer a kind,
-// from the first patch that follows a target of that kind to the last.
+// Watcher tells controllers that a patch's target has changed. It runs one metadata-only informer a kind for
+// all of them, from the first patch that follows a target of that kind to the last.
 type Watcher struct {
 	// lifetime ends every informer.
 	lifetime context.Context
 	client   metadata.Interface
-	wake     func(patch types.NamespacedName, urgent bool)
 
-	mu        sync.Mutex
-	kinds     map[schema.GroupVersionKind]*watchedKind
+	mu    sync.Mutex
+	kinds map[schema.GroupVersionKind]*watchedKind
+}
+
+// Follower is one controller's use of a Watcher.
+type Follower struct {
+	watcher *Watcher
+	wake    func(patch types.NamespacedName, urgent bool)
+	// following is guarded by the Watcher's lock.
 	following map[types.NamespacedName]v1alpha1.ObjectRef
 }
 
+type listener struct {
+	follower *Follower
+	patch    types.NamespacedName
+	interest Interest
+}
+
 type watchedKind struct {
-	// targets holds each target's patches, and what they want to hear of.
-	targets map[types.NamespacedName]map[types.NamespacedName]Interest
+	targets map[types.NamespacedName][]listener
 	// stop is nil while no informer runs.
 	stop                 context.CancelFunc
 	failedAt, crdChanged time.Time
 }
 
-// NewWatcher returns a Watcher that calls wake with a patch's key. An informer's first list is not urgent.
-func NewWatcher(ctx context.Context, client metadata.Interface, wake func(patch types.NamespacedName, urgent bool)) *Watcher {
-	return &Watcher{
-		lifetime: ctx, client: client, wake: wake,
-		kinds: map[schema.GroupVersionKind]*watchedKind{}, following: map[types.NamespacedName]v1alpha1.ObjectRef{},
-	}
+// NewWatcher returns a Watcher whose informers end with the context.
+func NewWatcher(ctx context.Context, mgr manager.Manager) (*Watcher, error) {
+	client, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	return &Watcher{lifetime: ctx, client: client, kinds: map[schema.GroupVersionKind]*watchedKind{}}, err
+}
+
+// Follower returns a Follower that calls wake with a patch's key. An informer's first list is not urgent.
+func (w *Watcher) Follower(wake func(patch types.NamespacedName, urgent bool)) *Follower {
+	return &Follower{watcher: w, wake: wake, following: map[types.NamespacedName]v1alpha1.ObjectRef{}}
 }
 
 func nameOf(ref v1alpha1.ObjectRef) types.NamespacedName {
@@ -70,30 +86,20 @@ func nameOf(ref v1alpha1.ObjectRef) types.NamespacedName {
 
 // Follow must come before the target is read. The mapping is nil for a kind that is not installed.
 // It returns 0 if the kind is watched, and otherwise how soon to look again, which is at most interval.
-func (w *Watcher) Follow(patch types.NamespacedName, ref v1alpha1.ObjectRef, mapping *meta.RESTMapping, statusToo bool, interval time.Duration) time.Duration {
-	if statusToo {
-		return w.FollowFor(patch, ref, mapping, Status, interval)
-	}
-	return w.FollowFor(patch, ref, mapping, Content, interval)
-}
-
-// FollowFor is Follow with any Interest.
-func (w *Watcher) FollowFor(patch types.NamespacedName, ref v1alpha1.ObjectRef, mapping *meta.RESTMapping, interest Interest, interval time.Duration) time.Duration {
+func (f *Follower) Follow(patch types.NamespacedName, ref v1alpha1.ObjectRef, mapping *meta.RESTMapping, interest Interest, interval time.Duration) time.Duration {
+	w := f.watcher
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.following[patch] != ref {
-		w.forget(patch)
+	if f.following[patch] != ref {
+		f.forget(patch)
 	}
-	w.following[patch] = ref
+	f.following[patch] = ref
 	kind := w.kinds[ref.GroupVersionKind()]
 	if kind == nil {
-		kind = &watchedKind{targets: map[types.NamespacedName]map[types.NamespacedName]Interest{}}
+		kind = &watchedKind{targets: map[types.NamespacedName][]listener{}}
 		w.kinds[ref.GroupVersionKind()] = kind
 	}
-	if kind.targets[nameOf(ref)] == nil {
-		kind.targets[nameOf(ref)] = map[types.NamespacedName]Interest{}
-	}
-	kind.targets[nameOf(ref)][patch] = interest
+	kind.targets[nameOf(ref)] = append(f.without(patch, kind.targets[nameOf(ref)]), listener{f, patch, interest})
 
 	// A new CRD is served a moment after its last change, so the waits start short and grow.
 	sinceCRD := max(discoveryLag, time.Since(kind.crdChanged))
@@ -106,22 +112,27 @@ func (w *Watcher) FollowFor(patch types.NamespacedName, ref v1alpha1.ObjectRef, 
 	return min(interval, sinceCRD)
 }
 
-// Forget ends a patch's interest in its target.
-func (w *Watcher) Forget(patch types.NamespacedName) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.forget(patch)
+func (f *Follower) without(patch types.NamespacedName, listeners []listener) []listener {
+	return slices.DeleteFunc(listeners, func(l listener) bool { return l.follower == f && l.patch == patch })
 }
 
-func (w *Watcher) forget(patch types.NamespacedName) {
-	ref, following := w.following[patch]
+// Forget ends a patch's interest in its target.
+func (f *Follower) Forget(patch types.NamespacedName) {
+	f.watcher.mu.Lock()
+	defer f.watcher.mu.Unlock()
+	f.forget(patch)
+}
+
+func (f *Follower) forget(patch types.NamespacedName) {
+	ref, following := f.following[patch]
 	if !following {
 		return
 	}
-	delete(w.following, patch)
+	delete(f.following, patch)
+	w, name := f.watcher, nameOf(ref)
 	kind := w.kinds[ref.GroupVersionKind()]
-	if delete(kind.targets[nameOf(ref)], patch); len(kind.targets[nameOf(ref)]) == 0 {
-		delete(kind.targets, nameOf(ref))
+	if kind.targets[name] = f.without(patch, kind.targets[name]); len(kind.targets[name]) == 0 {
+		delete(kind.targets, name)
 	}
 	if len(kind.targets) == 0 {
 		kind.end()
@@ -138,7 +149,7 @@ func (w *Watcher) GroupChanged(group string) {
 			// An informer that has lost its CRD would back off for up to a minute before it tried again.
 			kind.end()
 			kind.failedAt, kind.crdChanged = time.Time{}, time.Now()
-			w.wakeAll(kind)
+			kind.wakeAll()
 		}
 	}
 }
@@ -150,10 +161,10 @@ func (k *watchedKind) end() {
 	}
 }
 
-func (w *Watcher) wakeAll(kind *watchedKind) {
-	for _, patches := range kind.targets {
-		for patch := range patches {
-			w.wake(patch, false)
+func (k *watchedKind) wakeAll() {
+	for _, listeners := range k.targets {
+		for _, l := range listeners {
+			l.follower.wake(l.patch, false)
 		}
 	}
 }
@@ -174,7 +185,7 @@ func (w *Watcher) start(kind *watchedKind, resource schema.GroupVersionResource)
 		if ctx.Err() == nil {
 			kind.end()
 			kind.failedAt = time.Now()
-			w.wakeAll(kind)
+			kind.wakeAll()
 		}
 	})
 	handler, _ := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
@@ -196,7 +207,7 @@ func (w *Watcher) start(kind *watchedKind, resource schema.GroupVersionResource)
 		if cache.WaitForCacheSync(ctx.Done(), handler.HasSynced) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			w.wakeAll(kind)
+			kind.wakeAll()
 		}
 	}()
 }
@@ -208,9 +219,9 @@ func (w *Watcher) changed(kind *watchedKind, object any, what Interest) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for patch, interest := range kind.targets[name.AsNamespacedName()] {
-		if interest >= what {
-			w.wake(patch, true)
+	for _, l := range kind.targets[name.AsNamespacedName()] {
+		if l.interest >= what {
+			l.follower.wake(l.patch, true)
 		}
 	}
 }
