@@ -84,6 +84,25 @@ var _ = Describe("After a crash", func() {
 })
 
 var _ = Describe("A lost answer", func() {
+	It("is waited out, and the write not tried again, once the Proposal is deleted", func() {
+		target := settings()
+		p := written(target, large)
+		await(p, "Pending AwaitingApproval")
+		failedAt := func(ago time.Duration) {
+			setStatus(p, func(status *v1alpha1.PatchStatus) {
+				status.PendingWrite, status.LastAttemptTime = target.GetResourceVersion(), new(metav1.NewMicroTime(time.Now().Add(-ago)))
+			})
+		}
+		failedAt(0)
+		grant(p, saw(smallToLarge), func(g *v1alpha1.Grant) {
+			g.Proposal = &v1alpha1.ProposalRef{Namespace: namespace, Name: "deleted", UID: "1"}
+		})
+		Expect(await(p, "Pending Retrying").Reason).To(ContainSubstring("not tried again"))
+		failedAt(time.Minute)
+		Eventually(statusOf(p)).Should(HaveField("VoidedDigest", Not(BeEmpty())))
+		Expect(value(target, size)()).To(Equal("small"))
+	})
+
 	It("does not call off a rollback whose target is then healthy", func() {
 		web := deployment()
 		var sent atomic.Int32

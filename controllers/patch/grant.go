@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -33,8 +34,10 @@ func (p *pass) authorise(ctx context.Context) (err error) {
 		return because(v1alpha1.ReasonAwaitingApproval, "This spec has not been approved yet.")
 	}
 	key, proposal := types.NamespacedName{Namespace: namespace, Name: name}, &v1alpha1.Proposal{}
+	// A Proposal from a backup has a new UID too, but it has voided nothing, and asks again.
+	voided := p.status.Grant != nil && p.status.Grant.Digest == p.status.VoidedDigest
 	switch err := p.patches.cache.Get(ctx, key, proposal); {
-	case apierrors.IsNotFound(err), err == nil && p.status.Grant != nil && withdrawn(proposal, p.status.Grant):
+	case apierrors.IsNotFound(err), err == nil && voided && withdrawn(proposal, p.status.Grant):
 		return because(v1alpha1.ReasonNotApproved, "Proposal %s is gone, and left this patch no approval.", key)
 	case err != nil:
 		return err
@@ -71,7 +74,7 @@ func (p *pass) void(paths []string) error {
 
 func (p *pass) voidBecause(what string) error {
 	p.shelveUndo()
-	p.status.VoidedDigest, p.status.RetryCount = p.grant.Digest, 0
+	p.status.VoidedDigest, p.status.RetryCount, p.status.PendingWrite = p.grant.Digest, 0, ""
 	v := because(v1alpha1.ReasonAwaitingApproval, "%s The approval is void.", what)
 	p.noteGrantEnded("Voided", v.message)
 	return v
@@ -82,9 +85,12 @@ func withdrawn(proposal *v1alpha1.Proposal, grant *v1alpha1.Grant) bool {
 	return grant.Proposal != nil && (proposal.DeletionTimestamp != nil || proposal.UID != grant.Proposal.UID)
 }
 
-// unbegun reports whether nothing of this generation can have reached the target, or Git.
+// lateWrite is how long an API server may go on with a request that gave no answer.
+const lateWrite = time.Minute
+
+// unbegun reports whether nothing of this generation is known to have reached the target, or Git.
 func (p *pass) unbegun() bool {
-	return p.status.FirstAppliedTime == nil && !applied(p.object) && p.status.PendingWrite == "" && latestRemedy(p.status).State != v1alpha1.RemedyMerged
+	return p.status.FirstAppliedTime == nil && !applied(p.object) && latestRemedy(p.status).State != v1alpha1.RemedyMerged
 }
 
 // checkStillAsked voids a grant whose Proposal was deleted before it was used. No card or page would report its write.
@@ -97,6 +103,9 @@ func (p *pass) checkStillAsked(ctx context.Context) error {
 		if err := reader.Get(ctx, p.grant.Proposal.Key(), proposal); client.IgnoreNotFound(err) != nil || err == nil && !withdrawn(proposal, p.grant) {
 			return err
 		}
+	}
+	if last := p.status.LastAttemptTime; p.status.PendingWrite != "" && last != nil && !p.reached(last.Add(lateWrite)) {
+		return because(v1alpha1.ReasonRetrying, "Proposal %s was deleted, so the write that failed is not tried again. It may still arrive.", p.grant.Proposal.Key())
 	}
 	return p.voidBecause(fmt.Sprintf("Proposal %s was deleted before the patch was applied.", p.grant.Proposal.Key()))
 }

@@ -32,11 +32,11 @@ func (p *pass) retireIfReplaced(ctx context.Context) error {
 		}
 		switch status := newer.GetStatus(); {
 		case grant == nil:
-		case p.unbegun():
+		case p.unbegun() && p.status.PendingWrite == "":
 			// If it went first, it would write what the approvers have since corrected, and void their correction.
 			return p.retire(ctx, because(v1alpha1.ReasonSuperseded, "%s has replaced this patch before it was applied.", newer.Ref()))
 		case applied(newer) || readyReason(status) == v1alpha1.ReasonHandedOver:
-			if !p.revertAt().IsZero() && len(patch.Changed(p.without(newer))) > 0 {
+			if !p.revertAt().IsZero() && len(patch.Changed(p.without(newer, nil))) > 0 {
 				// Retiring now would make the rest of a temporary change permanent.
 				p.successor = newer
 				return nil
@@ -118,8 +118,9 @@ func touches(fields []v1alpha1.FieldChange, field v1alpha1.FieldChange) bool {
 }
 
 // without returns the undo record less the fields of a successor, if there is one.
-func (p *pass) without(successor v1alpha1.Patch) []v1alpha1.FieldChange {
-	return slices.DeleteFunc(slices.Clone(p.status.Undo), func(f v1alpha1.FieldChange) bool {
-		return successor != nil && touches(successor.GetStatus().Grant.Fields, f)
-	})
+func (p *pass) without(successor v1alpha1.Patch, live map[string]any) []v1alpha1.FieldChange {
+	if successor == nil {
+		return p.status.Undo
+	}
+	return patch.Cede(p.status.Undo, successor.GetStatus().Grant.Fields, live)
 }

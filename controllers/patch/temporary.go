@@ -3,6 +3,7 @@ package patch
 import (
 	"slices"
 
+	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/patch"
 )
 
@@ -14,7 +15,9 @@ func (p *pass) inheritUndo() {
 		s.Undo = patch.Inherit(s.Undo, s.EarlierUndo)
 	}
 	for _, other := range p.others {
-		if theirs := other.GetStatus(); theirs.Temporary && contends(other) && supersedes(p.object, other) {
+		theirs := other.GetStatus()
+		stands := theirs.State != v1alpha1.StateRetired || readyReason(theirs) == v1alpha1.ReasonSuperseded
+		if theirs.Temporary && stands && theirs.Grant != nil && supersedes(p.object, other) {
 			s.Undo = patch.Inherit(s.Undo, slices.Concat(theirs.Undo, theirs.EarlierUndo))
 			s.UndoParents = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.UndoParents, theirs.UndoParents))))
 		}

@@ -121,7 +121,7 @@ func (p *pass) undo(ctx context.Context, why string, actor *audit.Actor) error {
 
 func (p *pass) restore(ctx context.Context, intent audit.Record) error {
 	restore := func(live map[string]any) (*patch.Change, error) {
-		return patch.Restore(p.without(p.successor), p.status.UndoParents, live), nil
+		return patch.Restore(p.without(p.successor, live), p.status.UndoParents, live), nil
 	}
 	change, err := restore(p.live.Object)
 	if intent.Fields = change.Fields; len(change.Fields) > 0 {
@@ -133,7 +133,11 @@ func (p *pass) restore(ctx context.Context, intent audit.Record) error {
 // account goes by the target as it now is, so it reads the same if the undo took several passes.
 func (p *pass) account(message string) (restored []v1alpha1.FieldChange, _ string) {
 	var left []string
+	rest := p.without(p.successor, p.live.Object)
 	for _, f := range p.status.Undo {
+		if i := slices.IndexFunc(rest, func(r v1alpha1.FieldChange) bool { return r.Path == f.Path }); i >= 0 {
+			f = rest[i]
+		}
 		switch {
 		case f.Before == f.After || f.SideEffect:
 		case patch.Lookup(p.live.Object, f.Path) == f.Before:

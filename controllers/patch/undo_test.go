@@ -175,4 +175,18 @@ var _ = Describe("The undo record", func() {
 		Entry("edited", ", revertAfter: 1h", "huge", "small", true),
 		Entry("a lasting one replaced", "", "huge", "large", false),
 	)
+
+	It("reaches back past a temporary value whose patch was edited, and replaced while it waited", func() {
+		target := settings()
+		older := applied(target, large+", revertAfter: 1h")
+		policy := closeWindow()
+		change(older, "spec: {patch: {data: {size: larger}}}")
+		await(older, "Pending AwaitingApproval")
+		await(grant(older), "Pending WindowClosed")
+		newer := granted(target, "patch: {data: {size: huge}}, revertAfter: 1ms", replacing(older))
+		await(older, "Retired Superseded")
+		remove(policy)
+		await(newer, "Retired Reverted")
+		Expect(value(target, size)()).To(Equal("small"))
+	})
 })

@@ -48,18 +48,6 @@ func Renew(earlier, planned []v1alpha1.FieldChange) []v1alpha1.FieldChange {
 	return undo
 }
 
-// Inherit returns a record for undoing a write in which each value that it replaced, if an earlier write
-// had put that there, gives way to the value from before that earlier write.
-func Inherit(undo, earlier []v1alpha1.FieldChange) []v1alpha1.FieldChange {
-	undo = slices.Clone(undo)
-	for n, f := range undo {
-		if i := indexOf(earlier, f.Path); i >= 0 && earlier[i].After == f.Before {
-			undo[n].Before, undo[n].Managers = earlier[i].Before, earlier[i].Managers
-		}
-	}
-	return undo
-}
-
 func indexOf(fields []v1alpha1.FieldChange, path string) int {
 	return slices.IndexFunc(fields, func(f v1alpha1.FieldChange) bool { return f.Path == path })
 }
