@@ -51,6 +51,8 @@ func generated(tree *checkout.Tree, set *user) (apps []*user) {
 			if text := render.Text(spec, "templatePatch"); text != "" {
 				patches, _ := yamledit.Documents([]byte(s.expand(text, given)))
 				app = merged(app, render.Map(patches, "0"))
+			} else if render.Map(app, render.SourcePaths(app)[0]...) == nil {
+				continue // Without a source it reads nothing, whereas a source without a path reads the root.
 			}
 			app = map[string]any{"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": app["metadata"], "spec": app["spec"]}
 			for _, u := range s.placed(app) {

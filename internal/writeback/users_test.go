@@ -21,6 +21,10 @@ func TestApplicationSetsAreUsers(t *testing.T) {
 	with := func(set string) files { return plain.with(files{"sets/set.yaml": set}) }
 	generated := strings.Replace(shop, "namespace: argocd", "namespace: argocd\n  uid: u\n  ownerReferences: [{kind: ApplicationSet, name: fleet}]", 1)
 	edit := "app/web.yaml" + scaled
+	sourceless := func(spec ...string) string {
+		set, _, _ := strings.Cut(applicationSet("{clusters: {}}", "{{.name}}", "", append(spec, "goTemplate: true")...), "    spec:\n")
+		return set
+	}
 	run(t, map[string]scenario{
 		"a list":              {files: with(applicationSet(clusters, "{{c}}", "app")), owner: application("eu", "app"), refusal: "Application us of ApplicationSet argocd/fleet"},
 		"a folder for each":   {files: with(applicationSet(folders, "{{path.basename}}", "{{path}}")), owner: application("app", "app"), edit: edit},
@@ -47,6 +51,13 @@ func TestApplicationSetsAreUsers(t *testing.T) {
 			files: with(applicationSet(clusters, "{{.c}}", "none", "goTemplate: true", "templatePatch: '{{if eq .c \"us\"}}spec: {source: {path: app}}{{end}}'")),
 			owner: shop, refusal: "Application us of",
 		},
+		"a template without a source": {files: with(sourceless()), owner: shop, edit: edit},
+		"a source that a build adds": {
+			files: with(sourceless()).with(files{"sets/kustomization.yaml": "resources: [set.yaml]\npatches:\n  - target: {kind: ApplicationSet}\n" +
+				"    patch: '[{op: add, path: /spec/template/spec, value: {source: {repoURL: \"" + repoURL + "\", path: app}}}]'\n"}),
+			owner: shop, refusal: "Application * of",
+		},
+		"a source that a template patch may add":       {files: with(sourceless("templatePatch: '{{.source}}'")), owner: shop, refusal: "Application * of"},
 		"every cluster, which only a cluster can list": {files: with(applicationSet("{clusters: {}}", "{{name}}", "app")), owner: generated, adjust: offline, refusal: "Application * of"},
 		"every cluster, where there is one":            {files: with(applicationSet("{clusters: {}}", "{{name}}", "app")), owner: generated, edit: edit},
 		"a folder for each cluster": {
