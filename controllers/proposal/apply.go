@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,8 @@ type run struct {
 	coverage *approvals.Coverage
 	// done counts the changes, in preview order, that are known to be made.
 	done int
+	// handedOver holds the places of the changes that Git has taken over, which come in no order.
+	handedOver []int
 	// firstAbsent is the API server's answer, if this pass has found that the first patch does not exist.
 	firstAbsent error
 }
@@ -63,17 +66,24 @@ func (r *Reconciler) apply(ctx context.Context, p *v1alpha1.Proposal) (time.Dura
 // stop ends a Proposal that cannot go on. Only one that has changed nothing may start over.
 func stop(pass *run, refusal *approvals.Refusal) {
 	p := pass.proposal
+	var made, unmade []v1alpha1.ChangePreview
+	for i, change := range p.Status.Preview {
+		if i < pass.done || slices.Contains(pass.handedOver, i) {
+			made = append(made, change)
+		} else {
+			unmade = append(unmade, change)
+		}
+	}
 	switch {
-	case pass.done == 0 && refusal.Reason == approvals.ReasonTargetChanged:
+	case len(made) == 0 && refusal.Reason == approvals.ReasonTargetChanged:
 		approvals.Void(p, refusal.Message)
-	case pass.done == 0 && refusal.Reason == approvals.ReasonExpired:
+	case len(made) == 0 && refusal.Reason == approvals.ReasonExpired:
 		approvals.SetPhase(p, v1alpha1.PhaseExpired, refusal.Reason, refusal.Message)
-	case pass.done == 0 && refusal.Reason == v1alpha1.ReasonSuperseded:
+	case len(made) == 0 && refusal.Reason == v1alpha1.ReasonSuperseded:
 		approvals.SetPhase(p, v1alpha1.PhaseSuperseded, refusal.Reason, refusal.Message)
 	default:
-		done := min(pass.done, len(p.Status.Preview))
 		approvals.SetPhase(p, v1alpha1.PhaseFailed, refusal.Reason,
-			fmt.Sprintf("%s Applied: %s. Not applied: %s.", refusal.Message, list(p.Status.Preview[:done]), list(p.Status.Preview[done:])))
+			fmt.Sprintf("%s Applied: %s. Not applied: %s.", refusal.Message, list(made), list(unmade)))
 	}
 }
 

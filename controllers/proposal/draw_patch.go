@@ -135,7 +135,7 @@ func (r *Reconciler) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, 
 func retirementWarnings(older v1alpha1.Patch) []string {
 	status, rest := older.GetStatus(), "Its other fields are then no longer watched."
 	if status.FirstAppliedTime == nil {
-		rest = "It has not been applied, and then none of it will be."
+		rest = "Its current spec has not been applied, and then none of it will be."
 	}
 	warnings := []string{fmt.Sprintf("Approval retires %s, which holds some of these fields. %s", older.Ref(), rest)}
 	if status.Temporary {

@@ -24,7 +24,8 @@ func (r *Reconciler) noteEffect(ctx context.Context, p *v1alpha1.Proposal) error
 		}
 		deleted = deleted || object.GetUID() != ref.UID
 		status, reason := object.GetStatus(), readyReason(object)
-		ended := status.Outcome == v1alpha1.OutcomeFailure || status.State == v1alpha1.StateRetired && reason != v1alpha1.ReasonHandedOver
+		ended := status.Outcome == v1alpha1.OutcomeFailure || meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDrifted) ||
+			status.State == v1alpha1.StateRetired && reason != v1alpha1.ReasonHandedOver
 		if ended && reason != "" && object.GetUID() == ref.UID {
 			return r.storeIf(ctx, p, meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
 				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionFalse, Reason: reason,

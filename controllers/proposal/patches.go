@@ -1,6 +1,7 @@
 package proposal
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -67,22 +68,29 @@ func (r *Reconciler) advancePatch(ctx context.Context, pass *run, index int) err
 }
 
 // advancePullRequests grants every patch at once, since none writes, and returns nil once Git has taken them all over.
+// They end in any order, and the Proposal ends with the last.
 func (r *Reconciler) advancePullRequests(ctx context.Context, pass *run) error {
-	var unfinished error
+	var wait, refusal error
 	pass.done = 0
 	for i := range pass.proposal.Spec.Patches {
 		object, err := r.ensurePatch(ctx, pass, i)
-		switch {
-		case err != nil:
+		if err != nil && (!refused(err) || i >= len(pass.proposal.Status.Patches)) {
 			return err
-		case unfinished != nil:
-		case readyReason(object) == v1alpha1.ReasonHandedOver:
-			pass.done++
-		default:
-			unfinished = r.progress(pass, object)
+		}
+		if err == nil && readyReason(object) == v1alpha1.ReasonHandedOver {
+			pass.handedOver = append(pass.handedOver, i)
+			continue
+		}
+		if err == nil {
+			err = r.progress(pass, object)
+		}
+		if refused(err) {
+			refusal = cmp.Or(refusal, err)
+		} else {
+			wait = cmp.Or(wait, err)
 		}
 	}
-	return unfinished
+	return cmp.Or(wait, refusal)
 }
 
 // progress reads a patch that has not been applied. It leaves even the deadline to the patch

@@ -118,7 +118,7 @@ func (r *Reconciler) judge(ctx context.Context, patch v1.Patch, state *v1.GitOps
 	if owner := state.Owner; owner != nil {
 		state.OwnerName = strings.TrimSuffix(string(owner.Tool)+"/"+owner.Name, "/")
 	}
-	if state.Adopted = s.adopted(); r.mayBeDeclared(state) && s.liveMatches() {
+	if state.Adopted = s.adopted(); r.mayBeDeclared(patch, state) && s.liveMatches() {
 		r.prompt(ctx, patch)
 	}
 	condition := verdict(s.ownership.Conflict, s.ownership.Reason, s.ownership.Message)

@@ -41,11 +41,12 @@ func (p *pass) changeDraft(s *situation) *draft {
 }
 
 // mayBeDeclared reports whether the owner has reported a revision that has not been looked at. A patch that
-// is not contested is worth a clone only once its target shows that the owner has adopted its values.
+// is not contested is worth a clone only once its target shows that the owner has adopted its values. Git may
+// have had those all along, so there an undo that was approved with the patch goes first.
 // Under an active rule Git's value has no say, so it is not looked for.
-func (r *Reconciler) mayBeDeclared(state *v1.GitOpsStatus) bool {
-	owner := state.Owner
-	if r.Forge == nil || !state.Contested && !state.Adopted || state.HandedOverAt != "" || owner == nil || !gitops.IsCommit(owner.Revision) || owner.Revision == state.Undeclared {
+func (r *Reconciler) mayBeDeclared(patch v1.Patch, state *v1.GitOpsStatus) bool {
+	owner, adopted := state.Owner, state.Adopted && !provisional(patch)
+	if r.Forge == nil || !state.Contested && !adopted || state.HandedOverAt != "" || owner == nil || !gitops.IsCommit(owner.Revision) || owner.Revision == state.Undeclared {
 		return false
 	}
 	_, ours := r.Forge.Repository(owner.RepoURL)
@@ -60,7 +61,7 @@ func (p *pass) handOver(ctx context.Context) error {
 	}
 	remedy := p.state.Remedy
 	if !inState(remedy, v1.RemedyMerged) || remedy.Type != v1.RemedyPullRequest || p.order == nil || p.order.Digest != remedy.Order {
-		if !p.mayBeDeclared(p.state) {
+		if !p.mayBeDeclared(p.patch, p.state) {
 			return nil
 		}
 		if err := p.seekDeclaration(ctx, nil); !lasting(err) {

@@ -52,8 +52,12 @@ func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (rest func()
 	p.editing.Lock()
 	defer p.editing.Unlock()
 	owner, err := p.Finder.LoadHolder(ctx, rule.Owner, recordOf(rule))
+	message := "The rule has been removed from " + gitops.Name(rule.Owner) + "."
 	if err == nil && (owner == nil || owner.Parent == nil) {
-		err = p.checkLeftGit(ctx, rule)
+		// What may be in Git is no reason to leave a live rule in force.
+		if err = p.checkLeftGit(ctx, rule); refused(err) && owner != nil {
+			message, err = message+" "+sentence(err), nil
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -70,11 +74,13 @@ func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (rest func()
 	plan := func(along ...gitops.Rule) (*gitops.Edit, error) {
 		return owner.Unignore(recordOf(rule), ours, along...)
 	}
-	message := "The rule has been removed from " + gitops.Name(rule.Owner) + "."
 	edit, err := plan()
 	switch {
 	case err != nil:
 		return nil, err
+	case len(edit.Fields) == 0 && (owner.Parent == nil || inForce(owner, rule)):
+		// This is stored under the lock, or two patches that share an entry could each leave it to the other.
+		return nil, p.removed(ctx, rule, message)
 	case len(edit.Fields) == 0:
 		return func() error {
 			if err := p.checkInStep(ctx, owner, rule); err != nil {

@@ -120,5 +120,5 @@ func (r *Reconciler) hasWork(patch v1.Patch) bool {
 		return false
 	}
 	order := claimedOrder(patch)
-	return inState(state.Remedy, v1.RemedyMerged) || order != nil && !tookUp(state, order) || r.mayBeDeclared(state)
+	return inState(state.Remedy, v1.RemedyMerged) || order != nil && !tookUp(state, order) || r.mayBeDeclared(patch, state)
 }

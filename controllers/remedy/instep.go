@@ -33,13 +33,19 @@ func (p *pass) checkLeftGit(ctx context.Context, rule *v1.IgnoreRule) error {
 	if record.Parent == nil {
 		return nil
 	}
-	switch parent, err := p.Finder.Load(ctx, *record.Parent); {
-	case err != nil:
+	parent, err := p.Finder.LoadParent(ctx, record)
+	if err != nil {
 		return err
-	case parent == nil:
-		return refuse("The rule went into the repository of %s, which cannot be found, so it may still be in Git.", gitops.Name(*record.Parent))
-	case parent.Applies(rule.Owner, record):
-		return fmt.Errorf("the rule may still be in Git: %s applies %s, which must be synced first", gitops.Name(*record.Parent), gitops.Name(rule.Owner))
+	}
+	name := gitops.Name(*record.Parent)
+	if parent == nil {
+		return refuse("The rule went into the repository of %s, which cannot be found, so it may still be in Git.", name)
+	}
+	switch listed, known := parent.Applies(rule.Owner, record); {
+	case !known:
+		return refuse("The rule went into the repository of %s, which does not show what it applies, so it may still be in Git.", name)
+	case listed:
+		return fmt.Errorf("the rule may still be in Git: %s applies %s, which must be synced first", name, gitops.Name(rule.Owner))
 	}
 	return nil
 }

@@ -90,7 +90,7 @@ func gist(patch v1.Patch, verdicts bool) string {
 		fmt.Fprintln(&text, rule.Order, rule.State, len(rule.Inherited))
 	}
 	if verdicts {
-		fmt.Fprintln(&text, state.Owner, state.Fields, state.Contested, state.Adopted, hasFinalizer(patch), patch.GetAnnotations()[v1.AnnotationGitHubHint])
+		fmt.Fprintln(&text, state.Owner, state.Fields, state.Contested, state.Adopted, provisional(patch), hasFinalizer(patch), patch.GetAnnotations()[v1.AnnotationGitHubHint])
 	}
 	return text.String()
 }

@@ -33,6 +33,12 @@ func ended(patch v1.Patch) string {
 // undoing reports whether the change is being taken back. If that fails, it may be a long time before the patch retires.
 func undoing(patch v1.Patch) bool { return patch.GetStatus().UndoReason != "" }
 
+// provisional reports whether revertAfter or a health check may still undo the change.
+func provisional(patch v1.Patch) bool {
+	verify, status := patch.GetSpec().Verify, patch.GetStatus()
+	return status.Temporary || verify != nil && verify.Timeout != "" && !status.Verified
+}
+
 // overruled reports whether a patch was undone or replaced after its change had reached Git, and before the hand-over.
 func overruled(patch v1.Patch) bool {
 	state := stateOf(patch)

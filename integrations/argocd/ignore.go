@@ -175,9 +175,9 @@ func (a *application) RulePaths(ours gitops.Rule) []string {
 }
 
 // Lists implements gitops.Behaviour.
-func (a *application) Lists(key string) bool {
+func (a *application) Lists(key string) (listed, known bool) {
 	compared := patch.Lookup(a.obj.Object, "/status/sync") != ""
-	return !compared || slices.Contains(inventory(a.obj), key)
+	return !compared || slices.Contains(inventory(a.obj), key), true
 }
 
 // Lacks implements gitops.Behaviour.

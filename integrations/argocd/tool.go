@@ -94,6 +94,14 @@ func (t *Tool) LoadFormer(ctx context.Context, ref v1.GitOpsOwner, generator str
 	return nil, nil
 }
 
+// HubFinder implements gitops.Spoke.
+func (t *Tool) HubFinder() *gitops.Finder {
+	if t.Hub == nil {
+		return nil
+	}
+	return &gitops.Finder{Tools: []gitops.Tool{&Tool{Cluster: t.Hub, Namespace: t.Namespace}}}
+}
+
 // Users implements gitops.Tool. Applications for other clusters count: they read the same files.
 func (t *Tool) Users(ctx context.Context, repoURL string) (owners, _ []*unstructured.Unstructured, err error) {
 	for _, at := range t.sites() {
@@ -121,7 +129,7 @@ func (t *Tool) load(ctx context.Context, at site, obj *unstructured.Unstructured
 	found := gitops.NewFound(v1.ToolArgoCD, obj, app, sourcesOf(obj)...)
 	found.InlineValues, found.Settled = onlyCharts(obj), comparedAsSpecified(obj)
 	if at.hub {
-		found.Hub = &gitops.Finder{Tools: []gitops.Tool{&Tool{Cluster: t.Hub, Namespace: t.Namespace}}}
+		found.Hub = t.HubFinder()
 	}
 
 	app.windows, err = readWindows(ctx, at, home, obj, settings)

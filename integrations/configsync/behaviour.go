@@ -44,7 +44,7 @@ func (behaviour) Unignore(gitops.Rule, []gitops.Rule, ...gitops.Rule) (*gitops.E
 func (behaviour) RulePaths(gitops.Rule) []string { return nil }
 
 // Lists cannot tell: the inventory is in a ResourceGroup, which is not read.
-func (behaviour) Lists(string) bool { return true }
+func (behaviour) Lists(string) (listed, known bool) { return false, false }
 
 func (behaviour) Lacks() string { return "" }
 

@@ -154,8 +154,8 @@ func (o *owner) Unignore(rule gitops.Rule, ours []gitops.Rule, along ...gitops.R
 func (o *owner) RulePaths(gitops.Rule) []string { return []string{o.rulesPath()} }
 
 // Lists implements gitops.Behaviour.
-func (o *owner) Lists(key string) bool {
-	return gitops.Read[any](o.obj, "/status/inventory") == nil || slices.Contains(inventory(o.obj), key)
+func (o *owner) Lists(key string) (listed, known bool) {
+	return slices.Contains(inventory(o.obj), key), patch.Lookup(o.obj.Object, "/status/inventory") != ""
 }
 
 // Lacks implements gitops.Behaviour.

@@ -218,6 +218,14 @@ var _ = Describe("A hub", func() {
 		found, err = finder.Load(ctx, found.Owner)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(found.Ignore(live, replicas, nil)).To(HaveField("Through", And(HaveField("Owner.Name", "root"), HaveField("Remote", true))))
+
+		By("finding that parent again from the rule alone")
+		plan, err := found.Ignore(live, replicas, nil)
+		Expect(err).NotTo(HaveOccurred())
+		parent, err := finder.LoadParent(ctx, plan.Rule)
+		Expect(parent, err).NotTo(BeNil())
+		listed, known := parent.Applies(found.Owner, plan.Rule)
+		Expect(listed && known).To(BeTrue())
 	})
 
 	It("that goes down is answered for by what was last seen", func(ctx context.Context) {

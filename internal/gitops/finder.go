@@ -97,6 +97,19 @@ func (f Finder) LoadHolder(ctx context.Context, ref v1.GitOpsOwner, rule Rule) (
 	return nil, nil
 }
 
+// LoadParent is Load for the parent that a rule has recorded.
+func (f Finder) LoadParent(ctx context.Context, rule Rule) (*Found, error) {
+	if !rule.ParentOnHub {
+		return f.Load(ctx, *rule.Parent)
+	}
+	for _, tool := range f.Tools {
+		if spoke, ok := tool.(Spoke); ok && spoke.HubFinder() != nil {
+			return spoke.HubFinder().Load(ctx, *rule.Parent)
+		}
+	}
+	return nil, nil
+}
+
 // Hold returns why writes to the object must wait, or "" if they may go on, and when to ask again.
 func (f Finder) Hold(ctx context.Context, live *unstructured.Unstructured, now time.Time) (until time.Time, why string, err error) {
 	claims, err := f.claims(ctx, live)

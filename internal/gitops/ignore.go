@@ -32,6 +32,8 @@ type Rule struct {
 	Generator string `json:"generator,omitempty"`
 	// Parent applied the owner or its generator when the rule was written, so the rule went into its repository.
 	Parent *v1.GitOpsOwner `json:"parent,omitempty"`
+	// ParentOnHub is true if Parent is on the hub, and deploys there.
+	ParentOnHub bool `json:"parentOnHub,omitempty"`
 }
 
 // Edit is a change to the object that holds an owner's rules.
@@ -86,6 +88,7 @@ func (f *Found) Ignore(live *unstructured.Unstructured, fields []v1.FieldChange,
 	}
 	if parent := plan.Through; parent != nil {
 		plan.Rule.Parent = &v1.GitOpsOwner{Tool: parent.Owner.Tool, Kind: parent.Owner.Kind, Namespace: parent.Owner.Namespace, Name: parent.Owner.Name}
+		plan.Rule.ParentOnHub = parent.Remote
 	}
 	return plan, nil
 }
@@ -131,7 +134,7 @@ func (f *Found) Unchanged(rule Rule) *Edit {
 }
 
 // Applies reports whether this owner's inventory may hold the object on which another owner's rule was written.
-func (f *Found) Applies(owner v1.GitOpsOwner, rule Rule) bool {
+func (f *Found) Applies(owner v1.GitOpsOwner, rule Rule) (listed, known bool) {
 	kind, name := owner.Kind, owner.Name
 	if rule.Generator != "" {
 		kind, name = "ApplicationSet", rule.Generator

@@ -26,6 +26,12 @@ type Generating interface {
 	LoadFormer(ctx context.Context, ref v1.GitOpsOwner, generator string) (*Found, error)
 }
 
+// Spoke is a Tool whose owners may be on a hub.
+type Spoke interface {
+	// HubFinder finds what manages the hub's own objects. It is nil without a hub.
+	HubFinder() *Finder
+}
+
 // Claim is one owner's claim on an object: confirmed, or in doubt.
 type Claim struct {
 	// Found is the owner, if it could be read and confirms the claim.
@@ -81,8 +87,8 @@ type Behaviour interface {
 	Unignore(rule Rule, ours []Rule, along ...Rule) (*Edit, error)
 	// RulePaths returns the fields of the owner, or of its generator, that hold a rule and what came with it.
 	RulePaths(rule Rule) []string
-	// Lists reports whether the owner's inventory holds a Key, or cannot be seen.
-	Lists(key string) bool
+	// Lists reports whether the owner's inventory may hold a Key, and whether that can be told at all.
+	Lists(key string) (listed, known bool)
 	// Lacks names a setting without which the owner's rules do not keep a value, or returns "".
 	Lacks() string
 	// PickedUp reports whether the owner holds the rule and its controller has seen it.

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/test/standins/github"
 )
 
 var _ = Describe("Approving as a pull request", func() {
@@ -34,6 +35,15 @@ var _ = Describe("Approving as a pull request", func() {
 		return c
 	}
 
+	runOut := func(m *managed, p *v1alpha1.Proposal) {
+		GinkgoHelper()
+		Eventually(func() error {
+			reread(p).Status.Review.ExpiresAt = metav1.NewTime(time.Now().Add(-time.Hour))
+			return controller.Status().Update(ctx, p)
+		}).Should(Succeed())
+		m.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) { spec.ExpiresAfter = "1h" }) // This brings the next look.
+	}
+
 	It("expires once its pull request is closed and its time has passed", func() {
 		m := newRepository().underArgo()
 		p := opened(m).proposal
@@ -41,12 +51,30 @@ var _ = Describe("Approving as a pull request", func() {
 		m.hint()
 		Eventually(func() string { return ready(reread(p).Status.Conditions).Message }).Should(ContainSubstring("is closed"))
 		Expect(p.Status.Phase).To(Equal(v1alpha1.PhaseApproved))
-		Eventually(func() error {
-			reread(p).Status.Review.ExpiresAt = metav1.NewTime(time.Now().Add(-time.Hour))
-			return controller.Status().Update(ctx, p)
-		}).Should(Succeed())
-		m.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) { spec.ExpiresAfter = "1h" }) // This brings the next look.
+		runOut(m, p)
 		awaitPhase(p, v1alpha1.PhaseExpired)
+	})
+
+	It("waits for its last pull request, and then says which change was made", func() {
+		m := newRepository().underArgo()
+		p := m.propose(m.setting("size", "large"), m.setting("colour", "blue"))
+		click("approver1", p, "approve-as-pr")
+		Eventually(func() []v1alpha1.PatchRef { return reread(p).Status.Patches }).Should(HaveLen(2))
+		numbers := make([]int, 2)
+		for i, ref := range p.Status.Patches {
+			c := contest{p, &v1alpha1.ObjectPatch{ObjectMeta: m.meta(ref.Name)}}
+			numbers[i] = int(c.await(v1alpha1.RemedyOpen).PullRequest.Number)
+		}
+		Expect(box.GitHub.ClosePull(m.repository, numbers[0])).To(Succeed())
+		m.hint()
+		runOut(m, p)
+		Eventually(func() string { return ready(reread(p).Status.Conditions).Message }).Should(ContainSubstring(p.Status.Patches[1].Name))
+		Expect(p.Status.Phase).To(Equal(v1alpha1.PhaseApproved))
+
+		m.merge(numbers[1], github.Squash)
+		m.sync(m.owner)
+		awaitPhase(p, v1alpha1.PhaseFailed)
+		Expect(ready(p.Status.Conditions).Message).To(MatchRegexp(`is closed.* Applied: patch ConfigMap.* Not applied: patch ConfigMap`))
 	})
 
 	It("is called off, and its pull request closed, when the Proposal is deleted", func() {

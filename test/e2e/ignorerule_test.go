@@ -424,6 +424,14 @@ var _ = Describe("An ignore rule for an owner that lives in Git", func() {
 			Entry("Argo CD, only the sync option", (*managed).application, `{"syncPolicy":{"syncOptions":null}}`),
 		)
 
+		It("is removed live from an owner that has lost its parent", func() {
+			activate((*managed).kustomization)
+			Expect(admin.Delete(ctx, root)).To(Succeed())
+			Expect(admin.Patch(ctx, m.owner, merge(`{"metadata":{"labels":null}}`))).To(Succeed())
+			c.delete()
+			Expect(field(m.owner, "/spec/ignore")).To(BeEmpty())
+		})
+
 		DescribeTable("waits for a deleted owner to return", func(end func(), result string) {
 			activate((*managed).kustomization)
 			Expect(admin.Delete(ctx, m.owner)).To(Succeed())
@@ -438,6 +446,9 @@ var _ = Describe("An ignore rule for an owner that lives in Git", func() {
 				m.sync(root)
 			}, "RuleRemoved"),
 			Entry("and is left if its parent goes too", func() { Expect(admin.Delete(ctx, root)).To(Succeed()) }, "RuleLeft"),
+			Entry("and is left if its parent shows no inventory", func() {
+				Expect(admin.Status().Patch(ctx, root, merge(`{"status":{"inventory":null}}`))).To(Succeed())
+			}, "RuleLeft"),
 		)
 	})
 

@@ -189,6 +189,21 @@ var _ = Describe("A Proposal", func() {
 		Expect(history(patch)).NotTo(ContainElement(HavePrefix("write")))
 	})
 
+	It("says that its change is not in effect while the repair waits for a window", func() {
+		s := newScene()
+		change := s.setting("size", "large")
+		change.Drift = &v1alpha1.DriftPolicy{RetryInterval: "1ms"}
+		p := s.propose(change)
+		approve(p)
+		awaitPhase(p, v1alpha1.PhaseApplied)
+		conditions := func() []metav1.Condition { return reread(p).Status.Conditions }
+		s.editPolicy(alwaysClosed)
+		s.overwrite("size", "small")
+		Eventually(conditions).Should(ContainElement(And(HaveField("Type", v1alpha1.ConditionInEffect), HaveField("Reason", v1alpha1.ReasonWindowClosed))))
+		s.openWindow()
+		Eventually(conditions).ShouldNot(ContainElement(HaveField("Type", v1alpha1.ConditionInEffect)))
+	})
+
 	It("names its targets in each of its records, refusals too", func() {
 		s := newScene()
 		object := configMap(s.name, "extra")

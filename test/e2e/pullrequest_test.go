@@ -197,11 +197,9 @@ var _ = Describe("A pull request", func() {
 		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
 	})
 
-	DescribeTable("is not needed for the hand-over of an added field that Git adopts, and can then delete", func(under func(*managed) *managed, revertAfter string) {
+	DescribeTable("is not needed for the hand-over of an added field that Git adopts, and can then delete", func(under func(*managed) *managed) {
 		m := under(newRepository())
-		change := m.setting("shape", "round")
-		change.RevertAfter = v1alpha1.Duration(revertAfter)
-		c := m.apply(change)
+		c := m.apply(m.setting("shape", "round"))
 		unrelated := m.commit(settingsFile, m.manifest("medium"))
 		m.sync(m.owner)
 		Eventually(c.gitOps).Should(HaveField("Owner.Revision", unrelated))
@@ -213,7 +211,20 @@ var _ = Describe("A pull request", func() {
 		m.commit(settingsFile, m.manifest("large"))
 		m.sync(m.owner)
 		Expect(m.values()).NotTo(HaveKey("shape"))
-	}, Entry("Flux", (*managed).underFlux, ""), Entry("Argo CD, for a limited time", (*managed).underArgo, "1h"))
+	}, Entry("Flux", (*managed).underFlux), Entry("Argo CD", (*managed).underArgo))
+
+	It("leaves a temporary patch its undo, though Git had its value all along", func() {
+		m := newRepository().underArgo()
+		m.overwrite("size", "mended")
+		change := m.setting("size", "small")
+		change.RevertAfter = "1h"
+		c := m.apply(change)
+		Eventually(c.gitOps).Should(HaveField("Adopted", true))
+		Consistently(c.gitOps, "1s").Should(HaveField("HandedOverAt", BeEmpty()))
+		c.choose(v1alpha1.ActionRevert)
+		awaitReason(c.patch, v1alpha1.ReasonReverted)
+		Expect(m.values()).To(HaveKeyWithValue("size", "mended"))
+	})
 
 	It("is offered, or not, as the target's own marks change", func() {
 		m := newRepository().underFlux()
