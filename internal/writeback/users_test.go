@@ -25,6 +25,7 @@ func TestApplicationSetsAreUsers(t *testing.T) {
 		set, _, _ := strings.Cut(applicationSet("{clusters: {}}", "{{.name}}", "", append(spec, "goTemplate: true")...), "    spec:\n")
 		return set
 	}
+	withoutURL := func(r *writeback.Request) { r.RepoURL = "" }
 	run(t, map[string]scenario{
 		"a list":              {files: with(applicationSet(clusters, "{{c}}", "app")), owner: application("eu", "app"), refusal: "Application us of ApplicationSet argocd/fleet"},
 		"a folder for each":   {files: with(applicationSet(folders, "{{path.basename}}", "{{path}}")), owner: application("app", "app"), edit: edit},
@@ -51,13 +52,15 @@ func TestApplicationSetsAreUsers(t *testing.T) {
 			files: with(applicationSet(clusters, "{{.c}}", "none", "goTemplate: true", "templatePatch: '{{if eq .c \"us\"}}spec: {source: {path: app}}{{end}}'")),
 			owner: shop, refusal: "Application us of",
 		},
-		"a template without a source": {files: with(sourceless()), owner: shop, edit: edit},
+		"a template without a source": {files: with(sourceless()), owner: kustomization("apps", "app"), adjust: withoutURL, edit: edit},
 		"a source that a build adds": {
 			files: with(sourceless()).with(files{"sets/kustomization.yaml": "resources: [set.yaml]\npatches:\n  - target: {kind: ApplicationSet}\n" +
-				"    patch: '[{op: add, path: /spec/template/spec, value: {source: {repoURL: \"" + repoURL + "\", path: app}}}]'\n"}),
+				"    patch: '- {op: add, path: /spec/template/spec, value: {source: {repoURL: \"" + repoURL + "\", path: app}}}'\n"}),
 			owner: shop, refusal: "Application * of",
 		},
-		"a source that a template patch may add":       {files: with(sourceless("templatePatch: '{{.source}}'")), owner: shop, refusal: "Application * of"},
+		"a source that a template patch may add": {
+			files: with(sourceless("templatePatch: '{{.source}}'")), owner: kustomization("apps", "app"), adjust: withoutURL, refusal: "Application * of",
+		},
 		"every cluster, which only a cluster can list": {files: with(applicationSet("{clusters: {}}", "{{name}}", "app")), owner: generated, adjust: offline, refusal: "Application * of"},
 		"every cluster, where there is one":            {files: with(applicationSet("{clusters: {}}", "{{name}}", "app")), owner: generated, edit: edit},
 		"a folder for each cluster": {

@@ -219,6 +219,7 @@ var _ = Describe("A pull request", func() {
 		change := m.setting("size", "small")
 		change.RevertAfter = "1h"
 		c := m.apply(change)
+		m.sync(m.owner)
 		Eventually(c.gitOps).Should(HaveField("Adopted", true))
 		Consistently(c.gitOps, "1s").Should(HaveField("HandedOverAt", BeEmpty()))
 		c.choose(v1alpha1.ActionRevert)
