@@ -79,13 +79,13 @@ func bareTags(current, wanted string) (tags []string) {
 // trimmings returns the ways to set the keys beside a tag: the digest alone, and then with a suffix that the image loses turned off.
 func (s *guesser) trimmings(key []string, from, to types.Image) [][]yamledit.Change {
 	var digest, suffix []yamledit.Change
-	parent := slices.Clip(key[:len(key)-1])
+	parent := key[:len(key)-1]
 	loses := func(word string) bool {
 		return strings.Contains(from.NewTag, "-"+word) && !strings.Contains(to.NewTag, "-"+word)
 	}
 	members := render.Map(s.values, parent...)
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		at, text := append(parent, name), render.Text(members[name])
+		at, text := slices.Concat(parent, []string{name}), render.Text(members[name])
 		switch algorithm, holds := strings.CutSuffix(from.Digest, text); {
 		case name == key[len(key)-1]:
 		case text != "" && holds:

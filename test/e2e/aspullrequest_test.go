@@ -63,7 +63,7 @@ var _ = Describe("Approving as a pull request", func() {
 		numbers := make([]int, 2)
 		for i, ref := range p.Status.Patches {
 			c := contest{p, &v1alpha1.ObjectPatch{ObjectMeta: m.meta(ref.Name)}}
-			numbers[i] = int(c.await(v1alpha1.RemedyOpen).PullRequest.Number)
+			numbers[i] = c.await(v1alpha1.RemedyOpen).PullRequest.Number
 		}
 		Expect(box.GitHub.ClosePull(m.repository, numbers[0])).To(Succeed())
 		m.hint()
