@@ -92,6 +92,9 @@ func TestHelmFindsTheKey(t *testing.T) {
 			files: repository.with(chartIn("chart", "", "  paused: {{ false }}\n")), owner: prod, fields: field("/spec/paused", "false", "true"),
 			refusal: "No value of chart web", byHand: "+  paused: true",
 		},
+		"a value that the chart forbids": {
+			files: repository.with(chartIn("chart", "", "  {{ if gt (int .Values.count) 2 }}{{ fail \"Two at most.\" }}{{ end }}\n")), owner: prod, refusal: "Two at most.",
+		},
 		"a key that sets more": {
 			files: repository.with(chartIn("chart", "", "  minReadySeconds: {{ .Values.count }}\n")), owner: prod, refusal: "would also change /spec/minReadySeconds",
 		},

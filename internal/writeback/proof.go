@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/writeback/checkout"
@@ -25,6 +26,9 @@ func (p *planner) proveOwn(g goal, after *render.Output, c candidate) (render.Ob
 		refusal := refuse("%s is generated with a hash of its content in its name, so editing %s would replace it with a new ConfigMap and restart what uses it.", p.target, where)
 		refusal.Diff = c.diff(p.tree, p.owner)
 		return render.Object{}, final{refusal}
+	}
+	if i := slices.Index(p.output.Sources, p.object.Source); len(found) == 0 && i >= 0 && i < len(after.Sources) && after.Sources[i].RefusedByChart() {
+		return render.Object{}, sideEffect{refuse("The edit of %s that was tried for %s makes the chart fail: %s.", where, g, strings.TrimRight(after.Sources[i].Err.Error(), ".\n"))}
 	}
 	if len(found) != 1 {
 		return render.Object{}, errNoEffect

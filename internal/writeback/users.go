@@ -1,6 +1,8 @@
 package writeback
 
 import (
+	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -27,22 +29,22 @@ func (r *repository) othersUsing(tree *checkout.Tree, file string, owner *user, 
 			others = append(others, u)
 		}
 	}
-	var namesakes []*user
-	copies := 0
+	var namesakes, copies []*user
 	for _, u := range r.declared {
 		switch {
 		case u.superseded || !uses(u):
 		case u.set != "" && !r.offline && !u.several && u.set == setOf(owner):
 			// The set's real Applications are among the siblings.
 		case r.declares(u, owner), u.guessed && slices.Equal(r.foldersOf(u), r.foldersOf(owner)):
-			namesakes, copies = append(namesakes, u), copies+r.copies(u, nil)
+			namesakes, copies = append(namesakes, u), append(copies, r.copies(u, nil)...)
 		default:
 			others = append(others, u)
 		}
 	}
-	if copies > 1 {
-		last := namesakes[len(namesakes)-1]
-		others = append(others, &user{Unstructured: last.Unstructured, name: "another copy of " + refOf(last.Unstructured).String() + ", as on another cluster"})
+	if len(copies) > 1 {
+		last := namesakes[len(namesakes)-1].Unstructured
+		name := fmt.Sprintf("another copy of %s, as on another cluster (one comes from %s, and one from %s)", refOf(last), copies[0].name, copies[1].name)
+		others = append(others, &user{Unstructured: last, name: name})
 	}
 	return append(others, r.foldersUsing(file, read)...)
 }
@@ -85,23 +87,29 @@ func (r *repository) declares(manifest, owner *user) bool {
 		compatible(manifest.GetNamespace(), owner.GetNamespace()) && slices.Equal(r.inputsOf(manifest), r.inputsOf(owner))
 }
 
-// copies counts the chains of declared owners that apply an owner's manifest. Each is another cluster or tenant.
-func (r *repository) copies(u *user, below []*user) int {
+// copies follows the chains of declared owners that apply an owner's manifest. Each is another cluster or tenant, and
+// is given as its first link that the others lack. It stops once there are two.
+func (r *repository) copies(u *user, below []*user) (links []*user) {
 	if u.manifest != nil || u.several { // It stands for one chain already.
-		return 1
+		return []*user{cmp.Or(u.installer, u)}
 	}
-	count, parents := 0, r.above(u)
+	parents := r.above(u)
 	if len(parents) == 0 && u.installer == nil { // Each cluster's root may have been made by hand.
-		count = len(r.outermost([]string{u.file}))
+		links = r.outermost([]string{u.file})
 	}
 	for _, parent := range parents {
-		if !slices.Contains(below, parent) {
-			if count += r.copies(parent, append(below, u)); count > 1 {
-				break
-			}
+		if len(links) > 1 || slices.Contains(below, parent) {
+			continue
 		}
+		if further := r.copies(parent, append(below, u)); len(further) > 1 {
+			return further
+		}
+		links = append(links, parent)
 	}
-	return max(count, 1)
+	if links == nil {
+		return []*user{u}
+	}
+	return links
 }
 
 // twins reports whether one Application applies the other, and both apply plain manifests to the same place.

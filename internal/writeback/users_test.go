@@ -147,6 +147,12 @@ func TestOwnersThatABuildCompletes(t *testing.T) {
 			"eu.yaml":        kustomization("root", "flux", "postBuild: {substitute: {DIR: "+eu+"}}"), "us.yaml": kustomization("root", "flux", "postBuild: {substitute: {DIR: "+us+"}}"),
 		})
 	}
+	above := func(source ...string) files {
+		return plain.with(files{
+			"argo/sets/set.yaml": applicationSet("{list: {elements: ["+here+"]}}", "{{name}}", "{{dir}}"), "argo/other.yaml": application("other", "none"),
+			"root.yaml": application("root", "argo/sets"), "above.yaml": application("above", "argo", source...),
+		})
+	}
 	edit := "app/web.yaml" + scaled
 	run(t, map[string]scenario{
 		"a set that each cluster fills with the same folder": {files: set(here, here).with(roots), owner: generated, refusal: "another cluster"},
@@ -164,6 +170,17 @@ func TestOwnersThatABuildCompletes(t *testing.T) {
 		},
 		"a cluster that reads the folder from an artifact": {
 			files: plain.with(files{"us.yaml": strings.Replace(kustomization("us", "app"), "GitRepository", "OCIRepository", 1)}), owner: shop, refusal: "flux-system/us in us.yaml, where the edit",
+		},
+		"copies that two roots apply are told apart": {
+			files: set(here, here).with(roots), owner: generated, refusal: "from Application argocd/root in eu.yaml, and one from Application argocd/root in us.yaml",
+		},
+		"a pinned folder above the set, which does not recurse": {files: above("targetRevision: v1.0.0"), owner: generated, edit: edit},
+		"the same, which does":                         {files: above("targetRevision: v1.0.0", "directory: {recurse: true}"), owner: generated, refusal: "another cluster"},
+		"a folder above the set that Helm cannot read": {files: above("helm: {releaseName: x}"), owner: generated, edit: edit},
+		"a mirror that a file makes recurse": {
+			files: files{"all/web/web.yaml": deployment, "all/a.yaml": application("a", "none"), "all/.argocd-source.yaml": "directory: {recurse: true}\n",
+				"us.yaml": strings.Replace(application("us", "all"), "git.example", "mirror.example", 1)},
+			owner: application("shop", "all/web"), refusal: "argocd/us in us.yaml, where the edit",
 		},
 		"a variable for the same folder": {files: variable("app", "app"), owner: kustomization("shop", "app"), refusal: "another cluster"},
 		"a variable for a folder each":   {files: variable("app", "other"), owner: kustomization("shop", "app"), edit: edit},

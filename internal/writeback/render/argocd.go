@@ -49,10 +49,10 @@ func (r *Renderer) application(tree *checkout.Tree, app *unstructured.Unstructur
 			s.fail(r.checkGit(spec))
 			if r.isCheckout(Text(spec, "repoURL")) {
 				s.locate(Text(spec, "path"))
-				spec = s.overridden(app, spec)
 			} else {
 				s.mayMirror(Text(spec, "path"))
 			}
+			spec = s.overridden(app, spec)
 		}
 		reported := cmp.Or(Text(app.Object, "status", "sourceTypes", strconv.Itoa(i)), Text(app.Object, "status", "sourceType"))
 		if spec["plugin"] != nil || reported == "Plugin" {

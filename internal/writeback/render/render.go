@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -196,10 +197,10 @@ func (s *Source) Inputs() []string {
 	if s.overrides != nil {
 		inputs = append(inputs, s.overrides.inputs(s.Dir)...)
 	}
-	if s.Type == Directory && s.Err == nil {
+	if s.Type == Directory && (s.Err == nil || s.Detached() && s.manifests != nil) {
 		return append(inputs, s.manifests...)
 	}
-	if s.Dir != "" {
+	if s.Dir != "" && (s.Type != Helm || IsChart(s.tree, s.Dir)) { // Helm reads nothing of a folder that is no chart.
 		inputs = append(inputs, s.Dir)
 	}
 	return inputs
@@ -232,6 +233,11 @@ func (s *Source) fail(err error) {
 		s.broken = cmp.Or(s.broken, err)
 	}
 	s.Err = cmp.Or(s.Err, err)
+}
+
+// RefusedByChart reports whether a chart has refused its values, with fail or required.
+func (s *Source) RefusedByChart() bool {
+	return s.Err != nil && strings.Contains(s.Err.Error(), "execution error at")
 }
 
 // detached is why a merge would not reach a source by itself.
