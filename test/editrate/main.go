@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -92,6 +93,8 @@ func (t *trial) choose() (chosen []change, owners map[string]int) {
 		o := t.before[id]
 		if len(queue) == *sample {
 			break
+		} else if t.spare(o) {
+			continue
 		} else if !o.done {
 			o.rendering = t.repo.render(o)
 		}
@@ -114,4 +117,12 @@ func (t *trial) choose() (chosen []change, owners map[string]int) {
 		}
 	}
 	return chosen, owners
+}
+
+// spare reports whether an owner that nothing applies is identical to one that something does. A cluster that
+// holds it has it from there, so that is where an edit belongs.
+func (t *trial) spare(o *owner) bool {
+	return o.parent == nil && slices.ContainsFunc(slices.Collect(maps.Values(t.before)), func(other *owner) bool {
+		return other.parent != nil && reflect.DeepEqual(other.object, o.object)
+	})
 }
