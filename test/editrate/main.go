@@ -93,7 +93,8 @@ func (t *trial) choose() (chosen []change, owners map[string]int) {
 		o := t.before[id]
 		if len(queue) == *sample {
 			break
-		} else if t.spare(o) {
+		}
+		if t.spare(o) {
 			continue
 		} else if !o.done {
 			o.rendering = t.repo.render(o)
