@@ -19,7 +19,7 @@ func Terms(spec *v1alpha1.PatchSpec) []string {
 	default:
 		terms = append(terms, fmt.Sprintf("Drift is repaired up to %d times in a row, first after %s.", *drift.RetryAmount, drift.RetryInterval))
 	}
-	if spec.Verify != nil && spec.Verify.Timeout != "" {
+	if spec.Verify.Enabled() {
 		terms = append(terms, fmt.Sprintf("Undone if the target is not healthy within %s.", spec.Verify.Timeout))
 	}
 	if spec.RevertAfter != "" {

@@ -217,3 +217,6 @@ type Verify struct {
 	// Timeout is how long the target has to become healthy, as kstatus judges it.
 	Timeout Duration `json:"timeout,omitempty"`
 }
+
+// Enabled reports whether a health check is asked for. It may be called on nil.
+func (v *Verify) Enabled() bool { return v != nil && v.Timeout != "" }

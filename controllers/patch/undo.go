@@ -66,7 +66,7 @@ func (p *pass) revertAt() time.Time {
 }
 
 func (p *pass) verifying() bool {
-	return p.spec.Verify != nil && p.spec.Verify.Timeout != "" && p.status.FirstAppliedTime != nil && !p.status.Verified
+	return p.spec.Verify.Enabled() && p.status.FirstAppliedTime != nil && !p.status.Verified
 }
 
 func (p *pass) verifyBy() time.Time {

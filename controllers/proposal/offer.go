@@ -45,7 +45,7 @@ func (r *Reconciler) offerWarning(d *drawing, spec *v1alpha1.ProposalSpec) strin
 	case !r.wantsPullRequest(d):
 	case d.gitObstacle != "":
 		return "No pull request is offered. " + d.gitObstacle
-	case slices.ContainsFunc(spec.Patches, func(p v1alpha1.ProposedPatch) bool { return p.Verify != nil && p.Verify.Timeout != "" }):
+	case slices.ContainsFunc(spec.Patches, func(p v1alpha1.ProposedPatch) bool { return p.Verify.Enabled() }):
 		return "If this is approved as a pull request, the target's health is not checked and nothing is undone."
 	}
 	return ""

@@ -78,7 +78,7 @@ func (p *pass) removeLive(ctx context.Context, rule *v1.IgnoreRule) (rest func()
 	switch {
 	case err != nil:
 		return nil, err
-	case len(edit.Fields) == 0 && (owner.Parent == nil || inForce(owner, rule)):
+	case len(edit.Fields) == 0 && !gitMayHoldMore(owner, rule):
 		// This is stored under the lock, or two patches that share an entry could each leave it to the other.
 		return nil, p.removed(ctx, rule, message)
 	case len(edit.Fields) == 0:

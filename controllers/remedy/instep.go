@@ -11,9 +11,14 @@ import (
 // A removal is worked out from the cluster's copy of the owner. What is missing there may still be in
 // Git, and would come back with the parent's next sync, when no patch is left to remove it.
 
-// checkInStep fails while an owner that lives in Git lacks a part of a rule, and Git's copy is not the same.
+// gitMayHoldMore reports whether an owner lives in Git, and lacks a part of a rule.
+func gitMayHoldMore(owner *gitops.Found, rule *v1.IgnoreRule) bool {
+	return owner.Parent != nil && !inForce(owner, rule)
+}
+
+// checkInStep fails while such an owner's copy in Git is not the same.
 func (p *pass) checkInStep(ctx context.Context, owner *gitops.Found, rule *v1.IgnoreRule) error {
-	if owner.Parent == nil || inForce(owner, rule) {
+	if !gitMayHoldMore(owner, rule) {
 		return nil
 	}
 	d, err := editDraft(owner.Unchanged(recordOf(rule)))

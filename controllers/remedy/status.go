@@ -35,8 +35,8 @@ func undoing(patch v1.Patch) bool { return patch.GetStatus().UndoReason != "" }
 
 // provisional reports whether revertAfter or a health check may still undo the change.
 func provisional(patch v1.Patch) bool {
-	verify, status := patch.GetSpec().Verify, patch.GetStatus()
-	return status.Temporary || verify != nil && verify.Timeout != "" && !status.Verified
+	status := patch.GetStatus()
+	return status.Temporary || patch.GetSpec().Verify.Enabled() && !status.Verified
 }
 
 // overruled reports whether a patch was undone or replaced after its change had reached Git, and before the hand-over.

@@ -13,7 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
 
-// sideEffect is the refusal of an edit that sets the field, and changes more of the owner's output.
+// sideEffect is the refusal of an edit that sets the field and changes more of the owner's output, or makes its chart fail.
 type sideEffect struct{ *Refusal }
 
 func (s sideEffect) Unwrap() error { return s.Refusal }

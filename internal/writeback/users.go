@@ -29,22 +29,22 @@ func (r *repository) othersUsing(tree *checkout.Tree, file string, owner *user, 
 			others = append(others, u)
 		}
 	}
-	var namesakes, copies []*user
+	var namesake *user
+	var copies []*user
 	for _, u := range r.declared {
 		switch {
 		case u.superseded || !uses(u):
 		case u.set != "" && !r.offline && !u.several && u.set == setOf(owner):
 			// The set's real Applications are among the siblings.
 		case r.declares(u, owner), u.guessed && slices.Equal(r.foldersOf(u), r.foldersOf(owner)):
-			namesakes, copies = append(namesakes, u), append(copies, r.copies(u, nil)...)
+			namesake, copies = u, append(copies, r.copies(u, nil)...)
 		default:
 			others = append(others, u)
 		}
 	}
 	if len(copies) > 1 {
-		last := namesakes[len(namesakes)-1].Unstructured
-		name := fmt.Sprintf("another copy of %s, as on another cluster (one comes from %s, and one from %s)", refOf(last), copies[0].name, copies[1].name)
-		others = append(others, &user{Unstructured: last, name: name})
+		name := fmt.Sprintf("another copy of %s, as on another cluster (one comes from %s, and one from %s)", refOf(namesake.Unstructured), copies[0].name, copies[1].name)
+		others = append(others, &user{Unstructured: namesake.Unstructured, name: name})
 	}
 	return append(others, r.foldersUsing(file, read)...)
 }

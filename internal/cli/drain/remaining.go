@@ -102,7 +102,7 @@ func (r *Report) addTimers(p v1alpha1.Patch) {
 	if len(lives) > 0 {
 		add("undo", since.Add(slices.Min(lives)))
 	}
-	if spec.Verify != nil && spec.Verify.Timeout != "" && !status.Verified {
+	if spec.Verify.Enabled() && !status.Verified {
 		add("undo unless healthy", since.Add(spec.Verify.Timeout.Or(0)))
 	}
 	if order := status.RevertOrder; order != nil {
