@@ -4,7 +4,9 @@ package main
 import (
 	"os"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/countersign/countersign/internal/cli"
@@ -16,6 +18,8 @@ import (
 )
 
 func main() {
+	// client-go would log what it also returns as errors. Its logger may be set only while nothing uses it; serve sets its own.
+	klog.SetLogger(logr.Discard())
 	root := rootCommand()
 	cli.Invoke(root, os.Args)
 	os.Exit(cli.Run(ctrl.SetupSignalHandler(), root))

@@ -12,7 +12,6 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -29,9 +28,8 @@ type Cluster struct {
 func AddClusterFlags(cmd *cobra.Command) *Cluster {
 	c := &Cluster{Flags: genericclioptions.NewConfigFlags(true)}
 	c.Flags.WrapConfigFn = func(config *rest.Config) *rest.Config {
-		// The libraries would log what they also return as errors.
+		// controller-runtime would log what it also returns as errors.
 		log.SetLogger(logr.Discard())
-		klog.SetLogger(logr.Discard())
 		// The API server's own fairness queues do the limiting.
 		config.QPS = -1
 		config.WarningHandler = warnings{cmd}
