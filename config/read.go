@@ -11,14 +11,17 @@ import (
 )
 
 // Read decodes every document in the files of Manifests that match the pattern.
-func Read[T any](pattern string) ([]*T, error) {
-	names, err := fs.Glob(Manifests, pattern)
+func Read[T any](pattern string) ([]*T, error) { return ReadFrom[T](Manifests, pattern) }
+
+// ReadFrom is Read for another copy of this folder, such as an earlier release's.
+func ReadFrom[T any](manifests fs.FS, pattern string) ([]*T, error) {
+	names, err := fs.Glob(manifests, pattern)
 	if err != nil {
 		return nil, err
 	}
 	var objects []*T
 	for _, name := range names {
-		content, err := Manifests.ReadFile(name)
+		content, err := fs.ReadFile(manifests, name)
 		if err != nil {
 			return nil, err
 		}

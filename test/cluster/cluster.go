@@ -4,6 +4,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -20,6 +21,8 @@ import (
 // patience is generous because suites start their API servers side by side on small machines.
 const patience = 3 * time.Minute
 
+const ownCRDs = "crd/countersign.dev_*.yaml"
+
 // Cluster is a running API server.
 type Cluster struct {
 	*envtest.Environment
@@ -30,11 +33,16 @@ type Cluster struct {
 
 // Start runs an API server with Countersign's CRDs and any others given.
 func Start(crds ...*apiextensionsv1.CustomResourceDefinition) (*Cluster, error) {
+	return StartFrom(config.Manifests, crds...)
+}
+
+// StartFrom is Start with Countersign's CRDs taken from the given config folder.
+func StartFrom(manifests fs.FS, crds ...*apiextensionsv1.CustomResourceDefinition) (*Cluster, error) {
 	assets, err := Assets()
 	if err != nil {
 		return nil, err
 	}
-	own, err := Manifests[apiextensionsv1.CustomResourceDefinition]("crd/countersign.dev_*.yaml")
+	own, err := config.ReadFrom[apiextensionsv1.CustomResourceDefinition](manifests, ownCRDs)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +69,16 @@ func Start(crds ...*apiextensionsv1.CustomResourceDefinition) (*Cluster, error) 
 		return nil, errors.Join(err, env.Stop())
 	}
 	return &Cluster{Environment: env, Client: admin}, nil
+}
+
+// UpgradeCRDs replaces Countersign's CRDs with those of this tree.
+func (c *Cluster) UpgradeCRDs() error {
+	own, err := Manifests[apiextensionsv1.CustomResourceDefinition](ownCRDs)
+	if err != nil {
+		return err
+	}
+	_, err = envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Scheme: c.Scheme, CRDs: own, MaxTime: patience})
+	return err
 }
 
 // As returns a configuration that acts as the given user, who has only the rights that RBAC gives.

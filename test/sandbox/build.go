@@ -11,8 +11,13 @@ import (
 // Build compiles countersign, and any other packages given, into a folder, and returns countersign's path.
 // It takes this program's tags, so that the compiled packages are reused, and its race detector if that is wanted.
 func Build(ctx context.Context, dir string, race bool, others ...string) (string, error) {
+	return BuildFrom(ctx, ".", dir, race, others...)
+}
+
+// BuildFrom is Build for the source in another folder.
+func BuildFrom(ctx context.Context, source, dir string, race bool, others ...string) (string, error) {
 	// Debugging information would double the time to link.
-	args := []string{"build", "-ldflags=-w", "-o", dir + string(filepath.Separator)}
+	args := []string{"build", "-C", source, "-ldflags=-w", "-o", dir + string(filepath.Separator)}
 	info, _ := debug.ReadBuildInfo()
 	for _, setting := range info.Settings {
 		if race && setting.Key == "-race" || setting.Key == "-tags" {

@@ -4,33 +4,53 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/countersign/countersign/test/cluster"
+	"github.com/countersign/countersign/config"
 )
 
-// install applies the shipped RBAC and webhook configuration, with the webhook's Service replaced by a loopback URL.
 func (s *Sandbox) install(ctx context.Context) error {
 	var objects []client.Object
 	for _, name := range []string{Namespace, AgentNamespace, "argocd"} {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
-	rbac, rbacErr := cluster.Manifests[unstructured.Unstructured]("rbac/*.yaml")
-	mutating, mutatingErr := cluster.Manifests[admissionv1.MutatingWebhookConfiguration]("webhook/mutating.yaml")
-	validating, validatingErr := cluster.Manifests[admissionv1.ValidatingWebhookConfiguration]("webhook/validating.yaml")
-	if err := errors.Join(rbacErr, mutatingErr, validatingErr); err != nil {
+	if err := s.create(ctx, append(objects, defaultProject())...); err != nil {
 		return err
 	}
-	for _, object := range rbac {
-		if object.GetKind() != "Kustomization" {
-			objects = append(objects, object)
-		}
+	if err := s.applyManifests(ctx, s.options.Manifests); err != nil {
+		return err
+	}
+	return s.grantTargets(ctx)
+}
+
+// Upgrade applies this tree's CRDs, RBAC and webhook configuration under the running server, stops that as a rollout
+// does, and starts the program in its place. It returns a time at which neither ran. It is not for Replicas.
+func (s *Sandbox) Upgrade(ctx context.Context, program string) (time.Time, error) {
+	if err := errors.Join(s.Cluster.UpgradeCRDs(), s.applyManifests(ctx, config.Manifests)); err != nil {
+		return time.Time{}, err
+	}
+	s.server.stop()
+	between := time.Now()
+	s.options.Program = program
+	return between, s.Restart(ctx)
+}
+
+// applyManifests applies the RBAC and the webhook configuration, with the webhook's Service replaced by a loopback URL.
+func (s *Sandbox) applyManifests(ctx context.Context, manifests fs.FS) error {
+	rbac, rbacErr := config.ReadFrom[unstructured.Unstructured](manifests, "rbac/*.yaml")
+	mutating, mutatingErr := config.ReadFrom[admissionv1.MutatingWebhookConfiguration](manifests, "webhook/mutating.yaml")
+	validating, validatingErr := config.ReadFrom[admissionv1.ValidatingWebhookConfiguration](manifests, "webhook/validating.yaml")
+	if err := errors.Join(rbacErr, mutatingErr, validatingErr); err != nil {
+		return err
 	}
 	for i := range mutating[0].Webhooks {
 		s.server.redirect(&mutating[0].Webhooks[i].ClientConfig)
@@ -38,10 +58,21 @@ func (s *Sandbox) install(ctx context.Context) error {
 	for i := range validating[0].Webhooks {
 		s.server.redirect(&validating[0].Webhooks[i].ClientConfig)
 	}
-	if err := s.create(ctx, append(objects, mutating[0], validating[0], defaultProject())...); err != nil {
-		return err
+	var objects []client.Object
+	for _, object := range rbac {
+		objects = append(objects, object)
 	}
-	return s.grantTargets(ctx)
+	for _, object := range append(objects, mutating[0], validating[0]) {
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		if err != nil {
+			return err
+		}
+		manifest := client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: fields})
+		if err := s.Cluster.Client.Apply(ctx, manifest, client.FieldOwner("sandbox")); err != nil {
+			return fmt.Errorf("applying %s %s: %w", fields["kind"], object.GetName(), err)
+		}
+	}
+	return nil
 }
 
 // grantTargets fills in the aggregated role, as the controller manager would.

@@ -85,9 +85,7 @@ func (s *Sandbox) keep(ctx context.Context, srv *server) {
 		case <-ctx.Done():
 		}
 	}, 200*time.Millisecond)
-	srv.mu.Lock()
-	defer srv.mu.Unlock()
-	srv.end(syscall.SIGTERM)
+	srv.stop()
 }
 
 // balance plays a Service: each connection goes to a replica that is ready, chosen at random.

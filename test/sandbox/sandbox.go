@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/countersign/countersign/config"
 	"github.com/countersign/countersign/test/cluster"
 	"github.com/countersign/countersign/test/standins/github"
 	"github.com/countersign/countersign/test/standins/gitops"
@@ -41,6 +43,8 @@ type Options struct {
 	Dir string
 	// Program is the path of countersign.
 	Program string
+	// Manifests is the config folder that goes with Program. The default is this tree's.
+	Manifests fs.FS
 	// Flags are added to those of countersign serve.
 	Flags []string
 	// Targets are the controller's rights over targets. The default is every right.
@@ -91,6 +95,9 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 		return nil, err
 	}
 	options.Dir = dir
+	if options.Manifests == nil {
+		options.Manifests = config.Manifests
+	}
 	s := &Sandbox{options: options}
 	for _, step := range []func(context.Context) error{s.prepareDir, s.startStandIns, s.startCluster, s.install, s.addUsers, s.startServer, s.publish} {
 		if err := step(ctx); err != nil {
@@ -140,7 +147,7 @@ func (s *Sandbox) startCluster(context.Context) (err error) {
 	standIns := slices.DeleteFunc(gitops.CRDs(), func(standIn *apiextensionsv1.CustomResourceDefinition) bool {
 		return slices.ContainsFunc(s.options.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Name == standIn.Name })
 	})
-	if s.Cluster, err = cluster.Start(append(standIns, s.options.CRDs...)...); err != nil {
+	if s.Cluster, err = cluster.StartFrom(s.options.Manifests, append(standIns, s.options.CRDs...)...); err != nil {
 		return err
 	}
 	s.undo = append(s.undo, s.Cluster.Stop)

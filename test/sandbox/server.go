@@ -104,11 +104,7 @@ func (s *Sandbox) startServer(ctx context.Context) error {
 	if s.options.Replicas > 0 {
 		return s.startReplicas(ctx)
 	}
-	s.onStop(func() {
-		s.server.mu.Lock()
-		defer s.server.mu.Unlock()
-		s.server.end(syscall.SIGTERM)
-	})
+	s.onStop(s.server.stop)
 	return s.Restart(ctx)
 }
 
@@ -176,6 +172,12 @@ func (s *Sandbox) admits(ctx context.Context) bool {
 		Patch:     &runtime.RawExtension{Raw: []byte(`{"metadata":{"labels":{"probe":"true"}}}`)},
 	}}
 	return s.Cluster.Client.Create(ctx, probe, client.DryRunAll) == nil
+}
+
+func (srv *server) stop() {
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	srv.end(syscall.SIGTERM)
 }
 
 func (srv *server) end(signal syscall.Signal) {
