@@ -1,13 +1,15 @@
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/countersign
 CONTROLLER_GEN_VERSION := v0.22.0
 CONTROLLER_GEN := $(CACHE)/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 # Both save resident memory. Without the first, Kustomize imports package plugin, and the linker then keeps every unused
 # symbol. Without the second, Google's storage client brings in xDS for a gRPC transport that it is not asked to use.
 TAGS := kustomize_disable_go_plugin_support,disable_grpc_modules
 
-.PHONY: build demo test interop soak bench dist lint generate chart check-generated cluster-binaries object-store browser
+.PHONY: build demo test interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store browser
 
 build:
 	go build -tags $(TAGS) -o bin/ ./cmd/countersign ./cmd/sandbox
@@ -59,6 +61,9 @@ chart:
 check-generated: generate
 	@test -z "$$(git status --porcelain -- api config)" || { git status --short -- api config; echo "Run make generate and commit the result."; exit 1; }
 
+check-api: $(APIDIFF)
+	@sh test/upgrade/check-api.sh $(APIDIFF)
+
 # Fetched once here, so that suites which start side by side do not all fetch them.
 cluster-binaries:
 	@sh test/cluster/assets.sh >/dev/null
@@ -73,3 +78,6 @@ browser:
 
 $(CONTROLLER_GEN):
 	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
