@@ -26,6 +26,7 @@ func (p *planner) create(ctx context.Context) (string, error) {
 	object := manifestOf(p.request.Object.Object)
 	if found := find(p.output, p.target); len(found) > 0 {
 		if contained(object, p.output.Objects[found[0]].Value) {
+			p.object = p.output.Objects[found[0]]
 			return "", nil
 		}
 		return "", refuse("%s already declares a different %s.", p.owner.name, p.target)
@@ -51,6 +52,7 @@ func (p *planner) create(ctx context.Context) (string, error) {
 		return "", err
 	}
 	*p = next
+	p.object.Value = object
 	return objectDiff(p.target, nil, object), nil
 }
 

@@ -53,6 +53,8 @@ type Request struct {
 	Offline bool `json:"offline,omitempty"`
 	// OfOwner says that Target is the owner itself, or an ApplicationSet in Related. The edit goes to whatever declares it.
 	OfOwner bool `json:"ofOwner,omitempty"`
+	// Accepted is the Digest of the consequences that the edit may have, or AnyConsequences.
+	Accepted string `json:"accepted,omitempty"`
 	// More are further changes for the same edit. If one is refused, all are.
 	More []Change `json:"more,omitempty"`
 }
@@ -89,6 +91,10 @@ type Result struct {
 	RenderedDiff string `json:"renderedDiff,omitempty"`
 	// Checked names the other users of the edited files, each of which renders as before.
 	Checked []string `json:"checked,omitempty"`
+	// Consequences are all that the owner renders differently besides the change. The request has accepted them.
+	Consequences []v1.Consequence `json:"consequences,omitempty"`
+	// Targets are the changed and created objects as the owner renders them after the edit. They may hold render.Unknown.
+	Targets []*unstructured.Unstructured `json:"targets,omitempty"`
 }
 
 // File is one edited file.
@@ -108,6 +114,8 @@ type Refusal struct {
 	Diff string `json:"diff,omitempty"`
 	// Absent is set if the target is not among what the owner could be seen to render.
 	Absent bool `json:"absent,omitempty"`
+	// Consequences are set if Diff is a proven edit that only waits for them to be accepted.
+	Consequences []v1.Consequence `json:"consequences,omitempty"`
 }
 
 func (r *Refusal) Error() string { return r.Reason }
@@ -130,6 +138,7 @@ func Plan(ctx context.Context, request Request) (*Result, error) {
 	}
 	defer p.repo.close()
 	var renderedDiff string
+	var targets []*unstructured.Unstructured
 	for _, change := range changes {
 		p.turnTo(change)
 		diff, err := p.plan(ctx)
@@ -139,9 +148,14 @@ func Plan(ctx context.Context, request Request) (*Result, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		renderedDiff += diff
+		renderedDiff, targets = renderedDiff+diff, append(targets, &unstructured.Unstructured{Object: p.object.Value})
 	}
-	return p.result(renderedDiff), nil
+	result := p.result(renderedDiff)
+	if err := unconfirmed(result, request.Accepted); err != nil {
+		return nil, err
+	}
+	result.Targets = targets
+	return result, nil
 }
 
 // Rendered returns the target as the owner renders it, or a *Refusal.
@@ -198,7 +212,7 @@ func (p *planner) result(renderedDiff string) *Result {
 	}
 	if len(result.Files) > 0 {
 		slices.Sort(p.checked)
-		result.RenderedDiff, result.Checked = renderedDiff, slices.Compact(p.checked)
+		result.RenderedDiff, result.Checked, result.Consequences = renderedDiff, slices.Compact(p.checked), p.consequences
 	}
 	return result
 }

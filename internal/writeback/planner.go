@@ -31,6 +31,8 @@ type planner struct {
 	output  *render.Output
 	object  render.Object
 	checked []string
+	// consequences are what the edits change in the owner's objects besides the goals.
+	consequences []v1.Consequence
 
 	parent       *user
 	parentOutput *render.Output // of a HelmRelease's parent

@@ -92,6 +92,8 @@ type Object struct {
 	File string
 	// Copied is set if the owner makes several objects of this one.
 	Copied bool
+	// Duplicates are the paths of the keys that its text holds twice. Readers disagree on which one counts.
+	Duplicates []string
 }
 
 // Output is what an owner renders.
