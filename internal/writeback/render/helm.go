@@ -134,12 +134,12 @@ func (r *Renderer) helm(ctx context.Context, files *reader, release *Release, di
 		if path.Base(name) == "NOTES.txt" {
 			continue
 		}
-		parsed, err := r.Parse([]byte(strings.TrimSpace(manifests[name]) + "\n"))
+		parsed, err := parseTemplate(manifests[name], r.parse)
 		if err != nil {
 			return nil, fmt.Errorf("%s does not render to YAML: %w", name, err)
 		}
-		for _, value := range parsed {
-			objects, release.origins = append(objects, Object{Value: value}), append(release.origins, Object{Value: value, File: name})
+		for _, object := range parsed {
+			objects, release.origins = append(objects, object), append(release.origins, Object{Value: object.Value, File: name})
 		}
 	}
 	return release.postRender(files, objects)
@@ -246,8 +246,7 @@ func (r *Release) postRender(files *reader, objects []Object) ([]Object, error) 
 				hooks = append(hooks, object)
 				continue
 			}
-			stream.WriteString("---\n")
-			if err := json.NewEncoder(&stream).Encode(object.Value); err != nil {
+			if err := writeResource(&stream, object); err != nil {
 				return nil, err
 			}
 		}

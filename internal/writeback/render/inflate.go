@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -103,8 +102,8 @@ func asResources(objects []Object, chart types.HelmChart) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		stream.WriteString("---\n")
-		if err := json.NewEncoder(stream).Encode(marked); err != nil {
+		object.Value = marked
+		if err := writeResource(stream, object); err != nil {
 			return nil, err
 		}
 	}

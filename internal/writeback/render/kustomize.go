@@ -166,6 +166,7 @@ func build(fs *sandbox, name string, k types.Kustomization) ([]Object, error) {
 		if err != nil {
 			return nil, fmt.Errorf("kustomize cannot write %s: %w", resource.CurId(), err)
 		}
+		objects[i].takeDuplicates()
 	}
 	return objects, nil
 }

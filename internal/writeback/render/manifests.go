@@ -3,70 +3,10 @@ package render
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	kjson "k8s.io/apimachinery/pkg/util/json"
-	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
-
-// Parse returns the objects of a YAML or JSON text as Kubernetes reads them, with Lists unpacked.
-// Documents that are not objects are left out.
-func Parse(content []byte) ([]map[string]any, error) {
-	var objects []map[string]any
-	text := transform.NewReader(bytes.NewReader(content), unicode.BOMOverride(transform.Nop))
-	for decoder := kyaml.NewYAMLOrJSONDecoder(text, 4096); ; {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, err
-		}
-		var document any
-		if len(raw) == 0 {
-			continue
-		}
-		if err := kjson.Unmarshal(raw, &document); err != nil {
-			return nil, err
-		}
-		objects = unpack(objects, document)
-	}
-}
-
-func unpack(objects []map[string]any, document any) []map[string]any {
-	object, _ := document.(map[string]any)
-	kind := Text(object, "kind")
-	if items, ok := object["items"].([]any); ok && strings.HasSuffix(kind, "List") {
-		for _, item := range items {
-			objects = unpack(objects, item)
-		}
-	} else if kind != "" && Text(object, "apiVersion") != "" {
-		objects = append(objects, object)
-	}
-	return objects
-}
-
-// Parse is Parse, done once for each content. The objects must not be changed.
-func (r *Renderer) Parse(content []byte) ([]map[string]any, error) {
-	if objects, ok := r.parsed[string(content)]; ok {
-		return objects, nil
-	}
-	objects, err := Parse(content)
-	if err != nil {
-		return nil, err
-	}
-	if r.parsed == nil {
-		r.parsed = map[string][]map[string]any{}
-	}
-	r.parsed[string(content)] = objects
-	return objects, nil
-}
 
 func (r *Renderer) directory(files *reader, s *Source) ([]Object, error) {
 	var objects []Object
@@ -75,13 +15,14 @@ func (r *Renderer) directory(files *reader, s *Source) ([]Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		parsed, err := r.Parse(content)
+		parsed, err := r.parse(content)
 		// Argo CD passes over a broken file unless it looks like a manifest.
 		if err != nil && bytes.Contains(content, []byte("apiVersion")) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		for _, value := range parsed {
-			objects = append(objects, Object{Value: value, File: name})
+		for _, object := range parsed {
+			object.File = name
+			objects = append(objects, object)
 		}
 	}
 	return objects, nil

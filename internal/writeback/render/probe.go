@@ -25,7 +25,8 @@ func (r *Release) Probe(ctx context.Context, template string, values map[string]
 		top["Values"] = copied
 		var manifests map[string]string
 		if manifests, err = (engine.Engine{CustomTemplateFuncs: steadyFuncs()}).RenderWithContext(ctx, chart, top); err == nil {
-			return Parse([]byte(strings.TrimSpace(manifests[template]) + "\n"))
+			parsed, err := parseTemplate(manifests[template], parse)
+			return valuesOf(parsed), err
 		} else if !strings.Contains(err.Error(), "no template") {
 			break
 		}

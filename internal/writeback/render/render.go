@@ -38,7 +38,7 @@ type Renderer struct {
 	// APIVersions are told to charts, besides Kubernetes' own.
 	APIVersions []string
 
-	parsed map[string][]map[string]any // by file content
+	cache cache
 }
 
 // Type is how a source becomes objects.
