@@ -71,7 +71,18 @@ func (s source) describe(revision string) gitops.Source {
 // onlyCharts reports whether the Application's own manifest is the only place for its values.
 func onlyCharts(app *unstructured.Unstructured) bool {
 	sources, _ := specified(app)
-	return !slices.ContainsFunc(sources, func(s source) bool { return s.Chart == "" })
+	types := gitops.Read[[]string](app, "/status/sourceTypes")
+	for i, s := range sources {
+		// Only Argo CD's download tells whether an OCI artifact is a chart.
+		reported := gitops.Read[string](app, "/status/sourceType")
+		if i < len(types) {
+			reported = types[i]
+		}
+		if packaged := strings.HasPrefix(s.RepoURL, "oci://") && path.Clean(s.Path) == "." && reported == "Helm"; !packaged && s.Chart == "" {
+			return false
+		}
+	}
+	return true
 }
 
 // comparedAsSpecified reports whether the last comparison used the inline values that the spec now has.

@@ -108,6 +108,10 @@ func TestSources(t *testing.T) {
 		g.Expect(first("/spec/source/targetRevision", "'"+pin+"'").Refusal).To(ContainSubstring("pinned"), pin)
 	}
 	g.Expect(first("/spec/source/repoURL", "oci://registry.example.com/apps").Refusal).To(ContainSubstring("OCI"))
+	for reported, isChart := range map[string]bool{"Helm": true, "Directory": false} {
+		artifact := app("/spec/source/repoURL", "oci://registry.example.com/web", "/spec/source/path", ".", "/status/sourceType", reported)
+		g.Expect(owner(t, artifact).InlineValues).To(Equal(isChart), reported)
+	}
 	g.Expect(owner(t, app("/spec/source/repoURL", "https://bot:hunter2@git.example.com/org/apps.git")).Owner.RepoURL).To(Equal(repo))
 
 	several := owner(t, app("/status/sync/revisions", "[a, b, c]",

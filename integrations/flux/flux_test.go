@@ -89,7 +89,12 @@ func TestVerdicts(t *testing.T) {
 		"object exempt from drift": {charted("/metadata/annotations/helm.toolkit.fluxcd.io~1driftDetection", "disabled"), objects{release()}, "True", "next Helm upgrade"},
 		"drift rule":               {charted(), objects{release("/spec/driftDetection/ignore", "[{paths: ['']}]")}, "False", "upgrade still resets"},
 		"older helm-controller":    {charted("/metadata/annotations/meta.helm.sh~1release-name", "web"), objects{release("/status", "")}, "True", "HelmRelease shop/web"},
-		"not in the release":       {charted(), objects{release(entries, "[]")}, "False", "No GitOps tool"},
+		"a namespace on a ClusterRole": {
+			charted("/apiVersion", "rbac.authorization.k8s.io/v1", "/kind", "ClusterRole", "/metadata/namespace", ""),
+			objects{release(entries, "[{id: shop_web_rbac.authorization.k8s.io_ClusterRole}]")}, "True", "HelmRelease shop/web",
+		},
+		"a namesake in another namespace": {charted("/metadata/namespace", "other"), objects{release()}, "False", "No GitOps tool"},
+		"not in the release":              {charted(), objects{release(entries, "[]")}, "False", "No GitOps tool"},
 	} {
 		got, err := finder(c.cluster...).Assess(t.Context(), c.live, []v1.FieldChange{tier})
 		if err != nil || got.Conflict != c.reverts || !strings.Contains(got.Message, c.says) {

@@ -61,9 +61,16 @@ func inventory(owner *unstructured.Unstructured) []string {
 			continue
 		}
 		name, group, kind := strings.Join(parts[1:len(parts)-2], "_"), parts[len(parts)-2], parts[len(parts)-1]
-		keys = append(keys, gitops.Key(group, kind, parts[0], name))
+		names := []string{name}
 		if group == "rbac.authorization.k8s.io" && strings.Contains(name, "__") {
-			keys = append(keys, gitops.Key(group, kind, parts[0], strings.ReplaceAll(name, "__", ":")))
+			names = append(names, strings.ReplaceAll(name, "__", ":"))
+		}
+		for _, name := range names {
+			keys = append(keys, gitops.Key(group, kind, parts[0], name))
+			// helm-controller keeps a namespace that a template writes on a cluster-scoped object. No other object has this key.
+			if parts[0] != "" && owner.GetKind() == "HelmRelease" {
+				keys = append(keys, gitops.Key(group, kind, "", name))
+			}
 		}
 	}
 	return keys

@@ -22,6 +22,7 @@ type resolver struct {
 
 type reference struct {
 	Kind, Namespace, Name string
+	Optional              bool
 }
 
 // get returns nil for what is absent or may not be read.
@@ -46,8 +47,18 @@ func (r *resolver) note(err error) {
 // configMaps reads the ConfigMaps that hold an owner's values and variables. Secrets are never read.
 func (r *resolver) configMaps(ctx context.Context, owner *unstructured.Unstructured) {
 	for _, ref := range slices.Concat(gitops.Read[[]reference](owner, "/spec/valuesFrom"), gitops.Read[[]reference](owner, "/spec/postBuild/substituteFrom")) {
-		if ref.Kind == gitops.ConfigMaps.Name {
-			r.get(ctx, gitops.ConfigMaps, owner.GetNamespace(), ref.Name)
+		if ref.Kind != gitops.ConfigMaps.Name {
+			continue
+		}
+		obj, err := r.cluster.Get(ctx, gitops.ConfigMaps, owner.GetNamespace(), ref.Name)
+		r.note(err)
+		// To Flux, an optional one that is missing is as one without keys. One that may not be read is left out, and so stays unknown.
+		if obj == nil && err == nil && ref.Optional {
+			metadata := map[string]any{"namespace": owner.GetNamespace(), "name": ref.Name}
+			obj = &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": ref.Kind, "metadata": metadata}}
+		}
+		if obj != nil {
+			r.related = append(r.related, obj)
 		}
 	}
 }
