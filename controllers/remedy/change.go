@@ -36,7 +36,7 @@ func (p *pass) changeDrafter(remedy *v1.Remedy) drafter {
 func (p *pass) changeDraft(s *situation) *draft {
 	return &draft{
 		through: s.found, story: p.changeStory(s),
-		request: writeback.Request{Target: p.patch.Target(), Fields: s.fields, Spec: p.patch.GetSpec()},
+		request: writeback.Request{Target: p.patch.Target(), Fields: s.fields, Spec: p.patch.GetSpec(), ClusterName: writeback.ClusterNameOf(s.live)},
 	}
 }
 

@@ -48,6 +48,11 @@ func (p *planner) create(ctx context.Context) (string, error) {
 	if what := difference(append(slices.Clip(p.output.Objects), render.Object{Value: object}), next.output.Objects); what != "" {
 		return "", refuse("%s would not apply the new manifest as approved: its build changes %s.", p.owner.name, what)
 	}
+	for _, i := range find(next.output, p.target) {
+		if created := next.output.Objects[i]; created.Clusters != nil {
+			return "", p.refuseClusters(created)
+		}
+	}
 	if err := next.proveOthers(ctx, p.tree); err != nil {
 		return "", err
 	}

@@ -27,6 +27,7 @@ func open(ctx context.Context, request Request) (*planner, error) {
 	renderer := &render.Renderer{
 		RepoURL: request.RepoURL, Charts: charts.New(request.AllowedHosts), ChartTrees: map[string]*checkout.Tree{},
 		KubeVersion: request.KubeVersion, APIVersions: apiVersions(request), Branch: request.Branch, DefaultBranch: request.DefaultBranch,
+		Cluster: clusterName(request),
 	}
 	repo := newRepository(tree, renderer, request)
 	for url, dir := range request.ChartDirs {

@@ -49,6 +49,8 @@ type Request struct {
 	// KubeVersion and APIVersions are what charts are told of the cluster. The APIs of what the owner has applied are added.
 	KubeVersion string   `json:"kubeVersion,omitempty"`
 	APIVersions []string `json:"apiVersions,omitempty"`
+	// ClusterName is the name by which Config Sync knows the cluster. If it is empty, it is taken from the owner or a related object.
+	ClusterName string `json:"clusterName,omitempty"`
 	// Offline says that no cluster was asked: Siblings may lack some, and Owner may be a manifest of the repository.
 	Offline bool `json:"offline,omitempty"`
 	// OfOwner says that Target is the owner itself, or an ApplicationSet in Related. The edit goes to whatever declares it.

@@ -70,6 +70,8 @@ func (p *planner) locate() error {
 		refusal = cmp.Or(refusal, refuse("%s does not render %s from this repository.%s", p.owner.name, p.target, p.ofSameKind()))
 		refusal.Absent = p.depth == 0
 		return refusal
+	case p.output.Objects[found[0]].Clusters != nil:
+		return p.refuseClusters(p.output.Objects[found[0]])
 	case len(found) > 1:
 		return refuse("%s renders %s %d times, so it is unclear which one applies.", p.owner.name, p.target, len(found))
 	}
@@ -123,7 +125,7 @@ func find(output *render.Output, target v1.ObjectRef) (found []int) {
 		namespace := cmp.Or(ref.Namespace, object.Source.Namespace, target.Namespace)
 		// Kustomize gives a namespace even to cluster-scoped kinds, if it does not know them.
 		inPlace := target.Namespace == "" || namespace == target.Namespace || object.Copied
-		if ref.Name == target.Name && ref.GroupVersionKind().GroupKind() == target.GroupVersionKind().GroupKind() && inPlace {
+		if ref.Name == target.Name && ref.GroupVersionKind().GroupKind() == target.GroupVersionKind().GroupKind() && inPlace && !object.Excluded {
 			found = append(found, i)
 		}
 	}
@@ -298,6 +300,8 @@ func (p *planner) attempt(ctx context.Context, g goal, c candidate) (next *plann
 		return nil, err
 	}
 	switch {
+	case next.object.Clusters != nil: // The change is to its selector.
+		return nil, final{p.refuseClusters(next.object)}
 	case c.encrypted:
 		return nil, final{refuse("%s is encrypted with SOPS. Edit it with the sops program.", c.file)}
 	case c.configMap != nil:

@@ -176,7 +176,7 @@ func (r *repository) address(owner *unstructured.Unstructured) string {
 	var byRef string
 	for _, at := range render.SourcePaths(owner.Object) {
 		source := render.Map(owner.Object, at...)
-		if dir := render.Text(source, "path"); dir != "" && r.tree.IsDir(dir) && r.renderer.ChartTree(render.Text(source, "repoURL")) == nil {
+		if dir := render.Text(source, "path"); dir != "" && !render.PullsChart(source) && r.tree.IsDir(dir) && r.renderer.ChartTree(render.Text(source, "repoURL")) == nil {
 			return render.Text(source, "repoURL")
 		}
 		if render.Text(source, "ref") != "" {

@@ -63,6 +63,7 @@ Exits 0 if the edit is proven, 3 if it is refused, and 1 on an error.`,
 	flags.StringToStringVar(&c.request.ChartDirs, "chart-repo", nil, "URL=DIR: a checkout of another Git repository that a chart comes from")
 	flags.StringVar(&c.request.KubeVersion, "kube-version", render.DefaultKubeVersion, "Kubernetes version that charts are told")
 	flags.StringSliceVar(&c.request.APIVersions, "api-versions", nil, "further API versions that charts are told")
+	flags.StringVar(&c.request.ClusterName, "config-sync-cluster", "", "the cluster's name in Config Sync's selectors (default: from an annotation in the owner's file)")
 	flags.BoolVar(&c.request.RemoveAutoscaled, "remove-autoscaled", false, "remove a field that an autoscaler sets from Git, instead of refusing")
 	flags.DurationVar(&c.timeout, "timeout", 2*time.Minute, "stop after this long")
 	flags.Var(&c.memory, "max-memory", "stop at this much memory")

@@ -37,6 +37,15 @@ func SourcePaths(app map[string]any) [][]string {
 	return paths
 }
 
+// PullsChart reports whether an Application's source names a packaged chart. The root of an OCI artifact
+// counts unless the settings are another tool's: only the download can tell.
+func PullsChart(source map[string]any) bool {
+	if !strings.HasPrefix(Text(source, "repoURL"), "oci://") {
+		return Text(source, "chart") != ""
+	}
+	return path.Clean(Text(source, "path")) == "." && source["kustomize"] == nil && source["directory"] == nil
+}
+
 func (r *Renderer) application(tree *checkout.Tree, app *unstructured.Unstructured) []*Source {
 	var sources []*Source
 	for i, at := range SourcePaths(app.Object) {
@@ -45,7 +54,7 @@ func (r *Renderer) application(tree *checkout.Tree, app *unstructured.Unstructur
 			continue
 		}
 		s := &Source{tree: tree, Namespace: Text(app.Object, "spec", "destination", "namespace")}
-		if Text(spec, "chart") == "" && r.chartElsewhere(spec) == nil {
+		if !PullsChart(spec) && r.chartElsewhere(spec) == nil {
 			s.fail(r.checkGit(spec))
 			if r.isCheckout(Text(spec, "repoURL")) {
 				s.locate(Text(spec, "path"))
@@ -67,7 +76,7 @@ func (r *Renderer) application(tree *checkout.Tree, app *unstructured.Unstructur
 func (r *Renderer) applicationTool(app *unstructured.Unstructured, s *Source, spec map[string]any, at []string) {
 	explicit := spec["helm"] != nil || spec["kustomize"] != nil || spec["directory"] != nil
 	switch {
-	case Text(spec, "chart") != "", r.chartElsewhere(spec) != nil, spec["helm"] != nil, !explicit && s.Dir != "" && IsChart(s.tree, s.Dir):
+	case PullsChart(spec), r.chartElsewhere(spec) != nil, spec["helm"] != nil, !explicit && s.Dir != "" && IsChart(s.tree, s.Dir):
 		s.Type, s.Options = Helm, slices.Concat(at, []string{"helm"})
 		r.applicationRelease(app, s, spec)
 	case s.Dir == "":
@@ -170,7 +179,7 @@ func (r *Renderer) isCheckout(url string) bool {
 	return !strings.HasPrefix(url, "oci://") && (r.RepoURL == "" || normalURL(url) == normalURL(r.RepoURL))
 }
 
-var urlParts = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/]*@)?([^/:]*)(?::\d+/|[:/])?(.*?)(?:\.git)?/*$`)
+var urlParts = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/]*@)?([^/:]*)(?::\d+/|:?/*)(.*?)(?:\.git)?/*$`)
 
 // normalURL reduces the https, ssh and scp forms of a repository's address to host/path.
 func normalURL(url string) string {

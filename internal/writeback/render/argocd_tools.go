@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -84,7 +85,7 @@ func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source,
 	for _, version := range List(options, "apiVersions") {
 		release.apiVersions = append(release.apiVersions, Text(version))
 	}
-	if name := Text(spec, "chart"); name != "" {
+	if PullsChart(spec) {
 		release.chart = applicationChart(app, s, spec)
 	} else if release.chartTree = r.chartElsewhere(spec); release.chartTree != nil {
 		release.chart.Name = Text(spec, "path")
@@ -106,7 +107,7 @@ func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source,
 		release.Layers = append(release.Layers, Layer{Inline: "valuesObject", values: Map(options, "valuesObject")})
 	}
 	for _, p := range List(options, "parameters") {
-		release.settings = append(release.settings, setting{key: Text(p, "name"), value: expand(Text(p, "value")), asString: field[bool](p, "forceString")})
+		release.settings = append(release.settings, setting{key: Text(p, "name"), value: parameterValue(expand(Text(p, "value"))), asString: field[bool](p, "forceString")})
 	}
 	for _, p := range List(options, "fileParameters") {
 		if s.Dir == "" {
@@ -114,6 +115,16 @@ func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source,
 		}
 		release.settings = append(release.settings, setting{key: Text(p, "name"), file: path.Join(s.Dir, expand(Text(p, "path")))})
 	}
+}
+
+var bareComma = regexp.MustCompile(`\\?,`)
+
+// parameterValue escapes commas for --set, except in a list, as Argo CD does.
+func parameterValue(value string) string {
+	if strings.HasPrefix(value, "{") && strings.HasSuffix(value, "}") {
+		return value
+	}
+	return bareComma.ReplaceAllLiteralString(value, `\,`)
 }
 
 // buildEnvironment returns what Argo CD does to the $variables in some of a source's settings. One that it does not define is empty.
@@ -129,7 +140,9 @@ func buildEnvironment(app *unstructured.Unstructured, spec map[string]any) func(
 
 func applicationChart(app *unstructured.Unstructured, s *Source, spec map[string]any) charts.Ref {
 	ref := charts.Ref{Repository: Text(spec, "repoURL"), Name: Text(spec, "chart"), Version: Text(spec, "targetRevision")}
-	if !strings.Contains(ref.Repository, "://") {
+	if strings.HasPrefix(ref.Repository, "oci://") { // It names the whole artifact.
+		ref.Name = ""
+	} else if !strings.Contains(ref.Repository, "://") {
 		ref.Repository = "oci://" + ref.Repository
 	}
 	// For a range, the version that Argo CD resolved is the one in the cluster.
@@ -154,15 +167,15 @@ func (r *Renderer) valueFiles(app *unstructured.Unstructured, s *Source, entry s
 		spec := Map(app.Object, "spec", "sources", "[ref="+ref[1:]+"]")
 		if name, err = path.Clean(rest), r.checkGit(spec); err != nil {
 			// It still counts as a user of the file, since it may read a mirror or come to move its pin.
-			return []Layer{{File: name}}, fmt.Errorf("the value file %s cannot be edited: %w", entry, err)
+			return []Layer{{File: name, Optional: optional}}, fmt.Errorf("the value file %s cannot be edited: %w", entry, err)
 		}
 	case s.Dir == "":
-		return []Layer{{packaged: path.Clean(entry), optional: optional}}, nil
+		return []Layer{{packaged: path.Clean(entry), Optional: optional}}, nil
 	case ref == "":
 		name = path.Clean(rest)
 	}
 	if !strings.ContainsAny(name, "*?[") {
-		return []Layer{{File: name, optional: optional}}, nil
+		return []Layer{{File: name, Optional: optional}}, nil
 	}
 	if !doublestar.ValidatePattern(name) {
 		return nil, fmt.Errorf("the value file pattern %s is malformed", entry)

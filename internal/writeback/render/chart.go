@@ -4,16 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"text/template"
-	"time"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
@@ -66,20 +62,6 @@ func (r *Renderer) ChartTree(url string) *checkout.Tree {
 		}
 	}
 	return nil
-}
-
-func (r *Renderer) chartFiles(ctx context.Context, files *reader, release *Release, dir string) ([]*archive.BufferedFile, error) {
-	if dir != "" {
-		return r.localChart(ctx, files, dir, 0)
-	}
-	if release.chartTree != nil {
-		return r.localChart(ctx, &reader{Tree: release.chartTree, seen: map[string]bool{}}, path.Clean(release.chart.Name), 0)
-	}
-	packed, err := r.Charts.Get(ctx, release.chart)
-	if err != nil {
-		return nil, err
-	}
-	return archive.LoadArchiveFiles(bytes.NewReader(packed))
 }
 
 // localChart reads a chart from the checkout, and adds the dependencies that `helm dependency build` would.
@@ -165,56 +147,3 @@ type entryInfo struct {
 }
 
 func (e entryInfo) IsDir() bool { return e.dir }
-
-var builtInSchema = regexp.MustCompile(`^(#|https?://json-schema\.org/(draft-0[467]/|draft/20(19-09|20-12)/)?schema#?$)`)
-
-// localSchemas drops the references in values.schema.json that Helm would fetch from any URL or file.
-func localSchemas(chart *chartv2.Chart) {
-	var strip func(value any)
-	strip = func(value any) {
-		for _, item := range List(value) {
-			strip(item)
-		}
-		for key, member := range Map(value) {
-			reference, isText := member.(string)
-			if isText && slices.Contains([]string{"$ref", "$dynamicRef", "$recursiveRef", "$schema"}, key) && !builtInSchema.MatchString(reference) {
-				delete(Map(value), key)
-			}
-			strip(member)
-		}
-	}
-	var schema any
-	if json.Unmarshal(chart.Schema, &schema) == nil {
-		strip(schema)
-		chart.Schema, _ = json.Marshal(schema)
-	} else {
-		chart.Schema = nil
-	}
-	for _, dependency := range chart.Dependencies() {
-		localSchemas(dependency)
-	}
-}
-
-// steadyFuncs replace the template functions whose result differs from run to run, which would make
-// every comparison fail. Each result still depends on the arguments, so a changed input shows.
-func steadyFuncs() template.FuncMap {
-	digest := func(arguments ...any) string { return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, arguments...))) }
-	type certificate struct{ Cert, Key string }
-	funcs := template.FuncMap{
-		"now":     func() time.Time { return time.Unix(0, 0).UTC() },
-		"uuidv4":  func() string { return "00000000-0000-4000-8000-000000000000" },
-		"randInt": func(low, _ int) int { return low },
-		"shuffle": func(s string) string { return s },
-	}
-	for _, name := range []string{"randAlpha", "randAlphaNum", "randAscii", "randBytes"} {
-		funcs[name] = func(n int) string { return strings.Repeat("x", n) }
-	}
-	funcs["randNumeric"] = func(n int) string { return strings.Repeat("1", n) }
-	for _, name := range []string{"bcrypt", "htpasswd", "encryptAES", "genPrivateKey"} {
-		funcs[name] = digest
-	}
-	for _, name := range []string{"genCA", "genCAWithKey", "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey", "buildCustomCert"} {
-		funcs[name] = func(arguments ...any) certificate { return certificate{digest(arguments...), digest(name)} }
-	}
-	return funcs
-}

@@ -41,7 +41,16 @@ func (r *Renderer) configSync(tree *checkout.Tree, owner *unstructured.Unstructu
 	}
 	hierarchy := owner.GetKind() == "RootSync" && Text(spec, "sourceFormat") != "unstructured"
 	s.finish = func(object *Object) error { return r.place(s, object, hierarchy) }
+	s.sift = func(objects []Object) ([]Object, error) {
+		return selectClusters(slices.DeleteFunc(objects, isLocalConfig), r.Cluster)
+	}
 	return []*Source{s}
+}
+
+// isLocalConfig reports whether an object is only there for tools, so that Config Sync drops it.
+func isLocalConfig(object Object) bool {
+	value, marked := Map(object.Value, "metadata", "annotations")["config.kubernetes.io/local-config"]
+	return marked && value != "false"
 }
 
 // place gives an object the namespace of its folder in a hierarchical repository, and marks one that goes to several namespaces.

@@ -1,27 +1,18 @@
 package render
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	values "helm.sh/helm/v4/pkg/chart/common/util"
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
-	"helm.sh/helm/v4/pkg/strvals"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/countersign/countersign/internal/writeback/charts"
@@ -53,6 +44,7 @@ type Release struct {
 	skipSchema, skipCRDs         bool
 	settings                     []setting
 	postRenderers                []types.Kustomization
+	postRenderStrategy           string
 	top                          common.Values // what its templates were given
 	origins                      []Object      // each with its template for a File
 }
@@ -68,39 +60,6 @@ func (r *Release) TemplateOf(kind string, fits func(name string) bool) (template
 	return template
 }
 
-// Layer is one set of values.
-type Layer struct {
-	// File holds the values, if they are in the checkout.
-	File string
-	// Frozen is set if an edit of File would not take effect.
-	Frozen bool
-	// Inline is the key under the source's Options that holds the values, if the owner does.
-	Inline string
-	// Embedded is set if that key holds them as a string.
-	Embedded bool
-	// ConfigMap holds the values, if they come from one.
-	ConfigMap *ValuesRef
-	// Text is the values, if they are embedded or in a ConfigMap.
-	Text string
-
-	packaged string // a file of the chart's archive
-	optional bool
-	defaults bool // takes the place of the chart's own values
-	values   map[string]any
-}
-
-// ValuesRef is an entry of a HelmRelease's valuesFrom.
-type ValuesRef struct {
-	Index     int
-	Name, Key string
-}
-
-// setting is one --set.
-type setting struct {
-	key, value, file string
-	asString         bool
-}
-
 func (r *Release) files() (names []string) {
 	for _, layer := range r.Layers {
 		names = append(names, layer.File)
@@ -112,26 +71,20 @@ func (r *Release) files() (names []string) {
 }
 
 // helm renders a release. Its chart is in dir, unless that is empty.
-func (r *Renderer) helm(ctx context.Context, files *reader, release *Release, dir string) ([]Object, error) {
-	release.kubeVersion = cmp.Or(release.kubeVersion, r.KubeVersion)
-	content, err := r.chartFiles(ctx, files, release, dir)
+func (r *Renderer) helm(ctx context.Context, files *reader, release *Release, dir string) (objects []Object, err error) {
+	if release.Chart, err = r.loadChart(ctx, files, release, dir); err != nil {
+		return nil, err
+	}
+	given, err := r.given(release, files)
 	if err != nil {
 		return nil, err
 	}
-	if release.Chart, err = loader.LoadFiles(content); err != nil {
-		return nil, fmt.Errorf("the chart cannot be loaded: %w", err)
-	}
-	given, err := release.given(files, content)
-	if err != nil {
-		return nil, err
-	}
-	manifests, err := release.template(ctx, given, r.APIVersions)
+	manifests, err := r.template(ctx, release, given)
 	if err != nil {
 		return nil, fmt.Errorf("helm cannot render chart %s: %w", release.Chart.Name(), err)
 	}
-	var objects []Object
 	for _, name := range slices.Sorted(maps.Keys(manifests)) {
-		if path.Base(name) == "NOTES.txt" {
+		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
 		}
 		parsed, err := parseTemplate(manifests[name], r.parse)
@@ -145,118 +98,37 @@ func (r *Renderer) helm(ctx context.Context, files *reader, release *Release, di
 	return release.postRender(files, objects)
 }
 
-// given merges the owner's values.
-func (r *Release) given(files *reader, chart []*archive.BufferedFile) (map[string]any, error) {
-	given, defaults := map[string]any{}, map[string]any{}
-	for _, layer := range r.Layers {
-		text, err := layer.read(files, chart)
-		if layer.optional && errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		var loaded map[string]any
-		if err == nil {
-			loaded, err = loader.LoadValues(bytes.NewReader(text))
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the values in %s: %w", cmp.Or(layer.File, layer.packaged, layer.Inline, "valuesFrom"), err)
-		}
-		if layer.defaults {
-			defaults = loader.MergeMaps(defaults, loaded)
-			r.Chart.Values = defaults
-		} else {
-			given = loader.MergeMaps(given, loaded)
-		}
-	}
-	for _, s := range r.settings {
-		if err := s.into(given, files); err != nil {
-			return nil, fmt.Errorf("the parameter %s: %w", s.key, err)
-		}
-	}
-	return given, nil
-}
-
-func (l Layer) read(files *reader, chart []*archive.BufferedFile) ([]byte, error) {
-	switch {
-	case l.File != "":
-		return files.Read(l.File)
-	case l.values != nil:
-		return json.Marshal(l.values)
-	case l.packaged == "":
-		return []byte(l.Text), nil
-	}
-	if content := fileOf(chart, l.packaged); content != nil {
-		return content, nil
-	}
-	return nil, fs.ErrNotExist
-}
-
-var bareComma = regexp.MustCompile(`\\?,`)
-
-func (s setting) into(given map[string]any, files *reader) error {
-	if s.file != "" {
-		content, err := files.Read(s.file)
-		return errors.Join(err, strvals.ParseLiteralInto(s.key+"="+string(content), given))
-	}
-	if !strings.HasPrefix(s.value, "{") || !strings.HasSuffix(s.value, "}") {
-		s.value = bareComma.ReplaceAllLiteralString(s.value, `\,`)
-	}
-	if s.asString {
-		return strvals.ParseIntoString(s.key+"="+s.value, given)
-	}
-	return strvals.ParseInto(s.key+"="+s.value, given)
-}
-
-func (r *Release) template(ctx context.Context, given map[string]any, apiVersions []string) (map[string]string, error) {
-	if err := chartutil.ProcessDependencies(r.Chart, given); err != nil {
+func (r *Renderer) template(ctx context.Context, release *Release, given map[string]any) (map[string]string, error) {
+	if err := chartutil.ProcessDependencies(release.Chart, given); err != nil {
 		return nil, err
 	}
-	version, err := common.ParseKubeVersion(cmp.Or(r.kubeVersion, DefaultKubeVersion))
+	version, err := common.ParseKubeVersion(cmp.Or(release.kubeVersion, r.KubeVersion, DefaultKubeVersion))
 	if err != nil {
 		return nil, err
 	}
 	capabilities := common.DefaultCapabilities.Copy()
-	capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Concat(capabilities.APIVersions, r.apiVersions, apiVersions)
-	localSchemas(r.Chart)
-	options := common.ReleaseOptions{Name: r.name, Namespace: cmp.Or(r.namespace, "default"), Revision: 1, IsInstall: true}
-	top, err := values.ToRenderValuesWithSchemaValidation(r.Chart, given, options, capabilities, r.skipSchema)
-	if err != nil {
+	capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Concat(capabilities.APIVersions, release.apiVersions, r.APIVersions)
+	options := common.ReleaseOptions{Name: release.name, Namespace: cmp.Or(release.namespace, "default"), Revision: 1, IsInstall: true}
+	const skipSchema = true // Helm would compile it anew for each render.
+	if release.top, err = values.ToRenderValuesWithSchemaValidation(release.Chart, given, options, capabilities, skipSchema); err != nil {
 		return nil, err
 	}
-	r.top = top
-	if err := convert(top["Values"], &r.Values); err != nil { // A copy, since templates may change theirs.
+	if release.Values, err = asJSON(field[common.Values](release.top["Values"])); err != nil { // A copy, since templates may change theirs.
 		return nil, err
 	}
-	manifests, err := engine.Engine{CustomTemplateFuncs: steadyFuncs()}.RenderWithContext(ctx, r.Chart, top)
-	if err != nil || r.skipCRDs {
+	if !release.skipSchema {
+		if err := r.validate(release.Chart, release.Values); err != nil {
+			return nil, err
+		}
+	}
+	funcs := steadyFuncs()
+	funcs["toYaml"] = r.toYAML
+	manifests, err := engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(ctx, release.Chart, release.top)
+	if err != nil || release.skipCRDs {
 		return manifests, err
 	}
-	for _, crd := range r.Chart.CRDObjects() {
+	for _, crd := range release.Chart.CRDObjects() {
 		manifests[crd.Filename] = string(crd.File.Data)
 	}
 	return manifests, nil
-}
-
-// postRender runs Flux's post-renderers, which do not see hooks.
-func (r *Release) postRender(files *reader, objects []Object) ([]Object, error) {
-	for _, k := range r.postRenderers {
-		var hooks []Object
-		var stream bytes.Buffer
-		for _, object := range objects {
-			if Text(object.Value, "metadata", "annotations", "helm.sh/hook") != "" {
-				hooks = append(hooks, object)
-				continue
-			}
-			if err := writeResource(&stream, object); err != nil {
-				return nil, err
-			}
-		}
-		k.Resources = []string{"helm-output.yaml"}
-		empty := &reader{Tree: files.Hiding(func(string) bool { return true })}
-		patched, err := build(&sandbox{files: empty, virtual: map[string][]byte{k.Resources[0]: stream.Bytes()}}, "kustomization.yaml", k)
-		if err != nil {
-			return nil, fmt.Errorf("a post-renderer failed: %w", err)
-		}
-		objects = slices.Concat(patched, hooks)
-	}
-	return objects, nil
 }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"path"
 	"strings"
@@ -16,26 +17,14 @@ func (r *Renderer) helmRelease(tree *checkout.Tree, owner *unstructured.Unstruct
 	spec := Map(owner.Object, "spec")
 	target := Text(spec, "targetNamespace")
 	release := &Release{
-		name:      cmp.Or(Text(spec, "releaseName"), strings.TrimPrefix(target+"-"+owner.GetName(), "-")),
+		name:      shortName(cmp.Or(Text(spec, "releaseName"), strings.TrimPrefix(target+"-"+owner.GetName(), "-"))),
 		namespace: cmp.Or(target, owner.GetNamespace()), skipSchema: field[bool](spec, "upgrade", "disableSchemaValidation"),
-		skipCRDs: true, PostRendered: true,
+		skipCRDs: true, PostRendered: true, postRenderStrategy: Text(spec, "postRenderStrategy"),
 	}
 	s := &Source{Type: Helm, tree: tree, Namespace: release.namespace, Options: []string{"spec"}, Release: release}
 	s.fail(r.releaseChart(s, owner))
 	for i, ref := range List(spec, "valuesFrom") {
-		data, known := r.configMap(owner, ref)
-		from := &ValuesRef{Index: i, Name: Text(ref, "name"), Key: cmp.Or(Text(ref, "valuesKey"), "values.yaml")}
-		text := Text(data, from.Key)
-		switch key := Text(ref, "targetPath"); {
-		case key != "" && known:
-			release.settings = append(release.settings, setting{key: key, value: text})
-		case key != "":
-			release.settings, release.skipSchema = append(release.settings, setting{key: key, value: Unknown}), true
-		case known:
-			release.Layers = append(release.Layers, Layer{ConfigMap: from, Text: text})
-		default:
-			release.Unread, release.skipSchema = Text(ref, "kind")+" "+Text(ref, "name"), true
-		}
+		s.fail(r.addValuesFrom(release, owner, i, Map(ref)))
 	}
 	release.Layers = append(release.Layers, Layer{Inline: "values", values: Map(spec, "values")})
 	var err error
@@ -43,6 +32,51 @@ func (r *Renderer) helmRelease(tree *checkout.Tree, owner *unstructured.Unstruct
 	s.fail(err)
 	s.finish = func(object *Object) error { return addCommonMetadata(object, Map(spec, "commonMetadata")) }
 	return []*Source{s}
+}
+
+// shortName fits a release's name into Helm's limit, as Flux does.
+func shortName(name string) string {
+	if len(name) <= 53 {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%s-%x", name[:40], sum[:6])
+}
+
+// addValuesFrom adds the layer for an entry of valuesFrom. An optional ConfigMap that is not known may still
+// exist, so it counts as unread. Whoever knows that it is missing gives it empty, which means the same to Flux.
+func (r *Renderer) addValuesFrom(release *Release, owner *unstructured.Unstructured, index int, ref map[string]any) error {
+	data, known := r.configMap(owner, ref)
+	from := &ValuesRef{Index: index, Name: Text(ref, "name"), Key: cmp.Or(Text(ref, "valuesKey"), "values.yaml")}
+	value, hasKey := data[from.Key]
+	switch target := Text(ref, "targetPath"); {
+	case !known && target == "":
+		release.Unread, release.skipSchema = Text(ref, "kind")+" "+from.Name, true
+	case !known:
+		release.Layers, release.skipSchema = append(release.Layers, Layer{target: &setting{key: target, value: Unknown}}), true
+	case !hasKey && !field[bool](ref, "optional"):
+		return fmt.Errorf("it takes values from the key %s of ConfigMap %s, which has none", from.Key, from.Name)
+	case !hasKey:
+	case target == "":
+		release.Layers = append(release.Layers, Layer{ConfigMap: from, Text: Text(value)})
+	default:
+		release.Layers = append(release.Layers, Layer{target: targetSetting(target, Text(value), field[bool](ref, "literal"))})
+	}
+	return nil
+}
+
+var setEscaper = strings.NewReplacer(`\`, `\\`, ",", `\,`, "{", `\{`)
+
+// targetSetting reads a value for a targetPath. Unless it is literal it has the syntax of --set, and quotes make it a string.
+func targetSetting(key, value string, literal bool) *setting {
+	quoted := func(quote string) bool { return strings.HasPrefix(value, quote) && strings.HasSuffix(value, quote) }
+	switch {
+	case literal:
+		return &setting{key: key, value: setEscaper.Replace(value), asString: true}
+	case quoted(`"`), quoted("'"):
+		return &setting{key: key, value: strings.Trim(value, `"'`), asString: true}
+	}
+	return &setting{key: key, value: value}
 }
 
 func (r *Renderer) releaseChart(s *Source, owner *unstructured.Unstructured) error {
@@ -71,6 +105,9 @@ func (r *Renderer) releaseChart(s *Source, owner *unstructured.Unstructured) err
 	if err != nil {
 		return err
 	}
+	if len(List(chart, "valuesFiles")) > 0 { // Flux packs such a chart anew, with the HelmChart's generation after a plus.
+		installed, _, _ = strings.Cut(installed, "+")
+	}
 	version := Text(chart, "version")
 	if version == "" || strings.ContainsAny(version, "*xX<>^~") {
 		version = cmp.Or(installed, version)
@@ -80,7 +117,7 @@ func (r *Renderer) releaseChart(s *Source, owner *unstructured.Unstructured) err
 		PlainHTTP: field[bool](repository.Object, "spec", "insecure"),
 	}
 	for _, name := range List(chart, "valuesFiles") {
-		s.Release.Layers = append(s.Release.Layers, Layer{packaged: path.Clean(Text(name)), optional: field[bool](chart, "ignoreMissingValuesFiles"), defaults: true})
+		s.Release.Layers = append(s.Release.Layers, Layer{packaged: path.Clean(Text(name)), Optional: field[bool](chart, "ignoreMissingValuesFiles"), defaults: true})
 	}
 	return nil
 }
@@ -93,7 +130,7 @@ func (r *Renderer) releaseChartInGit(s *Source, namespace string, chart map[stri
 	if s.Release.chartTree != nil {
 		for _, name := range List(chart, "valuesFiles") {
 			inChart := strings.TrimPrefix(path.Clean(Text(name)), path.Clean(Text(chart, "chart"))+"/")
-			s.Release.Layers = append(s.Release.Layers, Layer{packaged: inChart, optional: field[bool](chart, "ignoreMissingValuesFiles"), defaults: true})
+			s.Release.Layers = append(s.Release.Layers, Layer{packaged: inChart, Optional: field[bool](chart, "ignoreMissingValuesFiles"), defaults: true})
 		}
 		return
 	}
@@ -110,7 +147,7 @@ func (r *Renderer) releaseChartInGit(s *Source, namespace string, chart map[stri
 	frozen := Text(chart, "reconcileStrategy") != "Revision"
 	for _, name := range List(chart, "valuesFiles") {
 		s.Release.Layers = append(s.Release.Layers, Layer{
-			File: path.Join(root, Text(name)), Frozen: frozen, optional: field[bool](chart, "ignoreMissingValuesFiles"), defaults: true,
+			File: path.Join(root, Text(name)), Frozen: frozen, Optional: field[bool](chart, "ignoreMissingValuesFiles"), defaults: true,
 		})
 	}
 }

@@ -37,6 +37,8 @@ type Renderer struct {
 	KubeVersion string
 	// APIVersions are told to charts, besides Kubernetes' own.
 	APIVersions []string
+	// Cluster is the name by which Config Sync knows the cluster. It may be empty.
+	Cluster string
 
 	cache cache
 }
@@ -76,8 +78,9 @@ type Source struct {
 	manifests []string // the files of a Directory, and its folders that are kustomizations
 	overrides *overrides
 	finish    func(*Object) error
-	shared    bool   // its build runs beside others
-	focus     *focus // set for a sketch
+	sift      func([]Object) ([]Object, error) // after each is finished
+	shared    bool                             // its build runs beside others
+	focus     *focus                           // set for a sketch
 }
 
 // Object is a rendered object. Its maps are shared and must not be changed.
@@ -92,6 +95,10 @@ type Object struct {
 	File string
 	// Copied is set if the owner makes several objects of this one.
 	Copied bool
+	// Excluded is set if the owner's selectors keep it from this cluster. Nothing about it may change.
+	Excluded bool
+	// Clusters are the other clusters for which the owner selects it.
+	Clusters []string
 	// Duplicates are the paths of the keys that its text holds twice. Readers disagree on which one counts.
 	Duplicates []string
 }
@@ -186,6 +193,9 @@ func (r *Renderer) build(ctx context.Context, files *reader, s *Source) (objects
 		if s.finish != nil {
 			err = s.finish(&objects[i])
 		}
+	}
+	if err == nil && s.sift != nil {
+		return s.sift(objects)
 	}
 	return objects, err
 }
