@@ -15,6 +15,7 @@ import (
 
 	"github.com/countersign/countersign/internal/writeback"
 	"github.com/countersign/countersign/internal/writeback/charts"
+	"github.com/countersign/countersign/internal/writeback/hosts"
 )
 
 func pack(t *testing.T, content files) string {
@@ -125,7 +126,7 @@ func TestASealedProcessReachesOnlyChartHosts(t *testing.T) {
 	if response, err := new(http.Client).Do(request); err == nil { // Kustomize makes such a client.
 		t.Error("a plain client got", response.Status, response.Body.Close())
 	}
-	if _, err := charts.New([]string{server.Listener.Addr().String()}).Get(t.Context(), charts.Ref{Repository: server.URL, Name: "web", Version: "1.2.3"}); err != nil {
+	if _, err := charts.New(hosts.New([]string{server.Listener.Addr().String()}, hosts.Settings{})).Get(t.Context(), charts.Ref{Repository: server.URL, Name: "web", Version: "1.2.3"}); err != nil {
 		t.Error(err)
 	}
 }

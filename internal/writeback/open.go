@@ -3,12 +3,15 @@ package writeback
 import (
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/internal/writeback/bases"
 	"github.com/countersign/countersign/internal/writeback/charts"
 	"github.com/countersign/countersign/internal/writeback/checkout"
+	"github.com/countersign/countersign/internal/writeback/hosts"
 	"github.com/countersign/countersign/internal/writeback/render"
 )
 
@@ -20,16 +23,18 @@ func open(ctx context.Context, request Request) (*planner, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	tree, err := checkout.Open(request.Dir)
+	tree, err := request.open()
 	if err != nil {
 		return nil, err
 	}
+	access := hosts.New(request.AllowedHosts, request.Downloads)
 	renderer := &render.Renderer{
-		RepoURL: request.RepoURL, Charts: charts.New(request.AllowedHosts), ChartTrees: map[string]*checkout.Tree{},
+		RepoURL: request.RepoURL, Charts: charts.New(access), Bases: bases.New(access), ChartTrees: map[string]*checkout.Tree{},
 		KubeVersion: request.KubeVersion, APIVersions: apiVersions(request), Branch: request.Branch, DefaultBranch: request.DefaultBranch,
 		Cluster: clusterName(request),
 	}
 	repo := newRepository(tree, renderer, request)
+	maps.Copy(renderer.ChartTrees, request.ChartTrees)
 	for url, dir := range request.ChartDirs {
 		other, err := checkout.Open(dir)
 		if err != nil {

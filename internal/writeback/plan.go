@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/writeback/checkout"
+	"github.com/countersign/countersign/internal/writeback/hosts"
 )
 
 // Request asks for the edit that makes an owner apply a change.
@@ -42,8 +44,13 @@ type Request struct {
 	Autoscaled map[string]string `json:"autoscaled,omitempty"`
 	// RemoveAutoscaled removes such fields from Git. Otherwise they are refused.
 	RemoveAutoscaled bool `json:"removeAutoscaled,omitempty"`
-	// AllowedHosts are the only hosts that charts are downloaded from, as name or name:port.
+	// AllowedHosts are the only hosts that charts, remote bases and remote files are downloaded from, as name or name:port.
 	AllowedHosts []string `json:"allowedHosts,omitempty"`
+	// Downloads holds the logins and the cache for those.
+	Downloads hosts.Settings `json:"-"`
+	// Tree and ChartTrees are checkouts that are not on disk, in place of Dir and ChartDirs.
+	Tree       *checkout.Tree            `json:"-"`
+	ChartTrees map[string]*checkout.Tree `json:"-"`
 	// ChartDirs holds, by URL, checkouts of the other Git repositories that charts come from. They are only read.
 	ChartDirs map[string]string `json:"chartDirs,omitempty"`
 	// KubeVersion and APIVersions are what charts are told of the cluster. The APIs of what the owner has applied are added.
@@ -78,6 +85,13 @@ func (r Request) With(changes ...Change) Request {
 		r.Target = refOf(r.Object)
 	}
 	return r
+}
+
+func (r Request) open() (*checkout.Tree, error) {
+	if r.Tree != nil {
+		return r.Tree, nil
+	}
+	return checkout.Open(r.Dir)
 }
 
 func (r Request) changes() []Change {

@@ -110,6 +110,7 @@ func newRepository(tree *checkout.Tree, renderer *render.Renderer, request Reque
 // close releases the checkouts. They were only read, so a failure loses nothing.
 func (r *repository) close() {
 	_ = r.tree.Close()
+	r.renderer.Bases.Close()
 	for _, other := range r.renderer.ChartTrees {
 		_ = other.Close()
 	}

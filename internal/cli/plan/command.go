@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/cli/manifest"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/writeback"
+	"github.com/countersign/countersign/internal/writeback/hosts"
 	"github.com/countersign/countersign/internal/writeback/render"
 )
 
@@ -30,6 +31,7 @@ type command struct {
 
 	request                  writeback.Request
 	owner, namespace, remedy string
+	credentials              string
 	files                    []string
 	write                    bool
 	timeout                  time.Duration
@@ -59,7 +61,8 @@ Exits 0 if the edit is proven, 3 if it is refused, and 1 on an error.`,
 	flags.StringVarP(&c.namespace, "namespace", "n", "default", "namespace of an ObjectPatch that names none")
 	flags.StringVar(&c.request.RepoURL, "repo-url", "", "the checkout's URL, for an owner that reads several repositories (default: taken from the owner)")
 	flags.StringVar(&c.request.DefaultBranch, "default-branch", "", "the branch that HEAD means in an Application (default: main or master)")
-	flags.StringSliceVar(&c.request.AllowedHosts, "chart-host", nil, "hosts that charts may be downloaded from, as name or name:port; * matches any part of a name")
+	flags.StringSliceVar(&c.request.AllowedHosts, "chart-host", nil, "hosts that charts and remote Kustomize bases may be downloaded from, as name or name:port; * matches any part of a name")
+	flags.StringVar(&c.credentials, "chart-credentials-file", "", "file with logins for those hosts, in the format of Docker's config.json")
 	flags.StringToStringVar(&c.request.ChartDirs, "chart-repo", nil, "URL=DIR: a checkout of another Git repository that a chart comes from")
 	flags.StringVar(&c.request.KubeVersion, "kube-version", render.DefaultKubeVersion, "Kubernetes version that charts are told")
 	flags.StringSliceVar(&c.request.APIVersions, "api-versions", nil, "further API versions that charts are told")
@@ -80,6 +83,9 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 	}
 	objects, err := readOwners(c.owner)
 	if err != nil {
+		return err
+	}
+	if c.request.Downloads.Logins, err = hosts.ReadLogins(c.credentials); err != nil {
 		return err
 	}
 	documents, err := manifest.ReadFiles(c.files, cmd.InOrStdin(), c.namespace)

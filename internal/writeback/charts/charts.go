@@ -7,26 +7,25 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/Masterminds/semver/v3"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/countersign/countersign/internal/writeback/hosts"
 )
 
 const (
 	maxChartSize = 32 << 20
 	maxIndexSize = 64 << 20
-	timeout      = time.Minute
 )
 
 // ErrUnavailable marks a download that failed for a reason that may pass.
-var ErrUnavailable = errors.New("the chart's host is unavailable")
+var ErrUnavailable = hosts.ErrUnavailable
 
 // Ref names a chart.
 type Ref struct {
@@ -40,10 +39,13 @@ type Ref struct {
 	PlainHTTP bool
 }
 
-// Client downloads each chart once. It sends no credentials, and is not safe for concurrent use.
+// Client downloads each chart, and reads each repository's index, once. It is safe for concurrent use.
 type Client struct {
-	http *http.Client
-	done map[Ref]download
+	access *hosts.Access
+
+	mutex   sync.Mutex
+	done    map[Ref]download
+	indexes map[string]index // by URL
 }
 
 type download struct {
@@ -51,38 +53,15 @@ type download struct {
 	err     error
 }
 
-// New returns a client for hosts given as name or name:port, where * stands for any part of a name.
-func New(allowedHosts []string) *Client {
-	return &Client{http: &http.Client{Transport: guard(allowedHosts), Timeout: timeout}, done: map[Ref]download{}}
-}
-
-// network is taken before a process that renders seals the default transport.
-var network = http.DefaultTransport
-
-// guard sees every request, so redirects and token services are held to the list too.
-type guard []string
-
-func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
-	host := strings.ToLower(request.URL.Host)
-	allows := func(pattern string) bool {
-		matched, _ := path.Match(strings.ToLower(pattern), host)
-		return matched || strings.EqualFold(pattern, host)
-	}
-	if !slices.ContainsFunc(g, allows) {
-		return nil, fmt.Errorf("%s is not an allowed chart host", host)
-	}
-	response, err := network.RoundTrip(request)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
-	}
-	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
-		return nil, errors.Join(fmt.Errorf("%w: %s answered %s", ErrUnavailable, host, response.Status), response.Body.Close())
-	}
-	return response, nil
+// New returns a client for one plan.
+func New(access *hosts.Access) *Client {
+	return &Client{access: access, done: map[Ref]download{}, indexes: map[string]index{}}
 }
 
 // Get returns a chart's archive.
 func (c *Client) Get(ctx context.Context, ref Ref) ([]byte, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	d, ok := c.done[ref]
 	if !ok {
 		d.archive, d.err = c.download(ctx, ref)
@@ -97,19 +76,41 @@ func (c *Client) download(ctx context.Context, ref Ref) (archive []byte, err err
 		return nil, fmt.Errorf("the repository of chart %s is not an http, https or oci URL", ref.Name)
 	}
 	if base.User = nil; base.Scheme == "oci" {
-		archive, err = c.fromRegistry(ctx, base, ref)
+		archive, err = c.fromRegistry(ctx, path.Join(base.Host, base.Path, ref.Name), ref.Version, ref.PlainHTTP)
 	} else {
 		archive, err = c.fromIndex(ctx, base, ref)
 	}
-	if request, ok := errors.AsType[*url.Error](err); ok { // Its URL may be a signed one.
-		if err = request.Err; request.Timeout() {
-			err = fmt.Errorf("%w: %w", ErrUnavailable, err)
-		}
-	}
 	if err != nil {
-		return nil, fmt.Errorf("download chart %s: %w", path.Join(base.Host, base.Path, ref.Name), err)
+		return nil, fmt.Errorf("download chart %s: %w", path.Join(base.Host, base.Path, ref.Name), c.access.Explain(err))
 	}
 	return archive, nil
+}
+
+// cached returns a version of a chart from the cache, or else from get. Only what cannot move is kept.
+func (c *Client) cached(chart, version string, get func() ([]byte, error)) ([]byte, error) {
+	if !isExact(version) {
+		return get()
+	}
+	key := c.access.Key("chart "+chart, version)
+	if archive := c.access.Cache.Get(key); archive != nil {
+		return archive, nil
+	}
+	archive, err := get()
+	if err == nil {
+		c.access.Cache.Put(key, archive)
+	}
+	return archive, err
+}
+
+// isExact reports whether a version is a whole one, or a digest.
+func isExact(version string) bool {
+	_, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
+	return err == nil || strings.Contains(version, "sha256:")
+}
+
+type index struct {
+	Entries map[string][]release `yaml:"entries"`
+	err     error
 }
 
 type release struct {
@@ -119,58 +120,66 @@ type release struct {
 }
 
 func (c *Client) fromIndex(ctx context.Context, base *url.URL, ref Ref) ([]byte, error) {
-	text, err := c.read(ctx, base.JoinPath("index.yaml"), maxIndexSize)
+	chart := base.String() + " " + ref.Name
+	if isExact(ref.Version) {
+		return c.cached(chart, ref.Version, func() ([]byte, error) {
+			found, err := c.find(ctx, base, ref)
+			if err != nil {
+				return nil, err
+			}
+			return c.archive(ctx, base, found)
+		})
+	}
+	found, err := c.find(ctx, base, ref)
 	if err != nil {
 		return nil, err
 	}
-	var index struct {
-		Entries map[string][]release `yaml:"entries"`
+	return c.cached(chart, found.Version, func() ([]byte, error) { return c.archive(ctx, base, found) })
+}
+
+// find looks a chart up in its repository's index.
+func (c *Client) find(ctx context.Context, base *url.URL, ref Ref) (release, error) {
+	known, ok := c.indexes[base.String()]
+	if !ok {
+		text, err := c.access.Read(ctx, base.JoinPath("index.yaml"), maxIndexSize)
+		if known.err = err; err == nil {
+			if err := yaml.Unmarshal(text, &known); err != nil {
+				known.err = fmt.Errorf("read index.yaml: %w", err)
+			}
+		}
+		c.indexes[base.String()] = known
 	}
-	if err := yaml.Unmarshal(text, &index); err != nil {
-		return nil, fmt.Errorf("read index.yaml: %w", err)
+	if known.err != nil {
+		return release{}, known.err
 	}
 	var versions []string
-	releases := slices.DeleteFunc(index.Entries[ref.Name], func(r release) bool { return len(r.URLs) == 0 })
+	releases := slices.DeleteFunc(slices.Clone(known.Entries[ref.Name]), func(r release) bool { return len(r.URLs) == 0 })
 	for _, r := range releases {
 		versions = append(versions, r.Version)
 	}
 	i, err := newest(versions, ref.Version)
 	if err != nil {
-		return nil, err
+		return release{}, err
 	}
-	location, err := base.Parse(releases[i].URLs[0])
+	return releases[i], nil
+}
+
+// archive downloads what an entry of an index points to.
+func (c *Client) archive(ctx context.Context, base *url.URL, r release) ([]byte, error) {
+	location, err := base.Parse(r.URLs[0])
 	if err != nil {
 		return nil, err
 	}
-	archive, err := c.read(ctx, location, maxChartSize)
-	sum, want := sha256.Sum256(archive), strings.TrimPrefix(releases[i].Digest, "sha256:")
+	if location.Scheme == "oci" { // The entry's digest may be the manifest's, and the registry's own are checked.
+		name, version := splitReference(location.Path, r.Version)
+		return c.fromRegistry(ctx, path.Join(location.Host, name), version, false)
+	}
+	archive, err := c.access.Read(ctx, location, maxChartSize)
+	sum, want := sha256.Sum256(archive), strings.TrimPrefix(r.Digest, "sha256:")
 	if err == nil && want != "" && want != hex.EncodeToString(sum[:]) {
 		return nil, errors.New("the archive does not match the digest in index.yaml")
 	}
 	return archive, err
-}
-
-func (c *Client) read(ctx context.Context, location *url.URL, limit int64) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %s for %s", location.Host, response.Status, path.Base(location.Path))
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
-	}
-	if int64(len(body)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path.Base(location.Path), limit>>20)
-	}
-	return body, nil
 }
 
 // newest returns the position of the wanted version, or else of the highest one in the wanted range.

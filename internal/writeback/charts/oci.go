@@ -1,13 +1,14 @@
 package charts
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
-	"path"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -17,21 +18,47 @@ import (
 	"oras.land/oras-go/v2/registry"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
 )
 
 const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
-func (c *Client) fromRegistry(ctx context.Context, base *url.URL, ref Ref) ([]byte, error) {
-	repository, err := remote.NewRepository(path.Join(base.Host, base.Path, ref.Name))
+// splitReference parts name:tag or name@digest, of which the digest counts.
+func splitReference(reference, otherwise string) (name, version string) {
+	name, digest, _ := strings.Cut(reference, "@")
+	name, tag, _ := strings.Cut(name, ":")
+	return name, cmp.Or(digest, tag, otherwise)
+}
+
+// fromRegistry downloads a version of host/path/chart.
+func (c *Client) fromRegistry(ctx context.Context, chart, version string, plainHTTP bool) ([]byte, error) {
+	repository, err := remote.NewRepository(chart)
 	if err != nil {
 		return nil, err
 	}
-	repository.Client = &auth.Client{Client: c.http, Cache: auth.NewCache()}
-	repository.PlainHTTP = ref.PlainHTTP || net.ParseIP(base.Hostname()).IsLoopback()
-	tag, err := resolveTag(ctx, repository, ref.Version)
-	if err != nil {
-		return nil, err
+	address := &url.URL{Scheme: "https", Host: repository.Reference.Host()}
+	if repository.PlainHTTP = plainHTTP || net.ParseIP(address.Hostname()).IsLoopback(); repository.PlainHTTP {
+		address.Scheme = "http"
 	}
+	// The login goes to the registry, or to the token service that the registry itself names, if that host is allowed too.
+	login, _ := c.access.Logins.For(address)
+	credential := auth.StaticCredential(address.Host, auth.Credential{Username: login.Username, Password: login.Password})
+	repository.Client = &auth.Client{Client: c.access.Plain(), Cache: auth.NewCache(), Credential: credential}
+	var archive []byte
+	tag, err := resolveTag(ctx, repository, version)
+	if err == nil {
+		archive, err = c.cached(address.Scheme+" oci://"+chart, strings.ReplaceAll(tag, "_", "+"), func() ([]byte, error) { return pull(ctx, repository, tag) })
+	}
+	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok { // Its text holds a URL that may be a signed one.
+		return nil, fmt.Errorf("%s answered %d %s%s", answer.URL.Host, answer.StatusCode, http.StatusText(answer.StatusCode), c.access.Advice(address, answer.StatusCode))
+	}
+	if errors.Is(err, auth.ErrBasicCredentialNotFound) {
+		return nil, fmt.Errorf("%s asks for a login%s", address.Host, c.access.Advice(address, http.StatusUnauthorized))
+	}
+	return archive, err
+}
+
+func pull(ctx context.Context, repository *remote.Repository, tag string) ([]byte, error) {
 	_, text, err := oras.FetchBytes(ctx, repository, tag, oras.DefaultFetchBytesOptions)
 	if err != nil {
 		return nil, err
@@ -53,9 +80,8 @@ func (c *Client) fromRegistry(ctx context.Context, base *url.URL, ref Ref) ([]by
 }
 
 func isRange(version string) bool {
-	_, notExact := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
 	_, notRange := semver.NewConstraint(version)
-	return notExact != nil && notRange == nil
+	return !isExact(version) && notRange == nil
 }
 
 // resolveTag turns a range into a tag. A tag cannot hold a +, so Helm writes _ for it.

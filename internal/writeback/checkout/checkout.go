@@ -25,7 +25,7 @@ var ErrOutside = errors.New("leads out of the repository")
 
 // disk is the checkout as it was found. All views of it share one.
 type disk struct {
-	root     *os.Root
+	root     store
 	children map[string][]string // by folder, sorted
 	links    map[string]string
 	regular  map[string]bool
@@ -47,11 +47,15 @@ func Open(dir string) (*Tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the repository: %w", err)
 	}
-	d := &disk{root: root, children: map[string][]string{".": nil}, links: map[string]string{}, regular: map[string]bool{}, named: map[string][]string{}}
+	d := newDisk(root)
 	if err := fs.WalkDir(root.FS(), ".", d.add); err != nil {
 		return nil, errors.Join(fmt.Errorf("list the repository %s: %w", dir, err), root.Close())
 	}
 	return &Tree{disk: d}, nil
+}
+
+func newDisk(root store) *disk {
+	return &disk{root: root, children: map[string][]string{".": nil}, links: map[string]string{}, regular: map[string]bool{}, named: map[string][]string{}}
 }
 
 func (d *disk) add(name string, entry fs.DirEntry, err error) error {

@@ -30,17 +30,16 @@ type Inflated struct {
 type inflater struct {
 	*Renderer
 	source *Source
-	fs     *sandbox
 	// namespaces are those that folders inherit from the kustomizations that include them.
 	namespaces map[string]string
 }
 
-func (in *inflater) with(ctx context.Context) func(string, *types.Kustomization) error {
-	return func(file string, k *types.Kustomization) error {
+func (in *inflater) with(ctx context.Context) func(*volume, string, *types.Kustomization) error {
+	return func(v *volume, file string, k *types.Kustomization) error {
 		dir := path.Dir(file)
-		namespace := cmp.Or(k.Namespace, in.namespaces[dir])
+		namespace := cmp.Or(k.Namespace, in.namespaces[path.Join(v.root, dir)])
 		for _, name := range slices.Concat(k.Resources, k.Components) {
-			in.namespaces[path.Join(dir, name)] = namespace
+			in.namespaces[cmp.Or(v.links[path.Join(dir, name)], path.Join(v.root, dir, name))] = namespace
 		}
 		home := types.HelmDefaultHome
 		if k.HelmGlobals != nil {
@@ -48,24 +47,27 @@ func (in *inflater) with(ctx context.Context) func(string, *types.Kustomization)
 		}
 		for i, chart := range k.HelmCharts {
 			chart.Namespace = cmp.Or(chart.Namespace, namespace)
-			release, local := in.release(dir, path.Join(dir, home), chart)
-			objects, err := in.helm(ctx, in.fs.files, release, local)
+			release, local := v.release(dir, path.Join(dir, home), chart)
+			objects, err := in.helm(ctx, v.files, release, local)
 			if err != nil {
 				return err
 			}
 			name := fmt.Sprintf("%s%d.yaml", inflatedPrefix, i)
-			if in.fs.virtual[path.Join(dir, name)], err = asResources(objects, chart); err != nil {
+			if v.virtual[path.Join(dir, name)], err = asResources(objects, chart); err != nil {
 				return err
 			}
-			k.Resources, in.source.Inflated = append(k.Resources, name), append(in.source.Inflated, Inflated{file, i, release})
+			k.Resources = append(k.Resources, name)
+			if v.url == "" { // Another repository's values cannot be edited.
+				in.source.Inflated = append(in.source.Inflated, Inflated{file, i, release})
+			}
 		}
 		k.HelmCharts, k.HelmGlobals = nil, nil
 		return nil
 	}
 }
 
-// release returns an entry's release, and its chart's folder if that is in the checkout.
-func (in *inflater) release(dir, home string, chart types.HelmChart) (release *Release, local string) {
+// release returns an entry's release, and its chart's folder if that is in the volume.
+func (v *volume) release(dir, home string, chart types.HelmChart) (release *Release, local string) {
 	release = &Release{
 		name: cmp.Or(chart.ReleaseName, chart.NameTemplate, "release-name"), namespace: chart.Namespace,
 		kubeVersion: chart.KubeVersion, apiVersions: chart.ApiVersions, skipCRDs: !chart.IncludeCRDs,
@@ -74,11 +76,11 @@ func (in *inflater) release(dir, home string, chart types.HelmChart) (release *R
 	if chart.Repo != "" && chart.Version != "" {
 		home = path.Join(home, chart.Name+"-"+chart.Version)
 	}
-	if chart.Repo == "" || in.fs.files.IsDir(path.Join(home, chart.Name)) {
+	if chart.Repo == "" || v.files.IsDir(path.Join(home, chart.Name)) {
 		local = path.Join(home, chart.Name)
 	}
 	release.Layers = []Layer{{Inline: "valuesInline", values: chart.ValuesInline}}
-	switch file := (Layer{File: path.Join(dir, chart.ValuesFile)}); {
+	switch file := v.layer(path.Join(dir, chart.ValuesFile)); {
 	case chart.ValuesFile == "", chart.ValuesMerge == "replace" && len(chart.ValuesInline) > 0:
 	case chart.ValuesMerge == "merge":
 		release.Layers = append(release.Layers, file)
@@ -86,9 +88,17 @@ func (in *inflater) release(dir, home string, chart types.HelmChart) (release *R
 		release.Layers = slices.Insert(release.Layers, 0, file)
 	}
 	for _, name := range chart.AdditionalValuesFiles {
-		release.Layers = append(release.Layers, Layer{File: path.Join(dir, name)})
+		release.Layers = append(release.Layers, v.layer(path.Join(dir, name)))
 	}
 	return release, local
+}
+
+// layer returns the values in a file, which may have been fetched.
+func (v *volume) layer(file string) Layer {
+	if fetched := v.virtual[file]; fetched != nil {
+		return Layer{Text: string(fetched)}
+	}
+	return Layer{File: file}
 }
 
 // asResources writes a chart's objects with the mark that keeps Kustomize from changing their namespace.

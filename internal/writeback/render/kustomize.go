@@ -123,7 +123,8 @@ func (r *Renderer) kustomize(ctx context.Context, files *reader, s *Source) ([]O
 		s.overrides.apply(&k, files.Tree, s.Dir)
 	}
 	fs := &sandbox{files: files, virtual: map[string][]byte{}, shared: s.shared, focus: s.focus}
-	fs.inflate = (&inflater{Renderer: r, source: s, fs: fs, namespaces: map[string]string{}}).with(ctx)
+	fs.inflate = (&inflater{Renderer: r, source: s, namespaces: map[string]string{}}).with(ctx)
+	fs.fetch = fetcher{r, fs}.with(ctx)
 	return build(fs, name, k)
 }
 
@@ -155,7 +156,7 @@ func build(fs *sandbox, name string, k types.Kustomization) ([]Object, error) {
 		return nil, fs.refused
 	}
 	if err != nil {
-		return nil, fmt.Errorf("kustomize cannot build %s: %s", path.Dir(name), strings.ReplaceAll(err.Error(), mount+"/", ""))
+		return nil, fmt.Errorf("kustomize cannot build %s: %s", path.Dir(name), fs.explain(err))
 	}
 	objects := make([]Object, resources.Size())
 	for i, resource := range resources.Resources() {

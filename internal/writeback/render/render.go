@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/countersign/countersign/internal/writeback/bases"
 	"github.com/countersign/countersign/internal/writeback/charts"
 	"github.com/countersign/countersign/internal/writeback/checkout"
 )
@@ -31,6 +32,7 @@ type Renderer struct {
 	Branch, DefaultBranch string
 	Catalog               Catalog
 	Charts                *charts.Client
+	Bases                 *bases.Client
 	// ChartTrees are checkouts of other repositories that hold charts, by URL.
 	ChartTrees map[string]*checkout.Tree
 	// KubeVersion is told to charts unless the owner names one.
