@@ -1,78 +1,17 @@
 package writeback
 
 import (
-	"maps"
-	"regexp"
+	"path"
 	"slices"
 	"strings"
 
-	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"helm.sh/helm/v4/pkg/chart/common"
+
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
 
-// A chart of Applications, or of services, ranges over entries of its values and makes one object of each.
-// Its template reads their members without .Values, so those keys are guessed apart from the others.
-
-// memberReference matches .a.b and $entry.a.b.
-var memberReference = regexp.MustCompile(`[\s({](?:\$\w+)?((?:\.[a-z]\w*)+)`)
-
-// byEntry guesses that the target's own entry holds the field, or one of its parents, under a member that the template reads.
-func (s *guesser) byEntry(release *render.Release, target v1.ObjectRef, template string, current any, c yamledit.Change) {
-	members := map[string]bool{"": true}
-	for _, file := range release.Chart.Templates {
-		if release.Chart.ChartFullPath()+"/"+file.Name == template {
-			for _, match := range memberReference.FindAllSubmatch(file.Data, -1) {
-				members[string(match[1])] = true
-			}
-		}
-	}
-	for _, entry := range entriesNaming(target.Name, nil, s.values) {
-		for _, member := range slices.Sorted(maps.Keys(members)) {
-			key := slices.Concat(entry, strings.Split(member, ".")[1:])
-			for i, segment := range c.Path {
-				score := kinship(key[len(key)-1], segment)
-				if score == 0 && target.Kind != "Application" { // Only there are members commonly copied under any name.
-					continue
-				}
-				at := s.follow(key, c.Path[i+1:])
-				if _, begun := yamledit.Get(s.values, at[:min(len(key)+1, len(at))]...); begun { // The member holds such fields already.
-					score += 2
-				}
-				s.add(entry, score, yamledit.Change{Path: at, Value: c.Value, Remove: c.Remove})
-				if inner := embeddedChanges(c, current); inner != nil && i == len(c.Path)-1 {
-					s.add(entry, score+1, below(key, inner...)...)
-				}
-			}
-		}
-	}
-}
-
-// entriesNaming returns the paths of the maps whose key, or whose name in a list, is part of a name.
-func entriesNaming(name string, at []string, value any) (entries [][]string) {
-	for i, item := range render.List(value) {
-		if own := render.Text(item, "name"); own != "" && strings.Contains(name, own) {
-			entries = append(entries, append(slices.Clip(at), index(i)))
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(render.Map(value))) {
-		path, member := append(slices.Clip(at), key), render.Map(value)[key]
-		if render.Map(member) != nil && strings.Contains(squash(name), squash(key)) {
-			entries = append(entries, path)
-		}
-		entries = append(entries, entriesNaming(name, path, member)...)
-	}
-	slices.SortStableFunc(entries, func(a, b []string) int { return len(a) - len(b) })
-	return entries
-}
-
-func below(key []string, changes ...yamledit.Change) []yamledit.Change {
-	moved := slices.Clone(changes)
-	for i := range moved {
-		moved[i].Path = slices.Concat(key, moved[i].Path)
-	}
-	return moved
-}
+// A chart of Applications writes each one's values, often as a string, from an entry of its own values or from its files.
 
 // holdsValues reports whether a path leads to an Application's values as a string.
 func holdsValues(path []string) bool {
@@ -86,15 +25,66 @@ func sameValues(a, b any) bool {
 	return errA == nil && errB == nil && render.Map(x, "0") != nil && yamledit.Equal(x, y)
 }
 
-// embeddedChanges returns what a change of a string of values does inside it, or nil for any other change.
-func embeddedChanges(c yamledit.Change, current any) []yamledit.Change {
-	if !holdsValues(c.Path) {
-		return nil
+// opened restates changes of a string of values as changes inside it, and returns the object with that string parsed.
+func opened(object any, changes []yamledit.Change) (any, []yamledit.Change) {
+	parsed := func(text any) map[string]any {
+		values, _ := yamledit.Documents([]byte(render.Text(text)))
+		return render.Map(values, "0")
 	}
-	from, _ := yamledit.Documents([]byte(render.Text(current)))
-	to, _ := yamledit.Documents([]byte(render.Text(c.Value)))
-	if len(render.Map(from, "0")) == 0 || len(render.Map(to, "0")) == 0 {
-		return nil
+	var restated []yamledit.Change
+	for _, c := range changes {
+		for len(render.Map(c.Value)) == 1 && (goal{path: c.Path}).in(object) == nil { // A key may stand for any of the new parents.
+			for name, member := range render.Map(c.Value) {
+				c.Path, c.Value = append(slices.Clip(c.Path), name), member
+			}
+		}
+		from, to := parsed(goal{path: c.Path}.in(object)), parsed(c.Value)
+		if !holdsValues(c.Path) || len(to) == 0 {
+			restated = append(restated, c)
+			continue
+		}
+		inner := refine(c.Path, from, to)
+		for i := range inner {
+			inner[i].Comment = c.Comment
+		}
+		if from != nil {
+			object, _ = yamledit.Change{Path: c.Path, Value: from}.On(object)
+		}
+		object, inner = opened(object, inner)
+		restated = append(restated, inner...)
 	}
-	return refine(nil, from[0], to[0])
+	return object, restated
+}
+
+// fileCandidates edits the files that the target's template reads keys from.
+func (p *planner) fileCandidates(s *search) (candidates []candidate) {
+	chart, _ := s.release.Template(s.template)
+	for _, guess := range s.fileGuesses[:min(len(s.fileGuesses), maxInexact)] {
+		i := slices.IndexFunc(chart.Files, func(file *common.File) bool { return file.Name == guess[0].Path[1] })
+		if i < 0 {
+			continue
+		}
+		changes := slices.Clone(guess)
+		for n := range changes {
+			changes[n].Path, changes[n].Shared = changes[n].Path[2:], yamledit.Apart
+		}
+		for _, document := range firstDocument(documents(p.tree, p.chartFile(chart, chart.Files[i]))) {
+			candidates = append(candidates, document.edit(changes...))
+		}
+	}
+	return candidates
+}
+
+// hasVariants reports whether a chart's file is for all stages, as web.yaml is beside web-prod.yaml.
+func (s *search) hasVariants(name string) bool {
+	chart, _ := s.release.Template(s.template)
+	stem := strings.TrimSuffix(name, path.Ext(name))
+	return stem != name && slices.ContainsFunc(chart.Files, func(other *common.File) bool {
+		rest, found := strings.CutPrefix(other.Name, stem)
+		return found && other.Name != name && (s.trace.Files[other.Name] == nil || s.readsFile(other.Name)) && rest != ""
+	})
+}
+
+func (s *search) readsFile(name string) bool {
+	return slices.ContainsFunc(s.keys, func(k key) bool { return k.inFile() && k.path[1] == name })
 }

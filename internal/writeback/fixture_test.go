@@ -150,6 +150,17 @@ func (s scenario) request(t testing.TB) writeback.Request {
 	return request
 }
 
+// remote moves a scenario's chart to another repository, where its templates cannot be edited. The values stay in chart/prod.yaml.
+func remote(t *testing.T, s scenario) scenario {
+	const url = "https://git.example/org/charts"
+	dir := checkout(t, s.files)
+	_, status, _ := strings.Cut(s.owner, "status:")
+	s.files = files{"chart/prod.yaml": s.files["chart/prod.yaml"]}
+	s.owner = shop + "  sources:\n    - {repoURL: '" + url + "', path: chart, helm: {valueFiles: [$values/chart/prod.yaml]}}\n    - {repoURL: '" + repoURL + "', ref: values}\nstatus:" + status
+	s.adjust = func(r *writeback.Request) { r.ChartDirs = map[string]string{url: dir} }
+	return s
+}
+
 // changedLines reduces a diff to its files' names and its removed and added lines.
 func changedLines(diff string) string {
 	var kept []string

@@ -61,23 +61,23 @@ spec:
 			edit: strings.TrimSpace(added("app/prod.yaml", values)) + "\n" + strings.TrimSpace(added(name, lines)),
 		}
 	}
-	const counted = name + "\n-  replicas: 2 # enough\n+  replicas: {{ $.Values.replicas | default 2 | toJson }} # enough"
+	const counted = name + "\n-  replicas: 2 # enough\n+  replicas: {{ hasKey .Values \"replicaCount\" | ternary .Values.replicaCount 2 }} # enough"
 	run(t, map[string]scenario{
-		"for a literal": {files: shared, owner: prod, edit: "app/prod.yaml\n+replicas: 3\n" + counted},
+		"for a literal": {files: shared, owner: prod, edit: "app/prod.yaml\n+replicaCount: 3\n" + counted},
 		"for a new map": with("/spec/template/metadata/annotations/a", "", `"b"`, "podAnnotations:\n  a: b",
-			"      {{- with $.Values.podAnnotations }}\n      annotations:\n        {{- toYaml . | nindent 8 }}\n      {{- end }}"),
+			"      {{- with .Values.podAnnotations }}\n      annotations:\n        {{- toYaml . | nindent 8 }}\n      {{- end }}"),
 		"for a member of a map": with("/spec/template/metadata/labels/a", "", `"b"`, "podLabels:\n  a: b",
-			"        {{- with $.Values.podLabels }}\n        {{- toYaml . | nindent 8 }}\n        {{- end }}"),
+			"        {{- with .Values.podLabels }}\n        {{- toYaml . | nindent 8 }}\n        {{- end }}"),
 		"for an item of a list": with(container+"/env", `[{"name":"A","value":"a"}]`, `[{"name":"A","value":"a"},{"name":"B","value":"b"}]`, "extraEnv:\n  - name: B\n    value: b",
-			"            {{- with $.Values.extraEnv }}\n            {{- toYaml . | nindent 12 }}\n            {{- end }}"),
+			"            {{- with .Values.extraEnv }}\n            {{- toYaml . | nindent 12 }}\n            {{- end }}"),
 		"for a new scalar": with(container+"/workingDir", "", `"/srv"`, "workingDir: /srv",
-			"          {{- with $.Values.workingDir }}\n          workingDir: {{ toJson . }}\n          {{- end }}"),
+			"          {{- if .Values.workingDir }}\n          workingDir: {{ .Values.workingDir | quote }}\n          {{- end }}"),
 		"with inline values": {
 			files: shared.with(files{"shop.yaml": shop}), owner: shop, checked: []string{"Application argocd/eu in eu.yaml"},
-			edit: counted + "\n" + added("shop.yaml", "    helm:\n      valuesObject:\n        replicas: 3"),
+			edit: counted + "\n" + added("shop.yaml", "    helm:\n      valuesObject:\n        replicaCount: 3"),
 		},
 		"not one that another user sets already": {
-			files: shared.with(files{"shop.yaml": shop, "eu.yaml": application("eu", "app", "helm: {valuesObject: {replicas: 9}}")}), owner: shop, refusal: "also used by Application argocd/eu",
+			files: shared.with(files{"shop.yaml": shop, "eu.yaml": application("eu", "app", "helm: {valuesObject: {replicaCount: 9}}")}), owner: shop, refusal: "also used by Application argocd/eu",
 		},
 		"none where the chart is the owner's alone": {files: own, owner: shop, fields: field(container+"/tty", "", "true"), edit: name + "\n+          tty: true"},
 	})

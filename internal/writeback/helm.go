@@ -22,9 +22,10 @@ func (p *planner) helmCandidates(g goal, changes []yamledit.Change) (candidates 
 	}
 	setting, adding := p.patchCandidates(patches, g, changes)
 	candidates = append(candidates, setting...)
-	candidates = append(candidates, p.valueCandidates(release, p.options(), g, changes)...)
+	search := p.search(release, g, changes)
+	candidates = append(candidates, p.valueCandidates(search, p.options())...)
 	if !release.PostRendered {
-		return slices.Concat(candidates, p.fileCandidates(changes), p.templateCandidates(changes), p.newKeyCandidates(changes))
+		return slices.Concat(candidates, p.fileCandidates(search), p.templateCandidates(search), p.newKeyCandidates(search))
 	}
 	last := p.ownerPlace().in("spec", "postRenderers", yamledit.End)
 	if len(renderers) > 0 {
@@ -37,7 +38,7 @@ func (p *planner) helmCandidates(g goal, changes []yamledit.Change) (candidates 
 func (p *planner) inflatedCandidates(g goal, changes []yamledit.Change) []candidate {
 	for _, chart := range p.object.Source.Inflated {
 		if kustomization := documents(p.tree, chart.File); kustomization != nil && chart.Release.TemplateOf(p.target.Kind, p.mayName) != "" {
-			return p.valueCandidates(chart.Release, []place{kustomization[0].in("helmCharts", index(chart.Index))}, g, changes)
+			return p.valueCandidates(p.search(chart.Release, g, changes), []place{kustomization[0].in("helmCharts", index(chart.Index))})
 		}
 	}
 	return nil
@@ -45,28 +46,33 @@ func (p *planner) inflatedCandidates(g goal, changes []yamledit.Change) []candid
 
 // valueCandidates writes each of the likeliest keys into each place that keeps a release's values.
 // The options are its settings, strongest first.
-func (p *planner) valueCandidates(release *render.Release, options []place, g goal, changes []yamledit.Change) (candidates []candidate) {
-	if release.Unread != "" { // A key may feed templates that a render without those values leaves out.
-		return nil
+func (p *planner) valueCandidates(s *search, options []place) (candidates []candidate) {
+	assigning := p.assigner(s, options)
+	for i, assignment := range s.assignments {
+		candidates = append(candidates, assigning(assignment, i+1, func(ctx context.Context) bool { return s.moves(ctx, i) })...)
 	}
-	layers, foreign := p.valueLayers(release, options)
+	return candidates
+}
+
+// assigner returns a function that lists the ways to write one assignment, as a group.
+func (p *planner) assigner(s *search, options []place) func([]yamledit.Change, int, func(context.Context) bool) []candidate {
+	layers, foreign := p.valueLayers(s.release, options)
 	var defaults []place
-	if release.Defaults != "" {
-		defaults = firstDocument(documents(p.tree, release.Defaults))
+	if s.release.Defaults != "" {
+		defaults = firstDocument(documents(p.tree, s.release.Defaults))
 	}
-	probe := &prober{release: release, template: release.TemplateOf(p.target.Kind, p.mayName), goal: g, current: g.in(p.object.Value), verdicts: map[int]bool{}}
-	for i, assignment := range guessValues(release, p.target, probe.template, g, probe.current, changes) {
+	return func(assignment []yamledit.Change, group int, promising func(context.Context) bool) (candidates []candidate) {
 		// A list is assigned whole, and what Git does not hold may have come from a Secret.
 		if c := assignment[0]; render.List(c.Value) != nil && slices.ContainsFunc(foreign, func(layer place) bool { return layer.has(c.Path) }) {
-			continue
+			return nil
 		}
 		assignment[0].Comment = p.request.Comment
 		for _, c := range placeValues(options, layers, defaults, assignment) {
-			c.group, c.promising = i+1, func(ctx context.Context) bool { return probe.moves(ctx, i, assignment) }
-			candidates = append(candidates, c)
+			c.group, c.promising = group, promising
+			candidates = append(candidates, p.aroundAnchors(s, c)...)
 		}
+		return candidates
 	}
-	return candidates
 }
 
 // valueLayers returns the editable places of a release's values, strongest first, and the values that are not in Git.

@@ -88,20 +88,20 @@ func TestHelmFindsTheKey(t *testing.T) {
 			files: repository.with(files{"chart/templates/web.yaml": strings.Replace(chartTemplate, "{{ toJson .Values.env }}", "[{name: A}, {{ range $k, $v := .Values.extraEnv }}{name: {{ $k }}, value: {{ $v }}}{{ end }}]", 1)}),
 			owner: prod, fields: field(container+"/env", `[{"name":"A"}]`, `[{"name":"A"},{"name":"B","value":"b"}]`), edit: added("chart/prod.yaml", "extraEnv:\n  B: b"),
 		},
-		"no key": {
+		"no key": remote(t, scenario{
 			files: repository.with(chartIn("chart", "", "  paused: {{ false }}\n")), owner: prod, fields: field("/spec/paused", "false", "true"),
 			refusal: "No value of chart web", byHand: "+  paused: true",
-		},
+		}),
 		"a value that the chart forbids": {
 			files: repository.with(chartIn("chart", "", "  {{ if gt (int .Values.count) 2 }}{{ fail \"Two at most.\" }}{{ end }}\n")), owner: prod, refusal: "Two at most.",
 		},
-		"a key that sets more": {
+		"a key that sets more": remote(t, scenario{
 			files: repository.with(chartIn("chart", "", "  minReadySeconds: {{ .Values.count }}\n")), owner: prod, refusal: "would also change /spec/minReadySeconds",
-		},
-		"a key that sets more where the cluster has an API": {
+		}),
+		"a key that sets more where the cluster has an API": remote(t, scenario{
 			files: repository.with(chartIn("chart", "", "  {{ if .Capabilities.APIVersions.Has \"example.com/v1\" }}minReadySeconds: {{ .Values.count }}{{ end }}\n")),
 			owner: prod + "status: {resources: [{group: example.com, version: v1, kind: Monitor}]}\n", refusal: "would also change /spec/minReadySeconds",
-		},
+		}),
 		"a chart that fails": {files: repository.with(chartIn("chart", "", `{{ fail "no" }}`)), owner: prod, refusal: "helm cannot render chart web"},
 	})
 }

@@ -1,7 +1,6 @@
 package writeback
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,38 +11,48 @@ import (
 )
 
 // byImage guesses that a key is an image's tag, with its repository, registry, digest and variant beside it.
-func (s *guesser) byImage(key []string, current, wanted string) {
-	last, parent := squash(key[len(key)-1]), slices.Clip(key[:len(key)-1])
-	isVersion := strings.HasSuffix(last, "version") && strings.Contains(squash(strings.Join(key, "")), "image")
-	if !strings.HasSuffix(last, "tag") && !isVersion || wanted == "" {
+func (s *search) byImage(k key, current, wanted string) {
+	last := squash(k.name())
+	if !strings.HasSuffix(last, "tag") && !strings.HasSuffix(last, "version") || wanted == "" {
 		return
 	}
 	from, to := render.SplitImage(current), render.SplitImage(wanted)
-	renaming, ours := s.renaming(parent, from, to)
-	score := 3
+	renaming, ours := s.renaming(slices.Clip(k.path[:len(k.path)-1]), from, to)
+	score := 6
 	if ours {
-		score += 8
+		score += 6
 	}
-	var whole []yamledit.Change
-	if version := strings.TrimPrefix(wanted, to.Name+":"); version != strings.TrimPrefix(current, from.Name+":") {
-		whole = []yamledit.Change{{Path: key, Value: version}}
+	was, version := strings.TrimPrefix(current, from.Name+":"), strings.TrimPrefix(wanted, to.Name+":")
+	if version == was {
+		s.add(k, score, renaming...)
+		return
 	}
-	if changes := slices.Concat(whole, renaming); changes != nil {
-		s.add(key, score, changes...)
+	digest, suffix := s.trimmings(k.path, from, to)
+	if digest == nil {
+		s.add(k, score, append([]yamledit.Change{{Path: k.path, Value: version}}, renaming...)...)
 	}
-	if whole == nil || render.Text(s.values, key...) == strings.TrimPrefix(current, from.Name+":") {
+	if k.value == was && digest == nil {
 		return
 	}
 	// The chart makes more of the tag than the key holds.
 	for _, tag := range bareTags(from.NewTag, to.NewTag) {
-		for _, others := range s.trimmings(key, from, to) {
-			s.add(key, score-1, slices.Concat([]yamledit.Change{{Path: key, Value: tag}}, others, renaming)...)
+		changes := []yamledit.Change{{Path: k.path, Value: tag}}
+		if tag == from.NewTag {
+			changes = nil
+		}
+		s.add(k, score, slices.Concat(changes, digest, renaming)...)
+		s.add(k, score, slices.Concat(changes, digest, suffix, renaming)...)
+	}
+	s.add(k, score-1, append([]yamledit.Change{{Path: k.path, Value: version}}, renaming...)...)
+	for _, c := range digest { // Some charts spell out the algorithm.
+		if _, bare, found := strings.Cut(render.Text(c.Value), ":"); found {
+			s.add(k, score, append([]yamledit.Change{{Path: k.path, Value: to.NewTag}, {Path: c.Path, Value: bare}}, renaming...)...)
 		}
 	}
 }
 
 // renaming returns the changes of the repository and registry in a map, and whether that map names the image at all.
-func (s *guesser) renaming(parent []string, from, to types.Image) (changes []yamledit.Change, ours bool) {
+func (s *search) renaming(parent []string, from, to types.Image) (changes []yamledit.Change, ours bool) {
 	for _, name := range []string{"repository", "repo", "name", "image"} {
 		repository := render.Text(s.values, append(parent, name)...)
 		registry, ours := strings.CutSuffix(from.Name, repository)
@@ -76,25 +85,26 @@ func bareTags(current, wanted string) (tags []string) {
 	return tags
 }
 
-// trimmings returns the ways to set the keys beside a tag: the digest alone, and then with a suffix that the image loses turned off.
-func (s *guesser) trimmings(key []string, from, to types.Image) [][]yamledit.Change {
-	var digest, suffix []yamledit.Change
-	parent := key[:len(key)-1]
+// trimmings returns the changes of the keys beside a tag: those of the digest, and those that turn off a suffix that the image loses.
+func (s *search) trimmings(tag []string, from, to types.Image) (digest, suffix []yamledit.Change) {
 	loses := func(word string) bool {
 		return strings.Contains(from.NewTag, "-"+word) && !strings.Contains(to.NewTag, "-"+word)
 	}
-	members := render.Map(s.values, parent...)
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		at, text := slices.Concat(parent, []string{name}), render.Text(members[name])
+	for _, k := range s.keys {
+		if len(k.path) != len(tag) || !slices.Equal(k.path[:len(tag)-1], tag[:len(tag)-1]) || slices.Equal(k.path, tag) {
+			continue
+		}
+		text, name := render.Text(k.value), squash(k.name())
 		switch algorithm, holds := strings.CutSuffix(from.Digest, text); {
-		case name == key[len(key)-1]:
 		case text != "" && holds:
-			digest = append(digest, yamledit.Change{Path: at, Value: strings.TrimPrefix(to.Digest, algorithm)})
+			digest = append(digest, yamledit.Change{Path: k.path, Value: strings.TrimPrefix(to.Digest, algorithm)})
+		case text == "" && from.Digest == "" && to.Digest != "" && (strings.HasSuffix(name, "digest") || strings.Contains(name, "sha")):
+			digest = append(digest, yamledit.Change{Path: k.path, Value: to.Digest})
 		case text != "" && loses(strings.TrimPrefix(text, "-")):
-			suffix = append(suffix, yamledit.Change{Path: at, Value: ""})
-		case members[name] == true && loses(squash(name)):
-			suffix = append(suffix, yamledit.Change{Path: at, Value: false})
+			suffix = append(suffix, yamledit.Change{Path: k.path, Value: ""})
+		case k.value == true && loses(name):
+			suffix = append(suffix, yamledit.Change{Path: k.path, Value: false})
 		}
 	}
-	return [][]yamledit.Change{digest, slices.Concat(digest, suffix)}
+	return digest, suffix
 }

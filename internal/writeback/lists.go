@@ -51,12 +51,12 @@ func (p *planner) refuseOrder(g goal, rendered any, after *render.Output, c cand
 }
 
 // byItems guesses that a key holds some of the items of a list, as a list or as a map by name.
-func (s *guesser) byItems(key []string, g goal, current any) {
-	score := s.affinity(key, g.path[len(g.path)-1])
-	if score == 0 || namesOf(g.value) == nil {
+func (s *search) byItems(k key, score int) {
+	g := goal{s.path, goal{path: s.path}.in(s.want)}
+	if namesOf(g.value) == nil {
 		return
 	}
-	own, _ := yamledit.Get(s.values, key...)
+	own, current := k.value, g.in(s.now)
 	var items []any
 	var members []yamledit.Change
 	for _, name := range namesOf(g.value) {
@@ -76,10 +76,10 @@ func (s *guesser) byItems(key []string, g goal, current any) {
 	// An item that is not rendered under its own name is not ours to drop.
 	rendered := !slices.ContainsFunc(render.List(own), func(item any) bool { return itemNamed(current, render.Text(item, "name")) == nil })
 	if render.Map(own) == nil && items != nil && rendered {
-		s.add(key, score, yamledit.Change{Path: key, Value: items})
+		s.add(k, score, yamledit.Change{Path: k.path, Value: items})
 	}
 	if render.List(own) == nil && members != nil {
-		s.add(key, score, below(key, members...)...)
+		s.add(k, score, below(k.path, members...)...)
 	}
 }
 

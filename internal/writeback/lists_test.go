@@ -20,7 +20,7 @@ func TestHelmKeepsTheApprovedOrder(t *testing.T) {
 	ownFirst := withEnv(`[{{ range .Values.extraEnv }}{{ toJson . }}, {{ end }}`+c+`]`, "extraEnv:\n  - name: A\n    value: a\n")
 	to := func(repository files, s scenario, items ...string) scenario {
 		s.files, s.owner, s.fields = repository, prod, field(container+"/env", "["+a+","+c+"]", "["+strings.Join(items, ",")+"]")
-		return s
+		return remote(t, s)
 	}
 	run(t, map[string]scenario{
 		"a new variable that the chart sorts elsewhere": to(sorted, scenario{refusal: "in this order: A, B, C. "}, a, c, b),

@@ -3,6 +3,7 @@ package writeback
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
@@ -10,61 +11,116 @@ import (
 
 const (
 	// maxProbes bounds the assignments of values that are tried on the target's template.
-	maxProbes = 80
-	// maxHits bounds those that go on to a whole render, which leaves attempts for a post-renderer.
-	maxHits     = 8
-	maxReorders = 2
+	maxProbes = 24
+	// maxExact and maxInexact bound those that go on to a whole render: the ones that change nothing else in that template, and the rest.
+	maxExact   = 4
+	maxInexact = 3
 )
 
-// prober tries assignments on the target's template alone.
+// outcome is what an edit does to the target's template.
+type outcome int
+
+const (
+	missed    outcome = iota
+	reordered         // It goes on to a render, so that the refusal can name the order.
+	reached
+	exact
+)
+
+// prober remembers what assignments did.
 type prober struct {
-	release  *render.Release
-	template string
-	goal     goal
-	current  any
-	before   []any
 	verdicts map[int]bool
-	hits     int
-	reorders int
+	passed   [exact + 1]int
 }
 
-// moves reports whether an assignment, known by its number, may change the field.
-func (p *prober) moves(ctx context.Context, number int, assignment []yamledit.Change) bool {
-	if verdict, known := p.verdicts[number]; known || p.hits == maxHits {
+// moves reports whether an assignment, known by its number, is worth a whole render.
+func (s *search) moves(ctx context.Context, number int) bool {
+	if s.verdicts == nil {
+		s.verdicts = map[int]bool{}
+	}
+	if verdict, known := s.verdicts[number]; known {
 		return verdict
 	}
-	// The likeliest is usually right. Defaults and globals are settled before a template runs, so a probe misses them.
-	verdict := number == 0 || assignment[0].Remove || assignment[0].Path[0] == "global"
-	if !verdict && p.before == nil {
-		p.before = p.fields(ctx, nil)
+	// The likeliest is usually right. Defaults are settled before a template runs, so a probe misses what a removal does.
+	verdict := number == 0 || s.assignments[number][0].Remove && number < 2*maxInexact
+	if !verdict && s.passed[exact] < maxExact {
+		result := s.probe(ctx, s.assignments[number], nil)
+		s.passed[result]++
+		verdict = result == exact || result != missed && s.passed[result] <= maxInexact
 	}
-	if !verdict {
-		after := p.fields(ctx, assignment)
-		verdict = p.before == nil || after != nil && !yamledit.Equal(p.before, after)
-		if among(p.before, goal{p.goal.path, p.current}) { // Nothing after the template changes the field.
-			verdict = among(after, p.goal)
-			// One or two that get only the order wrong go on too, so that the refusal can say so.
-			if !verdict && p.reorders < maxReorders && slices.ContainsFunc(after, p.goal.reordered) {
-				verdict, p.reorders = true, p.reorders+1
-			}
-		}
-	}
-	if p.verdicts[number] = verdict; verdict {
-		p.hits++
-	}
+	s.verdicts[number] = verdict
 	return verdict
 }
 
-func among(fields []any, g goal) bool {
-	return slices.ContainsFunc(fields, func(value any) bool { return alike(g.path, value, g.value, false) })
+// supply is what the keys that a chart has can do for the field.
+type supply int
+
+const (
+	noKey     supply = iota
+	sharedKey        // It changes more than the field.
+	ownKey
+	forbidden // The chart refuses the value with fail or required, and a new key must not get around that.
+)
+
+func (s *search) supply(ctx context.Context) (best supply) {
+	if s.fileGuesses != nil {
+		best = sharedKey
+	}
+	for number, assignment := range s.assignments {
+		if !s.moves(ctx, number) {
+			continue
+		}
+		result := s.probe(ctx, assignment, nil)
+		if result < reached && number > 0 {
+			continue
+		}
+		values, _ := applyAll(s.release.Values, assignment)
+		switch more, err := s.release.ChangesBeside(ctx, s.template, render.Map(values)); {
+		case err != nil && strings.Contains(err.Error(), "execution error at"):
+			return forbidden
+		case result == exact && !more:
+			return ownKey
+		case result >= reached:
+			best = sharedKey
+		}
+	}
+	return best
 }
 
-// fields returns the field of each object that the template renders, or nil if it does not render.
-func (p *prober) fields(ctx context.Context, assignment []yamledit.Change) (fields []any) {
-	values, _ := applyAll(p.release.Values, assignment)
-	objects, _ := p.release.Probe(ctx, p.template, render.Map(values))
-	for _, object := range objects {
-		fields = append(fields, p.goal.in(object))
+// probe renders the target's template alone, after an assignment and with other text for some templates.
+func (s *search) probe(ctx context.Context, assignment []yamledit.Change, edited map[string]string) outcome {
+	values, _ := applyAll(s.release.Values, assignment)
+	text, err := s.release.Probe(ctx, s.template, render.Map(values), edited)
+	documents := splitDocuments(text)
+	changed := slices.DeleteFunc(slices.Clone(documents), func(document string) bool { return slices.Contains(s.documents, document) })
+	_, object := s.find(changed)
+	switch {
+	case err != nil, object == nil:
+		return missed
+	case !(goal{s.goal.path, s.current}).holds(s.object): // Something after the template changes the field.
+		if yamledit.Equal(s.goal.in(object), s.goal.in(s.object)) {
+			return missed
+		}
+		return reached
+	case s.goal.reordered(s.goal.in(object)):
+		return reordered
+	case !s.goal.holds(object):
+		return missed
 	}
-	return fields
+	want, _ := yamledit.Change{Path: s.goal.path, Value: s.goal.value, Remove: s.goal.value == nil}.On(s.object)
+	if len(changed) == 1 && len(documents) == len(s.documents) && alike(nil, want, object, false) {
+		return exact
+	}
+	return reached
+}
+
+// once returns a question that is answered when it is first asked.
+func once[T any](answer func(context.Context) T) func(context.Context) T {
+	var known *T
+	return func(ctx context.Context) T {
+		if known == nil {
+			known = new(answer(ctx))
+		}
+		return *known
+	}
 }

@@ -1,210 +1,184 @@
 package writeback
 
 import (
-	"bytes"
-	"fmt"
-	"math"
-	"path"
-	"regexp"
+	"context"
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v4/pkg/chart/common"
-
-	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
 
-// A chart that lives beside its owner often spells a field out in a template. With its actions masked,
-// a template is YAML, and the editor can change what is spelled out.
+// A chart that lives beside its owner often spells a field out. The change is made in what the template
+// renders, and then carried back to the lines that spell it out.
 
-const (
-	maskPrefix = "countersign-action-"
-	anAction   = `\{\{(?:[^}]|\}[^}])*\}\}`
-)
-
-var (
-	// actions matches lines of nothing but actions, which are masked as comments, and any other action.
-	actions = regexp.MustCompile(`(?m)^([ \t]*)((?:` + anAction + `[ \t]*)+)(\r?)$|` + anAction)
-	masks   = regexp.MustCompile(`#` + maskPrefix + `\d+-line|` + maskPrefix + `\d+-word`)
-	opening = regexp.MustCompile(`\{\{-?\s*(if|with|range|define|block)\b`)
-	closing = regexp.MustCompile(`\{\{-?\s*end\b`)
-)
-
-// maskedTemplate is a template as YAML.
-type maskedTemplate struct {
-	text    string
-	actions map[string]string
-}
-
-func maskTemplate(content []byte) maskedTemplate {
-	t, done := maskedTemplate{actions: map[string]string{}}, 0
-	var text strings.Builder
-	for i, at := range actions.FindAllSubmatchIndex(content, -1) {
-		from, to, mask := at[0], at[1], fmt.Sprintf("%s%d-word", maskPrefix, i)
-		if at[4] >= 0 {
-			from, to, mask = at[4], at[5], fmt.Sprintf("#%s%d-line", maskPrefix, i)
-		}
-		text.WriteString(string(content[done:from]) + mask)
-		t.actions[mask], done = string(content[from:to]), to
-	}
-	t.text = text.String() + string(content[done:])
-	return t
-}
-
-func (t maskedTemplate) unmask(text string) string {
-	return masks.ReplaceAllStringFunc(text, func(mask string) string { return t.actions[mask] })
+// rewording is an edit of one template.
+type rewording struct {
+	source
+	splices []splice
 }
 
 // templateCandidates edits the templates of a chart in the checkout, where no action has a say in the field.
-func (p *planner) templateCandidates(changes []yamledit.Change) (candidates []candidate) {
-	byPosition := slices.Clone(changes)
-	for i, c := range changes { // An item's name is often an action.
-		byPosition[i].Path = p.positions(c.Path)
-	}
-	name, content := p.templateFile()
-	if name == "" {
-		return nil
-	}
-	t := maskTemplate(content)
-	values, _ := yamledit.Documents([]byte(t.text))
-	for i, document := range values {
-		for _, form := range [][]yamledit.Change{p.aroundActions(document, changes), byPosition} {
-			if render.Text(document, "kind") != p.target.Kind || !spelledOut(document, form) {
-				continue
-			}
-			if edited, ok := t.apply(i, form); ok {
-				candidates = append(candidates, wholeFile(name, content, edited))
-				break
-			}
-		}
-	}
-	return candidates
-}
-
-// templateFile returns the target's template, or "" unless it is one of the chart's own in the checkout.
-func (p *planner) templateFile() (name string, content []byte) {
-	source := p.object.Source
-	_, below, _ := strings.Cut(source.Release.TemplateOf(p.target.Kind, p.mayName), "/")
-	name, err := p.tree.Resolve(path.Join(source.Dir, below))
-	if source.Dir == "" || !strings.HasPrefix(below, "templates/") || err != nil {
-		return "", nil
-	}
-	content, _ = p.tree.Read(name)
-	return name, content
-}
-
-// fileCandidates edits the files from which a chart's template may read an Application's values. It leaves out a file
-// that has variants, as web.yaml has web-prod.yaml: that is for all stages, and their installers are often not in Git.
-func (p *planner) fileCandidates(changes []yamledit.Change) (candidates []candidate) {
-	name, content := p.templateFile()
-	if name == "" || len(changes) != 1 || !bytes.Contains(content, []byte(".Files.")) {
-		return nil
-	}
-	c := changes[0]
-	inner := embeddedChanges(c, goal{path: c.Path}.in(p.object.Value))
-	if i := slices.Index(c.Path, "valuesObject"); i >= 0 && i < len(c.Path)-1 {
-		c.Path = c.Path[i+1:]
-		inner = []yamledit.Change{c}
-	}
-	files := p.object.Source.Release.Chart.Files
-	for _, file := range files {
-		stem := strings.TrimSuffix(file.Name, path.Ext(file.Name))
-		hasVariants := slices.ContainsFunc(files, func(other *common.File) bool { return other != file && strings.HasPrefix(other.Name, stem) })
-		if inner == nil || hasVariants || path.Ext(file.Name) != ".yaml" && path.Ext(file.Name) != ".yml" {
+func (p *planner) templateCandidates(s *search) (candidates []candidate) {
+	var ways []rewording
+	for i, c := range s.changes {
+		next := p.rewordings(s, c)
+		if i == 0 {
+			ways = next
 			continue
 		}
-		for _, document := range firstDocument(documents(p.tree, path.Join(p.object.Source.Dir, file.Name))) {
-			if _, err := applyAll(document.value, inner); err == nil {
-				candidates = append(candidates, document.edit(inner...))
-			}
+		if len(ways) == 0 || len(next) == 0 || next[0].name != ways[0].name {
+			return nil
 		}
+		ways = []rewording{{ways[0].source, slices.Concat(ways[0].splices, next[0].splices)}}
+	}
+	for _, way := range ways {
+		text := way.edited(way.splices...)
+		file := p.fileOf(way.source, text)
+		c := wholeFile(file.Path, file.Before, string(file.After))
+		c.promising = func(ctx context.Context) bool { return s.probe(ctx, nil, map[string]string{way.name: text}) >= reached }
+		candidates = append(candidates, c)
 	}
 	return candidates
 }
 
-// aroundActions restates a change of a string of values as a change of the template's own text for it, which may hold actions.
-func (p *planner) aroundActions(document any, changes []yamledit.Change) []yamledit.Change {
-	restated := slices.Clone(changes)
-	for i, c := range changes {
-		if inner := embeddedChanges(c, goal{path: c.Path}.in(p.object.Value)); inner != nil {
-			if text, err := yamledit.Apply([]byte(render.Text(document, c.Path...)), 0, inner...); err == nil {
-				restated[i].Value = string(text)
-			}
-		}
-	}
-	return restated
+// addition is a change that adds to a map or list of the target.
+type addition struct {
+	parent level
+	// at leads to the new member, or ends in yamledit.End. value is what that holds.
+	at    []string
+	value any
 }
 
-// spelledOut reports whether the way to each change is plain YAML. An empty key is one whose value an action writes.
-func spelledOut(document any, changes []yamledit.Change) bool {
-	for _, c := range changes {
-		for n := 1; n <= len(c.Path); n++ {
-			value, present := yamledit.Get(document, c.Path[:n]...)
-			if _, _, keyed := yamledit.Selector(c.Path[n-1]); present && value == nil || !present && keyed && n < len(c.Path) {
-				return false
-			}
-		}
+// additionOf returns the first part of a change that the rendered target lacks.
+func (s *search) additionOf(c yamledit.Change) (a addition, ok bool) {
+	levels := s.levels(c.Path)
+	n := len(levels)
+	if n == 0 || c.Remove {
+		return a, false
 	}
-	return true
+	if n > len(c.Path) { // Only a key with nothing below it can be added to.
+		if node := levels[n-1].node; node.Tag != "!!null" || scalar(c.Value) != nil {
+			return a, false
+		}
+		if items, isList := c.Value.([]any); isList && len(items) == 1 {
+			return addition{levels[n-1], append(slices.Clip(c.Path), yamledit.End), items[0]}, true
+		}
+		return a, false
+	}
+	value, err := yamledit.Change{Path: c.Path[n:], Value: c.Value}.On(nil)
+	a = addition{levels[n-1], slices.Clone(c.Path[:n]), value}
+	if _, _, keyed := yamledit.Selector(a.name()); keyed {
+		a.at[n-1] = yamledit.End
+	}
+	if holdsValues(a.at) && scalar(value) == nil {
+		a.value = string(yamledit.Marshal(value))
+	}
+	return a, err == nil
 }
 
-// apply returns the template after changes that leave every action as it is.
-func (t maskedTemplate) apply(document int, changes []yamledit.Change) (string, bool) {
-	text := t.text
-	for _, c := range changes {
-		edited, err := yamledit.Apply([]byte(text), document, c)
+func (a addition) name() string { return a.at[len(a.at)-1] }
+
+// gapsFor returns the places for an addition. A scalar of the spec goes to its top, and anything else to the end.
+func (p *planner) gapsFor(s *search, a addition) []gap {
+	return p.gaps(s, a.parent, a.name() == yamledit.End, len(a.at) == 2 && a.at[0] == "spec" && scalar(a.value) != nil)
+}
+
+func (p *planner) rewordings(s *search, c yamledit.Change) (ways []rewording) {
+	if a, adds := s.additionOf(c); adds {
+		text, err := yamledit.Apply(nil, 0, yamledit.Change{Path: []string{a.name()}, Value: a.value, Comment: c.Comment})
 		if err != nil {
-			return "", false
+			return nil
 		}
-		text = t.outOfConditions(text, string(edited))
-	}
-	return t.unmask(text), slices.Equal(masks.FindAllString(text, -1), masks.FindAllString(t.text, -1))
-}
-
-// outOfConditions moves added lines down, past the end of any if or range that their parent is not in.
-func (t maskedTemplate) outOfConditions(before, after string) string {
-	old, lines := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
-	at, count := 0, len(lines)-len(old)
-	for at < len(old) && count > 0 && old[at] == lines[at] {
-		at++
-	}
-	if count <= 0 || !slices.Equal(old[at:], lines[at+count:]) {
-		return after
-	}
-	nesting := func(line string) int {
-		line = t.unmask(line)
-		return len(opening.FindAllString(line, -1)) - len(closing.FindAllString(line, -1))
-	}
-	added, open := lines[at:at+count], 0
-	if at > 0 && strings.HasSuffix(strings.TrimSpace(old[at-1]), ":") { // The actions below an empty key write its value.
-		for at < len(old) && strings.Contains(old[at], "#"+maskPrefix) && nesting(old[at]) == 0 {
-			at++
+		for _, gap := range p.gapsFor(s, a) {
+			ways = append(ways, rewording{gap.source, []splice{gap.filled(strings.Split(strings.TrimRight(asText(string(text)), "\n"), "\n"))}})
 		}
 	}
-	for i := at - 1; i >= 0 && depthOf(old[i]) >= depthOf(added[max(0, slices.IndexFunc(added, isContent))]); i-- {
-		open += nesting(old[i])
+	if way, ok := p.carriedBack(s, c); ok && ways == nil {
+		ways = append(ways, way)
 	}
-	for ; open > 0 && at < len(old); at++ {
-		open += nesting(old[at])
-	}
-	return strings.Join(slices.Concat(old[:at], added, old[at:]), "")
+	return ways
 }
 
-func isContent(line string) bool {
-	line = strings.TrimSpace(line)
-	return line != "" && line[0] != '#'
+// asText keeps a template from taking text for an action.
+func asText(text string) string { return strings.ReplaceAll(text, "{{", `{{ "{{" }}`) }
+
+// carriedBack makes a change in the target's rendered text, and the same in the template if that has those lines as they are.
+func (p *planner) carriedBack(s *search, c yamledit.Change) (way rewording, ok bool) {
+	edited, err := s.editedText(c)
+	if err != nil || s.root.node == nil {
+		return way, false
+	}
+	old, lines := strings.Split(s.text, "\n"), strings.Split(edited, "\n")
+	head, tail := commonEnds(old, lines)
+	if head+tail == len(old) && head > 0 { // New lines go with the one above.
+		head--
+	}
+	old, lines = old[head:len(old)-tail], lines[head:len(lines)-tail]
+	if len(old) == 0 {
+		return way, false
+	}
+	place := s.lines[s.root.from+head].Place
+	if way.source, ok = p.sourceOf(s, place); !ok {
+		return way, false
+	}
+	start, shift := place.Offset-way.column(place.Offset), way.column(place.Offset)-indentOf(old[0])
+	from, to := shifted(old, shift), shifted(lines, shift)
+	if strings.Contains(way.text, "\r\n") {
+		from = strings.ReplaceAll(from, "\n", "\r\n")
+	}
+	switch end := lineEnd(way.text, start); {
+	case strings.HasPrefix(way.text[start:], from) && len(lines) == 0:
+		way.splices = []splice{{len(strings.TrimRight(way.text[:start], "\r\n")), start + len(from), ""}}
+	case strings.HasPrefix(way.text[start:], from):
+		way.splices = []splice{{start, start + len(from), asText(to)}}
+	case len(old) == 1 && len(lines) == 1: // The line may have actions before or after what changes.
+		before, after := commonEnds([]byte(from), []byte(to))
+		text := asText(to[before : len(to)-after])
+		if strings.HasPrefix(way.text[start:end], from[:len(from)-after]) {
+			way.splices = []splice{{start + before, start + len(from) - after, text}}
+		} else if rest := from[before:]; rest != "" && strings.HasSuffix(way.masked()[start:end], rest) || rest == "" && way.masked()[end-1] != 0 {
+			way.splices = []splice{{end - len(rest), end - after, text}}
+		}
+	}
+	return way, way.splices != nil
 }
 
-// depthOf orders lines by nesting. A dash is inside a key at its own column, and a comment is inside anything.
-func depthOf(line string) int {
-	if !isContent(line) {
-		return math.MaxInt
+// editedText returns the target's rendered text after a change, which may be inside a string of values.
+func (s *search) editedText(c yamledit.Change) (string, error) {
+	for n := range c.Path {
+		if inner, isText := (goal{path: c.Path[:n]}).in(s.object).(string); isText && holdsValues(c.Path[:n]) {
+			outer := c.Path[:n]
+			c.Path = c.Path[n:]
+			text, err := yamledit.Apply([]byte(inner), 0, c)
+			if err != nil {
+				return "", err
+			}
+			c = yamledit.Change{Path: outer, Value: string(text)}
+			break
+		}
 	}
-	text := strings.TrimLeft(line, " ")
-	depth := 2 * (len(line) - len(text))
-	if strings.HasPrefix(text, "- ") {
-		depth++
+	text, err := yamledit.Apply([]byte(s.text), 0, c)
+	return string(text), err
+}
+
+// commonEnds returns how many elements two slices share at their start, and then at their end.
+func commonEnds[T comparable](a, b []T) (head, tail int) {
+	for head < min(len(a), len(b)) && a[head] == b[head] {
+		head++
 	}
-	return depth
+	for head+tail < min(len(a), len(b)) && a[len(a)-1-tail] == b[len(b)-1-tail] {
+		tail++
+	}
+	return head, tail
+}
+
+// shifted joins lines, moved to the right by some columns or to the left.
+func shifted(lines []string, columns int) string {
+	moved := make([]string, len(lines))
+	for i, line := range lines {
+		if line = strings.TrimSuffix(line, "\r"); line != "" {
+			moved[i] = strings.Repeat(" ", max(indentOf(line)+columns, 0)) + strings.TrimLeft(line, " ")
+		}
+	}
+	return strings.Join(moved, "\n")
 }

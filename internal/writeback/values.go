@@ -4,186 +4,163 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
-
-	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
 
-// Nothing in a chart says which key feeds which field. This file ranks keys by their names and values,
-// and rendering then decides.
+// A trace does not say what a template makes of a key. This file ranks the ways in which the keys that are read may
+// feed the field, by their places, values and names, and rendering then decides.
 
-var (
-	valuesReference = regexp.MustCompile(`\.Values((?:\.\w+)+)`)
-	separators      = strings.NewReplacer("-", "", "_", "")
-	fieldName       = regexp.MustCompile(`^[ -]*(\w+):`)
-)
+var separators = strings.NewReplacer("-", "", "_", "")
 
-// guess is an assignment of values that may set the field.
+// guess is an assignment that may set the field.
 type guess struct {
+	key     key
 	changes []yamledit.Change
 	score   int
 }
 
-type guesser struct {
-	values  map[string]any
-	context string // the target's name and the field's path, in lower case
-	// near holds, for each key that the target's template mentions, the fields on the lines around it.
-	near    map[string][]string
-	guesses []guess
-}
-
-// guessValues returns assignments that may bring a field to its goal, likeliest first.
-func guessValues(release *render.Release, target v1.ObjectRef, template string, g goal, current any, changes []yamledit.Change) (assignments [][]yamledit.Change) {
-	s := &guesser{values: release.Values, context: squash(target.Kind + " " + target.Name + " " + g.String())}
-	s.near = fieldsNearKeys(release.Chart, nil, template)
-	whole := yamledit.Change{Path: g.path, Value: g.value, Remove: g.value == nil}
-	for _, key := range valueKeys(release) {
-		s.byName(key, whole, current)
-		if len(changes) == 1 && len(changes[0].Path) > len(g.path) {
-			old, _ := yamledit.Get(current, changes[0].Path[len(g.path):]...)
-			s.byName(key, changes[0], old)
-			s.byValue(key, old, changes[0].Value)
+func (s *search) guess() {
+	current, wanted := goal{path: s.path}.in(s.now), goal{path: s.path}.in(s.want)
+	for _, k := range s.keys {
+		if k.inFile() && s.hasVariants(k.path[1]) {
+			continue
 		}
-		s.byValue(key, current, g.value)
-		s.byItems(key, g, current)
-		s.byWorkload(key, whole)
-		if g.path[len(g.path)-1] == "image" {
-			s.byImage(key, render.Text(current), render.Text(g.value))
+		for depth := 1; depth <= len(s.path); depth++ {
+			if score := s.evidence(k, depth); score > 0 {
+				s.byCopy(k, depth, score)
+			}
 		}
-	}
-	if len(changes) == 1 {
-		s.byEntry(release, target, template, current, changes[0])
+		if k.distance == 0 && len(k.path) > 0 {
+			s.byValue(k, k.path, k.value, current, wanted)
+		}
+		if k.distance <= 1 && len(s.path) > 0 && s.path[len(s.path)-1] == "image" {
+			s.byImage(k, render.Text(current), render.Text(wanted))
+		}
 	}
 	slices.SortStableFunc(s.guesses, func(a, b guess) int { return cmp.Compare(b.score, a.score) })
 	seen := map[string]bool{}
-	for _, guess := range s.guesses {
-		if id := fmt.Sprint(guess.changes); !seen[id] && len(assignments) < maxProbes {
-			assignments, seen[id] = append(assignments, guess.changes), true
+	s.guesses = slices.DeleteFunc(s.guesses, func(g guess) bool {
+		id := fmt.Sprint(g.changes)
+		again := seen[id]
+		seen[id] = true
+		return again
+	})
+	// A file that holds just this value is where releases write it. A key that overrode it would cut the target off from them.
+	inFile := slices.ContainsFunc(s.keys, func(k key) bool { return k.inFile() && k.distance == 0 && k.value != nil && k.value == scalar(current) })
+	s.guesses = s.guesses[:min(len(s.guesses), maxProbes)]
+	for _, g := range s.guesses {
+		if g.key.inFile() {
+			s.fileGuesses = append(s.fileGuesses, g.changes)
+		} else if !inFile {
+			s.assignments = append(s.assignments, s.whole(g.changes))
 		}
 	}
-	return assignments
 }
 
-// valueKeys returns the paths of the effective values, and those that only templates mention.
-func valueKeys(release *render.Release) (keys [][]string) {
-	var fromValues func(prefix []string, value any)
-	fromValues = func(prefix []string, value any) {
-		for _, key := range slices.Sorted(maps.Keys(render.Map(value))) {
-			if path := append(slices.Clip(prefix), key); key != "global" || len(prefix) == 0 {
-				keys = append(keys, path)
-				fromValues(path, render.Map(value)[key])
-			}
-		}
+// scalar returns a value unless it is a map or a list.
+func scalar(value any) any {
+	if render.Map(value) != nil || render.List(value) != nil {
+		return nil
 	}
-	fromValues(nil, release.Values)
-	for _, dependency := range release.Chart.Dependencies() {
-		if dependency.Metadata.Type == "library" { // Its templates run with the parent's values, so its own only show what those may hold.
-			fromValues(nil, release.Values[dependency.Name()])
-		}
-	}
-	var fromTemplates func(prefix []string, chart *chartv2.Chart)
-	fromTemplates = func(prefix []string, chart *chartv2.Chart) {
-		for _, template := range chart.Templates {
-			for _, match := range valuesReference.FindAllSubmatch(template.Data, -1) {
-				path := slices.Concat(prefix, strings.Split(string(match[1][1:]), "."))
-				if _, known := yamledit.Get(release.Values, path...); !known {
-					keys = append(keys, path)
-				}
-			}
-		}
-		for _, dependency := range chart.Dependencies() {
-			fromTemplates(append(slices.Clip(prefix), dependency.Name()), dependency)
-		}
-	}
-	fromTemplates(nil, release.Chart)
-	return keys
+	return value
 }
 
-// fieldsNearKeys reads the template that Helm knows by a name, and the helpers beside it.
-func fieldsNearKeys(chart *chartv2.Chart, prefix []string, name string) map[string][]string {
-	near := map[string][]string{}
-	for _, dependency := range chart.Dependencies() {
-		maps.Copy(near, fieldsNearKeys(dependency, append(slices.Clip(prefix), dependency.Name()), name))
-	}
-	for _, template := range chart.Templates {
-		helper := strings.HasPrefix(path.Base(template.Name), "_") && strings.HasPrefix(name, chart.ChartFullPath()+"/templates/")
-		if chart.ChartFullPath()+"/"+template.Name != name && !helper {
-			continue
-		}
-		var above string
-		lines := strings.Split(string(template.Data), "\n")
-		for i, line := range lines {
-			above = cmp.Or(fieldOn(line), above)
-			for _, match := range valuesReference.FindAllStringSubmatch(line, -1) {
-				key := strings.TrimPrefix(strings.Join(prefix, ".")+match[1], ".")
-				near[key] = append(near[key], above, fieldOn(lines[min(i+1, len(lines)-1)]))
-			}
-		}
-	}
-	return near
-}
-
-func fieldOn(line string) string {
-	if match := fieldName.FindStringSubmatch(line); match != nil {
-		return match[1]
-	}
-	return ""
+func isEmpty(value any) bool {
+	return len(render.Map(value))+len(render.List(value)) == 0 && (scalar(value) == nil || value == "")
 }
 
 func squash(s string) string { return strings.ToLower(separators.Replace(s)) }
 
-// add records a guess. Parents of the key that the target or the field mention make it likelier, and others less so.
-func (s *guesser) add(key []string, score int, changes ...yamledit.Change) {
-	for _, parent := range key[:len(key)-1] {
-		if strings.Contains(s.context, squash(parent)) {
-			score += 2
-		} else {
-			score--
+// add records a guess. The nearer to the field that its key is read, and the more that it is the target's own, the likelier it is.
+func (s *search) add(k key, score int, changes ...yamledit.Change) {
+	if _, err := applyAll(s.values, changes); err != nil || len(changes) == 0 || len(changes[0].Path) == 0 {
+		return
+	}
+	score -= 3 * min(k.distance, 3)
+	for _, segment := range k.path {
+		if strings.Contains(s.context, squash(segment)) || strings.HasPrefix(segment, "pod") && slices.Contains(s.path, "template") {
+			score++
 		}
 	}
-	if key[0] == "global" { // It is meant for several workloads.
-		score -= 4
+	at := slices.Index(k.path, "global")
+	if at >= 0 { // It is meant for several workloads.
+		score -= 2
 	}
-	if s.near[strings.Join(key, ".")] != nil {
-		score += 4
-	}
-	for i, c := range changes {
-		if _, err := c.On(s.values); err != nil {
-			return
-		}
-		// Helm replaces a list as a whole, so a change inside one assigns the list.
-		for n, segment := range c.Path {
-			_, _, keyed := yamledit.Selector(segment)
-			if parent, _ := yamledit.Get(s.values, c.Path[:n]...); render.List(parent) == nil && !keyed && segment != yamledit.End {
-				continue
-			}
-			changed, _ := c.On(s.values)
-			list := render.List(changed, c.Path[:n]...)
-			if list == nil {
-				return
-			}
-			changes[i] = yamledit.Change{Path: c.Path[:n], Value: list}
-			break
-		}
-	}
-	s.guesses = append(s.guesses, guess{changes, score})
+	s.guesses = append(s.guesses, guess{k, changes, score})
 	if changes[0].Remove { // A default goes only if it is set to null.
-		s.guesses = append(s.guesses, guess{[]yamledit.Change{{Path: changes[0].Path}}, score})
+		s.guesses = append(s.guesses, guess{k, []yamledit.Change{{Path: changes[0].Path}}, score})
 	}
+	if at > 0 && !k.inFile() { // A subchart's own globals count only where its parent has none.
+		moved := slices.Clone(changes)
+		for i := range moved {
+			moved[i].Path = moved[i].Path[at:]
+		}
+		s.guesses = append(s.guesses, guess{k, moved, score})
+	}
+}
+
+// evidence scores how much suggests that a key stands for the value at some depth of the field's path.
+func (s *search) evidence(k key, depth int) (score int) {
+	rendered, wanted := goal{path: s.path[:depth]}.in(s.now), goal{path: s.path[:depth]}.in(s.want)
+	switch {
+	case isEmpty(k.value):
+		if scalar(wanted) != nil && scalar(k.value) == nil && k.value != nil {
+			return 0
+		}
+	case shows(s.path[:depth], k.value, rendered):
+		score = 5
+	case scalar(k.value) != nil, scalar(wanted) != nil, render.List(k.value) != nil && render.List(wanted) == nil:
+		return 0
+	}
+	field := s.path[depth-1]
+	if _, name, keyed := yamledit.Selector(s.path[max(depth-2, 0)]); keyed && field == "value" {
+		field = name
+	}
+	named, placed := kinship(k.name(), field), 0
+	if k.name() == "pod" && depth > 1 && s.path[depth-2] == "template" { // It holds the members of both the pod's metadata and its spec.
+		named = 3
+	}
+	for _, read := range k.reads {
+		if read.Guards == s.path[depth-1] && depth <= len(s.around) && s.around[depth-1].touches(read) {
+			placed = 3
+		} else if read.Guards == "" && depth < len(s.around) {
+			if l := s.around[depth]; read.From == l.from || depth == len(s.around)-1 && read.From > l.from && read.From <= l.to {
+				placed = max(placed, 2)
+			}
+		}
+	}
+	return score + named + placed
+}
+
+// shows reports whether a rendered value holds most of a key's.
+func shows(path []string, value, rendered any) bool {
+	if scalar(value) != nil {
+		return alike(path, value, rendered, false) || fmt.Sprint(value) == fmt.Sprint(rendered)
+	}
+	shown := 0
+	for _, item := range render.List(value) {
+		if itemNamed(rendered, render.Text(item, "name")) != nil || slices.ContainsFunc(render.List(rendered), func(other any) bool { return alike(path, item, other, false) }) {
+			shown++
+		}
+	}
+	for name, member := range render.Map(value) {
+		if other := render.Map(rendered)[name]; itemNamed(rendered, name) != nil || other != nil && (isEmpty(member) || shows(append(slices.Clip(path), name), member, other)) {
+			shown++
+		}
+	}
+	return 2*shown >= len(render.Map(value))+len(render.List(value)) && shown > 0
 }
 
 // kinship scores how much a key's name suggests a field's name, as podAnnotations does annotations.
 func kinship(key, field string) int {
 	key, field = squash(key), squash(field)
 	switch stem := strings.TrimSuffix(field, "s"); {
+	case field == "spec", field == "template", field == "metadata", field == "value":
 	case key == field:
 		return 4
 	case len(stem) >= 3 && strings.Contains(key, stem), len(key) >= 4 && strings.HasSuffix(field, key):
@@ -192,78 +169,34 @@ func kinship(key, field string) int {
 	return 0
 }
 
-// affinity is kinship, or else a little for a key that the template mentions beside the field.
-func (s *guesser) affinity(key []string, field string) int {
-	score := kinship(key[len(key)-1], field)
-	if score == 0 && slices.Contains(s.near[strings.Join(key, ".")], field) {
-		return 2
-	}
-	return score
-}
-
-// byName guesses that a key is copied into the field or into one of its parents.
-func (s *guesser) byName(key []string, c yamledit.Change, current any) {
-	for i, segment := range c.Path {
-		if slices.Contains([]string{"spec", "template", "metadata", "value"}, segment) {
-			continue
-		}
-		score, path := s.affinity(key, segment), s.follow(key, c.Path[i+1:])
-		// Library charts read keys that appear nowhere, from a map that is named after the workload.
-		if named := render.Map(s.values, key...) != nil && strings.Contains(s.context, squash(key[len(key)-1])); score == 0 && named {
-			score, path = -2, s.follow(key, c.Path[i:])
-		}
-		if _, _, keyed := yamledit.Selector(segment); score == 0 || keyed {
-			continue
-		}
-		value, _ := yamledit.Get(s.values, path...)
-		switch {
-		case value != nil && (alike(c.Path, value, current, false) || fmt.Sprint(value) == fmt.Sprint(current)):
-			score += 5
-		case value == nil && current == nil:
-			score += 2
-		case value != nil && value != "" && current != nil, c.Remove:
-			continue
-		}
-		s.asMap(key, score, path, c.Value)
-		s.add(key, score, yamledit.Change{Path: path, Value: c.Value, Remove: c.Remove})
-	}
-}
-
-// byWorkload guesses that a map with containers describes the target, as in library charts: the workload's
-// fields are its members, and the pod's are members of its pod. Its own name is often just "main".
-func (s *guesser) byWorkload(key []string, c yamledit.Change) {
-	if render.Map(render.Map(s.values, key...), "containers") == nil || len(c.Path) < 2 || c.Path[0] != "spec" {
-		return
-	}
-	rest := c.Path[1:]
-	if len(rest) > 2 && rest[0] == "template" {
-		if rest = rest[2:]; rest[0] != "containers" && rest[0] != "initContainers" {
-			rest = slices.Concat([]string{"pod"}, rest)
+// byCopy guesses that a key is copied to some depth of the field's path.
+func (s *search) byCopy(k key, depth, score int) {
+	moved := slices.Clone(s.changes)
+	for i, c := range moved {
+		moved[i].Path, moved[i].Comment = s.follow(k.path, c.Path[depth:]), ""
+		if _, present := yamledit.Get(s.values, moved[i].Path...); c.Remove && !present {
+			moved = nil
+			break
 		}
 	}
-	score := 4
-	if strings.Contains(s.context, squash(key[len(key)-1])) {
-		score += 2
+	s.add(k, score, moved...)
+	if depth == len(s.path) {
+		s.byItems(k, score)
 	}
-	s.add(key, score, yamledit.Change{Path: s.follow(key, rest), Value: c.Value, Remove: c.Remove})
-}
-
-// asMap guesses that a chart makes a list of names and values, such as env, from a map.
-func (s *guesser) asMap(key []string, score int, path []string, value any) {
-	if path[len(path)-1] == yamledit.End {
-		path = path[:len(path)-1]
-	} else if items := render.List(value); len(items) == 1 {
-		value = items[0]
-	} else {
-		return
-	}
-	if name := render.Text(value, "name"); name != "" && len(render.Map(value)) == 2 && render.Map(value)["value"] != nil && render.List(s.values, path...) == nil {
-		s.add(key, score, yamledit.Change{Path: append(slices.Clip(path), name), Value: render.Map(value)["value"]})
+	// A block that the key lacks comes from a default, which it may replace rather than add to.
+	for n := depth; n <= len(s.path); n++ {
+		at, block := s.follow(k.path, s.path[depth:n]), goal{path: s.path[:n]}
+		if isEmpty(goal{path: at}.in(s.values)) {
+			if !isEmpty(block.in(s.now)) && scalar(block.in(s.want)) == nil && block.in(s.want) != nil {
+				s.add(k, score-1, yamledit.Change{Path: at, Value: block.in(s.want)})
+			}
+			break
+		}
 	}
 }
 
 // follow continues from a key with the rest of a field's path. Charts often keep a list of named items as a map.
-func (s *guesser) follow(key, rest []string) []string {
+func (s *search) follow(key, rest []string) []string {
 	path := slices.Clone(key)
 	for i, segment := range rest {
 		if _, name, keyed := yamledit.Selector(segment); keyed && render.Map(s.values, path...) != nil {
@@ -277,11 +210,19 @@ func (s *guesser) follow(key, rest []string) []string {
 	return path
 }
 
-// byValue guesses that a key's value appears in the field, perhaps with text around it.
-func (s *guesser) byValue(key []string, current, wanted any) {
-	value, _ := yamledit.Get(s.values, key...)
+// byValue guesses that a key's value, or that of a member, appears in the field, perhaps with text around it.
+func (s *search) byValue(k key, at []string, value, current, wanted any) {
 	for _, replacement := range replacements(value, current, wanted) {
-		s.add(key, min(len(fmt.Sprint(value)), 5), yamledit.Change{Path: key, Value: replacement})
+		s.add(k, 2+min(len(fmt.Sprint(value)), 5)-2*(len(at)-len(k.path)), yamledit.Change{Path: at, Value: replacement})
+	}
+	if len(at) > len(k.path) {
+		return
+	}
+	for i, item := range render.List(value) {
+		s.byValue(k, append(slices.Clip(at), index(i)), item, current, wanted)
+	}
+	for _, name := range slices.Sorted(maps.Keys(render.Map(value))) {
+		s.byValue(k, append(slices.Clip(at), name), render.Map(value)[name], current, wanted)
 	}
 }
 
@@ -295,4 +236,12 @@ func typedLike(old any, text string) any {
 		}
 	}
 	return text
+}
+
+func below(key []string, changes ...yamledit.Change) []yamledit.Change {
+	moved := slices.Clone(changes)
+	for i := range moved {
+		moved[i].Path = slices.Concat(key, moved[i].Path)
+	}
+	return moved
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/countersign/countersign/internal/writeback/charts"
 	"github.com/countersign/countersign/internal/writeback/checkout"
+	"github.com/countersign/countersign/internal/writeback/trace"
 )
 
 // DefaultKubeVersion is what charts are told unless the owner names a version.
@@ -47,6 +48,7 @@ type Release struct {
 	postRenderStrategy           string
 	top                          common.Values // what its templates were given
 	origins                      []Object      // each with its template for a File
+	traces                       map[string]*trace.Trace
 }
 
 // TemplateOf returns the template that renders an object, as chart/templates/name. Of the names that fit, the longest counts.

@@ -47,7 +47,7 @@ func (f *file) apply(document int, c Change) (*file, error) {
 		return nil, err
 	}
 	for _, s := range steps(nil, from, to) {
-		if f, err = f.take(document, s, c.Comment); err != nil {
+		if f, err = f.take(document, s, c.Comment, c.Shared); err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +55,7 @@ func (f *file) apply(document int, c Change) (*file, error) {
 }
 
 // take returns the first of a step's possible splices that reads back as intended.
-func (f *file) take(document int, s step, comment string) (*file, error) {
+func (f *file) take(document int, s step, comment string, sharing Sharing) (*file, error) {
 	want := slices.Clone(f.values)
 	if len(want) == 0 {
 		want = []any{nil}
@@ -65,6 +65,14 @@ func (f *file) take(document int, s step, comment string) (*file, error) {
 		return nil, err
 	}
 	attempts, err := f.attempts(document, s, comment)
+	switch {
+	case err != nil && sharing == AtAnchor:
+		return f.atAnchor(document, s, comment, want)
+	case err != nil && sharing == Apart:
+		if f, err = f.apart(document, s); err == nil {
+			return f.take(document, s, comment, sharing)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -114,8 +122,7 @@ func (f *file) attempts(document int, s step, comment string) ([]string, error) 
 	if len(s.path) == 0 {
 		return f.replaceRoot(document, s.value, comment), nil
 	}
-	root := f.roots[document]
-	parent := root
+	parent := f.roots[document]
 	for _, segment := range s.path[:len(s.path)-1] {
 		i := position(parent, segment)
 		if i < 0 || f.aliased(parent) {
@@ -126,17 +133,31 @@ func (f *file) attempts(document int, s step, comment string) ([]string, error) 
 	if parent.Kind == yaml.AliasNode || f.aliased(parent) {
 		return nil, ErrShared
 	}
-	c := collection{file: f, layout: f.layout(root), node: parent, entries: f.entries(parent), comment: comment}
 	i := position(parent, s.last())
-	switch {
-	case s.verb == insert, s.verb == replace && i < 0: // A key that << brings in is overridden.
-		return c.insert(s), nil
-	case i < 0, f.aliased(c.entries[i].value), s.verb == replace && borrows(c.entries[i].value):
+	if s.verb == remove && i < 0 {
 		return nil, ErrShared
-	case s.verb == remove:
-		return c.remove(i), nil
 	}
-	return c.replace(c.entries[i], s.value), nil
+	if s.verb != insert && i >= 0 {
+		if old := f.entries(parent)[i].value; f.aliased(old) || s.verb == replace && borrows(old) {
+			return nil, ErrShared
+		}
+	}
+	return f.splices(document, parent, s, comment), nil
+}
+
+// splices returns the texts that a step in a map or list may give.
+func (f *file) splices(document int, parent *yaml.Node, s step, comment string) []string {
+	c := collection{file: f, layout: f.layout(f.roots[document]), node: parent, entries: f.entries(parent), comment: comment}
+	switch i := position(parent, s.last()); {
+	case s.verb == insert, s.verb == replace && i < 0: // A key that << brings in is overridden.
+		return c.insert(s)
+	case i < 0:
+		return nil
+	case s.verb == remove:
+		return c.remove(i)
+	default:
+		return c.replace(c.entries[i], s.value)
+	}
 }
 
 // position returns the entry of a node that a segment names, or -1. Of two equal keys, the last counts.
@@ -155,12 +176,6 @@ func position(n *yaml.Node, segment string) int {
 // borrows reports whether a node is an alias, or a map that takes members from one.
 func borrows(n *yaml.Node) bool {
 	return n.Kind == yaml.AliasNode || slices.ContainsFunc(n.Content, func(key *yaml.Node) bool { return key.ShortTag() == "!!merge" })
-}
-
-func (f *file) aliased(n *yaml.Node) bool {
-	var uses func(*yaml.Node) bool
-	uses = func(other *yaml.Node) bool { return other.Alias == n || slices.ContainsFunc(other.Content, uses) }
-	return n.Anchor != "" && slices.ContainsFunc(f.roots, uses)
 }
 
 // replaceRoot fills a document that is empty, or empties one.

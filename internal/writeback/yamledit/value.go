@@ -24,6 +24,8 @@ type Change struct {
 	Remove bool
 	// Comment is written above whatever the change adds, and goes when that entry is removed.
 	Comment string
+	// Shared says what Apply does if an anchor shares the value.
+	Shared Sharing
 }
 
 // Selector splits a segment of the form [key=value].
