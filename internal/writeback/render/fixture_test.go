@@ -2,7 +2,6 @@ package render
 
 import (
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -15,12 +14,6 @@ import (
 const chartYAML = "apiVersion: v2\nname: web\nversion: 1.0.0\n"
 
 type files map[string]string
-
-func (f files) with(more files) files {
-	all := maps.Clone(f)
-	maps.Copy(all, more)
-	return all
-}
 
 func (f files) tree(t testing.TB) *checkout.Tree {
 	t.Helper()

@@ -85,10 +85,11 @@ func appendDocument(objects []Object, document []byte) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	var duplicates []string
 	if suspect || hasTypedKey(value) {
-		return unpack(objects, value, duplicateKeys(document)), nil
+		duplicates = duplicateKeys(document)
 	}
-	return unpack(objects, value, nil), nil
+	return unpack(objects, value, duplicates), nil
 }
 
 // jsonValues returns the values of a JSON stream, which needs no separators, or nil for any other text.
