@@ -16,31 +16,37 @@ import (
 	"github.com/countersign/countersign/controllers/remedy"
 	"github.com/countersign/countersign/integrations/git"
 	"github.com/countersign/countersign/integrations/github"
+	"github.com/countersign/countersign/internal/writeback/hosts"
 )
 
 const gitWorker = "git-worker"
 
 // remedyPart assesses patches and carries out remedies. Without GitHub it still edits live owners.
 type remedyPart struct {
-	limits         git.Limits
-	memory, size   resource.QuantityValue
-	chartHosts     []string
-	cleanupTimeout time.Duration
+	limits              git.Limits
+	memory, size, cache resource.QuantityValue
+	chartHosts          []string
+	chartLogins         string
+	cleanupTimeout      time.Duration
 }
 
 func (r *remedyPart) addFlags(flags *pflag.FlagSet) {
 	r.memory.Quantity, r.size.Quantity = resource.MustParse("512Mi"), resource.MustParse("512Mi")
+	r.cache.Quantity = resource.MustParse("1Gi")
 	flags.DurationVar(&r.limits.Time, "git-timeout", 2*time.Minute, "longest that one clone, with its rendering and push, may take")
 	flags.Var(&r.memory, "git-max-memory", "most memory that one clone and its rendering may hold")
-	flags.Var(&r.size, "git-max-size", "most that one clone may download, and most that it may check out")
+	flags.Var(&r.size, "git-max-size", "most that one repository may take, and most that a plan's remote bases may take together")
+	flags.Var(&r.cache, "git-cache-size", "most disk space for the repositories and charts that are kept between clones; 0 keeps none")
 	flags.IntVar(&r.limits.Jobs, "git-jobs", 2, "how many clones may run at once")
-	flags.StringSliceVar(&r.chartHosts, "chart-host", nil, "hosts, as name or name:port, from which Helm charts may be downloaded to prove an edit")
+	flags.StringSliceVar(&r.chartHosts, "chart-host", nil, "hosts, as name or name:port, from which Helm charts and remote Kustomize bases may be downloaded to prove an edit")
+	flags.StringVar(&r.chartLogins, "chart-credentials-file", "", "file with logins for those hosts, in the format of Docker's config.json")
 	flags.DurationVar(&r.cleanupTimeout, "cleanup-timeout", 10*time.Minute, "how long a deleted patch waits for its ignore rule's removal or its pull request's closing")
 }
 
 func (r *remedyPart) check() error {
-	r.limits.Memory, r.limits.Size = r.memory.Value(), r.size.Value()
-	var problems []error
+	r.limits.Memory, r.limits.Size, r.limits.Cache = r.memory.Value(), r.size.Value(), r.cache.Value()
+	_, unreadable := hosts.ReadLogins(r.chartLogins)
+	problems := []error{unreadable}
 	want := func(holds bool, message string) {
 		if !holds {
 			problems = append(problems, errors.New(message))
@@ -49,6 +55,7 @@ func (r *remedyPart) check() error {
 	want(r.limits.Time > 0, "--git-timeout must be positive")
 	want(r.limits.Memory >= 64<<20, "--git-max-memory must be at least 64Mi")
 	want(r.limits.Size >= 1<<20, "--git-max-size must be at least 1Mi")
+	want(r.limits.Cache == 0 || r.limits.Cache >= 1<<20, "--git-cache-size must be 0 or at least 1Mi")
 	want(r.limits.Jobs > 0, "--git-jobs must be at least 1")
 	want(r.cleanupTimeout > 0, "--cleanup-timeout must be positive")
 	for _, host := range r.chartHosts {
@@ -68,7 +75,9 @@ func (r *remedyPart) wire(ctx context.Context, s *server) error {
 		if err != nil {
 			return fmt.Errorf("finding this program, to run it for clones: %w", err)
 		}
-		remedies.Git = git.NewWorker([]string{self, gitWorker}, s.github, r.chartHosts, r.limits)
+		worker := git.NewWorker([]string{self, gitWorker}, s.github, r.chartHosts, r.limits)
+		worker.CredentialsFile = r.chartLogins
+		remedies.Git = worker
 		remedies.Forge, remedies.PollInterval = git.GitHub{Client: s.github}, s.githubPollInterval
 	}
 	return remedies.Setup(ctx, s.manager)

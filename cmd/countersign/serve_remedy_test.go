@@ -11,6 +11,7 @@ func TestRemedySettings(t *testing.T) {
 	for argument, wrong := range map[string]bool{
 		"--git-max-memory=1Gi": false, "--chart-host=charts.example.com:8443,ghcr.io": false,
 		"--git-max-memory=512": true, "--git-max-size=-1Gi": true, "--git-timeout=0": true, "--git-jobs=0": true,
+		"--git-cache-size=0": false, "--git-cache-size=512": true, "--chart-credentials-file=absent.json": true,
 		"--cleanup-timeout=0": true, "--chart-host=https://charts.example.com": true,
 	} {
 		part, flags := &remedyPart{}, pflag.NewFlagSet("serve", pflag.ContinueOnError)

@@ -20,6 +20,7 @@ credentials:
   oidc-client-secret: countersign-credentials
   # slack-bot-token: countersign-credentials
   # github-private-key: github-app/key.pem
+  # chart-credentials: registry-login/.dockerconfigjson
 
 # RBAC rules for the kinds that Countersign may change. It starts with none.
 targets: []
@@ -35,7 +36,7 @@ resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 2Gi}
 
-# Room in /tmp, for clones.
+# Room in /tmp, for clones and their cache: see docs/downloads.md.
 scratchSize: 4Gi
 
 serviceAccountAnnotations: {}

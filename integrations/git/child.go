@@ -8,15 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/writeback"
+	"github.com/countersign/countersign/internal/writeback/cache"
+	"github.com/countersign/countersign/internal/writeback/hosts"
 )
 
 const (
@@ -31,6 +32,11 @@ type question struct {
 	URLs       map[string]string
 	Token, Dir string
 	Limits     Limits
+	Logins     hosts.Logins
+	Cache      cache.Cache
+
+	// client reaches the repository's host.
+	client *http.Client
 }
 
 // answer is what the child writes after proving, and again after pushing.
@@ -55,6 +61,9 @@ func Serve(ctx context.Context) error {
 	// The parent clears up too, unless it was killed.
 	defer os.Remove(q.Dir)
 	defer os.RemoveAll(dir)
+	if err := os.Setenv("TMPDIR", dir); err != nil {
+		return err
+	}
 	signal.Ignore(syscall.SIGPIPE)
 
 	// The input ends when the parent is done or dead. Either way nothing may be pushed afterwards.
@@ -76,7 +85,7 @@ func Serve(ctx context.Context) error {
 	}()
 
 	answers := make(chan answer, 2)
-	go q.work(ctx, dir, mayPush, answers)
+	go q.work(ctx, mayPush, answers)
 	for {
 		select {
 		case a := <-answers:
@@ -92,50 +101,45 @@ func Serve(ctx context.Context) error {
 	}
 }
 
-func (q *question) work(ctx context.Context, dir string, mayPush <-chan bool, answers chan<- answer) {
+func (q *question) work(ctx context.Context, mayPush <-chan bool, answers chan<- answer) {
 	writeback.SealNetwork()
-	fence, err := confine(q.URLs[q.Repository], q.Limits.Size)
-	if err != nil {
+	if err := q.confine(); err != nil {
 		answers <- answer{Failure: q.failure(err)}
 		return
 	}
 	proof := forge.Proof{Repository: q.Repository}
-	cloned, err := q.clone(ctx, dir, &proof)
+	cloned, err := q.clone(ctx, &proof)
 	if err == nil {
-		err = q.fetchOthers(ctx, dir)
+		err = q.fetchOthers(ctx)
 	}
-	if err = fence.explain(err); err == nil {
-		err = q.prove(ctx, dir, cloned, &proof)
+	if err = q.explain(err); err == nil {
+		err = q.prove(ctx, cloned, &proof)
 	}
 	answers <- answer{Proof: proof, Failure: q.failure(err)}
 	if err == nil && <-mayPush {
 		err := cloned.push(ctx, q.Commit.Branch, proof.Commit, proof.BranchSHA)
-		answers <- answer{Proof: proof, Failure: q.failure(fence.explain(err))}
+		answers <- answer{Proof: proof, Failure: q.failure(q.explain(err))}
 	}
 }
 
-func (q *question) clone(ctx context.Context, dir string, proof *forge.Proof) (*clone, error) {
-	origin := q.remote(q.Repository)
-	known, err := origin.branches(ctx)
+func (q *question) clone(ctx context.Context, proof *forge.Proof) (*clone, error) {
+	origin, err := q.remote(ctx, q.Repository)
 	if err != nil {
 		return nil, err
 	}
-	proof.Base = cmp.Or(q.Base, known.head)
-	if _, ok := known.tips[proof.Base]; !ok {
+	proof.Base = cmp.Or(q.Base, origin.head)
+	if _, ok := origin.tips[proof.Base]; !ok {
 		return nil, refused("%s has no branch %q. If that is a tag, the source is pinned and a merge would not move it.", q.Repository, proof.Base)
 	}
-	q.Request.Branch, q.Request.DefaultBranch = proof.Base, known.head
-	if q.Commit != nil && !known.tips[q.Commit.Branch].IsZero() {
-		proof.BranchSHA = known.tips[q.Commit.Branch].String()
+	q.Request.Branch, q.Request.DefaultBranch = proof.Base, origin.head
+	if q.Commit != nil && !origin.tips[q.Commit.Branch].IsZero() {
+		proof.BranchSHA = origin.tips[q.Commit.Branch].String()
 	}
-	return origin.clone(ctx, dir, plumbing.NewBranchReferenceName(proof.Base), q.At, 1)
+	return origin.clone(ctx, proof.Base, q.At)
 }
 
-func (q *question) prove(ctx context.Context, dir string, cloned *clone, proof *forge.Proof) (err error) {
-	proof.BaseSHA = cloned.base.Hash.String()
-	if q.Request.Dir, err = cloned.checkout(dir, q.Limits.Size); err != nil {
-		return err
-	}
+func (q *question) prove(ctx context.Context, cloned *clone, proof *forge.Proof) (err error) {
+	proof.BaseSHA, q.Request.Tree = cloned.base.Commit.String(), cloned.files
 	if q.Exact {
 		if err := q.checkInStep(ctx); err != nil {
 			return err

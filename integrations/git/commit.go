@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/writeback"
+	"github.com/countersign/countersign/internal/writeback/snapshot"
 )
 
 const (
@@ -21,30 +22,28 @@ const (
 // commit stores the base with these files changed. It edits tree objects, so every other entry stays
 // exactly as it is and no link is followed.
 func (c *clone) commit(files []writeback.File, about forge.Commit) (string, error) {
-	tree := c.base.TreeHash
+	tree, err := c.base.Root()
+	if err != nil {
+		return "", err
+	}
 	for _, file := range files {
-		var err error
 		if tree, err = c.editTree(tree, strings.Split(file.Path, "/"), file); err != nil {
 			return "", err
 		}
 	}
 	author := object.Signature{Name: authorName, Email: authorEmail, When: about.Time.UTC()}
-	hash, err := c.store(&object.Commit{Author: author, Committer: author, Message: about.Message, TreeHash: tree, ParentHashes: []plumbing.Hash{c.base.Hash}})
+	hash, err := c.store(&object.Commit{Author: author, Committer: author, Message: about.Message, TreeHash: tree, ParentHashes: []plumbing.Hash{c.base.Commit}})
 	return hash.String(), err
 }
 
 // editTree returns the tree with the file changed. The zero hash stands for no tree.
 func (c *clone) editTree(hash plumbing.Hash, segments []string, file writeback.File) (plumbing.Hash, error) {
-	if !plainName(segments[0]) {
+	if !snapshot.PlainName(segments[0]) {
 		return hash, refused("%q is not a path inside the repository.", file.Path)
 	}
-	var entries []object.TreeEntry
-	if !hash.IsZero() {
-		tree, err := c.repository.TreeObject(hash)
-		if err != nil {
-			return hash, err
-		}
-		entries = slices.Clone(tree.Entries)
+	entries, err := c.entries(hash)
+	if err != nil {
+		return hash, err
 	}
 	entry := object.TreeEntry{Name: segments[0], Mode: filemode.Dir}
 	if len(segments) == 1 {
@@ -54,7 +53,6 @@ func (c *clone) editTree(hash plumbing.Hash, segments []string, file writeback.F
 		entry = entries[i]
 		entries = slices.Delete(entries, i, i+1)
 	}
-	var err error
 	switch {
 	case len(segments) > 1 && entry.Mode == filemode.Dir:
 		entry.Hash, err = c.editTree(entry.Hash, segments[1:], file)
@@ -73,6 +71,17 @@ func (c *clone) editTree(hash plumbing.Hash, segments []string, file writeback.F
 	return c.store(&object.Tree{Entries: entries})
 }
 
+// entries returns what a tree holds. It is one of the base, or one that the edit of an earlier file made.
+func (c *clone) entries(hash plumbing.Hash) ([]object.TreeEntry, error) {
+	if hash.IsZero() {
+		return nil, nil
+	}
+	if tree, err := object.GetTree(c.made, hash); err == nil {
+		return tree.Entries, nil
+	}
+	return c.base.Entries(hash)
+}
+
 func (c *clone) editBlob(old plumbing.Hash, file writeback.File) (plumbing.Hash, error) {
 	if isNew := old.IsZero() && len(file.Before) == 0; !isNew && old != plumbing.ComputeHash(plumbing.BlobObject, file.Before) {
 		return old, refused("%s in Git is not the text that was rendered.", file.Path)
@@ -85,7 +94,7 @@ func (c *clone) editBlob(old plumbing.Hash, file writeback.File) (plumbing.Hash,
 	if _, err := blob.Write(file.After); err != nil {
 		return old, err
 	}
-	return c.repository.Storer.SetEncodedObject(blob)
+	return c.made.SetEncodedObject(blob)
 }
 
 func (c *clone) store(o object.Object) (plumbing.Hash, error) {
@@ -93,5 +102,5 @@ func (c *clone) store(o object.Object) (plumbing.Hash, error) {
 	if err := o.Encode(encoded); err != nil {
 		return plumbing.ZeroHash, err
 	}
-	return c.repository.Storer.SetEncodedObject(encoded)
+	return c.made.SetEncodedObject(encoded)
 }

@@ -6,22 +6,20 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/transport"
-
 	"github.com/countersign/countersign/internal/forge"
+	"github.com/countersign/countersign/internal/writeback/checkout"
 )
 
-// fetchOthers checks out the repositories that a chart may come from. One that is out of reach is left
+// fetchOthers fetches the repositories that a chart may come from. One that is out of reach is left
 // out: most edits do not need it, and the plan names it if this one does.
-func (q *question) fetchOthers(ctx context.Context, dir string) error {
-	q.Request.ChartDirs = map[string]string{}
+func (q *question) fetchOthers(ctx context.Context) error {
+	q.Request.ChartTrees = map[string]*checkout.Tree{}
 	for _, source := range q.Others {
-		files, err := q.fetch(ctx, dir, source)
+		cloned, err := q.fetch(ctx, source)
 		failure, judged := errors.AsType[*forge.Failure](err)
 		switch {
 		case err == nil:
-			q.Request.ChartDirs[source.URL] = files
+			q.Request.ChartTrees[source.URL] = cloned.files
 		case !denied(err) && (!judged || !failure.Refused):
 			return fmt.Errorf("reading %s: %w", source.Repository, err)
 		}
@@ -29,27 +27,14 @@ func (q *question) fetchOthers(ctx context.Context, dir string) error {
 	return nil
 }
 
-func (q *question) fetch(ctx context.Context, dir string, source forge.Source) (string, error) {
-	origin := q.remote(source.Repository)
-	known, err := origin.branches(ctx)
+func (q *question) fetch(ctx context.Context, source forge.Source) (*clone, error) {
+	origin, err := q.remote(ctx, source.Repository)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	ref, named := known.names[source.Commit]
-	if !named {
-		branch := cmp.Or(source.Branch, known.head)
-		if _, ok := known.tips[branch]; !ok {
-			return "", refused("%s has no branch %q.", source.Repository, branch)
-		}
-		ref = plumbing.NewBranchReferenceName(branch)
+	branch := cmp.Or(source.Branch, origin.head)
+	if _, ok := origin.tips[branch]; !ok && source.Commit == "" {
+		return nil, refused("%s has no branch %q.", source.Repository, branch)
 	}
-	cloned, err := origin.clone(ctx, dir, ref, source.Commit, 1)
-	if err != nil {
-		return "", err
-	}
-	return cloned.checkout(dir, q.Limits.Size)
-}
-
-func denied(err error) bool {
-	return errors.Is(err, transport.ErrAuthenticationRequired) || errors.Is(err, transport.ErrAuthorizationFailed) || errors.Is(err, transport.ErrRepositoryNotFound)
+	return origin.clone(ctx, branch, source.Commit)
 }

@@ -9,12 +9,15 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/countersign/countersign/internal/forge"
+	"github.com/countersign/countersign/internal/writeback/cache"
+	"github.com/countersign/countersign/internal/writeback/hosts"
 )
 
 const (
@@ -31,13 +34,15 @@ type Limits struct {
 	Time time.Duration
 	// Memory is the most bytes that one job may hold.
 	Memory int64
-	// Size is the most bytes that one job may download, and the most that it may check out.
+	// Size is the most bytes that a repository may take, as a download and as files, and that a plan's remote bases may take together.
 	Size int64
+	// Cache is the most bytes of repositories and charts that are kept between jobs. Zero keeps none.
+	Cache int64
 	// Jobs is how many may run at once.
 	Jobs int
 }
 
-// Host is the one Git host that is ever contacted.
+// Host is the one Git host that is ever written to, or given the token.
 type Host interface {
 	// CloneURL returns the address of owner/name, without credentials.
 	CloneURL(repository string) string
@@ -47,6 +52,9 @@ type Host interface {
 
 // Worker runs each job in a child process of its own.
 type Worker struct {
+	// CredentialsFile, if set, holds logins for the chart hosts. It is read for each job.
+	CredentialsFile string
+
 	command    []string
 	host       Host
 	chartHosts []string
@@ -54,7 +62,8 @@ type Worker struct {
 	turns      *semaphore.Weighted
 }
 
-// NewWorker returns a worker. The command must call Serve. Charts may be downloaded from chartHosts alone.
+// NewWorker returns a worker. The command must call Serve. Charts may be downloaded from chartHosts alone,
+// and remote Kustomize bases from those and from host.
 func NewWorker(command []string, host Host, chartHosts []string, limits Limits) *Worker {
 	return &Worker{command: command, host: host, chartHosts: chartHosts, limits: limits, turns: semaphore.NewWeighted(int64(limits.Jobs))}
 }
@@ -69,6 +78,15 @@ func (w *Worker) Run(ctx context.Context, job forge.Job, mayPush func(forge.Proo
 	token, err := w.host.Token(ctx)
 	if err != nil {
 		return forge.Proof{}, fmt.Errorf("getting a token for %s: %w", job.Repository, err)
+	}
+	logins, err := hosts.ReadLogins(w.CredentialsFile)
+	if err != nil {
+		return forge.Proof{}, err
+	}
+	// With a fixed name, a server that was killed finds its cache again, and leaves no second one on the volume.
+	kept, err := cache.At(filepath.Join(os.TempDir(), fmt.Sprintf("countersign.%d.cache", os.Getuid())), w.limits.Cache)
+	if err != nil {
+		return forge.Proof{}, fmt.Errorf("making room for the cache (set TMPDIR to a writable folder): %w", err)
 	}
 	dir, err := os.MkdirTemp("", "countersign-")
 	if err != nil {
@@ -89,7 +107,7 @@ func (w *Worker) Run(ctx context.Context, job forge.Job, mayPush func(forge.Proo
 	for _, other := range job.Others {
 		urls[other.Repository] = w.host.CloneURL(other.Repository)
 	}
-	proof, err := process.ask(ctx, question{Job: job, URLs: urls, Token: token, Dir: dir, Limits: w.limits})
+	proof, err := process.ask(ctx, question{Job: job, URLs: urls, Token: token, Dir: dir, Limits: w.limits, Logins: logins, Cache: kept})
 	if err != nil || proof.Commit == "" {
 		return proof, err
 	}
@@ -160,6 +178,6 @@ func redact(text, token string) string {
 	if token == "" {
 		return text
 	}
-	header := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + token))
+	header := base64.StdEncoding.EncodeToString([]byte(tokenUser + ":" + token))
 	return strings.NewReplacer(header, "[token]", token, "[token]").Replace(text)
 }

@@ -105,7 +105,7 @@ var _ = Describe("A worker", func() {
 		base = commit(manifestFile, kinds.Deployment)
 		scratch = GinkgoT().TempDir()
 		GinkgoT().Setenv("TMPDIR", scratch)
-		origin, limits = host{server.URL, server.Token}, git.Limits{Time: time.Minute, Memory: 1 << 30, Size: 1 << 20, Jobs: 1}
+		origin, limits = host{server.URL, server.Token}, git.Limits{Time: time.Minute, Memory: 1 << 30, Size: 1 << 20, Cache: 8 << 20, Jobs: 1}
 		job = forge.Job{
 			Repository: repository, Commit: &forge.Commit{Branch: branch, Message: "Scale\n", Time: time.Unix(1e9, 0)},
 			Request: writeback.Request{
@@ -143,7 +143,7 @@ var _ = Describe("A worker", func() {
 		Expect(server.Branches(repository)).To(HaveKeyWithValue(branch, theirs))
 	}, Entry("a new branch", false), Entry("its own branch", true))
 
-	It("looks at an older commit, and refuses one that the branch does not have", func() {
+	It("looks at an older commit, and refuses one that the repository does not have", func() {
 		commit(manifestFile, strings.Replace(kinds.Deployment, "replicas: 2", "replicas: 3", 1))
 		job.Commit = nil
 		Expect(run(nil)).To(HaveField("Files", BeEmpty()))
@@ -151,7 +151,7 @@ var _ = Describe("A worker", func() {
 		Expect(run(nil)).To(And(HaveField("BaseSHA", base), HaveField("Files", HaveLen(1))))
 		job.At = strings.Repeat("1", 40)
 		_, err := run(nil)
-		Expect(failure(err)).To(And(HaveField("Refused", true), HaveField("Message", ContainSubstring("is not among"))))
+		Expect(failure(err)).To(And(HaveField("Refused", true), HaveField("Message", ContainSubstring("has no commit"))))
 	})
 
 	It("refuses a tag as a base", func() {
@@ -202,6 +202,53 @@ var _ = Describe("A worker", func() {
 		Entry("the size of the download", func() { arrange("head -c 2000000 /dev/urandom > noise") }, "--git-max-size"),
 		Entry("the size of the files", func() { commit("zeros", strings.Repeat("0", 2<<20)) }, "--git-max-size"),
 	)
+
+	It("fetches a repository once, and asks at each job whether it may still read it", func() {
+		job.Commit = nil
+		first, err := run(nil)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(run(nil)).To(Equal(first))
+		Expect(server.Requests("^POST .*git-upload-pack")).To(HaveLen(1))
+
+		origin.token = "revoked"
+		_, err = run(nil)
+		Expect(failure(err)).To(And(HaveField("Lasting", true), HaveField("Message", ContainSubstring("401"))))
+	})
+
+	It("pushes an edit of two files over a private base on its own host", func() {
+		Expect(server.CreateRepository("org/bases", true)).To(Succeed())
+		_, pinned, err := server.Commit("org/bases", map[string]string{"web/kustomization.yaml": "resources: [web.yaml]\n", "web/web.yaml": kinds.Deployment})
+		Expect(err).NotTo(HaveOccurred())
+		commit("shop/kustomization.yaml", "resources:\n  - "+server.CloneURL("org/bases")+"//web?ref="+pinned+"\n")
+		job.Request.More = []writeback.Change{{Object: kinds.Object("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra, namespace: shop}\n")}}
+		Expect(run(always)).To(HaveField("Files", And(HaveLen(2), ContainElement("shop/kustomization.yaml"), Not(ContainElement(manifestFile)))))
+		Expect(server.Git(repository, "diff", "--name-status", "main", branch)).To(And(ContainSubstring("M\tshop/kustomization.yaml"), ContainSubstring("A\tshop/")))
+		Expect(server.Git(repository, "fsck", "--strict")).Error().NotTo(HaveOccurred())
+
+		asked := server.Requests("org/bases")
+		Expect(run(always)).Error().NotTo(HaveOccurred())
+		Expect(server.Requests("org/bases")).To(Equal(asked))
+	})
+
+	It("reads the logins of chart hosts anew for each job, and keeps them out of its failure", func() {
+		passwords := make(chan string, 2)
+		charts := serve(func(w http.ResponseWriter, r *http.Request) {
+			_, password, _ := r.BasicAuth()
+			passwords <- password
+			http.Error(w, password, http.StatusForbidden)
+		})
+		commit("shop/kustomization.yaml", "helmCharts: [{name: web, repo: '"+charts+"'}]\n")
+		self, err := os.Executable()
+		Expect(err).NotTo(HaveOccurred())
+		worker := git.NewWorker([]string{self, childArgument}, origin, []string{strings.TrimPrefix(charts, "http://")}, limits)
+		worker.CredentialsFile = filepath.Join(GinkgoT().TempDir(), "config.json")
+		for _, password := range []string{"first-secret", "rotated-secret"} {
+			Expect(os.WriteFile(worker.CredentialsFile, fmt.Appendf(nil, `{"auths": {%q: {"username": "ci", "password": %q}}}`, charts, password), 0o600)).To(Succeed())
+			_, err := worker.Run(context.Background(), job, nil)
+			Expect(failure(err).Message).To(And(ContainSubstring("check its login"), Not(ContainSubstring(password))))
+			Expect(passwords).To(Receive(Equal(password)))
+		}
+	})
 
 	It("does not follow a redirect to another host", func() {
 		var requests atomic.Int32

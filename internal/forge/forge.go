@@ -13,9 +13,9 @@ type Job struct {
 	Repository string
 	// Base is the branch to clone. Empty is the repository's default branch.
 	Base string
-	// At is a commit of Base to look at in place of its tip.
+	// At is a commit to look at in place of the tip of Base.
 	At string
-	// Request is what to plan. Its Dir, ChartDirs and AllowedHosts are filled in for it.
+	// Request is what to plan. Its files, AllowedHosts and Downloads are filled in for it.
 	Request writeback.Request
 	// Others are the owner's other repositories on the host, from which a chart may come. They are only read.
 	Others []Source

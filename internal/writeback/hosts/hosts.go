@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net"
 	"net/http"
@@ -64,12 +65,12 @@ func (a *Access) Key(group, name string) cache.Key {
 }
 
 // Plain returns a client that adds no login, for a protocol that logs in by itself.
-func (a *Access) Plain() *http.Client { return client(guard{access: a}, timeout) }
+func (a *Access) Plain() *http.Client { return client(guard{access: a}) }
 
-// Git returns a client for Git's protocol. Only a request's context limits its time, as a repository may be large.
-func (a *Access) Git() *http.Client { return client(guard{access: a, login: true, git: true}, 0) }
+// Git returns a client for Git's protocol.
+func (a *Access) Git() *http.Client { return client(guard{access: a, login: true, git: true}) }
 
-func client(g guard, timeout time.Duration) *http.Client {
+func client(g guard) *http.Client {
 	return &http.Client{Transport: g, Timeout: timeout, CheckRedirect: func(request *http.Request, via []*http.Request) error {
 		if len(via) >= maxRedirects {
 			return fmt.Errorf("%s redirects more than %d times", via[0].URL.Host, maxRedirects)
@@ -84,8 +85,8 @@ func client(g guard, timeout time.Duration) *http.Client {
 
 func origin(u *url.URL) string { return strings.ToLower(u.Scheme + "://" + u.Host) }
 
-// Private reports whether others cannot listen to what is sent to a URL.
-func Private(u *url.URL) bool {
+// private reports whether others cannot listen to what is sent to a URL.
+func private(u *url.URL) bool {
 	return u.Scheme == "https" || u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
 }
 
@@ -134,7 +135,7 @@ func (g guard) admit(request *http.Request) (*http.Request, error) {
 	if !slices.ContainsFunc(g.access.allowed, allows) {
 		return nil, fmt.Errorf("%s is not an allowed chart host; add it to --chart-host", host)
 	}
-	if _, _, sent := request.BasicAuth(); sent && !Private(to) {
+	if _, _, sent := request.BasicAuth(); sent && !private(to) {
 		return nil, fmt.Errorf("%s asks for a login over HTTP, where others could read it", host)
 	}
 	if login, found := g.access.Logins.For(to); found && g.login {
@@ -162,7 +163,7 @@ func (a *Access) Read(ctx context.Context, location *url.URL, limit int64) ([]by
 	if err != nil {
 		return nil, err
 	}
-	response, err := client(guard{access: a, login: true}, timeout).Do(request)
+	response, err := client(guard{access: a, login: true}).Do(request)
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +189,7 @@ func (a *Access) Advice(from *url.URL, status int) string {
 		return ""
 	case !known:
 		return "; if it is private, add a login for " + from.Host + " to --chart-credentials-file"
-	case !Private(from):
+	case !private(from):
 		return "; its login is sent only over HTTPS"
 	}
 	return "; check its login in --chart-credentials-file"
@@ -196,9 +197,11 @@ func (a *Access) Advice(from *url.URL, status int) string {
 
 // Explain turns the error of a download into one that may be shown.
 func (a *Access) Explain(err error) error {
-	passing := errors.Is(err, ErrUnavailable)
+	late, isNetwork := errors.AsType[net.Error](err)
+	_, isDisk := errors.AsType[*fs.PathError](err)
+	passing := errors.Is(err, ErrUnavailable) || isNetwork && late.Timeout() || isDisk
 	if request, ok := errors.AsType[*url.Error](err); ok { // Its URL may be a signed one.
-		err, passing = request.Err, passing || request.Timeout()
+		err = request.Err
 	}
 	text := err.Error()
 	hide := func(secret string) {

@@ -17,7 +17,7 @@ type Logins map[string]Login
 // For returns the login that may be sent to a URL.
 func (l Logins) For(to *url.URL) (Login, bool) {
 	login, found := l[hostKey(to.Host)]
-	if !found || !Private(to) {
+	if !found || !private(to) {
 		return Login{}, false
 	}
 	return login, true

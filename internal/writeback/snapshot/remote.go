@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
 	"github.com/countersign/countersign/internal/writeback/cache"
+	"github.com/countersign/countersign/internal/writeback/hosts"
 )
 
 const maxPageSize = 1 << 10
@@ -83,8 +83,7 @@ func (r *Remote) Refs(ctx context.Context, limit int64) (*packp.AdvRefs, error) 
 // Fetch returns a commit. It asks the host nothing if the cache has the commit, and otherwise only for
 // what the repository's latest snapshot lacks. Neither the download nor the snapshot may pass limit.
 func (r *Remote) Fetch(ctx context.Context, commit plumbing.Hash, limit int64) (*Snapshot, error) {
-	key := cache.Key{Group: r.Group, Name: commit.String()}
-	if kept := load(r.Cache.Open(key)); kept != nil {
+	if kept := load(r.Cache.Open(r.key(commit))); kept != nil {
 		if kept.Size > limit {
 			return nil, errors.Join(ErrTooLarge, kept.Close())
 		}
@@ -93,14 +92,21 @@ func (r *Remote) Fetch(ctx context.Context, commit plumbing.Hash, limit int64) (
 	if _, err := r.Refs(ctx, limit); err != nil {
 		return nil, err
 	}
-	earlier := &Snapshot{}
 	if latest := load(r.Cache.Latest(r.Group)); latest != nil {
 		defer latest.Close()
-		earlier = latest
+		// A host may leave out more than that snapshot holds, and is then asked for everything.
+		if fetched, err := r.build(ctx, commit, latest, limit); !errors.Is(err, plumbing.ErrObjectNotFound) {
+			return fetched, err
+		}
 	}
-	if earlier.Commit == commit { // Another process has just fetched it.
-		earlier = &Snapshot{}
-	}
+	return r.build(ctx, commit, &Snapshot{}, limit)
+}
+
+func (r *Remote) key(commit plumbing.Hash) cache.Key {
+	return cache.Key{Group: r.Group, Name: commit.String()}
+}
+
+func (r *Remote) build(ctx context.Context, commit plumbing.Hash, earlier *Snapshot, limit int64) (*Snapshot, error) {
 	draft, err := r.Cache.Create()
 	if err != nil {
 		return nil, err
@@ -110,7 +116,7 @@ func (r *Remote) Fetch(ctx context.Context, commit plumbing.Hash, limit int64) (
 		err = b.complete(commit)
 	}
 	if err == nil {
-		err = draft.Keep(key)
+		err = draft.Keep(r.key(commit))
 	}
 	if err != nil {
 		return nil, errors.Join(err, draft.Close())
@@ -142,10 +148,13 @@ func (r *Remote) download(ctx context.Context, commit plumbing.Hash, into *build
 	if line, ok := errors.AsType[*pktline.ErrorLine](err); ok && strings.Contains(line.Text, "not our ref") {
 		return ErrNoCommit
 	}
-	if err != nil {
-		return cmp.Or(answer.broken, err)
+	switch {
+	case err == nil, errors.Is(err, ErrTooLarge):
+		return err
+	case answer.broken != nil:
+		return answer.broken
 	}
-	return nil
+	return fmt.Errorf("%w: its pack cannot be read: %w", hosts.ErrUnavailable, err)
 }
 
 func packOf(response io.Reader, agreed *capability.List) io.Reader {
@@ -175,9 +184,8 @@ func (r *Remote) send(ctx context.Context, method, location string, body io.Read
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
 		page, _ := io.ReadAll(io.LimitReader(response.Body, maxPageSize))
-		whole := page[:bytes.LastIndexAny(page, " \n")+1] // Part of a token could not be hidden.
-		if len(page) == maxPageSize {
-			page = whole
+		if len(page) == maxPageSize { // It is cut between words, since part of a token could not be hidden.
+			page = page[:bytes.LastIndexAny(page, " \n")+1]
 		}
 		return nil, &StatusError{URL: response.Request.URL, Code: response.StatusCode, Page: strings.TrimSpace(string(page))}
 	}

@@ -94,7 +94,7 @@ func (b *builder) unpack(pack io.Reader) error {
 			return err
 		}
 		if len(left) == len(waiting) {
-			return packfile.ErrReferenceDeltaNotFound
+			return plumbing.ErrObjectNotFound
 		}
 		waiting = left
 	}
