@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 )
@@ -28,6 +29,10 @@ func Digest(consequences []v1.Consequence) string {
 
 // Describe says a consequence in one line of plain text.
 func Describe(c v1.Consequence) string {
+	return strings.ReplaceAll(describe(c), "\n", `\n`) // A name or a key may hold a line break.
+}
+
+func describe(c v1.Consequence) string {
 	switch c.Kind {
 	case v1.ConsequenceAutomation:
 		return fmt.Sprintf("%s: image automation no longer updates %s", c.Object, c.Path)

@@ -78,7 +78,7 @@ func TestWhatIsWritten(t *testing.T) {
 			spec: `jsonPatch: [{op: add, path: /spec/template/spec/containers/@/ports, selector: 'item.name == "app"', value: [{containerPort: 80}]}]`,
 			edit: "app/web.yaml\n+          ports:\n+            - containerPort: 80",
 		},
-		"only what was approved, whatever the spec says": {files: plain, owner: shop, fields: replicas, spec: "patch: {spec: {replicas: 9, paused: true}}", edit: "app/web.yaml" + scaled},
+		"only what was approved, whatever the spec adds": {files: plain, owner: shop, fields: replicas, spec: "patch: {spec: {replicas: 3, paused: true}}", edit: "app/web.yaml" + scaled},
 		"no side effects": {files: plain, owner: shop, fields: append(field("/spec/replicas", "2", "3"), v1.FieldChange{Path: "/spec/x", After: "1", SideEffect: true}), edit: "app/web.yaml" + scaled},
 		"a spec alone, with an addition and a removal": {
 			files: plain, owner: shop, spec: `patch: {metadata: {labels: {example.com/on: "true"}}, spec: {replicas: null}}`,

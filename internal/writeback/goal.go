@@ -2,7 +2,6 @@ package writeback
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -34,45 +33,61 @@ func (g goal) holds(object any) bool { return alike(g.path, g.in(object), g.valu
 // changes returns the smallest changes that bring an object to the goal.
 func (g goal) changes(object any) []yamledit.Change { return refine(g.path, g.in(object), g.value) }
 
-// approvedGoals turns the request's fields into goals for the target as Git declares it.
+// approvedGoals turns the request's fields into goals for the target as Git declares it. If there are any, what the
+// API server drops with them is to be removed too, and is noted as a consequence.
 func (p *planner) approvedGoals() ([]goal, error) {
-	fields, proposed := p.request.Fields, map[string]string{}
-	if p.request.Spec != nil {
-		predicted, err := patch.Predict(p.request.Spec, p.object.Value)
-		if len(fields) == 0 {
-			if fields = predicted; err != nil {
+	fields, proposed := p.request.Fields, proposal{}
+	if spec := p.request.Spec; spec != nil {
+		var err error
+		if proposed.inGit, err = patch.Predict(spec, p.object.Value); len(fields) == 0 {
+			if fields = proposed.inGit; err != nil {
 				return nil, refuse("The patch does not fit %s as Git declares it: %v.", p.target, err)
 			}
 		}
-		for _, f := range predicted {
-			proposed[f.Path] = f.After
-		}
+		proposed.written, _ = patch.Predict(spec, nil) // A malformed spec has no approved fields.
 	}
 	var goals []goal
 	for _, f := range fields {
 		if f.SideEffect {
 			continue
 		}
-		written, named := proposed[f.Path]
-		if !named || written != "" && !patch.Expresses(f.After, written) {
-			written = f.After
-		}
-		var before, stored, value any
-		for text, into := range map[*string]*any{&f.Before: &before, &f.After: &stored, &written: &value} {
-			if err := kjson.Unmarshal([]byte(*text), into); *text != "" && err != nil {
-				return nil, fmt.Errorf("a value of %s is not JSON: %w", f.Path, err)
-			}
-		}
-		g := goal{patch.Split(f.Path), value}
-		if g.holds(p.object.Value) || (goal{g.path, stored}).holds(p.object.Value) {
-			continue
-		}
-		if err := p.fits(g, f, before, named); err != nil {
+		g, needed, err := p.goalFor(f, proposed)
+		if err != nil {
 			return nil, err
 		}
-		goals = append(goals, g.from(before, p.object.Value))
+		if needed {
+			goals = append(goals, g)
+		}
 	}
-	return goals, nil
+	if len(goals) == 0 {
+		return nil, nil
+	}
+	removals := dropped(fields, goals, p.object.Value)
+	for _, g := range removals {
+		p.consequences = append(slices.Clip(p.consequences),
+			v1.Consequence{Kind: v1.ConsequenceField, Object: p.target, Path: g.String(), Before: jsonOf(g.in(p.object.Value))})
+	}
+	return append(goals, removals...), nil
+}
+
+// goalFor returns the goal for an approved field. It is not needed if Git has the value, as proposed or as stored.
+func (p *planner) goalFor(f v1.FieldChange, proposed proposal) (g goal, needed bool, err error) {
+	written, named, known := proposed.valueOf(f)
+	before, errBefore := decoded(f.Path, f.Before)
+	stored, errStored := decoded(f.Path, f.After)
+	value, errValue := decoded(f.Path, written)
+	if err := cmp.Or(errBefore, errStored, errValue); err != nil {
+		return g, false, err
+	}
+	g = goal{patch.Split(f.Path), value}
+	if g.holds(p.object.Value) || (goal{g.path, stored}).holds(p.object.Value) {
+		return g, false, nil
+	}
+	if !known {
+		return g, false, refuse("The cluster has rewritten %s of %s, and the patch's selectors do not tell which of its values Git should get.", g, p.target)
+	}
+	before = asWritten(before, stored, value, g.in(p.object.Value))
+	return g.from(before, p.object.Value), true, p.fits(g, f, before, named)
 }
 
 // from restates a goal for an object whose variables are not known: what the change leaves alone stays as rendered.
@@ -139,8 +154,7 @@ func unseen(g goal, before, declared any) bool {
 
 // covers reports whether a live value could be the stored form of a declared one.
 func covers(path []string, live, declared any) bool {
-	text := func(value any) string { return patch.Lookup(map[string]any{"v": value}, "/v") }
-	return alike(path, declared, live, true) || live != nil && patch.Expresses(text(live), text(declared))
+	return alike(path, declared, live, true) || live != nil && patch.Expresses(jsonOf(live), jsonOf(declared))
 }
 
 // checkTypes refuses a value that a built-in kind cannot hold. Without a cluster, no dry run has caught that.

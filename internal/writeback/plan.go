@@ -32,7 +32,7 @@ type Request struct {
 	Siblings []*unstructured.Unstructured `json:"siblings,omitempty"`
 	// Target is the object to change.
 	Target v1.ObjectRef `json:"target"`
-	// Fields are the approved changes. Side effects are not written. If there are none, they are worked out from Spec.
+	// Fields are the approved changes. Of side effects, only removals are written. If there are none, they are worked out from Spec.
 	Fields []v1.FieldChange `json:"fields,omitempty"`
 	// Spec, if given, supplies the values as the proposer wrote them, without the API server's defaults.
 	Spec *v1.PatchSpec `json:"spec,omitempty"`
@@ -111,6 +111,8 @@ type Result struct {
 	Consequences []v1.Consequence `json:"consequences,omitempty"`
 	// Targets are the changed and created objects as the owner renders them after the edit. They may hold render.Unknown.
 	Targets []*unstructured.Unstructured `json:"targets,omitempty"`
+	// Originals are the changed objects as the owner rendered them before the edit.
+	Originals []*unstructured.Unstructured `json:"originals,omitempty"`
 }
 
 // File is one edited file.
@@ -170,7 +172,7 @@ func Plan(ctx context.Context, request Request) (*Result, error) {
 	if err := unconfirmed(result, request.Accepted); err != nil {
 		return nil, err
 	}
-	result.Targets = targets
+	result.Targets, result.Originals = targets, p.originals
 	return result, nil
 }
 
@@ -202,6 +204,7 @@ func (p *planner) plan(ctx context.Context) (string, error) {
 		return "", err
 	}
 	before := p.object.Value
+	p.originals = append(p.originals, &unstructured.Unstructured{Object: before})
 	goals, err := p.approvedGoals()
 	if err != nil {
 		return "", err

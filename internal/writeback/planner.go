@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/writeback/checkout"
 	"github.com/countersign/countersign/internal/writeback/render"
@@ -33,6 +35,7 @@ type planner struct {
 	checked []string
 	// consequences are what the edits change in the owner's objects besides the goals.
 	consequences []v1.Consequence
+	originals    []*unstructured.Unstructured
 
 	parent       *user
 	parentOutput *render.Output // of a HelmRelease's parent
