@@ -10,6 +10,8 @@ import (
 // Access is what a page may show and offer to a person. Decide checks again.
 type Access struct {
 	See, Approve, BreakGlass bool
+	// Confirm is for the consequences of a patch's pull request, over which further policies may have a say.
+	Confirm bool
 }
 
 // Access says what a person may do with a Proposal.
@@ -27,6 +29,12 @@ func (g *Gate) PatchAccess(ctx context.Context, who v1alpha1.Identity, p v1alpha
 	coverage, err := g.Policies.forPatch(ctx, p, grant, true)
 	result, err := access(who, grant.Proposer, coverage, err)
 	result.BreakGlass = false
+	if err != nil || ConfirmationFor(p, v1alpha1.ActionPullRequest) == nil {
+		return result, err
+	}
+	coverage, err = g.Policies.forAction(ctx, p, grant, v1alpha1.ActionPullRequest)
+	wider, err := access(who, grant.Proposer, coverage, err)
+	result.See, result.Confirm = result.See || wider.Approve, wider.Approve
 	return result, err
 }
 
@@ -61,14 +69,9 @@ func (p Policies) forProposal(ctx context.Context, proposal *v1alpha1.Proposal) 
 // forPatch returns the policies that govern a patch. Taking a proposer's rights away must not protect
 // what it did, so for an undo, any proposer's policies will do once its own are gone.
 func (p Policies) forPatch(ctx context.Context, object v1alpha1.Patch, grant *v1alpha1.Grant, undo bool) (*Coverage, error) {
-	change, err := DeclaredPatch(object.GetSpec(), object.Target())
+	change, err := grantedChange(object, grant)
 	if err != nil {
 		return nil, err
-	}
-	if written := object.GetStatus().Undo; len(written) > 0 {
-		change.Paths, change.Tentative = FieldPaths(written), false
-	} else if len(grant.Fields) > 0 {
-		change.Paths = FieldPaths(grant.Fields)
 	}
 	coverage, err := p.Cover(ctx, grant.Proposer, change)
 	if refusal, ok := errors.AsType[*Refusal](err); !ok || !undo || refusal.Reason != ReasonNotCovered {
@@ -79,4 +82,15 @@ func (p Policies) forPatch(ctx context.Context, object v1alpha1.Patch, grant *v1
 		return nil, err
 	}
 	return coverBy(policies, grant.Proposer, []Change{change})
+}
+
+// grantedChange returns what a patch has written or, until then, what it may write.
+func grantedChange(object v1alpha1.Patch, grant *v1alpha1.Grant) (Change, error) {
+	change, err := DeclaredPatch(object.GetSpec(), object.Target())
+	if written := object.GetStatus().Undo; len(written) > 0 {
+		change.Paths, change.Tentative = FieldPaths(written), false
+	} else if len(grant.Fields) > 0 {
+		change.Paths = FieldPaths(grant.Fields)
+	}
+	return change, err
 }

@@ -58,7 +58,7 @@ func (g *Gate) decidePatch(ctx context.Context, req Request) (Result, error) {
 	} else if err != nil {
 		return Result{}, err
 	}
-	coverage, err := g.Policies.forPatch(ctx, p, grant, req.Action == v1alpha1.ActionRevert)
+	coverage, err := g.Policies.forAction(ctx, p, grant, req.Action)
 	if err != nil {
 		return Result{}, err
 	}
@@ -66,7 +66,7 @@ func (g *Gate) decidePatch(ctx context.Context, req Request) (Result, error) {
 		return Result{}, err
 	}
 	status := p.GetStatus()
-	decision, voting := g.decision(req), req.Action == v1alpha1.ActionIgnoreRule && slices.Contains(Actions(p), req.Action)
+	decision, voting := g.decision(req), takesQuorum(p, req.Action)
 	if voting {
 		// A patch can stay for months, and a vote must not outlive its author's place among the approvers by that long.
 		status.Decisions = slices.DeleteFunc(status.Decisions, func(d v1alpha1.Decision) bool {
@@ -102,20 +102,22 @@ func checkOffered(req Request, p v1alpha1.Patch, coverage *Coverage) error {
 	return coverage.Broken()
 }
 
-// order signs the order once enough people have chosen it: the quorum for an ignore rule, which
-// takes a field away from Git, and one person for the rest.
+// order signs the order once enough people have chosen it.
 func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Decision, coverage *Coverage) (Result, error) {
 	status := p.GetStatus()
 	people := approvers(status.Decisions, latest.Digest)
-	if missing := coverage.missing(people); missing != "" && latest.Action == v1alpha1.ActionIgnoreRule {
-		return Result{Message: "Your vote for an ignore rule is counted; " + missing + "."}, nil
+	if missing := coverage.missing(people); missing != "" && takesQuorum(p, latest.Action) {
+		vote := map[v1alpha1.Action]string{v1alpha1.ActionIgnoreRule: "vote for an ignore rule", v1alpha1.ActionPullRequest: "confirmation"}[latest.Action]
+		return Result{Message: "Your " + vote + " is counted; " + missing + "."}, nil
 	}
 	order := &v1alpha1.Order{Action: latest.Action, Digest: latest.Digest, Approvers: people, Reason: latest.Reason, Time: latest.Time}
 	if latest.Action == v1alpha1.ActionRevert {
 		status.RevertOrder = order
 	} else {
-		order.Owner, order.Confirmed = status.GitOps.Owner, status.GitOps.Confirm
-		status.RemedyOrder = order
+		if ConfirmationFor(p, latest.Action) != nil {
+			order.Confirmed = status.GitOps.Confirm
+		}
+		order.Owner, status.RemedyOrder = status.GitOps.Owner, order
 	}
 	message := map[v1alpha1.Action]string{
 		v1alpha1.ActionRevert:      "Counted. Countersign is undoing the change.",

@@ -116,7 +116,12 @@ const (
 	ConditionInEffect       = "InEffect"
 	ConditionDrifted        = "Drifted"
 	ConditionGitOpsConflict = "GitOpsConflict"
+	// ConditionAwaitingConfirmation is on a patch and its Proposal only while a pull request waits for its consequences to be confirmed.
+	ConditionAwaitingConfirmation = "AwaitingConfirmation"
 )
+
+// ReasonConsequences is the reason of the AwaitingConfirmation condition.
+const ReasonConsequences = "Consequences"
 
 // Annotations.
 const (

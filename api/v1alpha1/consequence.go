@@ -35,3 +35,15 @@ type Consequence struct {
 func (c Consequence) NeedsPolicy() bool {
 	return c.Kind != ConsequenceChecksum && c.Kind != ConsequenceVersionLabel && c.Kind != ConsequenceHashedName
 }
+
+// GitEdit is a proven edit of Git that has consequences.
+type GitEdit struct {
+	// Consequences are all that the owner renders differently besides the change.
+	Consequences []Consequence `json:"consequences"`
+	// Files are the files that the edit changes. A long list is cut short, and ends by saying so.
+	Files []string `json:"files,omitempty"`
+	// Diff is the edit as a unified diff. A long one is cut short, and ends by saying so.
+	Diff string `json:"diff,omitempty"`
+	// Successor is the object that takes the target's place, where the edit changes a hash in its name.
+	Successor *ObjectRef `json:"successor,omitempty"`
+}

@@ -126,7 +126,7 @@ type Order struct {
 	Reason string `json:"reason,omitempty"`
 	// Owner is the GitOps owner that the approvers saw.
 	Owner *GitOpsOwner `json:"owner,omitempty"`
-	// Confirmed lists the consequences that the approvers were shown and accepted.
+	// Confirmed lists the consequences that the approvers were shown and accepted. Those of a pull request end with their digest.
 	Confirmed []string `json:"confirmed,omitempty"`
 	// Time is when quorum was reached.
 	Time metav1.Time `json:"time"`

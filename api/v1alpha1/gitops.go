@@ -80,6 +80,8 @@ const (
 	RemedyActive RemedyState = "Active"
 	RemedyClosed RemedyState = "Closed"
 	RemedyFailed RemedyState = "Failed"
+	// RemedyAwaitingConfirmation is a pull request that is not opened until approvers confirm its consequences.
+	RemedyAwaitingConfirmation RemedyState = "AwaitingConfirmation"
 )
 
 // GitOpsStatus is a patch's GitOps owner and remedy.
@@ -92,7 +94,7 @@ type GitOpsStatus struct {
 	Fields []FieldVerdict `json:"fields,omitempty"`
 	// Offers are the remedies that approvers can choose now. The GitOpsConflict condition says why one is missing.
 	Offers []RemedyType `json:"offers,omitempty"`
-	// Confirm lists consequences of the ignore rule that approvers accept by choosing it again.
+	// Confirm lists the consequences that approvers accept by choosing the last remedy again. Those of a pull request end with their digest.
 	Confirm []string `json:"confirm,omitempty"`
 	// Remedy is the remedy that was last chosen.
 	Remedy *Remedy `json:"remedy,omitempty"`
@@ -114,7 +116,7 @@ type GitOpsStatus struct {
 type Remedy struct {
 	// Type is PullRequest or IgnoreRule.
 	Type RemedyType `json:"type"`
-	// State is Open, Merged, Active, Closed or Failed. Repairs rest while it is Open or Merged.
+	// State is AwaitingConfirmation, Open, Merged, Active, Closed or Failed. Repairs rest while it is Open or Merged.
 	// +optional
 	State RemedyState `json:"state,omitempty"`
 	// Order is the digest of the order, or of the grant, that asked for the remedy.
@@ -131,6 +133,16 @@ type Remedy struct {
 	PullRequest *PullRequest `json:"pullRequest,omitempty"`
 	// HeldUntil is the end of the last window or pause that held a live edit back. The time allowed for faults runs from it.
 	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
+	// Edit is set while a pull request with consequences awaits their confirmation, is open or is merged.
+	Edit *GitEdit `json:"edit,omitempty"`
+}
+
+// Successor returns the object with which the remedy's merge has replaced the target in Git, or nil.
+func (r *Remedy) Successor() *ObjectRef {
+	if r == nil || r.State != RemedyMerged || r.Edit == nil {
+		return nil
+	}
+	return r.Edit.Successor
 }
 
 // PullRequest is a branch that Countersign pushes, and its pull request.

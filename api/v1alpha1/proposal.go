@@ -141,7 +141,7 @@ type ProposalStatus struct {
 	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
 	// Notifications are the cards and pull requests that show this Proposal.
 	Notifications []Notification `json:"notifications,omitempty"`
-	// Conditions are Ready, Approved and Notified. InEffect appears, as False, while an applied patch has drifted or stopped, and once one is undone or replaced.
+	// Conditions are Ready, Approved and Notified. InEffect appears, as False, while an applied patch has drifted or stopped, and once one is undone or replaced. AwaitingConfirmation repeats its patches' condition.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

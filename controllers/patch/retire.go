@@ -20,7 +20,11 @@ import (
 // retireIfReplaced ends a patch whose change Git declares, or whose successor has taken effect or need not wait to.
 func (p *pass) retireIfReplaced(ctx context.Context) error {
 	if gitOps := p.status.GitOps; gitOps != nil && gitOps.HandedOverAt != "" {
-		return p.retire(ctx, because(v1alpha1.ReasonHandedOver, "Git declares the change as of revision %s.", gitOps.HandedOverAt))
+		v := because(v1alpha1.ReasonHandedOver, "Git declares the change as of revision %s.", gitOps.HandedOverAt)
+		if successor := gitOps.Remedy.Successor(); successor != nil {
+			v.message += fmt.Sprintf(" It is in %s, which has replaced the target.", successor)
+		}
+		return p.retire(ctx, v)
 	}
 	for _, newer := range p.others {
 		if !supersedes(newer, p.object) {

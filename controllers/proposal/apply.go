@@ -24,6 +24,8 @@ type run struct {
 	done int
 	// handedOver holds the places of the changes that Git has taken over, which come in no order.
 	handedOver []int
+	// successions says which of them Git has made by replacing the target.
+	successions string
 	// firstAbsent is the API server's answer, if this pass has found that the first patch does not exist.
 	firstAbsent error
 }
@@ -45,6 +47,9 @@ func refused(err error) bool {
 // apply makes the changes of an approved Proposal in order, as far as it can for now.
 func (r *Reconciler) apply(ctx context.Context, p *v1alpha1.Proposal) (time.Duration, error) {
 	pass := &run{proposal: p, done: len(p.Status.Created) + max(0, len(p.Status.Patches)-1)}
+	if _, err := r.noteConfirmations(ctx, p); err != nil {
+		return 0, err
+	}
 	err := r.advance(ctx, pass)
 	if wait, ok := errors.AsType[*waiting](err); ok {
 		approvals.SetPhase(p, v1alpha1.PhaseApproved, wait.reason, wait.message)
@@ -58,7 +63,7 @@ func (r *Reconciler) apply(ctx context.Context, p *v1alpha1.Proposal) (time.Dura
 		return 0, nil
 	}
 	if err == nil {
-		approvals.SetPhase(p, v1alpha1.PhaseApplied, v1alpha1.ReasonApplied, "Applied: "+list(p.Status.Preview)+".")
+		approvals.SetPhase(p, v1alpha1.PhaseApplied, v1alpha1.ReasonApplied, "Applied: "+list(p.Status.Preview)+"."+pass.successions)
 	}
 	return 0, err
 }
@@ -83,7 +88,7 @@ func stop(pass *run, refusal *approvals.Refusal) {
 		approvals.SetPhase(p, v1alpha1.PhaseSuperseded, refusal.Reason, refusal.Message)
 	default:
 		approvals.SetPhase(p, v1alpha1.PhaseFailed, refusal.Reason,
-			fmt.Sprintf("%s Applied: %s. Not applied: %s.", refusal.Message, list(made), list(unmade)))
+			fmt.Sprintf("%s Applied: %s. Not applied: %s.%s", refusal.Message, list(made), list(unmade), pass.successions))
 	}
 }
 

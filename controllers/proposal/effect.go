@@ -13,8 +13,12 @@ import (
 
 // noteEffect shows on an applied Proposal that one of its patches no longer keeps its change, as a proposer may not read patches.
 func (r *Reconciler) noteEffect(ctx context.Context, p *v1alpha1.Proposal) error {
+	asks, err := r.noteConfirmations(ctx, p)
+	if err != nil {
+		return err
+	}
 	if p.Status.Phase != v1alpha1.PhaseApplied {
-		return nil
+		return r.storeIf(ctx, p, asks)
 	}
 	deleted := false
 	for _, ref := range p.Status.Patches {
@@ -30,11 +34,11 @@ func (r *Reconciler) noteEffect(ctx context.Context, p *v1alpha1.Proposal) error
 			return r.storeIf(ctx, p, meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
 				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionFalse, Reason: reason,
 				Message: fmt.Sprintf("%s: %s", ref, status.Reason), ObservedGeneration: p.Generation,
-			}))
+			}) || asks)
 		}
 	}
 	// Deleting a patch that was undone does not bring its change back.
-	return r.storeIf(ctx, p, !deleted && meta.RemoveStatusCondition(&p.Status.Conditions, v1alpha1.ConditionInEffect))
+	return r.storeIf(ctx, p, !deleted && meta.RemoveStatusCondition(&p.Status.Conditions, v1alpha1.ConditionInEffect) || asks)
 }
 
 func (r *Reconciler) storeIf(ctx context.Context, p *v1alpha1.Proposal, changed bool) error {

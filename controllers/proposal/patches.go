@@ -79,6 +79,9 @@ func (r *Reconciler) advancePullRequests(ctx context.Context, pass *run) error {
 		}
 		if err == nil && readyReason(object) == v1alpha1.ReasonHandedOver {
 			pass.handedOver = append(pass.handedOver, i)
+			if gitOps := object.GetStatus().GitOps; gitOps != nil && gitOps.Remedy.Successor() != nil {
+				pass.successions += fmt.Sprintf(" %s itself was not changed: Git has replaced it with %s, which holds the change.", object.Target(), gitOps.Remedy.Successor())
+			}
 			continue
 		}
 		if err == nil {
@@ -105,22 +108,31 @@ func (r *Reconciler) progress(pass *run, object v1alpha1.Patch) error {
 	case reason == "" || reason == v1alpha1.ReasonAwaitingApproval:
 		return &waiting{reason: "Applying", message: fmt.Sprintf("Applying %s.", object.Ref())}
 	case reason == v1alpha1.ReasonAwaitingPullRequest && status.GitOps != nil && status.GitOps.Remedy != nil && status.GitOps.Preparing == nil:
-		return r.awaitPullRequest(pass, object.Ref(), status.GitOps.Remedy)
+		return r.awaitPullRequest(pass, object, status.GitOps.Remedy)
 	}
 	return &waiting{reason: reason, message: fmt.Sprintf("%s is waiting: %s", object.Ref(), status.Reason)}
 }
 
-// awaitPullRequest waits without end for one that is open or merged. One that failed or was closed
-// can be asked for again, for as long after the approval as the Proposal could wait before it.
-func (r *Reconciler) awaitPullRequest(pass *run, ref v1alpha1.PatchRef, remedy *v1alpha1.Remedy) error {
-	p := pass.proposal
+// awaitPullRequest waits without end for one that is open or merged. One that failed or was closed can be asked for
+// again, for as long after the approval as the Proposal could wait before it. A confirmation gets that long once it is asked for.
+func (r *Reconciler) awaitPullRequest(pass *run, object v1alpha1.Patch, remedy *v1alpha1.Remedy) error {
+	p, ref, since := pass.proposal, object.Ref(), pass.grant.IssuedAt.Time
 	wait := &waiting{reason: v1alpha1.ReasonAwaitingPullRequest, message: strings.TrimSpace(fmt.Sprintf("The pull request for %s is %s. %s", ref, strings.ToLower(string(remedy.State)), remedy.Message))}
-	if remedy.State == v1alpha1.RemedyFailed {
+	switch remedy.State {
+	case v1alpha1.RemedyClosed:
+	case v1alpha1.RemedyFailed:
 		wait.message = fmt.Sprintf("The pull request for %s failed. %s", ref, remedy.Message)
-	} else if remedy.State != v1alpha1.RemedyClosed {
+	case v1alpha1.RemedyAwaitingConfirmation:
+		wait.message = fmt.Sprintf("The pull request for %s has consequences that approvers have not confirmed.", ref)
+		asked := awaitedConfirmation(object)
+		if asked == nil {
+			return wait
+		}
+		since = asked.LastTransitionTime.Time
+	default:
 		return wait
 	}
-	if wait.until = pass.grant.IssuedAt.Add(p.Status.Review.ExpiresAt.Sub(approvals.Submitted(p))); r.Clock.Now().Before(wait.until) {
+	if wait.until = since.Add(p.Status.Review.ExpiresAt.Sub(approvals.Submitted(p))); r.Clock.Now().Before(wait.until) {
 		return wait
 	}
 	return approvals.Refuse(approvals.ReasonExpired, "%s", wait.message)

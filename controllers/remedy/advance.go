@@ -29,6 +29,9 @@ func (p *pass) advance(ctx context.Context) error {
 		}
 	}
 	if p.order == nil || p.state.HandedOverAt != "" {
+		if remedy := awaiting(p.state); remedy != nil {
+			return p.drop(ctx, remedy)
+		}
 		return nil
 	}
 	if !tookUp(p.state, p.order) {
@@ -38,6 +41,14 @@ func (p *pass) advance(ctx context.Context) error {
 	}
 	remedy := underWay(p.state)
 	switch {
+	case awaiting(p.state) != nil:
+		// Nobody should be asked for what could no longer be carried out.
+		if err := p.recheck(ctx, p.state.Remedy); refused(err) {
+			return p.react(ctx, p.state.Remedy, err)
+		} else if !lasting(err) {
+			return err
+		}
+		return nil
 	case remedy == nil:
 		return nil
 	case remedy.Type == v1.RemedyIgnoreRule:
@@ -51,6 +62,9 @@ func (p *pass) advance(ctx context.Context) error {
 func (p *pass) takeUp(ctx context.Context) error {
 	if err := p.hold(ctx); err != nil {
 		return err
+	}
+	if awaiting(p.state) != nil {
+		p.state.Remedy = nil // This order is its answer.
 	}
 	p.state.Preparing = &v1.Remedy{Type: v1.RemedyType(p.order.Action), Order: p.order.Digest, Owner: p.order.Owner}
 	return p.save(ctx)
@@ -79,7 +93,7 @@ func (p *pass) drop(ctx context.Context, remedy *v1.Remedy) error {
 	case remedy.State == v1.RemedyMerged:
 		why += " Git still declares the earlier change, which " + gitops.Name(*remedy.Owner) + " will apply."
 	}
-	return p.abort(ctx, remedy, v1.RemedyClosed, why)
+	return p.abort(ctx, remedy, v1.RemedyClosed, why, nil)
 }
 
 // outlived tells people what is left to do about a change that Git has and its patch no longer wants.
@@ -98,17 +112,20 @@ func (p *pass) outlived(remedy *v1.Remedy) string {
 // react ends a remedy that cannot go on, and otherwise shows what holds it up.
 func (p *pass) react(ctx context.Context, remedy *v1.Remedy, err error) error {
 	preparing := remedy == p.state.Preparing
+	question, asks := errors.AsType[*unconfirmed](err)
 	switch {
 	case err == nil && remedy.State == v1.RemedyMerged && strings.HasPrefix(remedy.Message, heldUp):
 		remedy.Message = awaitingOwner(remedy)
 		return nil
 	case err == nil, errors.Is(err, errOvertaken), ctx.Err() != nil:
 		return err
-	case errors.Is(err, errUnconfirmed):
-		return p.abort(ctx, remedy, v1.RemedyClosed, "Nothing was written. "+err.Error()+" Choose the ignore rule again to accept that.")
+	case asks:
+		return p.abort(ctx, remedy, v1.RemedyAwaitingConfirmation, question.message(remedy), question.edit)
+	case errors.Is(err, errUnconfirmedRule):
+		return p.abort(ctx, remedy, v1.RemedyClosed, "Nothing was written. "+err.Error()+" Choose the ignore rule again to accept that.", nil)
 	case refused(err), preparing && (lasting(err) || p.outOfPatience(remedy)):
 		remedy.Diff = byHand(err)
-		return p.abort(ctx, remedy, v1.RemedyFailed, sentence(err))
+		return p.abort(ctx, remedy, v1.RemedyFailed, sentence(err), nil)
 	}
 	remedy.Message = heldUp + sentence(err)
 	return err
@@ -118,8 +135,8 @@ func (p *pass) outOfPatience(remedy *v1.Remedy) bool {
 	return p.Clock.Since(p.order.Time.Time) > patience && (remedy.HeldUntil == nil || p.Clock.Since(remedy.HeldUntil.Time) > patience)
 }
 
-// abort ends a remedy and closes its pull request, unless that has just been merged.
-func (p *pass) abort(ctx context.Context, remedy *v1.Remedy, state v1.RemedyState, why string) error {
+// abort ends a remedy and closes its pull request, unless that has just been merged. It is left with the edit to confirm, if any.
+func (p *pass) abort(ctx context.Context, remedy *v1.Remedy, state v1.RemedyState, why string, edit *v1.GitEdit) error {
 	if remedy.State != v1.RemedyMerged {
 		merged, err := p.withdraw(ctx, remedy.PullRequest, why)
 		switch {
@@ -132,6 +149,7 @@ func (p *pass) abort(ctx context.Context, remedy *v1.Remedy, state v1.RemedyStat
 			return p.merged(ctx, remedy, merged)
 		}
 	}
+	remedy.Edit = edit
 	return p.enter(ctx, remedy, state, why)
 }
 
@@ -148,10 +166,16 @@ func (p *pass) enter(ctx context.Context, remedy *v1.Remedy, state v1.RemedyStat
 	if state == v1.RemedyMerged {
 		kind = audit.TypeMerge
 	}
-	if err := p.Audit.Append(ctx, p.record(kind, audit.Outcome, remedy.Order, string(state), message, remedy.URL)); err != nil {
+	record := p.record(kind, audit.Outcome, remedy.Order, string(state), message, remedy.URL)
+	if state == v1.RemedyAwaitingConfirmation {
+		record.Message += "\n" + strings.Join(toConfirm(remedy.Edit.Consequences), "\n")
+	}
+	if err := p.Audit.Append(ctx, record); err != nil {
 		return err
 	}
-	remedy.State, remedy.Message = state, message
+	if remedy.State, remedy.Message = state, message; inState(remedy, v1.RemedyClosed, v1.RemedyFailed) {
+		remedy.Edit = nil
+	}
 	switch rule := p.rule(remedy.Order); {
 	case rule == nil:
 	case state == v1.RemedyActive:
@@ -195,7 +219,7 @@ func (p *pass) explainDoubt(ctx context.Context, remedy *v1.Remedy, s *situation
 	return obstacle("%s", s.ownership.Message)
 }
 
-// recheck is for an open pull request, which can be merged at any time, whether or not its base has moved.
+// recheck is for a pull request that can be merged or confirmed at any time, whether or not its base has moved.
 func (p *pass) recheck(ctx context.Context, remedy *v1.Remedy) error {
 	s, err := p.reread(ctx, remedy)
 	if err != nil {
@@ -204,7 +228,11 @@ func (p *pass) recheck(ctx context.Context, remedy *v1.Remedy) error {
 	if rule := p.rule(remedy.Order); rule != nil {
 		return cmp.Or(s.allow(remedy.Type), s.coverage.Honours(&v1.Grant{Approvers: p.order.Approvers}), s.allowIgnoring(rule.Paths))
 	}
-	return s.allow(remedy.Type)
+	if err := s.allow(remedy.Type); err != nil || remedy.Edit == nil {
+		return err
+	}
+	_, err = p.cover(ctx, p.patch, p.order, remedy.Edit.Consequences)
+	return withDiff(err, remedy.Edit.Diff)
 }
 
 // follow moves a remedy's pull request on, and the remedy with it.
@@ -220,7 +248,7 @@ func (p *pass) follow(ctx context.Context, remedy *v1.Remedy, draw drafter, note
 	case pullMerged:
 		return p.merged(ctx, remedy, news.commit)
 	case pullNeedless:
-		p.state.Undeclared = ""
+		p.state.Undeclared, remedy.Edit = "", nil
 		return p.landed(ctx, remedy, fmt.Sprintf("Git already declares this at %s.", short(pull.ProvenAt)))
 	case pullClosed:
 		return p.enter(ctx, remedy, v1.RemedyClosed, "The pull request was closed without a merge.")
@@ -243,7 +271,11 @@ func (p *pass) landed(ctx context.Context, remedy *v1.Remedy, how string) error 
 }
 
 func awaitingOwner(remedy *v1.Remedy) string {
-	return "Waiting for " + gitops.Name(*remedy.Owner) + " to pick it up."
+	message := "Waiting for " + gitops.Name(*remedy.Owner) + " to pick it up."
+	if edit := remedy.Edit; edit != nil && edit.Successor != nil {
+		message += fmt.Sprintf(" It will replace the target with %s.", edit.Successor)
+	}
+	return message
 }
 
 func short(commit string) string { return commit[:min(len(commit), 12)] }

@@ -27,7 +27,7 @@ const (
 	reasonRetired          = "Retired"
 )
 
-// assess keeps a patch's owner, verdicts, offers and GitOpsConflict condition.
+// assess keeps a patch's owner, verdicts, offers and their conditions.
 func (r *Reconciler) assess(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	patch := v1.NewPatch(request.Namespace)
 	if err := r.cache.Get(ctx, request.NamespacedName, patch); err != nil || patch.GetDeletionTimestamp() != nil {
@@ -66,7 +66,7 @@ func (r *Reconciler) assess(ctx context.Context, request ctrl.Request) (ctrl.Res
 	if status.GitOps = state; equality.Semantic.DeepEqual(state, &v1.GitOpsStatus{}) {
 		status.GitOps = nil
 	}
-	if equality.Semantic.DeepEqual(before, status) {
+	if noteConfirmation(patch); equality.Semantic.DeepEqual(before, status) {
 		return result, nil
 	}
 	if err = r.Client.Status().Update(ctx, patch); apierrors.IsConflict(err) {
@@ -122,7 +122,7 @@ func (r *Reconciler) judge(ctx context.Context, patch v1.Patch, state *v1.GitOps
 		r.prompt(ctx, patch)
 	}
 	condition := verdict(s.ownership.Conflict, s.ownership.Reason, s.ownership.Message)
-	if s.found == nil || s.ownership.Conflict == metav1.ConditionFalse && !gitOnly(grant) {
+	if s.found == nil || s.ownership.Conflict == metav1.ConditionFalse && !gitOnly(grant) && awaiting(state) == nil {
 		return condition, nil
 	}
 	if !state.Contested {
@@ -142,6 +142,9 @@ func (r *Reconciler) offer(ctx context.Context, s *situation, state *v1.GitOpsSt
 		missing += " No pull request is offered: " + sentence(err)
 	} else {
 		state.Offers = append(state.Offers, v1.RemedyPullRequest)
+		if last := awaiting(state); last != nil {
+			state.Confirm = toConfirm(last.Edit.Consequences)
+		}
 	}
 	ours, err := r.otherRules(ctx, r.cache, s.patch, s.found.Owner)
 	if err != nil {
@@ -153,7 +156,7 @@ func (r *Reconciler) offer(ctx context.Context, s *situation, state *v1.GitOpsSt
 	}
 	state.Offers = append(state.Offers, v1.RemedyIgnoreRule)
 	if last := state.Remedy; last != nil && last.Type == v1.RemedyIgnoreRule {
-		state.Confirm = consequences(plan)
+		state.Confirm = ruleConsequences(plan)
 	}
 	return missing, nil
 }

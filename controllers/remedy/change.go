@@ -2,19 +2,27 @@ package remedy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/writeback"
 )
 
 // advanceChange opens and follows the pull request that makes Git declare the patch's change.
 func (p *pass) advanceChange(ctx context.Context, remedy *v1.Remedy) error {
-	return p.follow(ctx, remedy, p.changeDrafter(remedy), func() string { return "" })
+	return p.follow(ctx, remedy, p.changeDrafter(remedy), func() string {
+		if remedy.Edit == nil {
+			return ""
+		}
+		return " Its consequences were confirmed by " + names(p.order.Approvers) + "."
+	})
 }
 
 func (p *pass) changeDrafter(remedy *v1.Remedy) drafter {
@@ -28,16 +36,27 @@ func (p *pass) changeDrafter(remedy *v1.Remedy) drafter {
 		}
 		d := p.changeDraft(s)
 		d.order, d.time, d.intent = remedy.Order, p.order.Time.Time, p.intent(s)
+		d.vet = func(ctx context.Context, proof forge.Proof) error {
+			cleared, err := p.clear(ctx, s, p.order, proof)
+			if err != nil {
+				return err
+			}
+			if remedy.Edit, d.story.rehearsal = cleared.edit, cleared.rehearsal; cleared.edit != nil {
+				d.story.confirmedBy, d.intent = names(p.order.Approvers), append(d.intent, p.confirmedRecord(cleared))
+			}
+			return nil
+		}
 		d.request.Autoscaled, err = p.targets().Autoscaled(ctx, s.live, s.fields)
 		return d, err
 	}
 }
 
 func (p *pass) changeDraft(s *situation) *draft {
-	return &draft{
-		through: s.found, story: p.changeStory(s),
-		request: writeback.Request{Target: p.patch.Target(), Fields: s.fields, Spec: p.patch.GetSpec(), ClusterName: writeback.ClusterNameOf(s.live)},
+	request := writeback.Request{Target: s.target, Fields: s.fields, Spec: p.patch.GetSpec()}
+	if s.live != nil {
+		request.ClusterName = writeback.ClusterNameOf(s.live)
 	}
+	return &draft{through: s.found, story: p.changeStory(s), request: request}
 }
 
 // mayBeDeclared reports whether the owner has reported a revision that has not been looked at. A patch that
@@ -64,31 +83,40 @@ func (p *pass) handOver(ctx context.Context) error {
 		if !p.mayBeDeclared(p.patch, p.state) {
 			return nil
 		}
-		if err := p.seekDeclaration(ctx, nil); !lasting(err) {
+		s, err := p.observe(ctx, p.patch, p.Policies)
+		if err == nil {
+			err = p.seekDeclaration(ctx, s, nil)
+		}
+		if !lasting(err) {
 			return err
 		}
 		p.state.Undeclared = p.state.Owner.Revision // Nobody asked for this look, so it is not pressed.
 		return nil
 	}
-	err := p.seekDeclaration(ctx, remedy.PullRequest)
+	s, err := p.observeMerged(ctx, p.patch, remedy)
+	if err == nil {
+		err = p.seekDeclaration(ctx, s, remedy.PullRequest)
+	}
 	if p.state.HandedOverAt != "" {
-		remedy.Message = fmt.Sprintf("%s declares the change at %s.", gitops.Name(*remedy.Owner), short(p.state.HandedOverAt))
+		remedy.Message = fmt.Sprintf("%s declares the change at %s.%s", gitops.Name(*remedy.Owner), short(p.state.HandedOverAt), s.succession())
 		return err
 	}
-	if err == nil {
+	draw := p.changeDrafter(remedy)
+	if remedy.Successor() != nil {
+		draw = func(context.Context) (*draft, error) { return p.changeDraft(s), nil }
+	} else if err == nil {
 		_, err = p.reread(ctx, remedy)
 	}
 	if err == nil {
-		err = p.checkStillMerged(ctx, remedy, p.changeDrafter(remedy))
+		err = p.checkStillMerged(ctx, remedy, draw)
 	}
 	return p.react(ctx, remedy, err)
 }
 
 // seekDeclaration renders the revision that the owner reports: that of a pull request's repository, if one is given.
-func (p *pass) seekDeclaration(ctx context.Context, pull *v1.PullRequest) error {
-	s, err := p.observe(ctx, p.patch, p.Policies)
-	if err != nil || s.found == nil || !s.liveMatches() {
-		return err
+func (p *pass) seekDeclaration(ctx context.Context, s *situation, pull *v1.PullRequest) error {
+	if s.found == nil || s.live == nil || !s.liveMatches() && !s.storesAsLive(ctx, p.targets()) {
+		return nil
 	}
 	places, err := p.places(s.found)
 	if err != nil {
@@ -111,7 +139,7 @@ func (p *pass) seekDeclaration(ctx context.Context, pull *v1.PullRequest) error 
 	} else if err != nil {
 		return err
 	}
-	message := fmt.Sprintf("%s reports revision %s, which declares the change, and the live object matches.", gitops.Name(s.found.Owner), at.Commit)
+	message := fmt.Sprintf("%s reports revision %s, which declares the change, and the live object matches.%s", gitops.Name(s.found.Owner), at.Commit, s.succession())
 	if err := p.Audit.Append(ctx, p.record(audit.TypeMerge, "", p.grant.Digest, v1.ReasonHandedOver, message, "")); err != nil {
 		return err
 	}
@@ -146,6 +174,16 @@ func (s *situation) liveMatches() bool {
 	})
 }
 
+// storesAsLive reports whether the API server would make the live values of a predicted change, which lacks what a
+// webhook does to it. A dry run that changes nothing passes even where writes are refused.
+func (s *situation) storesAsLive(ctx context.Context, targets target.Client) bool {
+	if grant := s.patch.GetStatus().Grant; !gitOnly(grant) || !grant.Predicted {
+		return false
+	}
+	plan, err := targets.DryRun(ctx, s.patch.GetSpec(), s.live)
+	return err == nil && len(patch.Changed(plan.Fields)) == 0
+}
+
 // checkStillMerged closes a remedy whose edit left the branch again before the owner applied it.
 // Otherwise repairs would rest for good.
 func (p *pass) checkStillMerged(ctx context.Context, remedy *v1.Remedy, draw drafter) error {
@@ -158,7 +196,9 @@ func (p *pass) checkStillMerged(ctx context.Context, remedy *v1.Remedy, draw dra
 		return err
 	}
 	proof, err := p.prove(ctx, d, pull, nil)
-	if err != nil {
+	if failure, ok := errors.AsType[*forge.Failure](err); ok && failure.Absent && remedy.Successor() != nil {
+		return p.enter(ctx, remedy, v1.RemedyClosed, successorLost(pull, *remedy.Successor()))
+	} else if err != nil {
 		return err
 	}
 	if pull.ProvenAt = proof.BaseSHA; len(proof.Files) == 0 {

@@ -113,7 +113,7 @@ func (r *Reconciler) act(ctx context.Context, request ctrl.Request) (ctrl.Result
 // hasWork judges by the patch alone, and errs towards yes.
 func (r *Reconciler) hasWork(patch v1.Patch) bool {
 	state := stateOf(patch)
-	if hasFinalizer(patch) || len(state.Rules) > 0 || state.Preparing != nil || inState(state.Remedy, v1.RemedyOpen) || overruled(patch) {
+	if hasFinalizer(patch) || len(state.Rules) > 0 || state.Preparing != nil || inState(state.Remedy, v1.RemedyOpen, v1.RemedyAwaitingConfirmation) || overruled(patch) {
 		return true
 	}
 	if ended(patch) != "" {

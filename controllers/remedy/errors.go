@@ -20,9 +20,9 @@ const (
 var (
 	// errOvertaken ends a pass whose patch has changed under it. The next one starts from the new state.
 	errOvertaken = errors.New("the patch has changed")
-	// errUnconfirmed is a rule with consequences that its approvers have not been shown.
-	errUnconfirmed = refuse("The rule needs RespectIgnoreDifferences=true, which also wakes other rules.")
-	errNoForge     = obstacle("Countersign has no GitHub credentials.")
+	// errUnconfirmedRule is a rule with consequences that its approvers have not been shown.
+	errUnconfirmedRule = refuse("The rule needs RespectIgnoreDifferences=true, which also wakes other rules.")
+	errNoForge         = obstacle("Countersign has no GitHub credentials.")
 )
 
 // refuse returns an error that ends a remedy, even one whose pull request is open.
@@ -50,6 +50,14 @@ func lasting(err error) bool {
 		return judged.Permanent()
 	}
 	return err != nil && (refused(err) || !target.Transient(err))
+}
+
+// withDiff gives a refusal the edit that it stops.
+func withDiff(err error, diff string) error {
+	if !refused(err) {
+		return err
+	}
+	return &forge.Failure{Message: err.Error(), Refused: true, Diff: diff}
 }
 
 // byHand returns the change to make by hand that goes with a refusal, if any.

@@ -74,7 +74,7 @@ func (p *pass) verify(ctx context.Context) (err error) {
 // waiting reports whether something is under way that no watch is sure to announce.
 func (p *pass) waiting() bool {
 	merged := inState(p.state.Remedy, v1.RemedyMerged) && p.state.HandedOverAt == "" && ended(p.patch) == ""
-	return merged || p.state.Preparing != nil || inState(p.state.Remedy, v1.RemedyOpen) ||
+	return merged || p.state.Preparing != nil || inState(p.state.Remedy, v1.RemedyOpen, v1.RemedyAwaitingConfirmation) ||
 		slices.ContainsFunc(p.state.Rules, func(rule v1.IgnoreRule) bool { return rule.State == v1.RuleWritten || rule.State == v1.RuleRemoving })
 }
 
@@ -119,11 +119,12 @@ func (p *pass) save(ctx context.Context) error {
 func (p *pass) overlay(patch v1.Patch, overtaken bool) {
 	state, ours := stateOf(patch), p.state.DeepCopy()
 	patch.GetStatus().GitOps = state
-	if underWay(ours) != nil || underWay(state) != nil {
+	if underWay(ours) != nil || underWay(state) != nil || awaiting(state) != nil && awaiting(ours) == nil {
 		// The assessing controller makes the next offer, together with what it has to confirm.
 		state.Offers, state.Confirm = nil, nil
 	}
 	state.Preparing, state.Remedy, state.Rules = ours.Preparing, ours.Remedy, ours.Rules
+	noteConfirmation(patch)
 	if overtaken {
 		return // What Git was found to declare was another change.
 	}

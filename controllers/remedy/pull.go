@@ -33,6 +33,8 @@ type draft struct {
 	time  time.Time
 	// intent is recorded before anything is pushed.
 	intent []audit.Record
+	// vet has the last word on a proof, and may add to the story and the intent. A draft without it takes no consequences.
+	vet func(context.Context, forge.Proof) error
 }
 
 // drafter reads what a draft takes. It is called only when there is something to prove.
@@ -131,6 +133,11 @@ func (p *pass) baseMoved(ctx context.Context, pull *v1.PullRequest) (bool, error
 func (p *pass) push(ctx context.Context, slot **v1.PullRequest, d *draft) (pullNews, error) {
 	var head string
 	proof, err := p.prove(ctx, d, *slot, func(proof forge.Proof) (bool, error) {
+		if d.vet != nil {
+			if err := d.vet(ctx, proof); err != nil {
+				return false, err
+			}
+		}
 		if *slot == nil {
 			*slot = &v1.PullRequest{Repository: proof.Repository, Base: proof.Base, Branch: p.branch(d)}
 		}
@@ -196,6 +203,9 @@ func (p *pass) prove(ctx context.Context, d *draft, pull *v1.PullRequest, mayPus
 		}
 		if pull != nil {
 			job.Base = pull.Base
+		}
+		if mayPush == nil || d.vet != nil {
+			job.Request.Accepted = writeback.AnyConsequences
 		}
 		if mayPush != nil {
 			job.Commit = &forge.Commit{Branch: p.branch(d), Message: d.story.commitMessage(), Time: d.time}

@@ -58,3 +58,11 @@ func (p *pass) announce(warning bool, reason, message string) {
 	}
 	p.events.Eventf(p.patch, nil, kind, reason, "Remedy", "%.250s", message)
 }
+
+// confirmedRecord comes before the first push of an edit with consequences.
+func (p *pass) confirmedRecord(cleared clearance) audit.Record {
+	message := fmt.Sprintf("Confirmed by %s:\n%s", names(p.order.Approvers), strings.Join(p.order.Confirmed, "\n"))
+	record := p.record(audit.TypeRemedy, audit.Intent, p.order.Digest, "Consequences", message, "")
+	record.Policies = audit.Policies(cleared.coverage.Policies())
+	return record
+}

@@ -101,8 +101,8 @@ func (p *pass) request(ctx context.Context, s *situation, remedy *v1.Remedy) (*g
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(consequences(plan), func(c string) bool { return !slices.Contains(p.order.Confirmed, c) }) {
-		return nil, errUnconfirmed
+	if slices.ContainsFunc(ruleConsequences(plan), func(c string) bool { return !slices.Contains(p.order.Confirmed, c) }) {
+		return nil, errUnconfirmedRule
 	}
 	record, err := json.Marshal(plan.Rule)
 	if err != nil {

@@ -14,7 +14,9 @@ import (
 // situation is one reading of a granted patch's policies, target and owner. What is offered and what
 // is carried out are both judged on one, by the same functions.
 type situation struct {
-	patch     v1.Patch
+	patch v1.Patch
+	// target is the patch's, or the successor that a merge has given it.
+	target    v1.ObjectRef
 	fields    []v1.FieldChange
 	coverage  *approvals.Coverage
 	live      *unstructured.Unstructured
@@ -25,7 +27,7 @@ type situation struct {
 
 // observe needs a verified grant. It reads the target only if the policies still cover the change.
 func (r *Reconciler) observe(ctx context.Context, patch v1.Patch, policies approvals.Policies) (s *situation, err error) {
-	s = &situation{patch: patch, fields: changeOf(patch)}
+	s = &situation{patch: patch, target: patch.Target(), fields: changeOf(patch)}
 	if s.coverage, err = policies.ForGrant(ctx, patch.GetStatus().Grant, patch.Target(), approvals.FieldPaths(s.fields)); err != nil {
 		return nil, err
 	}
@@ -93,8 +95,8 @@ func (s *situation) allowIgnoring(paths []string) error {
 	return nil
 }
 
-// consequences are what approvers must have seen before a rule is written.
-func consequences(plan *gitops.Ignore) []string {
+// ruleConsequences are what approvers must have seen before a rule is written.
+func ruleConsequences(plan *gitops.Ignore) []string {
 	var all []string
 	for _, rule := range plan.Wakes {
 		all = append(all, "Syncs stop applying Git's values to "+rule)

@@ -94,6 +94,14 @@ func underWay(state *v1.GitOpsStatus) *v1.Remedy {
 	return state.Preparing
 }
 
+// awaiting returns the remedy that waits for a confirmation, or nil.
+func awaiting(state *v1.GitOpsStatus) *v1.Remedy {
+	if state.Preparing == nil && inState(state.Remedy, v1.RemedyAwaitingConfirmation) && state.Remedy.Edit != nil {
+		return state.Remedy
+	}
+	return nil
+}
+
 // sameOwner ignores the revision, which moves with each commit.
 func sameOwner(a, b v1.GitOpsOwner) bool {
 	a.Revision = b.Revision

@@ -18,7 +18,7 @@ import (
 
 // These keep a description within GitHub's 65,536 characters, however much escaping adds.
 const (
-	maxShownDiff = 24 << 10
+	maxShownDiff = 20 << 10
 	maxListed    = 12 << 10
 	maxShownText = 400
 )
@@ -37,6 +37,8 @@ type story struct {
 	title, summary string
 	notes, facts   []string
 	trailer        string
+	// confirmedBy and rehearsal are plain text, and known only once there is a proof.
+	confirmedBy, rehearsal string
 }
 
 func (s story) commitMessage() string { return s.title + "\n\n" + s.trailer + "\n" }
@@ -50,12 +52,21 @@ func (s story) body(through *gitops.Found, proof forge.Proof, head string) strin
 	if len(proof.Checked) > 0 {
 		checked = "These also use the edited files, and render as before:\n\n" + list(proof.Checked, text)
 	}
+	if s.rehearsal != "" {
+		checked = text(s.rehearsal) + "\n\n" + checked
+	}
+	differs, room := "Nothing else that %s applies differs.", maxShownDiff
+	if len(proof.Consequences) > 0 {
+		block := consequenceBlock(proof.Consequences)
+		sections = append(sections, "### Consequences", "The edit also brings these, as confirmed by "+code(s.confirmedBy)+":", block)
+		differs, room = "What %s applies differs by the change and by the consequences above.", room-len(block)
+	}
 	chain := append([]string{gitops.Name(through.Owner)}, through.Chain()...)
 	return strings.Join(append(sections,
 		"### Rendered difference",
-		markdown.Fence("diff", fit(proof.RenderedDiff, maxShownDiff)),
+		markdown.Fence("diff", fit(proof.RenderedDiff, room)),
 		"### Proof",
-		fmt.Sprintf("The edit in commit %s was rendered against %s at %s. Nothing else that %s applies differs. The proof is repeated when the base moves, and covers nobody else's commits.",
+		fmt.Sprintf("The edit in commit %s was rendered against %s at %s. "+differs+" The proof is repeated when the base moves, and covers nobody else's commits.",
 			head, code(proof.Base), proof.BaseSHA, text(chain[0])),
 		checked,
 		"### Authority",
@@ -144,7 +155,7 @@ func (p *pass) changeStory(s *situation) story {
 	if gitOnly(p.grant) {
 		state = "It reaches the cluster only through %s."
 	}
-	summary := fmt.Sprintf("This makes Git declare an approved change to %s. "+state+" Once this is merged and applied, the patch retires.\n\n%s",
+	summary := fmt.Sprintf("This makes Git declare an approved change to %s. "+state+" Once this is merged and applied, the patch retires.\n\nAs the cluster stores it, with what defaults and webhooks make of the proposed values:\n\n%s",
 		code(p.patch.Target().String()), text(gitops.Name(s.found.Owner)), list(changes, func(change string) string { return change }))
 	return p.newStory(p.title("Change", paths), summary, p.approval()...)
 }
@@ -153,7 +164,7 @@ func (p *pass) ruleStory(plan *gitops.Ignore, owner v1.GitOpsOwner) story {
 	summary := fmt.Sprintf("This adds an ignore rule to %s, so that it leaves an approved change to %s alone. Countersign asks for the rule's removal when the patch is deleted or retires.",
 		text(gitops.Name(owner)), code(p.patch.Target().String()))
 	s := p.newStory(p.title("Ignore", plan.Rule.Paths), summary, p.approval()...)
-	s.notes = slices.Concat(plan.Notes, consequences(plan))
+	s.notes = slices.Concat(plan.Notes, ruleConsequences(plan))
 	return s
 }
 

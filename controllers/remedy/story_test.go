@@ -45,7 +45,12 @@ func TestDescriptionFitsGitHub(t *testing.T) {
 			s.fields = append(s.fields, v1.FieldChange{Path: fmt.Sprint("/", i), Before: long, After: long})
 			proof.Checked = append(proof.Checked, long)
 		}
-		body := passFor(long).changeStory(s).body(s.found, proof, "head")
+		for value := long; proof.Consequences == nil || checkShowable(proof.Consequences) != nil; value = shorten(value, len(value)*9/10) {
+			proof.Consequences = consequencesOf(1, v1.ConsequenceField, value)
+		}
+		story := passFor(long).changeStory(s)
+		story.confirmedBy, story.rehearsal = long, long
+		body := story.body(s.found, proof, "head")
 		g := NewWithT(t)
 		g.Expect(utf8.RuneCountInString(body)).To(BeNumerically("<=", github.MaxBody))
 		g.Expect(utf8.ValidString(body)).To(BeTrue())

@@ -153,6 +153,10 @@ func (q *question) prove(ctx context.Context, cloned *clone, proof *forge.Proof)
 	if err != nil || len(result.Files) == 0 {
 		return err
 	}
+	proof.Renders, proof.Diff, proof.Consequences = true, cut(result.Diff), result.Consequences
+	if len(result.Originals) > 0 {
+		proof.Original, proof.Target = result.Originals[0], result.Targets[0]
+	}
 	digest := sha256.New()
 	for _, file := range result.Files {
 		proof.Files = append(proof.Files, file.Path)
@@ -175,7 +179,10 @@ func (q *question) failure(err error) *forge.Failure {
 		failure = *known
 	}
 	if refusal, ok := errors.AsType[*writeback.Refusal](err); ok {
-		failure = forge.Failure{Message: refusal.Reason, Diff: cut(refusal.Diff), Refused: true}
+		failure = forge.Failure{Message: refusal.Reason, Diff: cut(refusal.Diff), Refused: true, Absent: refusal.Absent}
+		for _, consequence := range refusal.Consequences {
+			failure.Message += " " + writeback.Describe(consequence) + "."
+		}
 	}
 	if !failure.Refused {
 		failure.Message = "repository " + q.Repository + ": " + failure.Message

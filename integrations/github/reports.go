@@ -13,8 +13,11 @@ import (
 	"github.com/countersign/countersign/internal/markdown"
 )
 
-// maxConsequences bounds the list that an ignore rule's voters accept. It is never cut: a longer one is left to the review page.
+// maxConsequences bounds the list that a remedy's voters accept. It is never cut: a longer one is left to the review page.
 const maxConsequences = 30_000
+
+// editBudget is the part of that which the diff of a pull request with consequences may take.
+const editBudget = 8_000
 
 // newsItem is a report that is yet to be posted.
 type newsItem struct {
@@ -66,7 +69,7 @@ func (v *visit) news() (items []newsItem) {
 		fresh, key := !stands || last.News != next.News, fmt.Sprint(next.Patch, last.Comment, next.News)
 		for _, action := range approvals.Actions(patch) {
 			offer := v1alpha1.ShownOffer{Action: action, Digest: approvals.ActionDigest(patch, action)}
-			if action == v1alpha1.ActionIgnoreRule && len(consequences(patch)) > maxConsequences {
+			if len(consequences(patch, action)) > maxConsequences {
 				continue
 			}
 			if shown := v.shownOffer(patch, action); shown != nil && shown.Digest == offer.Digest {
@@ -128,12 +131,18 @@ func conflict(patch v1alpha1.Patch) string {
 	return "GitOps conflict: " + prose(condition.Message)
 }
 
-func consequences(patch v1alpha1.Patch) string {
-	confirm := patch.GetStatus().GitOps.Confirm
-	if len(confirm) == 0 {
+// consequences says what choosing an action accepts, if anything.
+func consequences(patch v1alpha1.Patch, action v1alpha1.Action) string {
+	asked := approvals.ConfirmationFor(patch, action)
+	if asked == nil {
 		return ""
 	}
-	return "Choosing the ignore rule accepts these consequences:\n\n" + markdown.Fence("text", strings.Join(confirm, "\n"))
+	list := markdown.Fence("text", strings.Join(asked.Consequences, "\n"))
+	if asked.Edit == nil {
+		return "Choosing the ignore rule accepts these consequences:\n\n" + list
+	}
+	diff, _ := fit(asked.Edit.Diff, editBudget, fenced("diff"))
+	return fmt.Sprintf("Confirming the pull request accepts these consequences:\n\n%s\n\nIt edits %s:\n\n%s", list, prose(strings.Join(asked.Edit.Files, ", ")), diff)
 }
 
 func (v *visit) reportText(patch v1alpha1.Patch, offers []v1alpha1.ShownOffer) string {
@@ -164,9 +173,13 @@ func (v *visit) reportText(patch v1alpha1.Patch, offers []v1alpha1.ShownOffer) s
 		switch offer.Action {
 		case v1alpha1.ActionPullRequest:
 			effect = "to open a pull request that makes this change in Git"
+			if approvals.ConfirmationFor(patch, offer.Action) != nil {
+				effect = "to confirm the consequences below. The pull request opens once the policies' quorum has"
+			}
 		case v1alpha1.ActionIgnoreRule:
-			effect, accepted = "to vote for a rule that makes the GitOps owner leave these fields alone", consequences(patch)
+			effect = "to vote for a rule that makes the GitOps owner leave these fields alone"
 		}
+		accepted += consequences(patch, offer.Action)
 		lines = append(lines, fmt.Sprintf("- Comment `/countersign %s%s` %s.", commandWords[offer.Action], suffix, effect))
 	}
 	if len(lines) > 0 && status.GitOps != nil && status.GitOps.Owner != nil {
@@ -175,7 +188,7 @@ func (v *visit) reportText(patch v1alpha1.Patch, offers []v1alpha1.ShownOffer) s
 	text.add("%s", strings.Join(lines, "\n"))
 	text.add("%s", accepted)
 	if len(offers) < len(approvals.Actions(patch)) {
-		text.add("An ignore rule has more consequences than fit here. Choose it on [the review page](%s).", v.pageURL())
+		text.add("A remedy has more consequences than fit here. Choose it on [the review page](%s).", v.pageURL())
 	}
 	return text.String()
 }

@@ -26,6 +26,7 @@ type outcome struct {
 	summary
 	Next            string                   `json:"next" jsonschema:"what to do now"`
 	RejectionReason string                   `json:"rejectionReason,omitempty" jsonschema:"the words of the person who rejected it"`
+	ToConfirm       string                   `json:"toConfirm,omitempty" jsonschema:"the consequences that a pull request waits for approvers to confirm, and its edit"`
 	Approvals       string                   `json:"approvals,omitempty" jsonschema:"approvals given and needed, such as 1/2"`
 	ExpiresAt       string                   `json:"expiresAt,omitempty"`
 	ReviewURL       string                   `json:"reviewURL,omitempty" jsonschema:"the page on which a person decides"`
@@ -48,6 +49,9 @@ func describe(p *v1alpha1.Proposal) *outcome {
 		o.Next = cmp.Or(corrections[o.Reason], o.Next)
 	} else if meta.IsStatusConditionFalse(p.Status.Conditions, v1alpha1.ConditionInEffect) {
 		o.Next = "The change was made, but is not in effect now; the message says why. Read the target before you rely on it."
+	}
+	if asked := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionAwaitingConfirmation); asked != nil {
+		o.ToConfirm, o.Next = asked.Message, "No pull request opens until approvers confirm what toConfirm lists; you cannot. "+o.Next
 	}
 	if review := p.Status.Review; review != nil {
 		o.ReviewURL = review.URL

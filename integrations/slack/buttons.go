@@ -44,6 +44,8 @@ type subject struct {
 	key    types.NamespacedName
 	uid    types.UID
 	digest string
+	// confirms is set if the click accepts consequences.
+	confirms bool
 }
 
 // valueVersion starts every button's value, because cards outlive the release that drew them.
@@ -57,6 +59,9 @@ func (s subject) value() string {
 func button(action v1alpha1.Action, verdict v1alpha1.Verdict, s subject) []slack.BlockElement {
 	for _, c := range choices {
 		if c.action == action && c.verdict == verdict {
+			if s.confirms && action == v1alpha1.ActionPullRequest {
+				c.label = "Confirm and open pull request"
+			}
 			b := slack.NewButtonBlockElement(c.id, s.value(), label(c.label)).WithStyle(c.style)
 			if c.confirm != "" {
 				b.WithConfirm(slack.NewConfirmationBlockObject(label(c.label+"?"), label(c.confirm), label(c.label), label("Cancel")))

@@ -88,6 +88,8 @@ func headline(p *v1alpha1.Proposal, patches []v1alpha1.Patch) string {
 		return "Approval needed"
 	case phase == v1alpha1.PhasePending || phase == "":
 		return "Being previewed again"
+	case meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionAwaitingConfirmation):
+		return string(phase) + ", and needs a confirmation"
 	case phase != v1alpha1.PhaseApplied || len(patches) == 0:
 		return string(phase)
 	case slices.ContainsFunc(patches, func(patch v1alpha1.Patch) bool { return patch.GetStatus().Outcome == v1alpha1.OutcomeFailure }):

@@ -17,8 +17,9 @@ import (
 const (
 	// buttonsRoom is set aside in each patch's share for its buttons and the note of a cut.
 	buttonsRoom = 100
-	// confirmRoom is the most that a card shows of an ignore rule's consequences.
+	// confirmRoom is the most that a card shows of a remedy's consequences.
 	confirmRoom = 2000
+	editRoom    = 1200
 	reasonRoom  = 600
 )
 
@@ -61,13 +62,22 @@ func drawPatch(s *sheet, patch v1alpha1.Patch) []slack.BlockElement {
 	if latest != nil {
 		s.line(remedy(latest)...)
 	}
-	offered := approvals.Actions(patch)
-	if slices.Contains(offered, v1alpha1.ActionIgnoreRule) {
-		if !drawConsequences(s, patch) {
-			offered = slices.DeleteFunc(offered, func(a v1alpha1.Action) bool { return a == v1alpha1.ActionIgnoreRule })
+	var buttons []slack.BlockElement
+	for _, action := range approvals.Actions(patch) {
+		asked := approvals.ConfirmationFor(patch, action)
+		about := subject{key: patch.Ref().Key(), uid: patch.GetUID(), digest: approvals.ActionDigest(patch, action), confirms: asked != nil}
+		if asked == nil || drawConsequences(s, asked) {
+			buttons = append(buttons, button(action, v1alpha1.VerdictApprove, about)...)
 		}
-		if names := voters(status.Decisions, approvals.ActionDigest(patch, v1alpha1.ActionIgnoreRule)); len(names) > 0 {
-			s.line(bold("Votes for an ignore rule: "), plain("%s", strings.Join(names, ", ")))
+		if names := voters(status.Decisions, about.digest); len(names) > 0 {
+			s.line(bold(votesFor[action]), plain("%s", strings.Join(names, ", ")))
+		}
+	}
+	if asked := approvals.ConfirmationFor(patch, v1alpha1.ActionPullRequest); asked != nil {
+		s.line(bold("It edits "), code(strings.Join(asked.Edit.Files, ", ")))
+		diff := clip(asked.Edit.Diff, editRoom)
+		if s.preformatted(diffLines(diff)); diff != asked.Edit.Diff {
+			s.line(plain("The review page has more of the edit."))
 		}
 	}
 	s.line(plain("%s", sentence(status.Reason, reasonRoom)))
@@ -78,37 +88,36 @@ func drawPatch(s *sheet, patch v1alpha1.Patch) []slack.BlockElement {
 
 	if latest != nil && latest.Diff != "" {
 		s.line(bold("To change by hand:"))
-		s.preformatted(strings.Split(strings.TrimRight(strings.ReplaceAll(latest.Diff, "\r\n", "\n"), "\n"), "\n"))
-	}
-
-	var buttons []slack.BlockElement
-	for _, action := range offered {
-		about := subject{key: patch.Ref().Key(), uid: patch.GetUID(), digest: approvals.ActionDigest(patch, action)}
-		buttons = append(buttons, button(action, v1alpha1.VerdictApprove, about)...)
+		s.preformatted(diffLines(latest.Diff))
 	}
 	return buttons
 }
 
-// drawConsequences lists what choosing an ignore rule accepts, and reports whether all of it is shown.
-func drawConsequences(s *sheet, patch v1alpha1.Patch) bool {
-	consequences := patch.GetStatus().GitOps.Confirm
-	if len(consequences) == 0 {
-		return true
+var votesFor = map[v1alpha1.Action]string{v1alpha1.ActionIgnoreRule: "Votes for an ignore rule: ", v1alpha1.ActionPullRequest: "Confirmed so far by: "}
+
+func diffLines(diff string) []string {
+	return strings.Split(strings.TrimRight(strings.ReplaceAll(diff, "\r\n", "\n"), "\n"), "\n")
+}
+
+// drawConsequences lists what choosing a remedy accepts, and reports whether all of it is shown.
+func drawConsequences(s *sheet, asked *approvals.Confirmation) bool {
+	remedy, choosing := "An ignore rule", "adding an ignore rule"
+	if asked.Action == v1alpha1.ActionPullRequest {
+		remedy, choosing = "The pull request", "confirming the pull request"
 	}
-	if !consequencesFit(patch) {
-		s.line(bold("⚠ An ignore rule has more consequences than a card can show. "), plain("Choose it on the review page."))
+	if !consequencesFit(asked) {
+		s.line(bold("⚠ "+remedy+" has more consequences than a card can show. "), plain("Choose it on the review page."))
 		return false
 	}
-	s.line(bold("⚠ By adding an ignore rule you accept:"))
-	for _, consequence := range consequences {
+	s.line(bold("⚠ By " + choosing + " you accept:"))
+	for _, consequence := range asked.Consequences {
 		s.line(plain("• %s", consequence))
 	}
 	return !s.cut
 }
 
-func consequencesFit(patch v1alpha1.Patch) bool {
-	gitOps := patch.GetStatus().GitOps
-	return gitOps == nil || weight(visible(strings.Join(gitOps.Confirm, ""))) <= confirmRoom
+func consequencesFit(asked *approvals.Confirmation) bool {
+	return asked == nil || weight(visible(strings.Join(asked.Consequences, ""))) <= confirmRoom
 }
 
 func readyReason(patch v1alpha1.Patch) string {
@@ -143,7 +152,11 @@ func remedy(r *v1alpha1.Remedy) []span {
 	if r.Type == v1alpha1.RemedyIgnoreRule {
 		kind = "Ignore rule"
 	}
-	spans := []span{bold(fmt.Sprintf("%s: %s ", kind, cmp.Or(r.State, "Being prepared")))}
+	state := cmp.Or(string(r.State), "Being prepared")
+	if r.State == v1alpha1.RemedyAwaitingConfirmation {
+		state = "Awaiting confirmation"
+	}
+	spans := []span{bold(fmt.Sprintf("%s: %s ", kind, state))}
 	if strings.HasPrefix(r.URL, "https://") || strings.HasPrefix(r.URL, "http://") {
 		spans = append(spans, link("View the pull request", r.URL), plain(" "))
 	}

@@ -155,6 +155,22 @@ var _ = Describe("A click", func() {
 		Expect(w.send(w.interaction("approver1", card, standin.Button{ActionID: "ignore-rule", Value: value}))).To(containing("Not counted.", "too large"))
 	})
 
+	It("does not accept consequences of a pull request that the card left out", func() {
+		patch := w.apply(p)
+		setStatus(w, patch, func(patch *v1alpha1.ObjectPatch) {
+			outOfRepairs(patch)
+			patch.Status.GitOps.Confirm = []string{strings.Repeat("A label changes. ", 500), "sha256:0"}
+			patch.Status.GitOps.Remedy = &v1alpha1.Remedy{
+				Type: v1alpha1.RemedyPullRequest, State: v1alpha1.RemedyAwaitingConfirmation, Edit: &v1alpha1.GitEdit{Consequences: []v1alpha1.Consequence{{}}},
+			}
+		})
+		card = w.card(p, "The pull request has more consequences than a card can show")
+		Expect(card.Actions()).To(Equal([]string{"ignore-rule", "revert"}))
+		value := strings.Replace(card.Buttons()[0].Value,
+			approvals.ActionDigest(patch, v1alpha1.ActionIgnoreRule), approvals.ActionDigest(patch, v1alpha1.ActionPullRequest), 1)
+		Expect(w.send(w.interaction("approver1", card, standin.Button{ActionID: "pull-request", Value: value}))).To(containing("Not counted.", "too large"))
+	})
+
 	It("is turned away unless it is signed, recent and small", func() {
 		signed := func(secret string, at time.Time, change func(map[string]any)) *http.Request {
 			payload := approve("approver1").Payload

@@ -192,9 +192,9 @@ func (in *Interactions) readSubject(ctx context.Context, request approvals.Reque
 		if err = in.Reader.Get(ctx, request.Proposal.Key(), p); err == nil && !fitsCard(p) {
 			page = in.Site.page(p.Ref())
 		}
-	case request.Action == v1alpha1.ActionIgnoreRule:
+	case request.Action == v1alpha1.ActionIgnoreRule, request.Action == v1alpha1.ActionPullRequest:
 		patch := v1alpha1.NewPatch(request.Patch.Namespace)
-		if err = in.Reader.Get(ctx, request.Patch.Key(), patch); err == nil && !consequencesFit(patch) {
+		if err = in.Reader.Get(ctx, request.Patch.Key(), patch); err == nil && !consequencesFit(approvals.ConfirmationFor(patch, request.Action)) {
 			page = in.Site.patchPage(*request.Patch)
 		}
 	}

@@ -4,6 +4,9 @@ package forge
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/writeback"
 )
 
@@ -43,12 +46,18 @@ type Commit struct {
 type Proof struct {
 	// Repository, Base and BaseSHA are the repository, the branch and the commit that were rendered.
 	Repository, Base, BaseSHA string
-	// Renders is set with a refusal if the repository does render the target.
+	// Renders is set, also with a refusal, if the repository is known to render the target.
 	Renders bool
 	// Files are the files that the edit changes. None means that Git declares the change already.
 	Files []string
 	// Edit is a digest of those files, before and after.
 	Edit string
+	// Diff is the edit as a unified diff.
+	Diff string
+	// Consequences are what the owner renders differently besides the change.
+	Consequences []v1.Consequence
+	// Original and Target are the request's target as the owner renders it before and after the edit.
+	Original, Target *unstructured.Unstructured
 	// RenderedDiff is how the rendered objects change.
 	RenderedDiff string
 	// Checked names the other users of the files, which render as before.
@@ -67,6 +76,8 @@ type Failure struct {
 	Refused bool
 	// Diff is the change to make by hand, for a refusal.
 	Diff string
+	// Absent is set, for a refusal, if the target is not among what the owner renders.
+	Absent bool
 	// Lasting means that trying again is of no use until someone changes a setting.
 	Lasting bool
 }

@@ -177,6 +177,14 @@ var _ = Describe("In Chromium", Ordered, func() {
 		t.inspect("hostile")
 	})
 
+	It("shows a pull request's consequences and edit as text, above the button that confirms them", func(ctx context.Context) {
+		signIn(patchPageOf(awaitingConfirmation(ctx, hostile)))
+		Expect(t.text("#consequences li")).To(HavePrefix("</textarea></title><script>"))
+		t.tabTo("Confirm and open pull request")
+		t.do(chromedp.KeyEvent(kb.Enter))
+		t.inspect("consequences")
+	})
+
 	It("takes no decision from a form on another site", func(ctx context.Context) {
 		p := propose(ctx)
 		// Another port of the same host is the harder case, as the browser sends the session's cookie along.

@@ -32,6 +32,8 @@ func (c *confirmation) Button() string {
 		return "Link account"
 	case c.Request.Verdict != v1alpha1.VerdictApprove:
 		return "Link and " + strings.ToLower(string(c.Request.Verdict))
+	case c.Patch != nil:
+		return "Link and " + strings.ToLower(c.Patch.Label(c.Request.Action))
 	default:
 		return "Link and " + strings.ToLower(actionLabel(c.Request.Action))
 	}
@@ -94,7 +96,7 @@ func (s *Server) offerPatch(v *visit, page *confirmation, ref v1alpha1.PatchRef)
 	switch {
 	case err != nil:
 		return err
-	case !view.Access.Approve:
+	case !view.mayChoose(page.Request.Action):
 		page.Obstacle = obstacleNotApprover
 	case approvals.ActionDigest(view.Patch, page.Request.Action) != page.Request.Digest:
 		page.Obstacle = obstacleStale

@@ -162,6 +162,9 @@ func patchRow(p v1alpha1.Patch) row {
 	r := row{Path: patchPath(p.Ref()), Title: p.Target().String(), Summary: status.Reason, State: words(state), Tone: tone(state), Time: p.GetCreationTimestamp().Time}
 	if status.GitOps != nil && status.GitOps.OwnerName != "" {
 		r.Note = "Managed by " + status.GitOps.OwnerName
+		if approvals.ConfirmationFor(p, v1alpha1.ActionPullRequest) != nil {
+			r.Note += " · its pull request waits for a confirmation"
+		}
 	}
 	return r
 }

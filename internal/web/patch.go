@@ -3,6 +3,7 @@ package web
 import (
 	"net/url"
 	"path"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,8 +77,39 @@ func (p *patchView) Terms() []string {
 	return approvals.Terms(&spec)
 }
 
-// Actions are what approvers can choose now.
-func (p *patchView) Actions() []v1alpha1.Action { return approvals.Actions(p.Patch) }
+// Actions are what the visitor can choose now.
+func (p *patchView) Actions() []v1alpha1.Action {
+	return slices.DeleteFunc(approvals.Actions(p.Patch), func(action v1alpha1.Action) bool { return !p.mayChoose(action) })
+}
+
+func (p *patchView) mayChoose(action v1alpha1.Action) bool {
+	return p.Access.Approve || p.Access.Confirm && action == v1alpha1.ActionPullRequest
+}
+
+// Confirmation is what choosing an action accepts, or nil.
+func (p *patchView) Confirmation(action v1alpha1.Action) *approvals.Confirmation {
+	return approvals.ConfirmationFor(p.Patch, action)
+}
+
+func (p *patchView) confirmsEdit(action v1alpha1.Action) bool {
+	return action == v1alpha1.ActionPullRequest && p.Confirmation(action) != nil
+}
+
+// Label names an action on a button.
+func (p *patchView) Label(action v1alpha1.Action) string {
+	if p.confirmsEdit(action) {
+		return "Confirm and open pull request"
+	}
+	return actionLabel(action)
+}
+
+// Effect says what choosing an action does.
+func (p *patchView) Effect(action v1alpha1.Action) string {
+	if p.confirmsEdit(action) {
+		return "Accepts the consequences above. The pull request opens once the quorum of every policy that covers them or the change has confirmed."
+	}
+	return actionEffect(action)
+}
 
 // Conflict is the GitOpsConflict condition, or nil.
 func (p *patchView) Conflict() *metav1.Condition {

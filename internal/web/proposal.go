@@ -121,6 +121,11 @@ func (p *proposalView) Explanation() string {
 	return ""
 }
 
+// AwaitsConfirmation reports whether a patch's pull request waits for its consequences to be confirmed.
+func (p *proposalView) AwaitsConfirmation() bool {
+	return meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionAwaitingConfirmation)
+}
+
 // Undelivered says why a card or a pull request is missing, if one is.
 func (p *proposalView) Undelivered() string {
 	if notified := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionNotified); notified != nil && notified.Status == metav1.ConditionFalse {

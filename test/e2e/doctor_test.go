@@ -95,7 +95,7 @@ var _ = Describe("doctor", func() {
 		s.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) {
 			spec.Slack.Channel, spec.Approvers = slack.ClosedChannel, nil
 			spec.GitHub.Repository = "example/missing"
-			spec.Targets = []v1alpha1.PolicyTarget{{Kind: "Service"}, {Group: "apps", Kind: "deployment"}}
+			spec.Targets = []v1alpha1.PolicyTarget{{Kind: "LimitRange"}, {Group: "apps", Kind: "deployment"}}
 			spec.Proposers = []v1alpha1.Subject{{Kind: "ServiceAccount", Namespace: s.name, Name: "unbound"}}
 		})
 		judged()
@@ -114,7 +114,7 @@ var _ = Describe("doctor", func() {
 			finding("Warning", "Webhook", "is not asked about every request", "namespaceSelector"),
 			finding("Failed", "RBAC", `{apiGroups: [""], resources: [events], verbs: [create, patch]}`, "ClusterRole countersign"),
 			finding("Failed", "Policies", "spec.approvers names 0 people", "kubectl edit approvalpolicy "+s.name),
-			finding("Failed", "Policies", "names Service, which the server may not get or patch", "resources: [services]"),
+			finding("Failed", "Policies", "names LimitRange, which the server may not get or patch", "resources: [limitranges]"),
 			finding("Warning", "Policies", "deployment.apps, which the cluster does not have", "Correct the group and kind"),
 			finding("Warning", "Policies", s.name+"/unbound", "kubectl create rolebinding"),
 			finding("Failed", "OIDC", "does not accept the client id and secret", "--oidc-client-secret-file"),

@@ -78,6 +78,7 @@ func describeProposal(t *cli.Text, heading string, p *v1alpha1.Proposal, wide bo
 	if ended := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionInEffect); ended != nil {
 		field(t, "Since then", ended.Message)
 	}
+	describeConfirmation(t, p.Status.Conditions)
 	if review := p.Status.Review; review != nil {
 		field(t, "Policies", strings.Join(review.Policies, ", "))
 		if waiting(p) {
@@ -249,5 +250,11 @@ func describePatchStatus(t *cli.Text, p v1alpha1.Patch) {
 		field(t, "Remedy", fmt.Sprintf("%s (%s). %s", remedy.Type, cmp.Or(string(remedy.State), "being prepared"), remedy.Message))
 		field(t, "Link", remedy.URL)
 		quote(t, "Make by hand:", remedy.Diff)
+	}
+}
+
+func describeConfirmation(t *cli.Text, conditions []metav1.Condition) {
+	if asked := meta.FindStatusCondition(conditions, v1alpha1.ConditionAwaitingConfirmation); asked != nil {
+		quote(t, "To confirm:", asked.Message)
 	}
 }

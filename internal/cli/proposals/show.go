@@ -71,6 +71,7 @@ func (s *session) describePatchesOf(ctx context.Context, t *cli.Text, p *v1alpha
 func describePatch(t *cli.Text, p v1alpha1.Patch, wide bool) {
 	describePatchStatus(t, p)
 	status := p.GetStatus()
+	describeConfirmation(t, status.Conditions)
 	var fields []v1alpha1.FieldChange
 	if grant := status.Grant; grant != nil && grant.Generation == p.GetGeneration() {
 		field(t, "Approved by", grant.ApprovedBy)

@@ -215,7 +215,8 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: Conditions are Ready, Drifted and GitOpsConflict.
+                description: Conditions are Ready, Drifted and GitOpsConflict. AwaitingConfirmation
+                  appears while a pull request waits for its consequences to be confirmed.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -418,8 +419,9 @@ spec:
                       applies each value that the patch sets.
                     type: boolean
                   confirm:
-                    description: Confirm lists consequences of the ignore rule that
-                      approvers accept by choosing it again.
+                    description: Confirm lists the consequences that approvers accept
+                      by choosing the last remedy again. Those of a pull request end
+                      with their digest.
                     items:
                       type: string
                     type: array
@@ -507,6 +509,106 @@ spec:
                         description: Diff is the change to make by hand, where no
                           edit could be proven.
                         type: string
+                      edit:
+                        description: Edit is set while a pull request with consequences
+                          awaits their confirmation, is open or is merged.
+                        properties:
+                          consequences:
+                            description: Consequences are all that the owner renders
+                              differently besides the change.
+                            items:
+                              description: Consequence is a further change to the
+                                objects of a GitOps owner that comes with the edit
+                                for an approved change.
+                              properties:
+                                after:
+                                  description: After is the rendered value after the
+                                    edit, as JSON. It is empty if the field goes.
+                                  type: string
+                                before:
+                                  description: Before is the rendered value as JSON.
+                                    It is empty if the field is absent.
+                                  type: string
+                                kind:
+                                  description: Kind is Checksum, VersionLabel, HashedName,
+                                    Automation or Field.
+                                  type: string
+                                object:
+                                  description: Object is the object that changes,
+                                    by the name that it has before the edit.
+                                  properties:
+                                    apiVersion:
+                                      description: APIVersion is the object's group
+                                        and version.
+                                      type: string
+                                    kind:
+                                      description: Kind is the object's kind.
+                                      type: string
+                                    name:
+                                      description: Name is the object's name.
+                                      type: string
+                                    namespace:
+                                      description: Namespace is empty for a cluster-scoped
+                                        object.
+                                      type: string
+                                    subresource:
+                                      description: Subresource is the subresource
+                                        that is written, if any.
+                                      type: string
+                                  required:
+                                  - apiVersion
+                                  - kind
+                                  - name
+                                  type: object
+                                path:
+                                  description: Path is the field.
+                                  type: string
+                              required:
+                              - kind
+                              - object
+                              - path
+                              type: object
+                            type: array
+                          diff:
+                            description: Diff is the edit as a unified diff. A long
+                              one is cut short, and ends by saying so.
+                            type: string
+                          files:
+                            description: Files are the files that the edit changes.
+                              A long list is cut short, and ends by saying so.
+                            items:
+                              type: string
+                            type: array
+                          successor:
+                            description: Successor is the object that takes the target's
+                              place, where the edit changes a hash in its name.
+                            properties:
+                              apiVersion:
+                                description: APIVersion is the object's group and
+                                  version.
+                                type: string
+                              kind:
+                                description: Kind is the object's kind.
+                                type: string
+                              name:
+                                description: Name is the object's name.
+                                type: string
+                              namespace:
+                                description: Namespace is empty for a cluster-scoped
+                                  object.
+                                type: string
+                              subresource:
+                                description: Subresource is the subresource that is
+                                  written, if any.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            type: object
+                        required:
+                        - consequences
+                        type: object
                       heldUntil:
                         description: HeldUntil is the end of the last window or pause
                           that held a live edit back. The time allowed for faults
@@ -595,8 +697,9 @@ spec:
                         - repository
                         type: object
                       state:
-                        description: State is Open, Merged, Active, Closed or Failed.
-                          Repairs rest while it is Open or Merged.
+                        description: State is AwaitingConfirmation, Open, Merged,
+                          Active, Closed or Failed. Repairs rest while it is Open
+                          or Merged.
                         type: string
                       type:
                         description: Type is PullRequest or IgnoreRule.
@@ -618,6 +721,106 @@ spec:
                         description: Diff is the change to make by hand, where no
                           edit could be proven.
                         type: string
+                      edit:
+                        description: Edit is set while a pull request with consequences
+                          awaits their confirmation, is open or is merged.
+                        properties:
+                          consequences:
+                            description: Consequences are all that the owner renders
+                              differently besides the change.
+                            items:
+                              description: Consequence is a further change to the
+                                objects of a GitOps owner that comes with the edit
+                                for an approved change.
+                              properties:
+                                after:
+                                  description: After is the rendered value after the
+                                    edit, as JSON. It is empty if the field goes.
+                                  type: string
+                                before:
+                                  description: Before is the rendered value as JSON.
+                                    It is empty if the field is absent.
+                                  type: string
+                                kind:
+                                  description: Kind is Checksum, VersionLabel, HashedName,
+                                    Automation or Field.
+                                  type: string
+                                object:
+                                  description: Object is the object that changes,
+                                    by the name that it has before the edit.
+                                  properties:
+                                    apiVersion:
+                                      description: APIVersion is the object's group
+                                        and version.
+                                      type: string
+                                    kind:
+                                      description: Kind is the object's kind.
+                                      type: string
+                                    name:
+                                      description: Name is the object's name.
+                                      type: string
+                                    namespace:
+                                      description: Namespace is empty for a cluster-scoped
+                                        object.
+                                      type: string
+                                    subresource:
+                                      description: Subresource is the subresource
+                                        that is written, if any.
+                                      type: string
+                                  required:
+                                  - apiVersion
+                                  - kind
+                                  - name
+                                  type: object
+                                path:
+                                  description: Path is the field.
+                                  type: string
+                              required:
+                              - kind
+                              - object
+                              - path
+                              type: object
+                            type: array
+                          diff:
+                            description: Diff is the edit as a unified diff. A long
+                              one is cut short, and ends by saying so.
+                            type: string
+                          files:
+                            description: Files are the files that the edit changes.
+                              A long list is cut short, and ends by saying so.
+                            items:
+                              type: string
+                            type: array
+                          successor:
+                            description: Successor is the object that takes the target's
+                              place, where the edit changes a hash in its name.
+                            properties:
+                              apiVersion:
+                                description: APIVersion is the object's group and
+                                  version.
+                                type: string
+                              kind:
+                                description: Kind is the object's kind.
+                                type: string
+                              name:
+                                description: Name is the object's name.
+                                type: string
+                              namespace:
+                                description: Namespace is empty for a cluster-scoped
+                                  object.
+                                type: string
+                              subresource:
+                                description: Subresource is the subresource that is
+                                  written, if any.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            type: object
+                        required:
+                        - consequences
+                        type: object
                       heldUntil:
                         description: HeldUntil is the end of the last window or pause
                           that held a live edit back. The time allowed for faults
@@ -706,8 +909,9 @@ spec:
                         - repository
                         type: object
                       state:
-                        description: State is Open, Merged, Active, Closed or Failed.
-                          Repairs rest while it is Open or Merged.
+                        description: State is AwaitingConfirmation, Open, Merged,
+                          Active, Closed or Failed. Repairs rest while it is Open
+                          or Merged.
                         type: string
                       type:
                         description: Type is PullRequest or IgnoreRule.
@@ -1220,7 +1424,8 @@ spec:
                     type: array
                   confirmed:
                     description: Confirmed lists the consequences that the approvers
-                      were shown and accepted.
+                      were shown and accepted. Those of a pull request end with their
+                      digest.
                     items:
                       type: string
                     type: array
@@ -1372,7 +1577,8 @@ spec:
                     type: array
                   confirmed:
                     description: Confirmed lists the consequences that the approvers
-                      were shown and accepted.
+                      were shown and accepted. Those of a pull request end with their
+                      digest.
                     items:
                       type: string
                     type: array

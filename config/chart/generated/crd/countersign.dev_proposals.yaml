@@ -293,7 +293,8 @@ spec:
               conditions:
                 description: Conditions are Ready, Approved and Notified. InEffect
                   appears, as False, while an applied patch has drifted or stopped,
-                  and once one is undone or replaced.
+                  and once one is undone or replaced. AwaitingConfirmation repeats
+                  its patches' condition.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
