@@ -9,7 +9,7 @@ PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 # symbol. Without the second, Google's storage client brings in xDS for a gRPC transport that it is not asked to use.
 TAGS := kustomize_disable_go_plugin_support,disable_grpc_modules
 
-.PHONY: build demo test interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store browser
+.PHONY: build demo test interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store helm-kustomize browser
 
 build:
 	go build -tags $(TAGS) -o bin/ ./cmd/countersign ./cmd/sandbox
@@ -20,7 +20,7 @@ demo: build cluster-binaries
 	@exec bin/sandbox --dir bin/demo --demo $(if $(filter-out 0,$(AUTO)),--auto)
 
 # The two long suites start first, and the others pass beside them. make lint vets.
-test: cluster-binaries object-store browser
+test: cluster-binaries object-store helm-kustomize browser
 	GORACE=atexit_sleep_ms=0 go test -race -tags $(TAGS) -vet=off -p 3 -count=1 -timeout 40m ./test/e2e ./test/soak ./...
 
 soak: cluster-binaries
@@ -70,6 +70,10 @@ cluster-binaries:
 
 object-store:
 	@sh test/objectstore/assets.sh >/dev/null
+
+helm-kustomize:
+	@sh test/tools/assets.sh >/dev/null
+
 # The review pages are tested in Chromium. Only root on Debian can be given one without being asked.
 browser:
 	@command -v "$${COUNTERSIGN_TEST_CHROMIUM:-chromium}" >/dev/null || \

@@ -1,129 +1,85 @@
-// Editrate measures how many single-field workload changes `countersign plan` proves in a folder of clones,
-// and has the kustomize and helm programs judge each edit. It shares no code with the planner.
+// Editrate measures how many everyday changes `countersign plan` proves in clones of GitOps repositories, and has the kustomize
+// and helm programs judge each edit in every environment. It shares no code with the planner.
+//
+//	editrate [flags] CLONE... [-- FLAGS OF PLAN]
+//
+// It exits 1 if an edit is wrong.
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"flag"
-	"fmt"
 	"log"
-	"maps"
-	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"reflect"
+	"regexp"
 	"slices"
 	"strings"
-)
 
-var (
-	program = flag.String("countersign", "bin/countersign", "the program to measure")
-	hosts   = flag.String("chart-host", "", "comma-separated hosts that charts may be downloaded from")
-	sample  = flag.Int("changes", 30, "changes to try in each repository")
-	seed    = flag.Uint64("seed", 1, "chooses the changes")
-	out     = flag.String("out", "bin/editrate", "folder for each change's owner, patch and outcome")
+	"github.com/countersign/countersign/test/judge"
 )
 
 func main() {
-	flag.Parse()
-	if flag.NArg() != 1 {
-		log.Fatal("usage: editrate [flags] FOLDER_OF_CLONES")
-	}
-	clones, err := os.ReadDir(flag.Arg(0))
+	judge.MeterIfAsked()
+	log.SetFlags(0)
+	o, clones, err := parseFlags()
 	if err != nil {
 		log.Fatal(err)
 	}
-	total := map[verdict]int{}
+	o.Progress = func(c judge.Outcome) { log.Printf("%s: %s (%s of %s)", c.Folder, c.Verdict, c.What, c.Target) }
+	var total judge.Tally
 	for _, clone := range clones {
-		if !clone.IsDir() {
-			continue
+		one, err := judge.Measure(o, clone)
+		if err != nil {
+			log.Fatalf("%s: %v", clone, err)
 		}
-		if err := measure(filepath.Join(flag.Arg(0), clone.Name()), total); err != nil {
-			log.Fatalf("%s: %v", clone.Name(), err)
-		}
+		one.Print(os.Stdout, filepath.Base(clone))
+		total.Add(one)
 	}
-	tried := total[proven] + total[refused] + total[failed] + total[wrong]
-	fmt.Printf("all: %v; %.1f%% of %d proven\n", total, 100*float64(total[proven])/float64(max(tried, 1)), tried)
-	if total[wrong] > 0 {
+	total.PrintCases(os.Stdout)
+	total.Print(os.Stdout, "all")
+	if len(total.With(judge.Wrong)) > 0 {
 		os.Exit(1)
 	}
 }
 
-// measure works on two copies: countersign edits one, and the programs, which leave files behind, render the other.
-func measure(clone string, total map[verdict]int) error {
-	scratch, err := os.MkdirTemp("", "editrate")
-	if err != nil {
+func parseFlags() (o judge.Options, clones []string, err error) {
+	cache, _ := os.UserCacheDir()
+	flag.StringVar(&o.Program, "countersign", "bin/countersign", "the program to measure")
+	flag.StringVar(&o.Out, "out", "bin/editrate", "folder for each repository's owners and cases; runs at the same time on one clone need one each")
+	flag.StringVar(&o.Cache, "cache", filepath.Join(cache, "countersign", "editrate"), "folder that keeps Kustomize's builds between runs, by their inputs; empty for none")
+	flag.IntVar(&o.Changes, "changes", 20, "changes to try in each repository")
+	flag.Uint64Var(&o.Seed, "seed", 1, "chooses the changes")
+	flag.BoolVar(&o.Thorough, "thorough", false, "render every owner after each edit, not only those that can read an edited file")
+	flag.Func("owners", "sample only owners whose line in owners.txt matches this `regexp`", func(value string) (err error) {
+		o.Owners, err = regexp.Compile(value)
 		return err
-	}
-	defer os.RemoveAll(scratch)
-	t := &trial{clone: clone, edited: filepath.Join(scratch, "edited"), repo: &repository{dir: filepath.Join(scratch, "judged"), scratch: scratch, name: filepath.Base(clone)}}
-	if err := errors.Join(os.CopyFS(t.edited, os.DirFS(clone)), os.CopyFS(t.repo.dir, os.DirFS(clone))); err != nil {
-		return err
-	}
-	t.repo.survey()
-	t.before = t.repo.apply(nil)
-	changes, owners := t.choose()
-	counts := map[verdict]int{}
-	for i, c := range changes {
-		dir := filepath.Join(*out, t.repo.name, fmt.Sprint(i))
-		result, err := t.try(c, dir)
-		if err != nil {
-			return err
-		}
-		text, _ := json.Marshal(result)
-		if err := os.WriteFile(filepath.Join(dir, "outcome.json"), append(text, '\n'), 0o644); err != nil {
-			return err
-		}
-		counts[result.Verdict]++
-		total[result.Verdict]++
-	}
-	fmt.Printf("%s: %v; owners looked at: %v\n", t.repo.name, counts, owners)
-	return nil
-}
-
-// choose takes a random change of each owner in a random order, and goes round until it has enough.
-// It also counts the owners that it looked at, by why they could not be rendered.
-func (t *trial) choose() (chosen []change, owners map[string]int) {
-	random, ids := rand.New(rand.NewPCG(*seed, 0)), slices.Sorted(maps.Keys(t.before))
-	random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
-	var queue [][]change
-	owners = map[string]int{}
-	for _, id := range ids {
-		o := t.before[id]
-		if len(queue) == *sample {
-			break
-		}
-		if t.spare(o) {
-			continue
-		} else if !o.done {
-			o.rendering = t.repo.render(o)
-		}
-		why := "rendered"
-		if o.err != nil {
-			if why, _, _ = strings.Cut(o.err.Error(), ":"); strings.Contains(o.err.Error(), "helm pull") {
-				why = "chart not available"
-			}
-			log.Printf("%s: %.300s", id, o.err)
-		}
-		owners[why]++
-		if changes := changesTo(o); changes != nil {
-			random.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
-			queue = append(queue, changes)
-		}
-	}
-	for ; len(queue) > 0 && len(chosen) < *sample; queue = queue[1:] {
-		if chosen = append(chosen, queue[0][0]); len(queue[0]) > 1 {
-			queue = append(queue, queue[0][1:])
-		}
-	}
-	return chosen, owners
-}
-
-// spare reports whether an owner that nothing applies is identical to one that something does. A cluster that
-// holds it has it from there, so that is where an edit belongs.
-func (t *trial) spare(o *owner) bool {
-	return o.parent == nil && slices.ContainsFunc(slices.Collect(maps.Values(t.before)), func(other *owner) bool {
-		return other.parent != nil && reflect.DeepEqual(other.object, o.object)
 	})
+	flag.Func("chart-host", "comma-separated `hosts` of charts and remote bases; all others are refused", func(value string) error {
+		o.Hosts = append(o.Hosts, strings.FieldsFunc(value, func(r rune) bool { return r == ',' })...)
+		return nil
+	})
+	flag.Func("chart-repo", "`URL=DIR`: a checkout of another Git repository that holds charts; may be repeated", func(value string) error {
+		url, dir, ok := strings.Cut(value, "=")
+		if !ok {
+			return errors.New("want URL=DIR")
+		}
+		dir, err := filepath.Abs(dir)
+		o.ChartRepos = append(o.ChartRepos, url+"="+dir)
+		return err
+	})
+	flag.Parse()
+	clones = flag.Args()
+	if i := slices.Index(clones, "--"); i >= 0 {
+		clones, o.PlanFlags = clones[:i], clones[i+1:]
+	}
+	if len(clones) == 0 {
+		return o, nil, errors.New("usage: editrate [flags] CLONE... [-- FLAGS OF PLAN]")
+	}
+	if o.Program, err = exec.LookPath(o.Program); err != nil {
+		return o, nil, err
+	}
+	o.Program, err = filepath.Abs(o.Program)
+	return o, clones, err
 }
