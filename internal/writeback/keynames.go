@@ -106,6 +106,9 @@ func (p *planner) references(s *search, h hook) (refs []reference) {
 		}
 	}
 	slices.SortStableFunc(own, func(a, b trace.Scope) int { return cmp.Compare(len(b.Key), len(a.Key)) })
+	if isItem := func(scope trace.Scope) bool { return scope.Item }; slices.ContainsFunc(own, isItem) {
+		own = slices.DeleteFunc(own, func(scope trace.Scope) bool { return !isItem(scope) })
+	}
 	workload, container := p.qualifiers(s)
 	add := func(scope trace.Scope, prefixes ...string) {
 		for _, name := range []string{camel(append(prefixes, h.name)...), camel(container, h.name), camel(workload, container, h.name), camel(p.shortName(s), container, h.name), camel(h.name, "override")} {
@@ -174,7 +177,7 @@ func (p *planner) shortName(s *search) string {
 func (s *search) section(root trace.Scope, workload, template string) (trace.Scope, bool) {
 	values := render.Map(s.values, root.Key...)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		named := strings.TrimSuffix(squash(name), "s") == strings.TrimSuffix(squash(workload), "s")
+		named := strings.HasSuffix(strings.TrimSuffix(squash(workload), "s"), strings.TrimSuffix(squash(name), "s"))
 		if named && render.Map(values[name]) != nil && strings.Contains(template, ".Values."+name+".") {
 			return trace.Scope{Expression: root.Expression + "." + name, Key: append(slices.Clip(root.Key), name)}, true
 		}

@@ -81,6 +81,23 @@ func (s *search) byItems(k key, score int) {
 	if render.List(own) == nil && members != nil {
 		s.add(k, score, below(k.path, members...)...)
 	}
+	if len(render.Map(own)) > 0 { // A map comes out sorted. Some charts take a list too.
+		s.add(k, score-2, yamledit.Change{Path: k.path, Value: asList(render.Map(own), current, g.value)})
+	}
+}
+
+// asList returns the wanted items that are new or come from a map by name. A string that stays is kept as it is written.
+func asList(members map[string]any, current, wanted any) (items []any) {
+	for _, name := range namesOf(wanted) {
+		item, stays := itemNamed(wanted, name), yamledit.Equal(itemNamed(current, name), itemNamed(wanted, name))
+		if written, isText := members[name].(string); isText && stays {
+			item = map[string]any{"name": name, "value": written}
+		}
+		if _, own := members[name]; own || !stays {
+			items = append(items, item)
+		}
+	}
+	return items
 }
 
 // asMember returns what a map by name holds for an item: its value if that is all, or else the rest of it.

@@ -16,7 +16,7 @@ import (
 // which leaves it as it was for those who do not set that.
 
 // maxNewKeys bounds the edits of templates that are probed.
-const maxNewKeys = 10
+const maxNewKeys = 12
 
 // hook is a way for a template to take the field from a new key.
 type hook struct {
@@ -55,7 +55,7 @@ func (p *planner) newKeyCandidates(s *search) (candidates []candidate) {
 			text := h.edited(h.splices(ref)...)
 			assignment := s.whole([]yamledit.Change{{Path: append(slices.Clip(ref.Key), ref.name), Value: h.value}})
 			promising := once(func(ctx context.Context) bool {
-				needed := supply(ctx) == noKey || supply(ctx) == sharedKey && !(h.overrides && cutsOff)
+				needed := supply(ctx) == noKey || supply(ctx) == sharedKey && (!h.overrides || !cutsOff)
 				return needed && s.probe(ctx, assignment, map[string]string{h.source.name: text}) == exact
 			})
 			for _, c := range assigning(assignment, maxProbes+count, promising) {
@@ -72,12 +72,16 @@ func (p *planner) forks(s *search) (hooks []hook) {
 	for _, g := range s.guesses[:min(len(s.guesses), 2)] {
 		changed, _ := applyAll(s.values, g.changes)
 		value := goal{path: g.key.path}.in(changed)
-		if g.key.inFile() || len(g.key.path) == 0 || yamledit.Equal(value, g.key.value) {
+		if g.key.inFile() || len(g.key.path) == 0 || g.key.distance > 0 || yamledit.Equal(value, g.key.value) {
 			continue
+		}
+		name := g.key.name()
+		if scalar(value) != nil && !slices.Contains(s.path, "image") {
+			name = keyName(s.path)
 		}
 		read, found := s.nearestRead(g.key)
 		if src, ok := p.sourceOf(s, read.Place); found && ok {
-			hooks = append(hooks, hook{src, read.Place, g.key.name(), value, true, func(ref reference) (splices []splice) {
+			hooks = append(hooks, hook{src, read.Place, name, value, true, func(ref reference) (splices []splice) {
 				for _, use := range read.Operand.Uses {
 					text := ref.or(read.Operand.Text, value)
 					if !use.Alone {
@@ -96,7 +100,7 @@ func (p *planner) forks(s *search) (hooks []hook) {
 func (s *search) nearestRead(k key) (nearest trace.Read, found bool) {
 	for _, l := range slices.Backward(s.around[max(len(s.around)-3, 0):]) {
 		for _, read := range k.reads {
-			if read.Operand != nil && l.touches(read) && (!found || nearest.From < l.from && read.From >= l.from) {
+			if read.Operand != nil && !strings.HasSuffix(read.Operand.Text, ".Values") && l.touches(read) && (!found || nearest.From < l.from && read.From >= l.from) {
 				nearest, found = read, true
 			}
 		}
@@ -164,7 +168,7 @@ func (p *planner) additionHooks(s *search) (hooks []hook, joins bool) {
 	}
 	for _, gap := range p.gapsFor(s, a) {
 		hooks = append(hooks, hook{gap.source, gap.place, name, value, false, func(ref reference) []splice {
-			field := strings.TrimSuffix(string(yamledit.Marshal(map[string]any{a.name(): 0})), " 0\n")
+			field := asText(strings.TrimSuffix(string(yamledit.Marshal(map[string]any{a.name(): 0})), " 0\n"))
 			lines := []string{"{{- with " + ref.String() + " }}", field, fmt.Sprintf("  {{- toYaml . | nindent %d }}", gap.column+2), "{{- end }}"}
 			switch {
 			case joins:

@@ -13,7 +13,11 @@ import (
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
 
-var documentStart = regexp.MustCompile(`(?m)^---`)
+var (
+	documentStart = regexp.MustCompile(`(?m)^---`)
+	// otherBreak is a line break to YAML and not to a trace.
+	otherBreak = regexp.MustCompile(`\r[^\n]|[\x{85}\x{2028}\x{2029}]`)
+)
 
 // splitDocuments cuts rendered text into documents. Each starts with the line that its marker was on.
 func splitDocuments(text string) []string { return documentStart.Split(text, -1) }
@@ -49,7 +53,7 @@ func newOutline(lines []trace.Line, find func(documents []string) (int, map[stri
 	o.text, o.object = o.documents[i], object
 	from := strings.Count(strings.Join(o.documents[:i], ""), "\n")
 	var document yaml.Node
-	if yaml.Unmarshal([]byte(o.text), &document) == nil && len(document.Content) == 1 {
+	if !otherBreak.MatchString(o.text) && yaml.Unmarshal([]byte(o.text), &document) == nil && len(document.Content) == 1 {
 		if kind := memberIndex(document.Content[0], "kind"); kind >= 0 && document.Content[0].Content[kind+1].Value == object["kind"] {
 			o.root = level{node: document.Content[0], from: from, to: from + strings.Count(o.text, "\n"), line: from}
 		}

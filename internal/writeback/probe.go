@@ -93,7 +93,7 @@ func (s *search) probe(ctx context.Context, assignment []yamledit.Change, edited
 	text, err := s.release.Probe(ctx, s.template, render.Map(values), edited)
 	documents := splitDocuments(text)
 	changed := slices.DeleteFunc(slices.Clone(documents), func(document string) bool { return slices.Contains(s.documents, document) })
-	_, object := s.find(changed)
+	number, object := s.find(changed)
 	switch {
 	case err != nil, object == nil:
 		return missed
@@ -108,10 +108,15 @@ func (s *search) probe(ctx context.Context, assignment []yamledit.Change, edited
 		return missed
 	}
 	want, _ := yamledit.Change{Path: s.goal.path, Value: s.goal.value, Remove: s.goal.value == nil}.On(s.object)
-	if len(changed) == 1 && len(documents) == len(s.documents) && alike(nil, want, object, false) {
-		return exact
+	if len(documents) != len(s.documents) || !alike(nil, want, object, false) {
+		return reached
 	}
-	return reached
+	for i, document := range documents {
+		if document != changed[number] && document != s.documents[i] && !sameValues(document, s.documents[i]) {
+			return reached
+		}
+	}
+	return exact
 }
 
 // once returns a question that is answered when it is first asked.

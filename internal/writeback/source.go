@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v4/pkg/chart/common"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 
@@ -120,34 +121,47 @@ func (s source) value(offset int) (from, to int, ok bool) {
 	return offset + len(head), offset + len(line), head != ""
 }
 
+// sourceLine is what a line of a template does.
+type sourceLine struct {
+	// writes is set if it may render something, at a column. member is set if that is spelled out, and no item.
+	writes, member bool
+	column         int
+	// nesting counts the conditions and ranges that are open after it, and is negative if it leaves one that was open before all.
+	nesting int
+}
+
+func (s source) line(masked string, from, to, nesting int) sourceLine {
+	text := strings.TrimSpace(strings.ReplaceAll(masked[from:to], "\x00", ""))
+	l := sourceLine{writes: text != "" && text[0] != '#', column: indentOf(masked[from:to]), nesting: nesting}
+	l.member = l.writes && text[0] != '-'
+	for _, found := range action.FindAllString(s.text[from:to], -1) {
+		switch {
+		case opening.MatchString(found):
+			l.nesting++
+		case closing.MatchString(found), alternate.MatchString(found) && l.nesting == 0:
+			l.nesting--
+		case !l.writes && !alternate.MatchString(found) && !silent.MatchString(found):
+			if width := indenting.FindStringSubmatch(found); width != nil {
+				l.column, _ = strconv.Atoi(width[1])
+			}
+			l.writes = true
+		}
+	}
+	return l
+}
+
 // blockEnds returns the ends of lines after which a block, from the line of an offset on, can take another member or item
 // whatever its conditions say. The last comes first.
 func (s source) blockEnds(offset, column int, isList bool) (ends []int) {
 	masked, nesting, filled := s.masked(), 0, true
 	for from := offset; from < len(masked); {
 		to := lineEnd(masked, from)
-		text := strings.TrimSpace(strings.ReplaceAll(masked[from:to], "\x00", ""))
-		writes, at := text != "" && text[0] != '#', indentOf(masked[from:to])
-		outside := writes && (at < column || text == "---" || isList && at == column && text[0] != '-')
-		for _, found := range action.FindAllString(s.text[from:to], -1) {
-			switch width := indenting.FindStringSubmatch(found); {
-			case opening.MatchString(found):
-				nesting++
-			case closing.MatchString(found):
-				nesting--
-			case alternate.MatchString(found):
-				outside = outside || nesting == 0
-			case !silent.MatchString(found) && !writes:
-				if width != nil {
-					at, _ = strconv.Atoi(width[1])
-				}
-				writes, outside = true, outside || at < column
-			}
-		}
-		if outside && from > offset || nesting < 0 {
+		l := s.line(masked, from, to, nesting)
+		outside := l.writes && l.column < column || isList && l.member && l.column == column || strings.HasPrefix(masked[from:], "---")
+		if nesting = l.nesting; outside && from > offset || nesting < 0 {
 			break
 		}
-		if filled = filled || writes; filled && nesting == 0 {
+		if filled = filled || l.writes; filled && nesting == 0 {
 			ends, filled = append(ends, to), false
 		}
 		from = to + strings.IndexByte(masked[to:]+"\n", '\n') + 1
@@ -168,8 +182,9 @@ func (g gap) filled(lines []string) splice {
 	return splice{g.offset, g.offset, margin + strings.Join(lines, margin)}
 }
 
-// gaps returns the places where a level can get a last item, or another member, best first.
-func (p *planner) gaps(s *search, l level, isList, first bool) (gaps []gap) {
+// gaps returns the places where the last of some levels can get a last item, or another member, best first.
+func (p *planner) gaps(s *search, levels []level, isList, first bool) (gaps []gap) {
+	l := levels[len(levels)-1]
 	column, starts := l.column+l.node.Column-1, l.starts()
 	switch {
 	case l.node.Tag == "!!null" && l.node.Value == "":
@@ -177,25 +192,36 @@ func (p *planner) gaps(s *search, l level, isList, first bool) (gaps []gap) {
 	case l.isFlow(), starts == nil:
 		return nil
 	}
-	slices.Reverse(starts)
-	for _, line := range append([]int{l.from}, starts...) {
+	// after adds the ends of the block that goes on from a rendered line, at a rendered column.
+	after := func(line, block int, isList, first bool) {
 		place := s.lines[line].Place
 		src, ok := p.sourceOf(s, place)
 		if !ok || strings.TrimSpace(s.lines[line].Text) == "" {
-			continue
+			return
 		}
-		at := column + src.column(place.Offset) - indentOf(s.lines[line].Text)
-		ends := src.blockEnds(place.Offset, at, isList)
-		if first && line == l.from && ends != nil {
+		shift := src.column(place.Offset) - indentOf(s.lines[line].Text)
+		ends := src.blockEnds(place.Offset, block+shift, isList)
+		if first && ends != nil {
 			ends = append([]int{ends[len(ends)-1]}, ends...)
 		}
 		for _, end := range ends[:min(len(ends), 2)] {
-			if at >= 0 && !slices.ContainsFunc(gaps, func(g gap) bool { return g.name == src.name && g.offset == end }) {
-				gaps = append(gaps, gap{src, place, end, at})
+			if column+shift >= 0 && !slices.ContainsFunc(gaps, func(g gap) bool { return g.name == src.name && g.offset == end }) {
+				gaps = append(gaps, gap{src, place, end, column + shift})
 			}
 		}
-		if len(gaps) >= maxInexact {
-			return gaps[:maxInexact]
+	}
+	after(l.from, column, isList, first)
+	for _, line := range slices.Backward(starts) {
+		if len(gaps) == 0 {
+			after(line, column, isList, false)
+		}
+	}
+	// A named template that writes it may serve others too. Its caller can go on where it stops.
+	for _, outer := range slices.Backward(levels[max(len(levels)-4, 0) : len(levels)-1]) {
+		own, callers := s.lines[l.from].Place, s.lines[outer.from].Place
+		if callers != nil && (own == nil || own.File != callers.File) {
+			after(outer.from, outer.column+outer.node.Column-1, outer.node.Kind == yaml.SequenceNode, false)
+			break
 		}
 	}
 	return gaps

@@ -43,7 +43,7 @@ func (p *planner) templateCandidates(s *search) (candidates []candidate) {
 
 // addition is a change that adds to a map or list of the target.
 type addition struct {
-	parent level
+	levels []level // down to that map or list
 	// at leads to the new member, or ends in yamledit.End. value is what that holds.
 	at    []string
 	value any
@@ -61,12 +61,12 @@ func (s *search) additionOf(c yamledit.Change) (a addition, ok bool) {
 			return a, false
 		}
 		if items, isList := c.Value.([]any); isList && len(items) == 1 {
-			return addition{levels[n-1], append(slices.Clip(c.Path), yamledit.End), items[0]}, true
+			return addition{levels, append(slices.Clip(c.Path), yamledit.End), items[0]}, true
 		}
 		return a, false
 	}
 	value, err := yamledit.Change{Path: c.Path[n:], Value: c.Value}.On(nil)
-	a = addition{levels[n-1], slices.Clone(c.Path[:n]), value}
+	a = addition{levels, slices.Clone(c.Path[:n]), value}
 	if _, _, keyed := yamledit.Selector(a.name()); keyed {
 		a.at[n-1] = yamledit.End
 	}
@@ -80,7 +80,7 @@ func (a addition) name() string { return a.at[len(a.at)-1] }
 
 // gapsFor returns the places for an addition. A scalar of the spec goes to its top, and anything else to the end.
 func (p *planner) gapsFor(s *search, a addition) []gap {
-	return p.gaps(s, a.parent, a.name() == yamledit.End, len(a.at) == 2 && a.at[0] == "spec" && scalar(a.value) != nil)
+	return p.gaps(s, a.levels, a.name() == yamledit.End, len(a.at) == 2 && a.at[0] == "spec" && scalar(a.value) != nil)
 }
 
 func (p *planner) rewordings(s *search, c yamledit.Change) (ways []rewording) {

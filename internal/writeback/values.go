@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -34,11 +35,13 @@ func (s *search) guess() {
 			if score := s.evidence(k, depth); score > 0 {
 				s.byCopy(k, depth, score)
 			}
+			s.byText(k, depth)
 		}
-		if k.distance == 0 && len(k.path) > 0 {
+		// Where a chart builds its objects as data, keys are read far from their lines.
+		if len(k.path) > 0 && (k.distance == 0 || len(render.Text(k.value)) > 2) {
 			s.byValue(k, k.path, k.value, current, wanted)
 		}
-		if k.distance <= 1 && len(s.path) > 0 && s.path[len(s.path)-1] == "image" {
+		if len(k.path) > 0 && len(s.path) > 0 && s.path[len(s.path)-1] == "image" {
 			s.byImage(k, render.Text(current), render.Text(wanted))
 		}
 	}
@@ -78,11 +81,14 @@ func squash(s string) string { return strings.ToLower(separators.Replace(s)) }
 
 // add records a guess. The nearer to the field that its key is read, and the more that it is the target's own, the likelier it is.
 func (s *search) add(k key, score int, changes ...yamledit.Change) {
-	if _, err := applyAll(s.values, changes); err != nil || len(changes) == 0 || len(changes[0].Path) == 0 {
+	if _, err := applyAll(s.values, changes); err != nil || len(changes) == 0 || slices.ContainsFunc(changes, s.misfits) {
 		return
 	}
 	score -= 3 * min(k.distance, 3)
-	for _, segment := range k.path {
+	for i, segment := range k.path {
+		if (goal{path: k.path[:i]}).in(s.values) == nil { // Of the maps that were merged, it is not in the one that has the target.
+			score -= 2
+		}
 		if strings.Contains(s.context, squash(segment)) || strings.HasPrefix(segment, "pod") && slices.Contains(s.path, "template") {
 			score++
 		}
@@ -104,69 +110,16 @@ func (s *search) add(k key, score int, changes ...yamledit.Change) {
 	}
 }
 
-// evidence scores how much suggests that a key stands for the value at some depth of the field's path.
-func (s *search) evidence(k key, depth int) (score int) {
-	rendered, wanted := goal{path: s.path[:depth]}.in(s.now), goal{path: s.path[:depth]}.in(s.want)
-	switch {
-	case isEmpty(k.value):
-		if scalar(wanted) != nil && scalar(k.value) == nil && k.value != nil {
-			return 0
-		}
-	case shows(s.path[:depth], k.value, rendered):
-		score = 5
-	case scalar(k.value) != nil, scalar(wanted) != nil, render.List(k.value) != nil && render.List(wanted) == nil:
-		return 0
-	}
-	field := s.path[depth-1]
-	if _, name, keyed := yamledit.Selector(s.path[max(depth-2, 0)]); keyed && field == "value" {
-		field = name
-	}
-	named, placed := kinship(k.name(), field), 0
-	if k.name() == "pod" && depth > 1 && s.path[depth-2] == "template" { // It holds the members of both the pod's metadata and its spec.
-		named = 3
-	}
-	for _, read := range k.reads {
-		if read.Guards == s.path[depth-1] && depth <= len(s.around) && s.around[depth-1].touches(read) {
-			placed = 3
-		} else if read.Guards == "" && depth < len(s.around) {
-			if l := s.around[depth]; read.From == l.from || depth == len(s.around)-1 && read.From > l.from && read.From <= l.to {
-				placed = max(placed, 2)
-			}
+// misfits reports whether a change puts a scalar in place of a map or list, appends to a map, or changes an item that the values lack.
+func (s *search) misfits(c yamledit.Change) bool {
+	for i, segment := range c.Path {
+		_, _, keyed := yamledit.Selector(segment)
+		if keyed && i < len(c.Path)-1 && (goal{path: c.Path[:i+1]}).in(s.values) == nil || segment == yamledit.End && render.Map(s.values, c.Path[:i]...) != nil {
+			return true
 		}
 	}
-	return score + named + placed
-}
-
-// shows reports whether a rendered value holds most of a key's.
-func shows(path []string, value, rendered any) bool {
-	if scalar(value) != nil {
-		return alike(path, value, rendered, false) || fmt.Sprint(value) == fmt.Sprint(rendered)
-	}
-	shown := 0
-	for _, item := range render.List(value) {
-		if itemNamed(rendered, render.Text(item, "name")) != nil || slices.ContainsFunc(render.List(rendered), func(other any) bool { return alike(path, item, other, false) }) {
-			shown++
-		}
-	}
-	for name, member := range render.Map(value) {
-		if other := render.Map(rendered)[name]; itemNamed(rendered, name) != nil || other != nil && (isEmpty(member) || shows(append(slices.Clip(path), name), member, other)) {
-			shown++
-		}
-	}
-	return 2*shown >= len(render.Map(value))+len(render.List(value)) && shown > 0
-}
-
-// kinship scores how much a key's name suggests a field's name, as podAnnotations does annotations.
-func kinship(key, field string) int {
-	key, field = squash(key), squash(field)
-	switch stem := strings.TrimSuffix(field, "s"); {
-	case field == "spec", field == "template", field == "metadata", field == "value":
-	case key == field:
-		return 4
-	case len(stem) >= 3 && strings.Contains(key, stem), len(key) >= 4 && strings.HasSuffix(field, key):
-		return 3
-	}
-	return 0
+	old := goal{path: c.Path}.in(s.values)
+	return len(c.Path) == 0 || scalar(c.Value) != nil && old != nil && scalar(old) == nil
 }
 
 // byCopy guesses that a key is copied to some depth of the field's path.
@@ -186,12 +139,39 @@ func (s *search) byCopy(k key, depth, score int) {
 	// A block that the key lacks comes from a default, which it may replace rather than add to.
 	for n := depth; n <= len(s.path); n++ {
 		at, block := s.follow(k.path, s.path[depth:n]), goal{path: s.path[:n]}
-		if isEmpty(goal{path: at}.in(s.values)) {
-			if !isEmpty(block.in(s.now)) && scalar(block.in(s.want)) == nil && block.in(s.want) != nil {
-				s.add(k, score-1, yamledit.Change{Path: at, Value: block.in(s.want)})
-			}
-			break
+		if !isEmpty(goal{path: at}.in(s.values)) {
+			continue
 		}
+		if wanted := block.in(s.want); !isFrame(block.path) && !isEmpty(block.in(s.now)) && scalar(wanted) == nil && wanted != nil {
+			s.add(k, score-1, yamledit.Change{Path: at, Value: wanted})
+		}
+		return
+	}
+}
+
+// isFrame reports whether a path leads to so much of an object that a copy of it would stop following the chart.
+func isFrame(path []string) bool {
+	frames := []string{"spec", "template", "metadata", "containers", "initContainers", "values", "valuesObject", "helm", "source"}
+	_, _, keyed := yamledit.Selector(path[len(path)-1])
+	return keyed || slices.Contains(frames, path[len(path)-1])
+}
+
+// byText guesses that a key is a string of YAML that is copied to some depth of the field's path.
+func (s *search) byText(k key, depth int) {
+	text := []byte(render.Text(k.value))
+	if k.distance > 1 || !bytes.Contains(text, []byte("\n")) {
+		return
+	}
+	parsed, _ := yamledit.Documents(text)
+	if len(parsed) != 1 || scalar(parsed[0]) != nil || !shows(s.path[:depth], parsed[0], goal{path: s.path[:depth]}.in(s.now)) {
+		return
+	}
+	moved := slices.Clone(s.changes)
+	for i := range moved {
+		moved[i].Path, moved[i].Comment = moved[i].Path[depth:], ""
+	}
+	if edited, err := yamledit.Apply(text, 0, moved...); err == nil {
+		s.add(k, 8, yamledit.Change{Path: k.path, Value: string(edited)})
 	}
 }
 
