@@ -2,6 +2,7 @@ package writeback
 
 import (
 	"context"
+	"slices"
 
 	"github.com/countersign/countersign/internal/writeback/checkout"
 	"github.com/countersign/countersign/internal/writeback/render"
@@ -21,13 +22,14 @@ const (
 // prepared is a full render that was made before it was asked for.
 type prepared struct {
 	render.State
+	key    string
 	output *render.Output
 }
 
 // preparedFor returns such a render of the same owner and the same files, or nil.
 func (r *repository) preparedFor(tree *checkout.Tree, u *user) *render.Output {
 	for _, p := range r.prepared {
-		if u.configMaps == nil && tree.Changed(p.Tree) == nil && p.Tree.Changed(tree) == nil && yamledit.Equal(p.Owner.Object, u.Object) {
+		if p.key == u.key && u.configMaps == nil && tree.Changed(p.Tree) == nil && p.Tree.Changed(tree) == nil && yamledit.Equal(p.Owner.Object, u.Object) {
 			return p.output
 		}
 	}
@@ -36,25 +38,30 @@ func (r *repository) preparedFor(tree *checkout.Tree, u *user) *render.Output {
 
 // worthPreparing reports whether a user's build is large and still to be made.
 func (r *repository) worthPreparing(tree *checkout.Tree, u *user) bool {
-	return r.outputs[rendering{tree, u.Unstructured, false}] == nil && r.preparedFor(tree, u) == nil && len(r.reachedBy(u)) >= largeBuild
+	return !r.built[u.key] && r.preparedFor(tree, u) == nil && r.index.Size(r.inputsOf(u)) >= largeBuild
 }
 
-// prepare makes full renders at the same time, in place of those that were prepared earlier.
-func (r *repository) prepare(ctx context.Context, states ...render.State) {
+// prepare makes a user's full renders at the same time, if that is worth it, in place of those that were prepared earlier.
+func (r *repository) prepare(ctx context.Context, u *user, states ...render.State) {
+	if !r.worthPreparing(states[0].Tree, u) {
+		return
+	}
 	r.prepared = nil
+	r.lookUpFor(u)
 	for i, output := range r.renderer.Together(ctx, states...) {
 		if output != nil {
-			r.prepared = append(r.prepared, prepared{states[i], output})
+			r.prepared = append(r.prepared, prepared{states[i], u.key, output})
 		}
 	}
 }
 
 // foresee prepares the owner as it is, and as the likely edit for the first goal leaves it.
 func (p *planner) foresee(ctx context.Context) {
-	if !p.repo.worthPreparing(p.tree, p.owner) {
+	if !p.repo.worthPreparing(p.tree, p.owner) || render.List(p.owner.Object, "spec", "postBuild", "substituteFrom") != nil {
 		return
 	}
 	sketch := func(tree *checkout.Tree, owner *user) *render.Output {
+		p.repo.lookUpFor(owner)
 		return p.repo.renderer.Sketch(ctx, tree, owner.Unstructured, p.target.Kind, p.target.Name)
 	}
 	trial := *p
@@ -65,11 +72,11 @@ func (p *planner) foresee(ctx context.Context) {
 		return
 	}
 	g := trial.goals[0]
-	changes, err := trial.changesFor(g)
-	if err != nil {
-		return
+	changes := g.changes(trial.object.Value)
+	for i := range changes {
+		changes[i].Comment = p.request.Comment
 	}
-	candidates := trial.candidates(g, changes)
+	candidates := slices.DeleteFunc(trial.candidates(g, changes), func(c candidate) bool { return len(p.repo.foldersUsing(c.file, trial.output)) > 0 })
 	for _, c := range candidates[:min(len(candidates), maxSketches)] {
 		tree, owner, err := c.apply(p.tree, p.owner)
 		if err != nil {
@@ -78,7 +85,7 @@ func (p *planner) foresee(ctx context.Context) {
 		if after := sketch(tree, owner); after == nil {
 			continue
 		} else if _, err := trial.proveOwn(g, after, c); err == nil {
-			p.repo.prepare(ctx, render.State{Tree: p.tree, Owner: p.owner.Unstructured}, render.State{Tree: tree, Owner: owner.Unstructured})
+			p.repo.prepare(ctx, p.owner, render.State{Tree: p.tree, Owner: p.owner.Unstructured}, render.State{Tree: tree, Owner: owner.Unstructured})
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/Masterminds/sprig/v3"
 	"github.com/gobwas/glob"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/countersign/countersign/internal/writeback/checkout"
 	"github.com/countersign/countersign/internal/writeback/render"
@@ -23,6 +23,7 @@ const maxGenerated = 10_000
 
 var (
 	variable  = regexp.MustCompile(`\{\{[^}]*\}\}`)
+	notInWord = regexp.MustCompile(`\W`)
 	notInName = regexp.MustCompile(`[^a-z0-9.-]`)
 )
 
@@ -33,14 +34,27 @@ type parameters = map[string]any
 // such as clusters, gives one set of parameters whose values are not known.
 type applicationSet struct {
 	tree       *checkout.Tree
+	spec       map[string]any
 	goTemplate bool
 	templates  map[string]*template.Template
 }
 
-// generated returns the Applications of an ApplicationSet, as users of the repository's files.
-func generated(tree *checkout.Tree, set *user) (apps []*user) {
-	spec := render.Map(set.Object, "spec")
-	s := applicationSet{tree, spec["goTemplate"] == true, map[string]*template.Template{}}
+// generated is an Application of an ApplicationSet.
+type generated struct {
+	object map[string]any
+	// cluster is the name of the one cluster that it is for, if it is generated for that name.
+	cluster string
+}
+
+func (g generated) equal(other generated) bool { return yamledit.Equal(g.object, other.object) }
+
+// clusterKey holds, among parameters, the name of a cluster that a generator of clusters may give.
+const clusterKey = "countersign cluster"
+
+// generate returns the Applications of an ApplicationSet.
+func generate(tree *checkout.Tree, set map[string]any) (apps []generated) {
+	spec := render.Map(set, "spec")
+	s := applicationSet{tree, spec, spec["goTemplate"] == true, map[string]*template.Template{}}
 	for _, generator := range render.List(spec, "generators") {
 		template := render.Map(spec, "template")
 		for _, settings := range render.Map(generator) {
@@ -55,37 +69,10 @@ func generated(tree *checkout.Tree, set *user) (apps []*user) {
 				continue // Without a source it reads nothing, whereas a source without a path reads the root.
 			}
 			app = map[string]any{"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": app["metadata"], "spec": app["spec"]}
-			for _, u := range s.placed(app) {
-				u.name = fmt.Sprintf("Application %s of %s", strings.ReplaceAll(u.GetName(), render.Unknown, "*"), set.name)
-				u.file, u.set, u.generator = set.file, set.GetName(), set
-				apps = append(apps, u)
-			}
+			apps = append(apps, generated{app, render.Text(given, clusterKey)})
 		}
 	}
 	return apps
-}
-
-// placed returns an Application, or if its path is not known, one for each folder that it may be.
-func (s applicationSet) placed(app map[string]any) (users []*user) {
-	for _, at := range render.SourcePaths(app) {
-		pattern := render.Text(render.Map(app, at...), "path")
-		if !strings.Contains(pattern, render.Unknown) || strings.Trim(strings.ReplaceAll(pattern, render.Unknown, ""), "./") == "" {
-			continue
-		}
-		for _, dir := range s.tree.Folders() {
-			if matches(strings.ReplaceAll(pattern, render.Unknown, "*"), dir) {
-				moved, _ := yamledit.Change{Path: append(at, "path"), Value: dir}.On(app)
-				users = append(users, &user{Unstructured: &unstructured.Unstructured{Object: render.Map(moved)}, guessed: true})
-			}
-		}
-		return users
-	}
-	return []*user{{Unstructured: &unstructured.Unstructured{Object: app}}}
-}
-
-func matches(pattern, name string) bool {
-	matched, _ := path.Match(path.Clean(pattern), name)
-	return matched
 }
 
 func (s applicationSet) generate(generator any) (all []parameters) {
@@ -96,6 +83,8 @@ func (s applicationSet) generate(generator any) (all []parameters) {
 		return s.fromMerge(render.Map(generator, "merge"))
 	case render.Map(generator, "git") != nil:
 		return s.fromGit(render.Map(generator, "git"))
+	case render.Map(generator)["clusters"] != nil:
+		return []parameters{s.fromClusters(render.Map(generator, "clusters"))}
 	case len(matrix) == 2:
 		for _, first := range s.generate(matrix[0]) {
 			for _, second := range s.generate(s.fill(matrix[1], first)) {
@@ -122,28 +111,69 @@ func fromList(list map[string]any) (all []parameters) {
 	return all
 }
 
+// clusterMetadata matches a cluster's label or annotation in a template.
+var clusterMetadata = regexp.MustCompile(`metadata\.(labels|annotations)(?:\.| \\?")([\w./-]+)`)
+
+// fromClusters returns the parameters of any cluster.
+func (s applicationSet) fromClusters(clusters map[string]any) parameters {
+	metadata := parameters{"labels": parameters{}, "annotations": parameters{}}
+	text, _ := json.Marshal(s.spec)
+	for _, match := range clusterMetadata.FindAllStringSubmatch(string(text), -1) {
+		render.Map(metadata, match[1])[match[2]] = unknownAs(match[2])
+	}
+	maps.Copy(render.Map(metadata, "labels"), render.Map(clusters, "selector", "matchLabels"))
+	given := parameters{"name": unknownAs("name"), "nameNormalized": unknownAs("name"), "server": unknownAs("server"), "metadata": metadata}
+	given["values"] = s.fill(clusters["values"], given)
+	return given
+}
+
+// unknownAs returns what is rendered for a parameter whose value is not known.
+func unknownAs(name string) string {
+	return render.Unknown + "-" + notInWord.ReplaceAllString(name, "_")
+}
+
 // fromMerge lays the parameters of later generators over those of the first that have the same keys.
+// A key that is not known may be the same or not, so both outcomes count.
 func (s applicationSet) fromMerge(merge map[string]any) (all []parameters) {
 	for n, generator := range render.List(merge, "generators") {
-		later := s.generate(generator)
 		if n == 0 {
-			all = later
+			all = s.generate(generator)
 			continue
 		}
-		for _, over := range later {
-			matched := false
-			for i, under := range all {
-				if !slices.ContainsFunc(render.List(merge, "mergeKeys"), func(key any) bool { return lookUp(under, render.Text(key)) != lookUp(over, render.Text(key)) }) {
-					all[i], matched = merged(under, over), true
+		earlier := len(all)
+		for _, over := range s.generate(generator) {
+			for i, under := range all[:earlier] {
+				switch known, surely, maybe := agree(render.List(merge, "mergeKeys"), under, over); {
+				case surely:
+					all[i] = merged(under, over)
+				case maybe && len(all) < maxGenerated:
+					all = append(all, merged(render.Map(mapStrings(under, known.Replace)), over))
+					if name := known.Replace(unknownAs("name")); name != unknownAs("name") {
+						all[len(all)-1][clusterKey] = name
+					}
 				}
-			}
-			// What is not known may match anything.
-			if !matched && (over == nil || slices.ContainsFunc(all, func(under parameters) bool { return len(under) == 0 })) {
-				all = append(all, over)
 			}
 		}
 	}
 	return all
+}
+
+// agree compares parameters by some keys, and returns what their being the same would tell of the unknown ones.
+func agree(keys []any, under, over parameters) (known *strings.Replacer, surely, maybe bool) {
+	var pairs []string
+	surely = true
+	for _, key := range keys {
+		a, b := lookUp(under, render.Text(key)), lookUp(over, render.Text(key))
+		switch open, otherOpen := unknown.MatchString(a), unknown.MatchString(b); {
+		case open && !otherOpen:
+			pairs, surely = append(pairs, a, b), false
+		case open || otherOpen:
+			surely = false
+		case a != b:
+			return nil, false, false
+		}
+	}
+	return strings.NewReplacer(pairs...), surely, true
 }
 
 // withoutBlanks drops the empty strings of a generator's template, which the schema demands and which override nothing.
@@ -197,7 +227,7 @@ func (s applicationSet) fromGit(git map[string]any) (all []parameters) {
 func chosen(names []string, entries []any, separators ...rune) []string {
 	included := map[string]bool{}
 	for _, entry := range entries {
-		text := strings.NewReplacer(render.Unknown, "*", "**/", "*").Replace(path.Clean(render.Text(entry, "path")))
+		text := strings.ReplaceAll(unknown.ReplaceAllString(path.Clean(render.Text(entry, "path")), "*"), "**/", "*")
 		pattern, err := glob.Compile(text, separators...)
 		for _, name := range names {
 			if was, seen := included[name]; err == nil && pattern.Match(name) {
@@ -226,23 +256,7 @@ func merged(under, over map[string]any) map[string]any {
 }
 
 func (s applicationSet) fill(value any, given parameters) any {
-	switch value := value.(type) {
-	case string:
-		return s.expand(value, given)
-	case []any:
-		out := make([]any, len(value))
-		for i, item := range value {
-			out[i] = s.fill(item, given)
-		}
-		return out
-	case map[string]any:
-		out := make(map[string]any, len(value))
-		for key, member := range value {
-			out[key] = s.fill(member, given)
-		}
-		return out
-	}
-	return value
+	return mapStrings(value, func(text string) string { return s.expand(text, given) })
 }
 
 // expand fills in a string, with render.Unknown for what the parameters do not tell.
@@ -281,8 +295,11 @@ func lookUp(given parameters, name string) string {
 			}
 		}
 	}
+	if section, key, _ := strings.Cut(strings.TrimPrefix(name, "metadata."), "."); !ok { // A label's name may hold dots.
+		value, ok = yamledit.Get(given, "metadata", section, key)
+	}
 	if !ok {
-		return render.Unknown
+		return unknownAs(name)
 	}
 	return fmt.Sprint(value)
 }

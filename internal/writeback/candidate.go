@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/countersign/countersign/internal/writeback/checkout"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
@@ -19,6 +17,7 @@ type place struct {
 	embedding *embedding
 	at        []string // within the document, or within the embedded one
 	value     any
+	missing   bool // set for a file that an edit would create
 	alone     bool // set for the only item of a list
 	// configMap is set for values that reach the owner through that ConfigMap.
 	configMap *render.ValuesRef
@@ -111,8 +110,7 @@ type candidate struct {
 	// template is a chart's template that is edited too, to read the key that this edit sets.
 	template *File
 	// group is shared by candidates that render the same and differ only in where they are written. 0 is no group.
-	group     int
-	generator bool
+	group int
 	// promising, if set, rules the candidate out more cheaply than a render.
 	promising func(context.Context) bool
 }
@@ -146,25 +144,13 @@ func (c candidate) apply(tree *checkout.Tree, owner *user) (*checkout.Tree, *use
 	}
 	if c.file == "" {
 		value, err := applyAll(owner.Object, changes)
-		edited := *owner
-		edited.Unstructured = &unstructured.Unstructured{Object: render.Map(value)}
-		return tree, &edited, err
+		return tree, owner.with(render.Map(value)), err
 	}
 	content, err := tree.Read(c.file)
-	if err == nil {
+	if err == nil || c.missing {
 		content, err = yamledit.Apply(content, c.document, changes...)
 	}
 	return tree.With(c.file, content), owner, err
-}
-
-func (c candidate) diff(tree *checkout.Tree, owner *user) string {
-	edited, _, err := c.apply(tree, owner)
-	if err != nil || c.file == "" {
-		return ""
-	}
-	before, _ := tree.Read(c.file)
-	after, _ := edited.Read(c.file)
-	return File{c.file, before, after}.diff()
 }
 
 func applyAll(value any, changes []yamledit.Change) (any, error) {

@@ -89,10 +89,11 @@ type scenario struct {
 	spec   string
 	adjust func(*writeback.Request)
 
-	edit    string // the files' names and their removed and added lines
-	checked []string
-	refusal string
-	byHand  string
+	edit         string // the files' names and their removed and added lines
+	checked      []string
+	consequences []string // each one's kind and description
+	refusal      string
+	byHand       string
 }
 
 func checkout(t testing.TB, content files) string {
@@ -181,12 +182,33 @@ func diffOf(result *writeback.Result) string {
 	return result.Diff
 }
 
+// digestOf checks that a plan waits for these consequences to be accepted, and returns their digest.
+func digestOf(t *testing.T, err error, want []string) string {
+	t.Helper()
+	refusal, ok := errors.AsType[*writeback.Refusal](err)
+	if !ok {
+		t.Fatalf("got %v, want consequences", err)
+	}
+	var got []string
+	for _, c := range refusal.Consequences {
+		got = append(got, string(c.Kind)+" "+writeback.Describe(c))
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("%v\n%s\ngot consequences %q, want %q", refusal, refusal.Diff, got, want)
+	}
+	return writeback.Digest(refusal.Consequences)
+}
+
 // run checks each scenario, that planning leaves the checkout alone, and that nothing is left to do once the edit is made.
 func run(t *testing.T, scenarios map[string]scenario) {
 	for name, s := range scenarios {
 		t.Run(name, func(t *testing.T) {
 			request := s.request(t)
 			result, err := writeback.Plan(t.Context(), request)
+			if s.consequences != nil {
+				request.Accepted = digestOf(t, err, s.consequences)
+				result, err = writeback.Plan(t.Context(), request)
+			}
 			if s.refusal != "" {
 				refusal, ok := errors.AsType[*writeback.Refusal](err)
 				if !ok || !strings.Contains(refusal.Reason, s.refusal) || refusal.Diff == "" || !strings.Contains(refusal.Diff, s.byHand) {
@@ -209,6 +231,7 @@ func run(t *testing.T, scenarios map[string]scenario) {
 				}
 				write(t, request.Dir, file.Path, file.After)
 			}
+			request.Target.Name = result.Targets[0].GetName() // A hashed name has changed.
 			if again, err := writeback.Plan(t.Context(), request); err != nil || len(again.Files) > 0 {
 				t.Errorf("planning again gives %+v, %v", again, err)
 			}

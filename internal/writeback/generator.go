@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,56 +16,102 @@ import (
 // editGenerator writes a change of a generated Application into its ApplicationSet: into the parameter
 // that the value comes from, or into the template. Generating again must change this Application alone.
 func (p *planner) editGenerator(ctx context.Context, before *user) error {
-	refusal := refuse("The edit belongs in %s, which ApplicationSet %s generates, and no edit of that was found that changes this Application alone.", before.name, setOf(before))
-	same := func(app *user) bool {
-		return app.set == setOf(before) && app.GetName() == before.GetName() && contained(app.Object["spec"], before.Object["spec"])
-	}
-	if p.set == nil {
-		found := slices.DeleteFunc(slices.Clone(p.repo.declared), func(app *user) bool { return !same(app) })
-		if len(found) != 1 {
-			return refusal
-		}
-		p.set = found[0].generator
-	}
-	apps := generated(p.tree, p.set)
-	i := slices.IndexFunc(apps, same)
-	if i < 0 || slices.ContainsFunc(apps, func(app *user) bool { return app.guessed || render.Mentions(app.Object, render.Unknown) }) {
-		return refusal
+	apps := generate(p.tree, p.parent.Object)
+	i := slices.IndexFunc(apps, func(app generated) bool {
+		return render.Text(app.object, "metadata", "name") == before.GetName() && contained(app.object["spec"], before.Object["spec"])
+	})
+	if i < 0 {
+		return notAlone(before)
 	}
 	changes := refine([]string{"spec"}, before.Object["spec"], p.owner.Object["spec"])
-	wanted, err := applyAll(apps[i].Object, changes)
+	wanted, err := applyAll(apps[i].object, changes)
 	if err != nil {
-		return refusal
+		return notAlone(before)
 	}
 	candidates := p.parameterEdits(before.Object, changes)
-	for _, c := range append(candidates[:min(len(candidates), maxAttempts)], place{value: p.set.Object}.in("spec", "template").edit(changes...)) {
-		tree, set, err := c.apply(p.tree, p.set)
-		if err != nil || c.encrypted || !p.generatesOnly(tree, set, apps, i, wanted) {
+	for _, c := range append(candidates[:min(len(candidates), maxAttempts)], place{value: p.parent.Object}.in("spec", "template").edit(changes...)) {
+		tree, set, err := c.apply(p.tree, p.parent)
+		if err != nil || c.encrypted || !generatesOnly(generate(tree, set.Object), apps, i, wanted) {
 			continue
 		}
-		if c.file != "" {
-			earlier := p.tree
-			p.tree = tree
-			return p.proveOthers(ctx, earlier)
+		if c.file == "" {
+			return p.editSet(ctx, set, c.outer())
 		}
-		err = p.editManifest(ctx, p.set, set, c.outer())
-		p.set = set
-		return err
+		earlier := p.tree
+		p.tree = tree
+		if err := p.repo.survey(ctx, c.file); err != nil {
+			return err
+		}
+		if p.proveGenerators(earlier, set) != nil {
+			return notAlone(before)
+		}
+		return p.proveUsers(ctx, earlier)
 	}
-	return refusal
+	return notAlone(before)
 }
 
-// generatesOnly reports whether, after an edit, one Application is as wanted and those of every set are otherwise as before.
-func (p *planner) generatesOnly(tree *checkout.Tree, set *user, apps []*user, i int, wanted any) bool {
-	equal := func(a, b *user) bool { return yamledit.Equal(a.Object, b.Object) }
-	after := generated(tree, set)
-	if len(after) != len(apps) || !yamledit.Equal(after[i].Object, wanted) {
+func notAlone(app *user) error {
+	return refuse("The edit belongs in %s, which ApplicationSet %s generates, and no edit of that was found that changes this Application alone.", app.name, setOf(app))
+}
+
+// editSet writes a change of the owner's ApplicationSet into Git.
+func (p *planner) editSet(ctx context.Context, edited *user, paths [][]string) error {
+	set := p.above(edited, p.target)
+	set.depth, set.object, set.parent = p.depth, render.Object{Source: &render.Source{}}, p.grandparent
+	if err := set.editOwner(ctx, p.parent, paths); err != nil {
+		return err
+	}
+	p.tree, p.checked, p.parent, p.grandparent = set.tree, set.checked, edited, set.parent
+	return nil
+}
+
+// generatesOnly reports whether, after an edit, one Application is as wanted and the others are as before.
+func generatesOnly(after, before []generated, i int, wanted any) bool {
+	if len(after) != len(before) || !yamledit.Equal(after[i].object, wanted) {
 		return false
 	}
-	after[i] = apps[i]
-	return slices.EqualFunc(after, apps, equal) && (tree == p.tree || !slices.ContainsFunc(p.repo.declared, func(other *user) bool {
-		return other.GetKind() == set.GetKind() && other.name != set.name && !slices.EqualFunc(generated(p.tree, other), generated(tree, other), equal)
-	}))
+	after[i] = before[i]
+	return slices.EqualFunc(after, before, generated.equal)
+}
+
+// proveGenerators checks that the ApplicationSets which take parameters from files and folders make the same Applications, but for one set.
+func (p *planner) proveGenerators(earlier *checkout.Tree, but *user) error {
+	changed := p.tree.Changed(earlier)
+	if changed == nil {
+		return nil
+	}
+	var sets []*user
+	for _, u := range p.repo.estate.users {
+		if isSet(u.Unstructured) && !u.idle && !p.repo.standsForGiven(u) {
+			sets = append(sets, u)
+		}
+	}
+	for _, set := range p.repo.declared["ApplicationSet"] {
+		if !slices.ContainsFunc(sets, func(u *user) bool { return u.GetName() == set.GetName() }) {
+			sets = append(sets, newUser(set))
+		}
+	}
+	for _, set := range sets {
+		if but != nil && set.key == but.key || !generatesFrom(set.Object["spec"], earlier, changed) {
+			continue
+		}
+		if !slices.EqualFunc(generate(earlier, set.Object), generate(p.tree, set.Object), generated.equal) {
+			return refuse("%s also gives parameters to %s, whose Applications the edit would change.", strings.Join(changed, " or "), set.name)
+		}
+	}
+	return nil
+}
+
+// generatesFrom reports whether a Git generator within a value may take notice of any of the files.
+func generatesFrom(value any, earlier *checkout.Tree, files []string) bool {
+	git := render.Map(value, "git")
+	entries := mapStrings(git["files"], func(text string) string { return variable.ReplaceAllString(text, "*") })
+	inNewFolder := func(file string) bool { return !earlier.IsDir(path.Dir(file)) }
+	if len(chosen(files, render.List(entries))) > 0 || git["directories"] != nil && slices.ContainsFunc(files, inNewFolder) {
+		return true
+	}
+	inner := append(slices.Collect(maps.Values(render.Map(value))), render.List(value)...)
+	return slices.ContainsFunc(inner, func(member any) bool { return generatesFrom(member, earlier, files) })
 }
 
 // parameterEdits returns an edit of each parameter whose value appears in the one field that changes.
@@ -94,7 +141,7 @@ func (p *planner) parameterEdits(app any, changes []yamledit.Change) (candidates
 			candidates = append(candidates, at.set(value))
 		}
 	}
-	visit(place{value: p.set.Object}.in("spec", "generators"))
+	visit(place{value: p.parent.Object}.in("spec", "generators"))
 	return candidates
 }
 

@@ -73,7 +73,7 @@ spec:
 		"for a new scalar": with(container+"/workingDir", "", `"/srv"`, "workingDir: /srv",
 			"          {{- if .Values.workingDir }}\n          workingDir: {{ .Values.workingDir | quote }}\n          {{- end }}"),
 		"with inline values": {
-			files: shared.with(files{"shop.yaml": shop}), owner: shop, checked: []string{"Application argocd/eu in eu.yaml"},
+			files: shared.with(files{"shop.yaml": shop}), owner: shop, checked: []string{"Application argocd/eu in eu.yaml", "Application argocd/shop as app/prod.yaml shows it"},
 			edit: counted + "\n" + added("shop.yaml", "    helm:\n      valuesObject:\n        replicaCount: 3"),
 		},
 		"not one that another user sets already": {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/sibling"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
 
@@ -79,6 +80,10 @@ func (p *planner) assigner(s *search, options []place) func([]yamledit.Change, i
 func (p *planner) valueLayers(release *render.Release, options []place) (places, foreign []place) {
 	for _, layer := range slices.Backward(release.Layers) {
 		switch {
+		case layer.File != "" && !layer.Frozen && layer.Optional && !p.tree.Taken(layer.File):
+			if name, err := p.tree.Place(layer.File); err == nil && !strings.Contains(name, render.Unknown) {
+				places = append(places, place{file: name, missing: true})
+			}
 		case layer.File != "" && !layer.Frozen:
 			places = append(places, firstDocument(documents(p.tree, layer.File))...)
 		case layer.ConfigMap != nil:
@@ -103,8 +108,37 @@ func (p *planner) valueLayers(release *render.Release, options []place) (places,
 
 func firstDocument(places []place) []place { return places[:min(1, len(places))] }
 
-// placeValues returns the ways to write an assignment: where the key is set now, then in the owner's
-// files, in its inline values, and in the chart's own file.
+// specificity orders the places for a value, most specific first.
+func specificity(layer place, holds, isDefaults bool) int {
+	isFile := layer.file != "" && (len(layer.at) == 0 || layer.value != nil)
+	general := isFile && layer.configMap == nil && sibling.General(layer.file)
+	switch {
+	case holds && !general:
+		return 0
+	case layer.missing:
+		return 2
+	case isFile && !general:
+		return 1
+	case isFile && !isDefaults:
+		return 3
+	case isDefaults:
+		return 5
+	case layer.value != nil:
+		return 4
+	}
+	return 6
+}
+
+// depthIn counts how much of the way to a key a layer has already.
+func depthIn(layer place, key []string) (n int) {
+	for n < len(key) && layer.has(key[:n+1]) {
+		n++
+	}
+	return n
+}
+
+// placeValues returns the ways to write an assignment: where the owner's own values set the key now, then in its
+// own files, in those for every environment, in its inline values, and in the chart's own file.
 func placeValues(options, layers, defaults []place, assignment []yamledit.Change) (candidates []candidate) {
 	for _, settings := range options {
 		for _, parameter := range settings.in("parameters").items() {
@@ -116,24 +150,15 @@ func placeValues(options, layers, defaults []place, assignment []yamledit.Change
 	holds := func(layer place) bool {
 		return slices.ContainsFunc(assignment, func(c yamledit.Change) bool { return layer.has(c.Path) })
 	}
-	var order []place
+	order := slices.Concat(layers, defaults)
 	if i := slices.IndexFunc(layers, holds); i >= 0 {
-		order = slices.Clone(layers[:i+1]) // Weaker layers are masked.
-		slices.Reverse(order)
-	} else {
-		var inline, unused []place
-		for _, layer := range layers {
-			switch {
-			case layer.file != "" && (len(layer.at) == 0 || layer.value != nil):
-				order = append(order, layer)
-			case layer.value != nil:
-				inline = append(inline, layer)
-			default:
-				unused = append(unused, layer)
-			}
-		}
-		order = slices.Concat(order, inline, defaults, unused)
+		order = order[:i+1] // Weaker layers are masked.
 	}
+	rank := func(layer place) []int {
+		isDefaults := len(defaults) > 0 && layer.file == defaults[0].file
+		return []int{specificity(layer, holds(layer), isDefaults), -depthIn(layer, assignment[0].Path)}
+	}
+	slices.SortStableFunc(order, func(a, b place) int { return slices.Compare(rank(a), rank(b)) })
 	for _, layer := range order {
 		if !assignment[0].Remove || holds(layer) {
 			candidates = append(candidates, layer.edit(assignment...))

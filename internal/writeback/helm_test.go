@@ -96,11 +96,13 @@ func TestHelmFindsTheKey(t *testing.T) {
 			files: repository.with(chartIn("chart", "", "  {{ if gt (int .Values.count) 2 }}{{ fail \"Two at most.\" }}{{ end }}\n")), owner: prod, refusal: "Two at most.",
 		},
 		"a key that sets more": remote(t, scenario{
-			files: repository.with(chartIn("chart", "", "  minReadySeconds: {{ .Values.count }}\n")), owner: prod, refusal: "would also change /spec/minReadySeconds",
+			files: repository.with(chartIn("chart", "", "  minReadySeconds: {{ .Values.count }}\n")), owner: prod,
+			edit: "chart/prod.yaml\n+count: 3", consequences: []string{"Field Deployment shop/web: /spec/minReadySeconds goes from 2 to 3"},
 		}),
 		"a key that sets more where the cluster has an API": remote(t, scenario{
 			files: repository.with(chartIn("chart", "", "  {{ if .Capabilities.APIVersions.Has \"example.com/v1\" }}minReadySeconds: {{ .Values.count }}{{ end }}\n")),
-			owner: prod + "status: {resources: [{group: example.com, version: v1, kind: Monitor}]}\n", refusal: "would also change /spec/minReadySeconds",
+			owner: prod + "status: {resources: [{group: example.com, version: v1, kind: Monitor}]}\n",
+			edit:  "chart/prod.yaml\n+count: 3", consequences: []string{"Field Deployment shop/web: /spec/minReadySeconds goes from 2 to 3"},
 		}),
 		"a chart that fails": {files: repository.with(chartIn("chart", "", `{{ fail "no" }}`)), owner: prod, refusal: "helm cannot render chart web"},
 	})

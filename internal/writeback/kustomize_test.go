@@ -164,7 +164,8 @@ func TestGenerators(t *testing.T) {
 		"a new key":   {files: generated("literals:\n  - a=b"), owner: prod, target: target, fields: field("/data/c", "", `"d"`), edit: "prod/kustomization.yaml\n+  - c=d"},
 		"a name with a hash": {
 			files: files{"prod/kustomization.yaml": "configMapGenerator:\n- name: settings\n  literals:\n  - mode=slow\n"},
-			owner: prod, target: hashed, fields: mode, refusal: "hash of its content", byHand: "+  - mode=$1 fast",
+			owner: prod, target: hashed, fields: mode, edit: "prod/kustomization.yaml\n-  - mode=slow\n+  - mode=$1 fast",
+			consequences: []string{`HashedName ConfigMap shop/settings-md9b6k94g2: /metadata/name goes from "settings-md9b6k94g2" to "settings-4tmfbg7ffc"`},
 		},
 	})
 }

@@ -25,7 +25,7 @@ func TestLargeBuildsAreProvenInFull(t *testing.T) {
 	run(t, map[string]scenario{
 		"settings for other objects":          {files: large(others), owner: shop, edit: edit},
 		"under Flux":                          {files: large(""), owner: kustomization("shop", "app"), edit: edit},
-		"a field that another object copies":  {files: large(copied), owner: shop, refusal: "would also change /spec/replicas of Deployment api"},
+		"a field that another object copies":  {files: large(copied), owner: shop, edit: edit, consequences: []string{"Field Deployment shop/api: /spec/replicas goes from 2 to 3"}},
 		"a schema of its own":                 {files: large("openapi: {path: schema.json}\n").with(files{"app/schema.json": `{"definitions": {}}`}), owner: shop, edit: edit},
 		"a broken file that a sketch ignores": {files: large("").with(files{"app/7.yaml": "a: [\n"}), owner: shop, refusal: "kustomize cannot build app"},
 		"another user of it all":              {files: large("").with(files{"eu.yaml": kustomization("eu", "app")}), owner: shop, refusal: "also used by Kustomization flux-system/eu"},

@@ -43,21 +43,13 @@ func open(ctx context.Context, request Request) (*planner, error) {
 		}
 		renderer.ChartTrees[url] = other
 	}
-	if renderer.RepoURL == "" {
-		renderer.RepoURL = repo.address(request.Owner)
+	if repo.read(); request.Offline && !request.OfOwner {
+		if err := repo.adoptApplied(ctx); err != nil {
+			repo.close()
+			return nil, err
+		}
 	}
-	if renderer.Branch == "" {
-		renderer.Branch = renderer.BranchOf(request.Owner)
-	}
-	p := &planner{request: request, repo: repo, tree: tree, owner: newUser(request.Owner), target: request.Target}
-	if err = repo.expand(ctx); err == nil && request.Offline && !request.OfOwner {
-		err = p.adoptApplied(ctx)
-	}
-	if err != nil {
-		repo.close()
-		return nil, err
-	}
-	return p, nil
+	return &planner{request: request, repo: repo, tree: tree, owner: repo.given[0], target: request.Target}, nil
 }
 
 // turnTo makes a change the one to plan. The edits so far stay.
@@ -65,7 +57,7 @@ func (p *planner) turnTo(change Change) {
 	// A comment may land in a chart's template or in a string that Flux substitutes, where these would act.
 	change.Comment = strings.NewReplacer("{", "(", "}", ")", "$", "").Replace(change.Comment)
 	p.request = p.request.With(change)
-	p.target, p.object = p.request.Target, render.Object{}
+	p.target, p.object = p.presentName(p.request.Target), render.Object{}
 }
 
 // apiVersions returns the APIs that the cluster is known to serve, since charts leave out what it does not.

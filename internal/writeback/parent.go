@@ -3,13 +3,11 @@ package writeback
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
-	"strings"
 
-	"github.com/gobwas/glob"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
@@ -28,10 +26,25 @@ func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string)
 	case slices.ContainsFunc(paths, onlyNull):
 		// To Helm a null removes a default, but patches and kubectl apply take it for the absence of the key.
 		return refuse("The edit would add or remove a null in the values of %s, and a null may not survive being applied.", before.name)
-	case setOf(before) != "":
+	}
+	if p.parent == nil {
+		parent, err := p.repo.findParent(ctx, before, p.owner)
+		if _, refused := errors.AsType[*Refusal](err); refused && setOf(before) != "" {
+			return notAlone(before)
+		} else if err != nil {
+			return err
+		}
+		p.parent = parent
+	}
+	if isSet(p.parent.Unstructured) {
 		return p.editGenerator(ctx, before)
 	}
 	return p.editManifest(ctx, before, p.owner, paths)
+}
+
+// above returns the planner for an object that another owner applies.
+func (p *planner) above(owner *user, target v1.ObjectRef) *planner {
+	return &planner{request: p.request, repo: p.repo, target: target, depth: p.depth + 1, tree: p.tree, owner: owner, checked: p.checked}
 }
 
 func isNull(object any, at []string) bool {
@@ -40,13 +53,9 @@ func isNull(object any, at []string) bool {
 }
 
 // editManifest is the same task one level up: an owner or its ApplicationSet is the target, and whatever applies its manifest is the owner.
-func (p *planner) editManifest(ctx context.Context, before, after *user, paths [][]string) (err error) {
-	if p.parent == nil {
-		if p.parent, err = p.findParent(ctx, before, after); err != nil {
-			return err
-		}
-	}
-	up := &planner{request: p.request, repo: p.repo, target: refOf(before.Unstructured), depth: p.depth + 1, tree: p.tree, owner: p.parent, checked: p.checked}
+func (p *planner) editManifest(ctx context.Context, before, after *user, paths [][]string) error {
+	up := p.above(p.parent, refOf(before.Unstructured))
+	up.parent = p.grandparent
 	if err := up.start(ctx); err != nil {
 		return err
 	}
@@ -73,7 +82,8 @@ func (p *planner) editManifest(ctx context.Context, before, after *user, paths [
 	if err := up.reach(ctx, goals); err != nil {
 		return err
 	}
-	if p.tree, p.parent, p.checked = up.tree, up.owner, up.checked; p.parentOutput != nil {
+	p.incur(up.consequences...)
+	if p.tree, p.parent, p.grandparent, p.checked = up.tree, up.owner, up.parent, up.checked; p.parentOutput != nil {
 		p.parentOutput = up.output
 	}
 	return nil
@@ -111,7 +121,7 @@ func goalInGit(manifest render.Object, before, after *user, at []string) (goal, 
 func (p *planner) learnFromParent(ctx context.Context) error {
 	parent, err := p.parent, error(nil)
 	if parent == nil {
-		parent, err = p.findParent(ctx, p.owner, p.owner)
+		parent, err = p.repo.findParent(ctx, p.owner, p.owner)
 	}
 	if _, refused := errors.AsType[*Refusal](err); refused {
 		return nil // It is reported if an edit needs the parent.
@@ -132,148 +142,19 @@ func (p *planner) learnFromParent(ctx context.Context) error {
 
 // climb puts whatever declares the owner, or its ApplicationSet, in the owner's place.
 func (p *planner) climb(ctx context.Context) error {
-	subject := p.owner
-	for _, related := range p.request.Related {
-		if refOf(related) == p.target {
-			subject = newUser(related)
-		}
-	}
 	if p.depth > 0 {
 		return nil
 	}
-	parent, err := p.findParent(ctx, subject, subject)
+	subject := p.owner
+	if i := slices.IndexFunc(p.repo.given, func(u *user) bool { return refOf(u.Unstructured) == p.target }); i >= 0 {
+		subject = p.repo.given[i]
+	}
+	parent, err := p.repo.findParent(ctx, subject, subject)
+	if err == nil && isSet(parent.Unstructured) {
+		return notAlone(subject)
+	}
 	if err == nil {
 		p.owner, p.depth = parent, 1
 	}
 	return err
-}
-
-// findParent returns what applies an owner's manifest: an owner if one is known, else a kustomization, else the file.
-// Git may hold the owner as it is before the edit, or already as it is after.
-func (p *planner) findParent(ctx context.Context, before, after *user) (*user, error) {
-	var files []string
-	for _, d := range p.repo.declared {
-		if d.GetKind() == before.GetKind() && d.GetName() != "" && strings.Contains(before.GetName(), d.GetName()) && d.set == "" {
-			files = append(files, d.file)
-		}
-	}
-	tiers := [][]*user{p.repo.siblings, p.repo.declared}
-	// An owner from the cluster that bears no mark was created by hand, and no file governs it.
-	if before.GetUID() == "" || managed(before) {
-		tiers = append(tiers, p.repo.outermost(files), p.repo.alone(files))
-	}
-	for _, tier := range tiers {
-		parents, obstacle, err := p.parentsAmong(ctx, tier, files, before, after)
-		switch {
-		case err != nil:
-			return nil, err
-		case len(parents) == 1:
-			return parents[0], nil
-		case len(parents) > 1:
-			return nil, refuse("Both %s and %s declare %s, so it is unclear which one applies it.", parents[0].name, parents[1].name, before.name)
-		case obstacle != nil:
-			return nil, obstacle
-		}
-	}
-	return nil, refuse("The edit belongs in %s itself, and this repository does not declare it as it is.", before.name)
-}
-
-func managed(owner *user) bool {
-	return owner.GetLabels()["kustomize.toolkit.fluxcd.io/name"] != "" || owner.GetLabels()["app.kubernetes.io/instance"] != "" ||
-		owner.GetAnnotations()["argocd.argoproj.io/tracking-id"] != "" || owner.GetAnnotations()["configsync.gke.io/manager"] != ""
-}
-
-// parentsAmong returns the users that render the owner: those that render it exactly, if there are any.
-func (p *planner) parentsAmong(ctx context.Context, users []*user, files []string, before, after *user) (parents []*user, obstacle *Refusal, err error) {
-	var exact []*user
-	for _, u := range users {
-		label := before.GetLabels()["kustomize.toolkit.fluxcd.io/name"]
-		given := slices.Contains(p.request.Related, u.Unstructured)
-		reaches := func(file string) bool { return p.repo.reads(u, file) }
-		twin := func(other *user) bool { return !u.presumed && (p.repo.declares(u, other) || p.repo.twins(u, other)) }
-		if !render.IsOwner(u.Unstructured) || u.superseded || label != "" && !u.presumed && u.GetName() != label ||
-			!given && !slices.ContainsFunc(files, reaches) || slices.ContainsFunc(parents, twin) {
-			continue
-		}
-		m, err := p.match(ctx, u, before, after)
-		if err != nil {
-			return nil, nil, err
-		}
-		if m.obstacle != nil {
-			obstacle = refuse("The edit belongs in %s, which %s may apply, and that cannot be proven: %v.", before.name, u.name, m.obstacle)
-		}
-		if m.same {
-			exact = append(exact, m.user)
-		}
-		if m.within || given && m.renders {
-			parents = append(parents, m.user)
-		}
-	}
-	if len(exact) > 0 {
-		return exact, nil, nil
-	}
-	return parents, obstacle, nil
-}
-
-// resembles compares a rendered owner with the forms that it may have. The cluster adds defaults.
-func resembles(object render.Object, forms ...*user) (same, within bool) {
-	for _, form := range forms {
-		for _, rendered := range []map[string]any{object.Value, object.Written} {
-			same = same || alike(nil, rendered["spec"], form.Object["spec"], true)
-			within = within || same || contained(rendered["spec"], form.Object["spec"]) && !lacks(rendered, form.Object)
-		}
-	}
-	return same, within
-}
-
-// lacks reports whether a manifest is without settings that the cluster has and would not have added.
-// It is then that of another overlay, and a plainer one.
-func lacks(manifest, live map[string]any) bool {
-	has := func(object map[string]any, key string) bool {
-		return len(render.Map(object, "spec", key))+len(render.List(object, "spec", key)) > 0
-	}
-	return has(live, "values") && !alike(nil, render.Map(manifest, "spec", "values"), render.Map(live, "spec", "values"), true) ||
-		slices.ContainsFunc([]string{"valuesFrom", "postRenderers", "patches", "images", "components", "postBuild"}, func(key string) bool { return has(live, key) && !has(manifest, key) })
-}
-
-func contained(declared, live any) bool {
-	if members := render.Map(declared); members != nil {
-		for key, member := range members {
-			if other := render.Map(live)[key]; member != nil && !contained(member, other) && (key != "values" || !sameValues(member, other)) {
-				return false
-			}
-		}
-		return true
-	}
-	if items := render.List(declared); items != nil {
-		return slices.EqualFunc(items, render.List(live), contained)
-	}
-	return covers(nil, live, declared) || live == nil && (declared == false || declared == "")
-}
-
-// outermost returns the kustomizations that reach any of the files and that no other one includes.
-func (r *repository) outermost(files []string) (users []*user) {
-	dirs := slices.DeleteFunc(slices.Clone(r.kustomizations), func(dir string) bool {
-		return !slices.ContainsFunc(files, func(file string) bool { return r.reaches([]string{dir}, file) })
-	})
-	for _, dir := range dirs {
-		if !slices.ContainsFunc(dirs, func(other string) bool { return other != dir && r.reaches([]string{other}, dir) }) {
-			users = append(users, r.folder("kustomization", dir, nil))
-		}
-	}
-	return users
-}
-
-// alone returns a user for each file, or chart, by itself.
-func (r *repository) alone(files []string) (users []*user) {
-	for _, file := range slices.Compact(slices.Clone(files)) {
-		if path.Base(file) == "Chart.yaml" {
-			users = append(users, r.folder("chart", path.Dir(file), nil))
-			continue
-		}
-		u := r.folder("", path.Dir(file), map[string]any{"include": glob.QuoteMeta(path.Base(file))})
-		u.name = file
-		users = append(users, u)
-	}
-	return users
 }

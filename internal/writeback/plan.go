@@ -218,7 +218,8 @@ func (p *planner) plan(ctx context.Context) (string, error) {
 	if err := p.reach(ctx, goals); err != nil {
 		return "", err
 	}
-	return excerptDiff(p.target, goals, before, p.object.Value), nil
+	p.settle()
+	return excerptDiff(p.firstName(p.target), goals, before, p.object.Value), nil
 }
 
 func (p *planner) result(renderedDiff string) *Result {

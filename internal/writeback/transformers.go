@@ -132,9 +132,6 @@ func (p *planner) generatorCandidates(generator place, key string, value any) (c
 	if candidates == nil && value != nil {
 		candidates = []candidate{generator.in("literals", yamledit.End).set(literal)}
 	}
-	for i := range candidates {
-		candidates[i].generator = true
-	}
 	return candidates
 }
 

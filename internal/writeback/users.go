@@ -1,224 +1,104 @@
 package writeback
 
 import (
-	"cmp"
-	"fmt"
+	"context"
 	"path"
 	"slices"
-	"strings"
-
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/yaml"
 
 	"github.com/countersign/countersign/internal/writeback/checkout"
 	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/sibling"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
 
-// othersUsing returns everything besides an owner that may read a file: other owners, the owner's namesakes
-// on other clusters, and the kustomizations and charts that are not part of the owner's own build.
-func (r *repository) othersUsing(tree *checkout.Tree, file string, owner *user, read []string) (others []*user) {
-	uses := func(u *user) bool {
-		if r.tree.Taken(file) {
-			return r.reads(u, file)
-		}
-		return slices.Contains(inputsOf(r.renderer, tree, u), file) // Nothing names a new file, but a directory takes it in.
-	}
-	for _, u := range r.siblings {
-		if (refOf(u.Unstructured) != refOf(owner.Unstructured) || u.GetUID() != owner.GetUID() && owner.GetUID() != "") && uses(u) {
-			others = append(others, u)
-		}
-	}
-	var namesake *user
-	var copies []*user
-	for _, u := range r.declared {
-		switch {
-		case u.superseded || !uses(u):
-		case u.set != "" && !r.offline && !u.several && u.set == setOf(owner):
-			// The set's real Applications are among the siblings.
-		case r.declares(u, owner), u.guessed && slices.Equal(r.foldersOf(u), r.foldersOf(owner)):
-			namesake, copies = u, append(copies, r.copies(u, nil)...)
-		default:
-			others = append(others, u)
-		}
-	}
-	if len(copies) > 1 {
-		name := fmt.Sprintf("another copy of %s, as on another cluster (one comes from %s, and one from %s)", refOf(namesake.Unstructured), copies[0].name, copies[1].name)
-		others = append(others, &user{Unstructured: namesake.Unstructured, name: name})
-	}
-	return append(others, r.foldersUsing(file, read)...)
-}
+// A file is shared until it is shown to be private: whatever leads to it counts as another user, whether or
+// not anything is known to apply it.
 
-// setOf names the ApplicationSet that generated an Application from the cluster, or returns "".
-func setOf(app *user) string {
-	return render.Text(app.Object, "metadata", "ownerReferences", "[kind=ApplicationSet]", "name")
-}
-
-func (r *repository) foldersOf(u *user) (dirs []string) {
-	for _, source := range r.renderer.Sources(r.tree, u.Unstructured) {
-		dirs = append(dirs, source.Dir)
+// foldersUsing returns the kustomizations that lead to a file, besides those of an owner's own build. One of its
+// own that is named for another environment counts too, as where production builds on staging.
+func (r *repository) foldersUsing(file string, own *render.Output) (users []*user) {
+	var stages []string
+	for _, source := range own.Sources {
+		stages = append(stages, sibling.Stages(source.Dir)...)
 	}
-	return dirs
-}
-
-func (r *repository) foldersUsing(file string, read []string) (users []*user) {
-	own := func(name string) bool {
-		resolved, _ := r.tree.Resolve(name)
-		return slices.Contains(read, resolved)
-	}
-	for _, dir := range r.kustomizations {
-		name := render.KustomizationFile(r.tree, dir)
-		// A component cannot be built alone. It is checked through those that use it.
-		if r.reaches([]string{dir}, file) && !own(name) && r.kustomization(name).Kind != types.ComponentKind {
-			users = append(users, r.folder("kustomization", dir, nil))
-		}
-	}
-	for _, name := range r.tree.Named("Chart.yaml") {
-		if dir := path.Dir(name); r.reaches([]string{dir}, file) && !own(name) {
-			users = append(users, r.folder("chart", dir, nil))
+	for _, dir := range r.index.Kustomizations(file) {
+		foreign := stages != nil && slices.ContainsFunc(sibling.Stages(path.Base(dir)), func(stage string) bool { return !slices.Contains(stages, stage) })
+		if foreign || !r.hasRead(own, render.KustomizationFile(r.tree, dir)) {
+			users = append(users, r.folder("kustomization", dir))
 		}
 	}
 	return users
 }
 
-// declares reports whether a manifest may be that of an owner.
-func (r *repository) declares(manifest, owner *user) bool {
-	return manifest == owner.manifest || manifest.GetKind() == owner.GetKind() && manifest.GetName() == owner.GetName() &&
-		compatible(manifest.GetNamespace(), owner.GetNamespace()) && slices.Equal(r.inputsOf(manifest), r.inputsOf(owner))
+func (r *repository) hasRead(output *render.Output, file string) bool {
+	return slices.Contains(output.Read, resolved(r.tree, []string{file})[0])
 }
 
-// copies follows the chains of declared owners that apply an owner's manifest. Each is another cluster or tenant, and
-// is given as its first link that the others lack. It stops once there are two.
-func (r *repository) copies(u *user, below []*user) (links []*user) {
-	if u.manifest != nil || u.several { // It stands for one chain already.
-		return []*user{cmp.Or(u.installer, u)}
+// ownersUsing returns the owners and charts, in any environment, that may read a file of a tree, besides one owner.
+func (r *repository) ownersUsing(ctx context.Context, tree *checkout.Tree, file string, owner *user, own *render.Output) ([]*user, error) {
+	if err := r.survey(ctx, file); err != nil {
+		return nil, err
 	}
-	parents := r.above(u)
-	if len(parents) == 0 && u.installer == nil { // Each cluster's root may have been made by hand.
-		links = r.outermost([]string{u.file})
-	}
-	for _, parent := range parents {
-		if len(links) > 1 || slices.Contains(below, parent) {
-			continue
+	reads := func(u *user) bool {
+		if r.tree.Taken(file) {
+			return r.reads(u, file)
 		}
-		if further := r.copies(parent, append(below, u)); len(further) > 1 {
-			return further
+		return r.index.Reaches(r.inputsIn(tree, u), file) // Nothing names a new file, but a directory takes it in.
+	}
+	var readers []*user
+	for _, u := range r.estate.users {
+		isFolder := u.entry != "" && !u.bare // foldersUsing has those.
+		if !u.idle && !isFolder && !isSet(u.Unstructured) && !r.standsForGiven(u) && reads(u) {
+			readers = append(readers, u)
 		}
-		links = append(links, parent)
 	}
-	if links == nil {
-		return []*user{u}
+	for _, chart := range r.index.Charts(file) {
+		installs := func(u *user) bool { return slices.Contains(r.inputsOf(u), chart) }
+		if !r.hasRead(own, path.Join(chart, "Chart.yaml")) && !slices.ContainsFunc(readers, installs) {
+			u := r.folder("chart", chart)
+			u.bare = r.environmentsOf(u) != nil
+			readers = append(readers, u)
+		}
 	}
-	return links
+	seen := map[string]bool{}
+	for _, u := range readers {
+		for _, other := range r.environmentsOf(u) {
+			// A file that only lies in the chart is one environment, not one for each of the chart's users.
+			if once := other.sibling.Of == ""; !(once && seen[other.sibling.Name]) && reads(other.user) {
+				readers, seen[other.sibling.Name] = append(readers, other.user), true
+			}
+		}
+	}
+	return slices.DeleteFunc(readers, func(u *user) bool {
+		// Defaults that come to the owner's own environment are that environment.
+		echo := u.bare && !owner.bare && u.GetKind() == owner.GetKind() && u.GetName() == owner.GetName() && sibling.Stages(file) != nil
+		return u.key == owner.key || echo
+	}), nil
 }
 
-// twins reports whether one Application applies the other, and both apply plain manifests to the same place.
+// shared reports whether anything besides the owner builds with a file, or names it. Every user of a chart
+// may open its value files, and that alone does not count.
+func (p *planner) shared(ctx context.Context, file string) (bool, error) {
+	if len(p.repo.foldersUsing(file, p.output)) > 0 {
+		return true, nil
+	}
+	others, err := p.repo.ownersUsing(ctx, p.tree, file, p.owner, p.output)
+	release := p.object.Source.Release
+	if release != nil && file != release.Defaults && slices.Contains(valueFiles(p.object.Source), file) {
+		others = slices.DeleteFunc(others, func(u *user) bool { return !slices.Contains(p.repo.inputsOf(u), file) })
+	}
+	return len(others) > 0, err
+}
+
+// twins reports whether two Applications of one cluster apply plain manifests to the same place.
 // A manifest that both read is then one object, not two copies.
 func (r *repository) twins(a, b *user) bool {
 	plain := func(u *user) bool {
-		return u.GetKind() == "Application" && !slices.ContainsFunc(r.renderer.Sources(r.tree, u.Unstructured), func(s *render.Source) bool { return s.Type != render.Directory })
+		return u.GetKind() == "Application" && !slices.ContainsFunc(r.sources(r.tree, u), func(s *render.Source) bool { return s.Type != render.Directory })
 	}
 	applies := func(parent, child *user) bool {
-		return slices.ContainsFunc(r.declared, func(d *user) bool {
-			return (d == child || child.file == "" && r.declares(d, child)) && r.reads(parent, d.file)
-		})
+		return slices.ContainsFunc(slices.Concat(r.estate.origins[child.key], []*user{child}), func(u *user) bool { return u.parent != nil && u.parent.key == parent.key })
 	}
 	return yamledit.Equal(render.Map(a.Object, "spec", "destination"), render.Map(b.Object, "spec", "destination")) &&
 		plain(a) && plain(b) && (applies(a, b) || applies(b, a))
-}
-
-func (r *repository) inputsOf(u *user) []string {
-	inputs, ok := r.inputs[u.Unstructured]
-	if !ok {
-		inputs = inputsOf(r.renderer, r.tree, u)
-		r.inputs[u.Unstructured] = inputs
-	}
-	return inputs
-}
-
-func inputsOf(renderer *render.Renderer, tree *checkout.Tree, u *user) (inputs []string) {
-	for _, source := range renderer.Sources(tree, u.Unstructured) {
-		inputs = append(inputs, source.Inputs()...)
-	}
-	return inputs
-}
-
-// reads reports whether an owner may read a file.
-func (r *repository) reads(u *user, file string) bool { return r.reachedBy(u)[file] }
-
-func (r *repository) reachedBy(u *user) map[string]bool {
-	reached, known := r.reached[u.Unstructured]
-	if !known {
-		reached = r.follow(r.inputsOf(u))
-		r.reached[u.Unstructured] = reached
-	}
-	return reached
-}
-
-// reaches reports whether references lead from any of the inputs to a file.
-func (r *repository) reaches(inputs []string, file string) bool {
-	return slices.ContainsFunc(inputs, func(input string) bool {
-		if r.below[input] == nil {
-			r.below[input] = r.follow([]string{input})
-		}
-		return r.below[input][file]
-	})
-}
-
-// follow returns every file and folder that references lead to from the inputs. It errs towards more.
-func (r *repository) follow(inputs []string) map[string]bool {
-	seen := map[string]bool{}
-	for todo := slices.Clone(inputs); len(todo) > 0; {
-		name, err := r.tree.Resolve(todo[0])
-		if todo = todo[1:]; err == nil && !seen[name] {
-			seen[name], todo = true, append(todo, r.referencesOf(name)...)
-		}
-	}
-	return seen
-}
-
-// referencesOf returns what rendering a folder reads directly.
-func (r *repository) referencesOf(dir string) []string {
-	names, ok := r.references[dir]
-	if ok || !r.tree.IsDir(dir) {
-		return names
-	}
-	file := render.KustomizationFile(r.tree, dir)
-	if file == "" || render.IsChart(r.tree, dir) {
-		names = append(r.tree.Files(dir, nil), render.LocalDependencies(r.tree, dir)...)
-	}
-	if file != "" {
-		k := r.kustomization(file)
-		relative := render.References(k)
-		for _, entry := range slices.Concat(k.Generators, k.Transformers) {
-			content, err := r.tree.Read(path.Join(dir, entry))
-			if err != nil {
-				content = []byte(entry)
-			}
-			configs, _ := yamledit.Documents(content)
-			relative = append(relative, render.PluginReferences(configs)...)
-		}
-		if k.HelmGlobals != nil && k.HelmGlobals.ChartHome != "" {
-			relative = append(relative, k.HelmGlobals.ChartHome)
-		} else if len(k.HelmCharts) > 0 {
-			relative = append(relative, types.HelmDefaultHome)
-		}
-		names = append(names, file)
-		for _, name := range relative {
-			_, keyed, _ := strings.Cut(name, "=")
-			if names = append(names, path.Join(dir, name)); keyed != "" {
-				names = append(names, path.Join(dir, keyed))
-			}
-		}
-	}
-	r.references[dir] = names
-	return names
-}
-
-// kustomization reads as much of a kustomization file as it can. Building it reports what is wrong.
-func (r *repository) kustomization(file string) (k types.Kustomization) {
-	content, _ := r.tree.Read(file)
-	_ = yaml.Unmarshal(content, &k)
-	k.FixKustomization()
-	return k
 }

@@ -172,7 +172,7 @@ func TestOwnersThatABuildCompletes(t *testing.T) {
 			files: plain.with(files{"us.yaml": strings.Replace(kustomization("us", "app"), "GitRepository", "OCIRepository", 1)}), owner: shop, refusal: "flux-system/us in us.yaml, where the edit",
 		},
 		"copies that two roots apply are told apart": {
-			files: set(here, here).with(roots), owner: generated, refusal: "from Application argocd/root in eu.yaml, and one from Application argocd/root in us.yaml",
+			files: set(here, here).with(roots), owner: generated, refusal: "fleet below eu.yaml, which counts as another cluster's",
 		},
 		"a pinned folder above the set, which does not recurse": {files: above("targetRevision: v1.0.0"), owner: generated, edit: edit},
 		"the same, which does":                         {files: above("targetRevision: v1.0.0", "directory: {recurse: true}"), owner: generated, refusal: "another cluster"},
@@ -193,7 +193,7 @@ func TestAnOwnerCountsAsItIsApplied(t *testing.T) {
 	run(t, map[string]scenario{
 		"variables that its parent gives it": {
 			files: files{"root.yaml": kustomization("root", "flux", substitute), "flux/shop.yaml": manifest, "app/web.yaml": strings.Replace(deployment, "2 #", "${COUNT} #", 1)},
-			owner: manifest, adjust: offline, refusal: "${variable}",
+			owner: manifest, adjust: offline, edit: "root.yaml\n-  " + substitute + "\n+  " + strings.Replace(substitute, "2", "3", 1),
 		},
 		"a parent that cannot be rendered may give it variables": {
 			files: files{"root.yaml": kustomization("root", "flux", "patches: [{patch: broken}]"), "flux/shop.yaml": manifest, "app/web.yaml": strings.Replace(deployment, "2 #", "${COUNT} #", 1)},

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
@@ -73,11 +74,7 @@ func (p *planner) reloadValues(ctx context.Context, c candidate) (err error) {
 	if i < 0 {
 		return errNoEffect
 	}
-	owner := *p.owner
-	owner.configMaps = map[string]map[string]any{}
-	maps.Copy(owner.configMaps, p.owner.configMaps)
-	owner.configMaps[c.configMap.Name] = p.parentOutput.Objects[i].Value
-	p.owner = &owner
+	p.owner = p.owner.reading(c.configMap.Name, p.parentOutput.Objects[i].Value)
 	return nil
 }
 
@@ -101,7 +98,8 @@ func (p *planner) proveValues(ctx context.Context, before *planner, c candidate)
 	if other := p.otherReader(name, actual); other != "" {
 		return refuse("The values in %s are also read by %s.", c.file, other)
 	}
-	up := &planner{repo: p.repo, tree: p.tree, owner: p.parent, output: p.parentOutput, checked: p.checked}
+	up := p.above(p.parent, v1.ObjectRef{})
+	up.output = p.parentOutput
 	err := up.proveOthers(ctx, before.tree)
 	p.checked = up.checked
 	return err
@@ -122,8 +120,11 @@ func (p *planner) otherReader(configMap string, beside []render.Object) string {
 	for _, object := range beside {
 		objects = append(objects, object.Value)
 	}
-	for _, u := range slices.Concat(p.repo.siblings, p.repo.declared) {
+	for _, u := range p.repo.given {
 		objects = append(objects, u.Object)
+	}
+	for _, d := range p.repo.index.Declarations {
+		objects = append(objects, d.Object)
 	}
 	owner := refOf(p.owner.Unstructured)
 	for _, object := range objects {

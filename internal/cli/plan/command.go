@@ -33,7 +33,7 @@ type command struct {
 	owner, namespace, remedy string
 	credentials              string
 	files                    []string
-	write                    bool
+	write, accept            bool
 	timeout                  time.Duration
 	memory                   resource.QuantityValue
 }
@@ -46,7 +46,7 @@ func Command(newFinder func(gitops.Cluster) gitops.Finder) *cobra.Command {
 		Short: "Print the proven Git edit for a patch or a Proposal, without a cluster",
 		Long: `Print the edit of a checkout after which a GitOps owner renders a patch, and nothing else changes.
 The diff goes to standard output, and the proof to standard error.
-Exits 0 if the edit is proven, 3 if it is refused, and 1 on an error.`,
+Exits 0 if the edit is proven, 3 if it is refused or has consequences that are not accepted, and 1 on an error.`,
 		Example: `  countersign plan --repo . --owner clusters/prod/apps.yaml -f patch.yaml
   countersign plan --repo . --owner apps/shop.yaml -f patch.yaml --remedy ignore-rule --write`,
 		Args: cobra.NoArgs,
@@ -57,6 +57,7 @@ Exits 0 if the edit is proven, 3 if it is refused, and 1 on an error.`,
 	flags.StringVar(&c.owner, "owner", "", "file with the Application, Kustomization, HelmRelease, RootSync or RepoSync, and any objects that it refers to")
 	flags.StringArrayVarP(&c.files, "filename", "f", nil, "file with patches or a Proposal; - is standard input (repeatable)")
 	flags.StringVar(&c.remedy, "remedy", pullRequest, pullRequest+" puts the change into Git; "+ignoreRule+" makes the owner leave its fields alone")
+	flags.BoolVar(&c.accept, "accept-consequences", false, "go on if the edit also changes other fields of the owner's objects, as listed")
 	flags.BoolVar(&c.write, "write", false, "make the edit in the checkout")
 	flags.StringVarP(&c.namespace, "namespace", "n", "default", "namespace of an ObjectPatch that names none")
 	flags.StringVar(&c.request.RepoURL, "repo-url", "", "the checkout's URL, for an owner that reads several repositories (default: taken from the owner)")
@@ -80,6 +81,9 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 		return errors.New("--repo, --owner and -f are all needed")
 	case c.remedy != pullRequest && c.remedy != ignoreRule:
 		return fmt.Errorf("--remedy is %q: use %s or %s", c.remedy, pullRequest, ignoreRule)
+	}
+	if c.accept && c.remedy == pullRequest {
+		c.request.Accepted = writeback.AnyConsequences
 	}
 	objects, err := readOwners(c.owner)
 	if err != nil {

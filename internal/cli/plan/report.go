@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/cli"
 	"github.com/countersign/countersign/internal/writeback"
 )
@@ -17,10 +18,12 @@ type Report struct {
 	Files []string `json:"files,omitempty"`
 	// Diff is the edit as a unified diff.
 	Diff string `json:"diff,omitempty"`
-	// RenderedDiff shows everything that renders differently.
+	// RenderedDiff shows the change as it is rendered.
 	RenderedDiff string `json:"renderedDiff,omitempty"`
 	// Checked names the other users of the edited files, each of which renders as before.
 	Checked []string `json:"checked,omitempty"`
+	// Consequences are all that the owner renders differently besides the change.
+	Consequences []v1.Consequence `json:"consequences,omitempty"`
 	// Notes are the consequences of an ignore rule.
 	Notes []string `json:"notes,omitempty"`
 	// Written is set if the checkout has been edited.
@@ -36,7 +39,7 @@ func plan(ctx context.Context, request writeback.Request) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Diff: result.Diff, RenderedDiff: result.RenderedDiff, Checked: result.Checked, edits: result.Files}
+	report := &Report{Diff: result.Diff, RenderedDiff: result.RenderedDiff, Checked: result.Checked, Consequences: result.Consequences, edits: result.Files}
 	for _, file := range result.Files {
 		report.Files = append(report.Files, file.Path)
 	}
@@ -55,12 +58,20 @@ func (c *command) print(cmd *cobra.Command, r *Report) error {
 	}
 	t := cli.NewText(cmd.ErrOrStderr())
 	switch {
+	case r.Refusal != nil && r.Refusal.Consequences != nil:
+		t.Printf(cli.Bold, "This edit makes the change:")
+		printDiff(t, r.Refusal.Diff)
+		printConsequences(t, "It has these consequences. To accept them, add --accept-consequences:", r.Refusal.Consequences)
 	case r.Refusal != nil && r.Refusal.Diff != "":
 		t.Printf(cli.Bold, "The change to make by hand:")
 		printDiff(t, r.Refusal.Diff)
 	case r.Refusal != nil:
 	case r.Files == nil:
 		t.Printf(cli.Plain, "Nothing to edit: Git already says this.")
+	case r.Consequences != nil:
+		t.Printf(cli.Bold, "Proven, with consequences. The change renders as:")
+		printDiff(t, r.RenderedDiff)
+		printConsequences(t, "This is all else that it changes:", r.Consequences)
 	default:
 		t.Printf(cli.Bold, "Proven. This is all that renders differently:")
 		printDiff(t, r.RenderedDiff)
@@ -75,6 +86,13 @@ func (c *command) print(cmd *cobra.Command, r *Report) error {
 		t.Printf(cli.Plain, "Wrote %s.", strings.Join(r.Files, ", "))
 	}
 	return t.Flush()
+}
+
+func printConsequences(t *cli.Text, heading string, consequences []v1.Consequence) {
+	t.Printf(cli.Bold, "%s", heading)
+	for _, c := range consequences {
+		t.Printf(cli.Yellow, "  %s", writeback.Describe(c))
+	}
 }
 
 func printDiff(t *cli.Text, diff string) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 
 	"github.com/countersign/countersign/internal/writeback"
 )
@@ -40,7 +41,7 @@ func write(dir string, files []writeback.File) error {
 func stage(root *os.Root, file writeback.File, name string) error {
 	now, err := root.ReadFile(file.Path)
 	if file.Before == nil && errors.Is(err, fs.ErrNotExist) {
-		return root.WriteFile(name, file.After, 0o666)
+		return errors.Join(root.MkdirAll(path.Dir(name), 0o777), root.WriteFile(name, file.After, 0o666))
 	}
 	if err != nil || file.Before == nil || !bytes.Equal(now, file.Before) {
 		return errors.Join(fmt.Errorf("%s changed while the edit was planned", file.Path), err)

@@ -134,17 +134,38 @@ func (t *Tree) Resolve(name string) (string, error) {
 }
 
 func (t *Tree) has(name string) bool {
-	_, isDir := t.children[name]
 	_, edited := t.edits[name]
 	// A hidden folder may hold files that a later pattern brings back, so only files are hidden.
-	return isDir || (edited || t.regular[name]) && (t.hidden == nil || !t.hidden(name))
+	return (edited || t.regular[name]) && (t.hidden == nil || !t.hidden(name)) || t.isFolder(name)
+}
+
+// isFolder reports whether a name is that of a folder, which may be one that only a new file needs.
+func (t *Tree) isFolder(name string) bool {
+	_, found := t.children[name]
+	for file := range t.edits {
+		found = found || strings.HasPrefix(file, name+"/")
+	}
+	return found
+}
+
+// Place returns the name that a new file would have, once the links on the way to it are followed.
+func (t *Tree) Place(name string) (string, error) {
+	dir, err := t.Resolve(path.Dir(name))
+	if errors.Is(err, fs.ErrNotExist) && !t.Taken(path.Dir(name)) {
+		dir, err = t.Place(path.Dir(name))
+	} else if err == nil && !t.isFolder(dir) {
+		err = fmt.Errorf("%s is not a folder", dir)
+	}
+	if base := path.Base(name); base == ".." || strings.EqualFold(base, ".git") {
+		return "", fmt.Errorf("%s %w", name, ErrOutside)
+	}
+	return path.Join(dir, path.Base(name)), err
 }
 
 // IsDir reports whether a name leads to a folder.
 func (t *Tree) IsDir(name string) bool {
 	name, err := t.Resolve(name)
-	_, isDir := t.children[name]
-	return err == nil && isDir
+	return err == nil && t.isFolder(name)
 }
 
 // Taken reports whether anything has this name, even a broken link or a hidden file.
@@ -189,12 +210,15 @@ func (t *Tree) List(dir string) []string {
 		}
 	}
 	for name := range t.edits {
-		if path.Dir(name) == resolved && !t.regular[name] && t.has(name) {
+		for name != "." && path.Dir(name) != resolved {
+			name = path.Dir(name)
+		}
+		if name != "." && t.has(name) {
 			names = append(names, path.Join(dir, path.Base(name)))
 		}
 	}
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
 }
 
 // Files returns the files below a folder, in order. It does not descend into linked folders, nor into those that enter rejects.
@@ -205,7 +229,7 @@ func (t *Tree) Files(dir string, enter func(dir string) bool) []string {
 	}
 	var names []string
 	for _, name := range t.List(resolved) {
-		if _, isDir := t.children[name]; !isDir {
+		if !t.isFolder(name) {
 			names = append(names, name)
 		} else if enter == nil || enter(name) {
 			names = append(names, t.Files(name, enter)...)
@@ -216,7 +240,14 @@ func (t *Tree) Files(dir string, enter func(dir string) bool) []string {
 
 // Folders returns every folder but the root, in order.
 func (t *Tree) Folders() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.children)), func(dir string) bool { return dir == "." })
+	dirs := slices.Collect(maps.Keys(t.children))
+	for name := range t.edits {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.Sort(dirs)
+	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return dir == "." })
 }
 
 // Named returns the paths on disk that end in a base name, shallow ones first.

@@ -28,6 +28,16 @@ func IsChart(tree *checkout.Tree, dir string) bool {
 	return err == nil
 }
 
+// OpensFiles reports whether a chart, or one that it names with file://, may read files other than its values.
+func OpensFiles(tree *checkout.Tree, chart string) bool {
+	return slices.ContainsFunc(append(LocalDependencies(tree, chart), chart), func(dir string) bool {
+		return slices.ContainsFunc(tree.Files(dir, nil), func(file string) bool {
+			content, _ := tree.Read(file)
+			return bytes.Contains(content, []byte(".Files"))
+		})
+	})
+}
+
 // LocalDependencies returns the folders that a chart names with file://.
 func LocalDependencies(tree *checkout.Tree, dir string) (dirs []string) {
 	for _, name := range []string{"Chart.yaml", "requirements.yaml"} {

@@ -122,7 +122,7 @@ func (r *Renderer) kustomize(ctx context.Context, files *reader, s *Source) ([]O
 	if s.overrides != nil {
 		s.overrides.apply(&k, files.Tree, s.Dir)
 	}
-	fs := &sandbox{files: files, virtual: map[string][]byte{}, shared: s.shared, focus: s.focus}
+	fs := &sandbox{files: files, virtual: map[string][]byte{}, shared: s.shared, focus: s.focus, excerpt: s.excerpt}
 	fs.inflate = (&inflater{Renderer: r, source: s, namespaces: map[string]string{}}).with(ctx)
 	fs.fetch = fetcher{r, fs}.with(ctx)
 	return build(fs, name, k)

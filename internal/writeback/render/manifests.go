@@ -11,6 +11,9 @@ import (
 func (r *Renderer) directory(files *reader, s *Source) ([]Object, error) {
 	var objects []Object
 	for _, name := range s.manifests {
+		if s.excerpt != nil && !s.excerpt.keeps(files.Tree, name) {
+			continue
+		}
 		content, err := files.Read(name)
 		if err != nil {
 			return nil, err

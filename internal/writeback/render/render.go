@@ -83,6 +83,7 @@ type Source struct {
 	sift      func([]Object) ([]Object, error) // after each is finished
 	shared    bool                             // its build runs beside others
 	focus     *focus                           // set for a sketch
+	excerpt   excerpt
 }
 
 // Object is a rendered object. Its maps are shared and must not be changed.
@@ -143,29 +144,29 @@ func (r *Renderer) Sources(tree *checkout.Tree, owner *unstructured.Unstructured
 // Render renders each source of an owner. A source that cannot be rendered gets an Err, and only a
 // failure that may pass is returned.
 func (r *Renderer) Render(ctx context.Context, tree *checkout.Tree, owner *unstructured.Unstructured) (*Output, error) {
-	return r.render(ctx, r.Sources(tree, owner))
+	return r.Build(ctx, r.Sources(tree, owner), nil)
 }
 
-// RenderAttached is Render as if every source that is pinned, or that may be a mirror, followed the checkout.
-// It shows what an edit will come to mean for an owner.
-func (r *Renderer) RenderAttached(ctx context.Context, tree *checkout.Tree, owner *unstructured.Unstructured) (*Output, error) {
-	sources := r.Sources(tree, owner)
+// Attach makes every source that is pinned, or that may be a mirror, follow the checkout.
+// Building them then shows what an edit will come to mean for an owner.
+func Attach(sources []*Source) {
 	for _, source := range sources {
 		if source.Detached() {
 			source.Err = nil
 		}
 	}
-	return r.render(ctx, sources)
 }
 
-func (r *Renderer) render(ctx context.Context, sources []*Source) (*Output, error) {
+// Build is Render for sources at hand. With keep it may leave out the manifests and folders that keep rejects, but for
+// the sources and ConfigMaps that owners refer to.
+func (r *Renderer) Build(ctx context.Context, sources []*Source, keep func(name string) bool) (*Output, error) {
 	out := &Output{Sources: sources}
 	for _, source := range out.Sources {
 		if source.Err != nil {
 			continue
 		}
 		files := &reader{Tree: source.tree, seen: map[string]bool{}}
-		objects, err := r.build(ctx, files, source)
+		objects, err := r.buildExcerpt(ctx, files, source, keep)
 		if errors.Is(err, charts.ErrUnavailable) {
 			return nil, err
 		}
@@ -259,7 +260,7 @@ type detached struct{ error }
 
 func detach(format string, arguments ...any) error { return detached{fmt.Errorf(format, arguments...)} }
 
-// Detached reports whether RenderAttached would render a source that Render does not.
+// Detached reports whether Attach makes a source one that is rendered.
 func (s *Source) Detached() bool {
 	return s.Err != nil && s.broken == nil && (s.Dir != "" || s.Type == Helm)
 }

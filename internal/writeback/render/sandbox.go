@@ -31,6 +31,7 @@ type sandbox struct {
 	ownSchema bool
 	shared    bool
 	focus     *focus
+	excerpt   excerpt
 	// fetch replaces the remote references of the kustomization in a folder.
 	fetch func(in *volume, dir string, k *types.Kustomization) error
 	// inflate renders a kustomization's helmCharts into resources.
@@ -154,7 +155,9 @@ func (s *sandbox) prepare(in *volume, file string, k *types.Kustomization) (chan
 	}
 	s.ownSchema = s.ownSchema || len(k.OpenAPI) > 0
 	hasBases := len(k.Bases) > 0 //nolint:staticcheck // Repositories still use them, and Kustomize would print a warning.
-	k.FixKustomization()
+	if k.FixKustomization(); s.excerpt != nil {
+		s.excerpt.narrow(in.files.Tree, path.Dir(file), k)
+	}
 	fetched, err := s.vet(in, path.Dir(file), k)
 	if err != nil {
 		return false, fmt.Errorf("%s %w", in.show(file), err)
@@ -167,7 +170,7 @@ func (s *sandbox) prepare(in *volume, file string, k *types.Kustomization) (chan
 	if s.focus != nil && !fetched { // It would take what was fetched for the files of other objects.
 		s.focus.narrow(in.files.Tree, path.Dir(file), k)
 	}
-	return hasCharts || hasBases || fetched || s.focus != nil, nil
+	return hasCharts || hasBases || fetched || s.focus != nil || s.excerpt != nil, nil
 }
 
 func (s *sandbox) IsDir(name string) bool {

@@ -55,7 +55,7 @@ func (r *Renderer) beside(ctx context.Context, sources []*Source) *Output {
 			return nil
 		}
 	}
-	output, err := r.render(ctx, sources)
+	output, err := r.Build(ctx, sources, nil)
 	if err != nil || slices.ContainsFunc(sources, func(s *Source) bool { return s.Err != nil }) {
 		return nil
 	}
