@@ -177,7 +177,7 @@ func (p *planner) shortName(s *search) string {
 func (s *search) section(root trace.Scope, workload, template string) (trace.Scope, bool) {
 	values := render.Map(s.values, root.Key...)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		named := strings.HasSuffix(strings.TrimSuffix(squash(workload), "s"), strings.TrimSuffix(squash(name), "s"))
+		named := strings.Contains(squash(workload), strings.TrimSuffix(squash(name), "s"))
 		if named && render.Map(values[name]) != nil && strings.Contains(template, ".Values."+name+".") {
 			return trace.Scope{Expression: root.Expression + "." + name, Key: append(slices.Clip(root.Key), name)}, true
 		}
@@ -188,7 +188,7 @@ func (s *search) section(root trace.Scope, workload, template string) (trace.Sco
 // uses reports whether a key is set, or means something to the chart already.
 func (s *search) uses(ref reference) bool {
 	at := append(slices.Clip(ref.Key), ref.name)
-	if _, set := yamledit.Get(s.values, at...); set || slices.ContainsFunc(s.trace.Reads, func(read trace.Read) bool { return slices.Equal(read.Key, at) }) {
+	if !isEmpty(goal{path: at}.in(s.values)) || slices.ContainsFunc(s.trace.Reads, func(read trace.Read) bool { return slices.Equal(read.Key, at) }) {
 		return true
 	}
 	_, below, inValues := strings.Cut(ref.String(), ".Values.")

@@ -98,7 +98,9 @@ func TestHelmEditsValuesWithAnchors(t *testing.T) {
 func TestHelmAddsAKeyWhereverTheTemplateIs(t *testing.T) {
 	const (
 		template, helper, values = "app/templates/web.yaml", "app/templates/_parts.tpl", "app/prod.yaml"
-		variables                = "          env:\n            - name: A\n              value: a\n"
+		preset                   = "          {{- with .Values.resources }}\n          resources: {{ toJson . }}\n          {{- else }}\n          resources:\n" +
+			"            limits: {cpu: 9m}\n            requests:\n              cpu: 1m\n          {{- end }}\n"
+		variables = "          env:\n            - name: A\n              value: a\n"
 	)
 	head, _, _ := strings.Cut(workload, "        - name: app")
 	named := files{template: head + "        {{- include \"app\" . | nindent 8 }}\n", helper: "{{- define \"app\" -}}\n- name: app\n  image: shop:1\n{{- end }}\n"}
@@ -130,6 +132,9 @@ func TestHelmAddsAKeyWhereverTheTemplateIs(t *testing.T) {
 			"app/values.yaml": "resources: {requests: {cpu: 1m, memory: 1Mi}}\n",
 		}, cpuRequest, `"1m"`, `"2m"`, plus(values, "webResources:\n  requests:\n    cpu: 2m\n    memory: 1Mi"), template,
 			"-            {{- toYaml .Values.resources | nindent 12 }}", "+            {{- toYaml (.Values.webResources | default .Values.resources) | nindent 12 }}"),
+		"before a key that replaces a block for two containers": sharedChart(files{template: workload + preset + "        - name: proxy\n" + preset},
+			cpuRequest, `"1m"`, `"2m"`, plus(values, "webResources:\n  limits:\n    cpu: 9m\n  requests:\n    cpu: 2m"), template,
+			"-          {{- with .Values.resources }}", "+          {{- with .Values.webResources | default .Values.resources }}"),
 		"with the file's line ends": sharedChart(files{template: strings.ReplaceAll(workload, "\n", "\r\n")}, podAnnotation, "", `"b"`, plus(values, "podAnnotations:\n  a: b"),
 			plus(template, "      {{- with .Values.podAnnotations }}\r\n      annotations:\r\n        {{- toYaml . | nindent 8 }}\r\n      {{- end }}")),
 	})

@@ -69,10 +69,11 @@ func (p *planner) newKeyCandidates(s *search) (candidates []candidate) {
 
 // forks put a new key before one that may set the field, where the template reads that for the field.
 func (p *planner) forks(s *search) (hooks []hook) {
-	for _, g := range s.guesses[:min(len(s.guesses), 2)] {
+	for _, g := range s.guesses[:min(len(s.guesses), 3)] {
 		changed, _ := applyAll(s.values, g.changes)
 		value := goal{path: g.key.path}.in(changed)
-		if g.key.inFile() || len(g.key.path) == 0 || g.key.distance > 0 || yamledit.Equal(value, g.key.value) {
+		named := slices.ContainsFunc(s.path, func(field string) bool { return kinship(g.key.name(), field) > 0 })
+		if g.key.inFile() || len(g.key.path) == 0 || g.key.distance > 0 && (!named || !isEmpty(g.key.value)) || yamledit.Equal(value, g.key.value) {
 			continue
 		}
 		name := g.key.name()
@@ -98,7 +99,7 @@ func (p *planner) forks(s *search) (hooks []hook) {
 
 // nearestRead returns where a template names a key for the field. What is only tested, far from it, does not count.
 func (s *search) nearestRead(k key) (nearest trace.Read, found bool) {
-	for _, l := range slices.Backward(s.around[max(len(s.around)-3, 0):]) {
+	for _, l := range slices.Backward(s.around[max(len(s.around)-4, 0):]) {
 		for _, read := range k.reads {
 			if read.Operand != nil && !strings.HasSuffix(read.Operand.Text, ".Values") && l.touches(read) && (!found || nearest.From < l.from && read.From >= l.from) {
 				nearest, found = read, true

@@ -22,6 +22,7 @@ type outcome int
 
 const (
 	missed    outcome = iota
+	lossy             // It sets the field by replacing a default block, and drops the rest of that.
 	reordered         // It goes on to a render, so that the refusal can name the order.
 	reached
 	exact
@@ -41,12 +42,16 @@ func (s *search) moves(ctx context.Context, number int) bool {
 	if verdict, known := s.verdicts[number]; known {
 		return verdict
 	}
-	// The likeliest is usually right. Defaults are settled before a template runs, so a probe misses what a removal does.
-	verdict := number == 0 || s.assignments[number][0].Remove && number < 2*maxInexact
-	if !verdict && s.passed[exact] < maxExact {
+	var verdict bool
+	switch c := s.assignments[number][0]; {
+	case c.Remove: // Defaults are settled before a template runs, so a probe misses what a removal does.
+		verdict = number < 2*maxInexact
+	case number == 0: // The likeliest is usually right, and if the chart refuses it, its render tells why.
+		verdict = (goal{path: c.Path}).in(s.values) != nil || s.probe(ctx, s.assignments[0], nil) != lossy
+	case s.passed[exact] < maxExact:
 		result := s.probe(ctx, s.assignments[number], nil)
 		s.passed[result]++
-		verdict = result == exact || result != missed && s.passed[result] <= maxInexact
+		verdict = result == exact || result >= reordered && s.passed[result] <= maxInexact
 	}
 	s.verdicts[number] = verdict
 	return verdict
@@ -107,16 +112,34 @@ func (s *search) probe(ctx context.Context, assignment []yamledit.Change, edited
 	case !s.goal.holds(object):
 		return missed
 	}
+	return s.besides(documents, changed[number], object)
+}
+
+// besides tells what else has changed in the documents of a template, of which one holds a target that has reached the goal.
+func (s *search) besides(documents []string, own string, object map[string]any) outcome {
 	want, _ := yamledit.Change{Path: s.goal.path, Value: s.goal.value, Remove: s.goal.value == nil}.On(s.object)
-	if len(documents) != len(s.documents) || !alike(nil, want, object, false) {
+	others := refine(nil, want, object)
+	if slices.ContainsFunc(others, s.dropsNeighbour) {
+		return lossy
+	}
+	if len(documents) != len(s.documents) || others != nil {
 		return reached
 	}
 	for i, document := range documents {
-		if document != changed[number] && document != s.documents[i] && !sameValues(document, s.documents[i]) {
+		if document != own && document != s.documents[i] && !sameValues(document, s.documents[i]) {
 			return reached
 		}
 	}
 	return exact
+}
+
+// dropsNeighbour reports whether a change removes a member of a block that holds the field.
+func (s *search) dropsNeighbour(c yamledit.Change) bool {
+	block := c.Path[:max(len(c.Path)-1, 0)]
+	if !c.Remove || len(block) == 0 || len(block) >= len(s.path) || isFrame(block) {
+		return false
+	}
+	return block[len(block)-1] == s.path[len(block)-1]
 }
 
 // once returns a question that is answered when it is first asked.
