@@ -13,6 +13,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
+// encrypted starts a value file that helm-secrets decrypts. Its keys are plain, so it renders with ciphertext for values.
+const encrypted = "secrets://"
+
 func sourcesOf(app object) (sources []object) {
 	for _, source := range list(app, "spec.sources") {
 		if source, ok := source.(object); ok {
@@ -52,6 +55,7 @@ func (s *snapshot) toolOf(dir string, source object) string {
 
 // valueFiles returns the names in this repository that an entry of valueFiles stands for. They need not exist.
 func (s *snapshot) valueFiles(sources []object, dir, entry string) []string {
+	entry = strings.TrimPrefix(entry, encrypted)
 	name := path.Join(dir, entry)
 	switch ref, rest, _ := strings.Cut(entry, "/"); {
 	case strings.HasPrefix(ref, "$"):
@@ -142,6 +146,7 @@ func (s *snapshot) argoChart(app, source object, chart, dir string) rendering {
 		return files
 	}
 	for _, entry := range texts(options, "valueFiles") {
+		entry = strings.TrimPrefix(entry, encrypted)
 		files := locate(entry)
 		if strings.Contains(entry, "://") || files == nil && !strings.Contains(entry, "*") {
 			return rendering{err: fmt.Errorf("%w: %s", errElsewhere, entry)}

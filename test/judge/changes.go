@@ -32,7 +32,7 @@ func changesTo(o *owner, objects []object, random *rand.Rand) (changes []change)
 	var keys []change
 	for _, target := range objects {
 		annotations := members(target, "metadata.annotations")
-		if annotations["helm.sh/hook"] != nil || annotations["argocd.argoproj.io/hook"] != nil || strings.Contains(nameOf(target), madeUp) {
+		if annotations["helm.sh/hook"] != nil || annotations["argocd.argoproj.io/hook"] != nil || isSecret(nameOf(target)) {
 			continue
 		}
 		if pod := podTemplates[text(target, "kind")+"."+groupOf(target)]; pod != "" && len(list(target, pod+".spec.containers")) > 0 {
@@ -52,7 +52,11 @@ func changesTo(o *owner, objects []object, random *rand.Rand) (changes []change)
 }
 
 func isPlain(value string) bool {
-	return value != "" && !strings.ContainsAny(value, "\n{") && !strings.Contains(value, madeUp)
+	return value != "" && !strings.ContainsAny(value, "\n{") && !isSecret(value)
+}
+
+func isSecret(value string) bool {
+	return strings.Contains(value, madeUp) || strings.Contains(value, "ENC[")
 }
 
 func autoscaled(workload object, objects []object) bool {
@@ -64,7 +68,7 @@ func autoscaled(workload object, objects []object) bool {
 func workloadChanges(o *owner, workload object, pod string, autoscaled bool, random *rand.Rand) (changes []change) {
 	add := func(what, path string, value any) {
 		c := change{what, o, workload, strings.Split(path, "."), value}
-		if !bytes.Equal(encode(c.expected()), encode(workload)) && !bytes.Contains(encode(c.patch()), []byte(madeUp)) {
+		if !bytes.Equal(encode(c.expected()), encode(workload)) && !isSecret(string(encode(c.patch()))) {
 			changes = append(changes, c)
 		}
 	}

@@ -27,9 +27,15 @@ func (s *snapshot) sample(environments []*environment) (chosen []change, drawn [
 	random := rand.New(rand.NewPCG(s.Seed, 0))
 	random.Shuffle(len(owners), func(i, j int) { owners[i], owners[j] = owners[j], owners[i] })
 	var queue [][]change
+	usesFlux := slices.ContainsFunc(owners, func(o *owner) bool { return o.kind() == "Kustomization" })
 	for _, o := range owners {
 		if len(queue) == s.Changes {
 			break
+		}
+		if usesFlux && o.kind() == "HelmRelease" && o.parent.parent == nil {
+			// It lacks the patches and variables that a cluster would give it.
+			drawn = append(drawn, sampled{Owner: o.id, Cause: "HelmRelease that nothing applies"})
+			continue
 		}
 		changes, result := s.draw(o, random)
 		drawn = append(drawn, result)

@@ -209,7 +209,7 @@ func (s *snapshot) withSibling(app object, file, sibling string) object {
 			if len(names) != 1 || names[0] == path.Join(dir, "values.yaml") {
 				continue
 			}
-			if ref, _, _ := strings.Cut(entry, "/"); strings.HasPrefix(ref, "$") {
+			if ref, _, _ := strings.Cut(strings.TrimPrefix(entry, encrypted), "/"); strings.HasPrefix(ref, "$") {
 				entries[i] = ref + "/" + replaceWord(names[0], from, to)
 			} else {
 				entries[i] = relative(dir, replaceWord(names[0], from, to))
