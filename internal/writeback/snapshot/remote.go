@@ -177,7 +177,7 @@ func (r *Remote) send(ctx context.Context, method, location string, body io.Read
 		request.Header.Set("Content-Type", "application/x-git-upload-pack-request")
 		request.Header.Set("Accept", "application/x-git-upload-pack-result")
 	}
-	response, err := r.Client.Do(request) //nolint:bodyclose // The caller closes the answer.
+	response, err := r.Client.Do(request)
 	if err != nil {
 		return nil, err
 	}
