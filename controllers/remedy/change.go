@@ -52,11 +52,10 @@ func (p *pass) changeDrafter(remedy *v1.Remedy) drafter {
 }
 
 func (p *pass) changeDraft(s *situation) *draft {
-	request := writeback.Request{Target: s.target, Fields: s.fields, Spec: p.patch.GetSpec()}
-	if s.live != nil {
-		request.ClusterName = writeback.ClusterNameOf(s.live)
+	return &draft{
+		through: s.found, story: p.changeStory(s),
+		request: writeback.Request{Target: s.target, Fields: s.fields, Spec: p.patch.GetSpec(), ClusterName: writeback.ClusterNameOf(s.live)},
 	}
-	return &draft{through: s.found, story: p.changeStory(s), request: request}
 }
 
 // mayBeDeclared reports whether the owner has reported a revision that has not been looked at. A patch that
