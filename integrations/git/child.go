@@ -180,6 +180,9 @@ func (q *question) failure(err error) *forge.Failure {
 	}
 	if refusal, ok := errors.AsType[*writeback.Refusal](err); ok {
 		failure = forge.Failure{Message: refusal.Reason, Diff: cut(refusal.Diff), Refused: true, Absent: refusal.Absent}
+		if len(refusal.Consequences) > 0 {
+			failure.Message = "The edit would change more than this pull request may."
+		}
 		for _, consequence := range refusal.Consequences {
 			failure.Message += " " + writeback.Describe(consequence) + "."
 		}

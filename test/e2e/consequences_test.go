@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -134,5 +135,42 @@ var _ = Describe("The consequences of an edit", func() {
 		Expect(c.await(v1alpha1.RemedyClosed).Edit).To(BeNil())
 		Eventually(toConfirm(c.proposal)).Should(BeEmpty())
 		Expect(m.pulls()).To(BeEmpty())
+	})
+
+	Describe("that renames a generated ConfigMap", func() {
+		const file = "app/kustomization.yaml"
+		var m *managed
+		var c contest
+		var old, successor string
+		generator := func(colour string) string {
+			return fmt.Sprintf("namespace: %s\nconfigMapGenerator:\n  - name: flags\n    literals:\n      - size=small\n      - colour=%s\n", m.name, colour)
+		}
+		BeforeEach(func() {
+			m = newRepository()
+			old = m.render(m.commit(file, generator("red")), "app")[0].GetName()
+			p := m.underArgo().propose(m.change("v1", "ConfigMap", old, `{"data":{"size":"large"}}`))
+			click("approver1", p, "approve-as-pr")
+			c = contest{p, patchOf(p)}
+			Expect(gate.Decide(ctx, c.asked("approver1", "sre"))).To(HaveField("Quorum", true))
+			c.await(v1alpha1.RemedyOpen)
+			successor = m.render(m.merge(1, github.Squash), "app")[0].GetName()
+			m.hint()
+			Eventually(func() string { return c.await(v1alpha1.RemedyMerged).PullRequest.ProvenAt }).Should(Equal(m.branches()["main"]))
+		})
+
+		It("hand it over under its new name, also if the old one is pruned", func() {
+			Expect(c.gitOps().Remedy.Message).To(ContainSubstring("replace the target with ConfigMap " + m.name + "/" + successor))
+			Expect(admin.Delete(ctx, &corev1.ConfigMap{ObjectMeta: m.meta(old)})).To(Succeed())
+			m.sync(m.owner)
+			awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+			Expect(c.patch.GetStatus().Reason).To(ContainSubstring(successor))
+			Expect(awaitPhase(c.proposal, v1alpha1.PhaseApplied).Message).To(containAll(old+" itself was not changed", successor))
+		})
+
+		It("stop waiting once Git has given it yet another name", func() {
+			m.move(file, generator("blue"))
+			Expect(c.await(v1alpha1.RemedyClosed).Message).To(containAll("no longer renders", successor))
+			Expect(c.gitOps().HandedOverAt).To(BeEmpty())
+		})
 	})
 })
