@@ -172,3 +172,16 @@ func TestABaseInTheCheckoutsOwnRepository(t *testing.T) {
 		}
 	}
 }
+
+func TestABaseThatAnotherOwnerNamesByURLIsShared(t *testing.T) {
+	content := files{
+		"app/web.yaml": deployment, "app/kustomization.yaml": "resources: [web.yaml]\n",
+		"copy/kustomization.yaml": "resources: ['" + repoURL + "//app?ref=main']\n", "apps/copy.yaml": application("copy", "copy"),
+	}
+	request := scenario{files: content, owner: shop}.request(t)
+	request.Branch, request.DefaultBranch = "main", "main"
+	result, err := writeback.Plan(t.Context(), request)
+	if refusal, ok := errors.AsType[*writeback.Refusal](err); !ok || !strings.Contains(refusal.Reason, "argocd/copy") {
+		t.Errorf("got %s, %v; want a refusal that names the other owner", diffOf(result), err)
+	}
+}
