@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -84,4 +85,17 @@ var particular = regexp.MustCompile(`"[^"]*"|\S*[/\d-]\S*`)
 func gist(message string) string {
 	words := strings.Fields(particular.ReplaceAllString(message, "…"))
 	return strings.Join(words[:min(len(words), 8)], " ")
+}
+
+// Complete returns an error if no change was tried, or if a sampled owner could not be rendered.
+func (t *Tally) Complete() error {
+	for _, o := range t.drawn {
+		if o.Detail != "" {
+			return fmt.Errorf("%s: %s", o.Owner, o.Detail)
+		}
+	}
+	if len(t.outcomes) == 0 {
+		return errors.New("no owner gave a change")
+	}
+	return nil
 }
