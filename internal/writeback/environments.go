@@ -123,15 +123,16 @@ func (r *repository) siblingsOf(own []string, chart string) []sibling.Sibling {
 }
 
 // claimed reports whether a known owner explains a sibling. A file that is named for an environment may serve
-// several charts there, so it takes an owner of the same chart. For nonsense, which may be any of them, it takes a namesake.
+// several charts there, so it takes an owner of the same chart. Nonsense is not explained by
+// the owner that stands for its neighbour.
 func (r *repository) claimed(s sibling.Sibling, of *user, chart string) bool {
 	return slices.ContainsFunc(slices.Concat(r.estate.users, r.siblings.declared), func(u *user) bool {
 		inputs := r.inputsOf(u)
 		switch {
 		case !slices.Contains(inputs, s.Name):
 			return false
-		case of.idle && of.parent != nil:
-			return u.GetName() == of.GetName()
+		case of.idle && of.parent != nil && u.GetName() != of.GetName() && r.estate.holds(of.cluster, u) != nil:
+			return false
 		}
 		return sibling.Stages(s.To) == nil || chart == "" || slices.Contains(inputs, chart)
 	})
@@ -155,7 +156,7 @@ func (r *repository) becoming(u *user, source *render.Source, s sibling.Sibling)
 			change(dir, append(at, "path")...)
 		}
 		if at = append(at, "helm"); slices.Equal(at, source.Options) {
-			change(r.settingsFor(s, render.Map(spec, "helm"), source.Dir), at...)
+			change(r.settingsFor(s, render.Map(spec, "helm")), at...)
 		}
 	}
 	other := u.with(render.Map(object))
@@ -166,7 +167,7 @@ func (r *repository) becoming(u *user, source *render.Source, s sibling.Sibling)
 
 // settingsFor returns an Application's Helm settings for the environment of a sibling. Where they and the sibling
 // disagree, the settings are this environment's.
-func (r *repository) settingsFor(s sibling.Sibling, settings map[string]any, chart string) map[string]any {
+func (r *repository) settingsFor(s sibling.Sibling, settings map[string]any) map[string]any {
 	settings = render.Map(mapStrings(settings, s.Swap))
 	entries, theirs := render.List(settings, "valueFiles"), s.Values(r.tree)
 	if s.From == "" {
@@ -176,8 +177,10 @@ func (r *repository) settingsFor(s sibling.Sibling, settings map[string]any, cha
 				added = first + "/" + s.Name
 			}
 		}
-		// An entry that names no file is the place where the environment's name is missing.
-		entries = append(slices.DeleteFunc(entries, func(entry any) bool { return path.Join(chart, render.Text(entry)) == s.Of && !r.tree.Taken(s.Of) }), added)
+		if s.Of == "" { // Nothing suggests that it goes with the owner's own files.
+			entries = slices.DeleteFunc(entries, func(entry any) bool { return path.Dir(render.Text(entry)) != "." || !sibling.General(render.Text(entry)) })
+		}
+		entries = append(entries, added)
 	}
 	settings["valueFiles"], settings["ignoreMissingValueFiles"] = entries, true
 	if embedded, _ := yamledit.Documents([]byte(render.Text(settings, "values"))); settings["valuesObject"] == nil {

@@ -78,10 +78,11 @@ func (p *planner) variable(name string) (v fluxValue, known bool) {
 		if configMap == nil || configMap.GetKind() != "ConfigMap" {
 			decides = false // It may define the variable too.
 		} else if value, defines := render.Map(configMap.Object, "data")[name]; defines {
-			if !decides {
+			inGit := p.repo.estate.supplies["ConfigMap/"+configMap.GetName()] != nil
+			if !decides || p.repo.estate.supplyFor(p.owner, "ConfigMap", p.owner.GetNamespace(), configMap.GetName()) == nil {
 				configMap = nil
 			}
-			return fluxValue{name, fmt.Sprint(value), configMap}, p.repo.estate.supplyFor(p.owner, "ConfigMap", p.owner.GetNamespace(), render.Text(ref, "name")) != nil
+			return fluxValue{name, fmt.Sprint(value), configMap}, inGit
 		}
 	}
 	return v, false
@@ -92,7 +93,8 @@ func (p *planner) tryVariable(ctx context.Context, g goal, v fluxValue, value st
 	var obstacle error
 	if v.configMap != nil {
 		next, err := p.editVariables(ctx, g, v, value)
-		if _, refused := errors.AsType[*Refusal](err); !refused {
+		_, isFinal := errors.AsType[final](err)
+		if _, refused := errors.AsType[*Refusal](err); !refused || isFinal {
 			return next, err
 		}
 		obstacle = err
