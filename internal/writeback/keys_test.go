@@ -173,7 +173,14 @@ func TestHelmFindsAnApplicationsEntry(t *testing.T) {
 	})
 	owner := entry("shop", "    image: {tag: v1 }", "    count: 2") + "---\n" + application("root", "apps")
 	run(t, map[string]scenario{
-		"at its alias":                  {files: repository, owner: owner, edit: values + "\n-    given: *common\n+    given:\n+      <<: *common\n+      count: 3"},
+		"at its alias": {files: repository, owner: owner, edit: values + "\n-    given: *common\n+    given:\n+      <<: *common\n+      count: 3"},
+		"with a new key, where the entries have none": {
+			files: repository.with(files{
+				"apps/templates/all.yaml": "{{- range .Values.list }}\n---\n" + entry("{{ .name }}", "    other: 1") + "{{- end }}\n", values: "list:\n  - name: shop\n  - name: shop-eu\n",
+			}),
+			owner: entry("shop", "    other: 1") + "---\n" + application("root", "apps"),
+			edit:  plus("apps/templates/all.yaml", "        {{- if hasKey . \"count\" }}\n        count: {{ .count }}\n        {{- end }}") + "\n" + plus(values, "    count: 3"),
+		},
 		"in a file that releases write": {files: repository, owner: owner, fields: field(container+"/image", `"shop/web:v1"`, `"shop/web:v2"`), edit: "apps/tags/shop\n-current: v1\n+current: v2"},
 	})
 }
