@@ -91,6 +91,7 @@ func (s *snapshot) findEnvironments() []*environment {
 			leaves = append(leaves, env)
 		}
 	}
+	s.nameInstallers(parents)
 	kept := s.unapplied(parents)
 	kept = s.unapplied(append(kept, s.siblingEnvironments(kept)...))
 	// What applies no parent is mostly applied by one, so it is only expanded where it is not.
@@ -99,6 +100,29 @@ func (s *snapshot) findEnvironments() []*environment {
 	kept = s.unapplied(append(kept, leaves...))
 	slices.SortFunc(kept, func(a, b *environment) int { return strings.Compare(a.name, b.name) })
 	return kept
+}
+
+// nameInstallers gives a chart's made-up Application the name and destination that a bootstrap chart would give it.
+// That chart's defaults render nonsense for the value files, but the rest is what a cluster holds.
+func (s *snapshot) nameInstallers(candidates []*environment) {
+	for _, bootstrap := range candidates {
+		if !bootstrap.bare {
+			continue
+		}
+		s.expand(bootstrap)
+		for _, app := range s.render(bootstrap.owners[0]).objects {
+			if !isOwner(app) || gap.MatchString(text(app, "metadata.name")) {
+				continue
+			}
+			dir, err := s.argoFolder(members(app, "spec.source"))
+			for _, env := range candidates {
+				if err == nil && env.installed && !env.bare && text(env.root, "spec.source.path") == dir {
+					env.root = merged(env.root, object{"metadata": pick(members(app, "metadata"), "name", "namespace"), "spec": pick(members(app, "spec"), "project")})
+					env.root = merged(env.root, object{"spec": object{"destination": pick(members(app, "spec.destination"), "namespace")}})
+				}
+			}
+		}
+	}
 }
 
 // unapplied expands the candidates, and drops those that an owner in another one applies.

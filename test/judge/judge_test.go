@@ -59,6 +59,13 @@ spec:
       valueFiles: ["values-{{ .Values.env }}.yaml"]
       valuesObject: {{ toJson (.Values.web | default dict) }}
 `,
+	"charts/start/Chart.yaml": "{apiVersion: v2, name: start, version: 1.0.0}\n",
+	"charts/start/templates/root.yaml": `apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: all-apps}
+spec:
+  source: {repoURL: "https://git.example.com/deploy", path: charts/root, helm: {valueFiles: ["values-{{ .Values.env }}.yaml"]}}
+`,
 	"charts/web/Chart.yaml":       "{apiVersion: v2, name: web, version: 1.0.0}\n",
 	"charts/web/values.yaml":      "replicas: 1\n",
 	"charts/web/values-prod.yaml": "# Ask the shop team.\nnote: a\n",
@@ -223,7 +230,7 @@ func TestEnvironmentsAndSample(t *testing.T) {
 		names = append(names, env.name)
 	}
 	want := []string{
-		"apps/mail.yaml", "charts/root with values-dev.yaml", "charts/root with values-prod.yaml",
+		"apps/mail.yaml", "charts/root with values-dev.yaml", "charts/root with values-prod.yaml", "charts/start",
 		"clusters/a", "clusters/b", "clusters/c", "envs/prod/mail.yaml", "fleet.yaml", "shop/spare",
 	}
 	if !slices.Equal(names, want) {
@@ -239,6 +246,11 @@ func TestEnvironmentsAndSample(t *testing.T) {
 	held := trial.before.exported(changes[i].owner)
 	if len(held) != 2 || text(held[0], "spec.path") != "shop/live" || members(held[0], "metadata.labels")["kustomize.toolkit.fluxcd.io/name"] != "sync" || text(held[1], "spec.path") != "clusters/b" {
 		t.Errorf("plan is not given the owner as applied, and its parent: %s", encode(held))
+	}
+	i = slices.IndexFunc(changes, func(c change) bool { return c.owner.env.name == "charts/root with values-dev.yaml" })
+	held = trial.before.exported(changes[i].owner)
+	if len(held) != 2 || text(held[1], "metadata.name") != "all-apps" || !slices.Equal(texts(held[1], "spec.source.helm.valueFiles"), []string{"values-dev.yaml"}) {
+		t.Errorf("plan is not given the parent that the bootstrap chart would install: %s", encode(held))
 	}
 }
 
