@@ -21,13 +21,6 @@ type environment struct {
 	sibling sibling.Sibling
 }
 
-// siblingCache spares the many users of one chart the same search.
-type siblingCache struct {
-	found map[string][]sibling.Sibling
-	// declared are the Applications that files spell out with value files.
-	declared []*user
-}
-
 // addEnvironments adds the other environments of each parent, and all that those apply.
 func (r *repository) addEnvironments(ctx context.Context) error {
 	e, seen := r.estate, map[string]bool{}
@@ -85,7 +78,7 @@ func (r *repository) environmentsOf(u *user) (others []environment) {
 		} else if len(sources) > 1 && source.Dir != "" { // The other sources may be the same for each.
 			own = []string{source.Dir}
 		}
-		for _, s := range r.siblingsOf(own, chart) {
+		for _, s := range r.siblings.Find(own, chart) {
 			if !r.claimed(s, u, chart) {
 				others = append(others, environment{r.becoming(u, source, s), s})
 			}
@@ -103,38 +96,38 @@ func valueFiles(source *render.Source) (names []string) {
 	return names
 }
 
-func (r *repository) siblingsOf(own []string, chart string) []sibling.Sibling {
-	if own == nil && chart == "" {
-		return nil
-	}
-	cache, id := &r.siblings, fmt.Sprint(own, chart)
-	if cache.found == nil {
-		cache.found = map[string][]sibling.Sibling{}
+// readersByInput returns the known owners that start from a file or folder: the estate's, and those that files spell out.
+func (r *repository) readersByInput(name string) []*user {
+	e := r.estate
+	if r.spelledOut == nil {
+		r.spelledOut = map[string][]*user{}
 		for _, app := range r.declared["Application"] {
 			if slices.ContainsFunc(pathsOf(app.Object), func(p openPath) bool { return !p.folder }) {
-				cache.declared = append(cache.declared, newUser(app))
+				r.listInputs(r.spelledOut, newUser(app))
 			}
 		}
 	}
-	if _, known := cache.found[id]; !known {
-		cache.found[id] = sibling.Find(r.tree, own, chart)
+	for ; e.listed < len(e.users); e.listed++ {
+		r.listInputs(e.byInput, e.users[e.listed])
 	}
-	return cache.found[id]
+	return slices.Concat(e.byInput[name], r.spelledOut[name])
+}
+
+func (r *repository) listInputs(byInput map[string][]*user, u *user) {
+	for _, input := range r.inputsOf(u) {
+		byInput[input] = append(byInput[input], u)
+	}
 }
 
 // claimed reports whether a known owner explains a sibling. A file that is named for an environment may serve
 // several charts there, so it takes an owner of the same chart. Nonsense is not explained by
 // the owner that stands for its neighbour.
 func (r *repository) claimed(s sibling.Sibling, of *user, chart string) bool {
-	return slices.ContainsFunc(slices.Concat(r.estate.users, r.siblings.declared), func(u *user) bool {
-		inputs := r.inputsOf(u)
-		switch {
-		case !slices.Contains(inputs, s.Name):
-			return false
-		case of.idle && of.parent != nil && u.GetName() != of.GetName() && r.estate.holds(of.cluster, u) != nil:
+	return slices.ContainsFunc(r.readersByInput(s.Name), func(u *user) bool {
+		if of.idle && of.parent != nil && u.GetName() != of.GetName() && r.estate.holds(of.cluster, u) != nil {
 			return false
 		}
-		return sibling.Stages(s.To) == nil || chart == "" || slices.Contains(inputs, chart)
+		return sibling.Stages(s.To) == nil || chart == "" || slices.Contains(r.inputsOf(u), chart)
 	})
 }
 
@@ -157,6 +150,8 @@ func (r *repository) becoming(u *user, source *render.Source, s sibling.Sibling)
 		}
 		if at = append(at, "helm"); slices.Equal(at, source.Options) {
 			change(r.settingsFor(s, render.Map(spec, "helm")), at...)
+		} else if spec["helm"] != nil && s.From != "" {
+			change(r.settingsFor(sibling.Sibling{From: s.From, To: s.To}, render.Map(spec, "helm")), at...)
 		}
 	}
 	other := u.with(render.Map(object))
@@ -178,7 +173,9 @@ func (r *repository) settingsFor(s sibling.Sibling, settings map[string]any) map
 			}
 		}
 		if s.Of == "" { // Nothing suggests that it goes with the owner's own files.
-			entries = slices.DeleteFunc(entries, func(entry any) bool { return path.Dir(render.Text(entry)) != "." || !sibling.General(render.Text(entry)) })
+			entries = slices.DeleteFunc(entries, func(entry any) bool {
+				return path.Dir(render.Text(entry)) != "." || !sibling.General(render.Text(entry))
+			})
 		}
 		entries = append(entries, added)
 	}

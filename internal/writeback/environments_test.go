@@ -61,6 +61,9 @@ func TestAGivenParentShowsItsOtherChildren(t *testing.T) {
 	}
 	run(t, map[string]scenario{
 		"the entry is edited, not the shared chart": {files: repository, owner: owner, edit: edit},
+		"a parent that cannot be rendered may have others": {
+			files: repository.with(files{"root/templates/check.yaml": `{{ fail "no key" }}`}), owner: owner, adjust: offline, refusal: "may also be used by an Application of",
+		},
 		"an installer's defaults that are nonsense": {files: repository.with(installer), owner: owner, edit: edit},
 	})
 }
@@ -172,6 +175,9 @@ func TestSetsForClustersThatGitDoesNotList(t *testing.T) {
 	}
 	run(t, map[string]scenario{
 		"a cluster with a folder of its own": {files: byList, owner: generated("shop-eu", "on/eu"), adjust: offline, edit: "on/eu/web.yaml" + scaled},
+		"the same, where two roots hold the set": {
+			files: byList.with(files{"again.yaml": byList["set.yaml"]}), owner: generated("shop-eu", "on/eu"), adjust: offline, edit: "on/eu/web.yaml" + scaled,
+		},
 		"one of all the rest":                {files: byList, owner: generated("shop-us", "on/rest"), adjust: offline, refusal: "Application shop-* of"},
 		"a label that many may have":         {files: byLabel("{{name}}"), owner: generated("eu", "on/prod"), adjust: offline, refusal: "Application * of"},
 		"a label that names the Application": {files: byLabel("shop-{{metadata.labels.stage}}"), owner: generated("shop-prod", "on/prod"), adjust: offline, edit: "on/prod/web.yaml" + scaled},

@@ -23,8 +23,13 @@ type estate struct {
 	users []*user
 	// parents are the users that were rendered for the owners below them.
 	parents []*user
+	// blind are the parents whose charts cannot be rendered, so that their children are not known.
+	blind []failure
 	// known holds the first user of each object, by cluster, kind and name.
 	known map[[3]string][]*user
+	// byInput lists the first so many users by their inputs.
+	byInput map[string][]*user
+	listed  int
 	// supplies are by kind/name.
 	supplies map[string][]*provision
 	// leading is all that leads to a wanted file.
@@ -38,8 +43,13 @@ type estate struct {
 	replaced map[string]bool
 }
 
+type failure struct {
+	*user
+	err error
+}
+
 func newEstate() *estate {
-	return &estate{known: map[[3]string][]*user{}, supplies: map[string][]*provision{}, leading: references.Set{}}
+	return &estate{known: map[[3]string][]*user{}, supplies: map[string][]*provision{}, leading: references.Set{}, byInput: map[string][]*user{}}
 }
 
 // holds returns a cluster's namesake of a user, or nil.
@@ -81,6 +91,8 @@ func (e *estate) addGiven(u *user) bool {
 func (e *estate) drop(root *user) {
 	below := func(u *user) bool { return u.root() == root }
 	e.users, e.parents = slices.DeleteFunc(e.users, below), slices.DeleteFunc(e.parents, below)
+	e.byInput, e.listed = map[string][]*user{}, 0
+	e.blind = slices.DeleteFunc(e.blind, func(f failure) bool { return below(f.user) })
 	for id, supplies := range e.supplies {
 		e.supplies[id] = slices.DeleteFunc(supplies, func(s *provision) bool { return below(s.by) })
 	}
@@ -142,9 +154,10 @@ func generation(u *user) (n int) {
 	return n
 }
 
-// appliesWanted reports whether a user may render a wanted manifest, or gives a chart values that describe Applications.
+// appliesWanted reports whether a user may render a wanted manifest, may be above the request's owner,
+// or gives a chart values that describe Applications.
 func (r *repository) appliesWanted(u *user) bool {
-	if slices.ContainsFunc(r.inputsOf(u), func(input string) bool { return r.estate.leading[input] }) {
+	if u.related || slices.ContainsFunc(r.inputsOf(u), func(input string) bool { return r.estate.leading[input] }) {
 		return true
 	}
 	return slices.ContainsFunc(render.SourcePaths(u.Object), func(at []string) bool {
@@ -175,6 +188,9 @@ func (r *repository) childrenOf(ctx context.Context, u *user) (children []*user,
 	}
 	// What a failing build would make of its manifests is not known, so they count as they are written.
 	for _, source := range output.Sources {
+		if source.Err != nil && source.Type == render.Helm && !u.bare {
+			r.estate.blind = append(r.estate.blind, failure{u, source.Err})
+		}
 		for _, d := range r.index.Declarations {
 			if source.Err != nil && r.wanted[d.File] > 0 && d.Whole() && usesFiles(d.Unstructured) && !r.index.IsPatch(d.File) && r.index.Reaches(source.Inputs(), d.File) {
 				children = append(children, r.child(u, cluster, render.Object{Value: d.Object, File: d.File})...)
@@ -222,8 +238,9 @@ func (r *repository) applicationsOf(set *user) (users []*user) {
 			u := newUser(&unstructured.Unstructured{Object: b.object})
 			u.name = fmt.Sprintf("Application %s of %s", unknown.ReplaceAllString(u.GetName(), "*"), set.name)
 			u.parent, u.cluster, u.bare, u.unsure = set, set.cluster, set.bare, set.unsure
-			// Each Argo CD that holds the set would make this one, but a cluster is registered with only one.
-			if app.cluster != "" && strings.Contains(u.GetName(), app.cluster) {
+			// Each Argo CD that holds the set would make this one. A cluster with a folder of its own is one cluster.
+			namesIt := func(input string) bool { return strings.Contains(input, app.cluster) }
+			if app.cluster != "" && app.cluster != "in-cluster" && slices.ContainsFunc(r.inputsOf(u), namesIt) {
 				u.cluster = fmt.Sprint("for ", app.cluster, r.inputsOf(u))
 			}
 			users = append(users, u)

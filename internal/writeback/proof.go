@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 
@@ -121,10 +122,15 @@ func (p *planner) proveUsers(ctx context.Context, earlier *checkout.Tree) error 
 		if err != nil {
 			return err
 		}
-		for _, other := range append(others, p.repo.foldersUsing(file, p.output)...) {
-			if err := p.proveUnchanged(ctx, earlier, other, file); err != nil {
-				return err
+		for _, users := range []iter.Seq[*user]{others, slices.Values(p.repo.foldersUsing(file, p.output))} {
+			for other := range users {
+				if err := p.proveUnchanged(ctx, earlier, other, file); err != nil {
+					return err
+				}
 			}
+		}
+		if err := p.repo.hiddenUser(file, p.output); err != nil {
+			return err
 		}
 	}
 	return nil

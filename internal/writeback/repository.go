@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/writeback/checkout"
 	"github.com/countersign/countersign/internal/writeback/references"
 	"github.com/countersign/countersign/internal/writeback/render"
+	"github.com/countersign/countersign/internal/writeback/sibling"
 )
 
 // repository renders the users of a checkout, and knows who they are.
@@ -37,7 +38,9 @@ type repository struct {
 	outputs  map[rendering]*render.Output
 	built    map[string]bool // the keys of the users that have been rendered whole
 	prepared []prepared
-	siblings siblingCache
+	siblings *sibling.Finder
+	// spelledOut lists the declared Applications that have value files by their inputs, once needed.
+	spelledOut map[string][]*user
 }
 
 // rendering names all that goes into the output for the unedited checkout.
@@ -50,7 +53,7 @@ type rendering struct {
 
 func newRepository(tree *checkout.Tree, renderer *render.Renderer, request Request) *repository {
 	r := &repository{
-		tree: tree, renderer: renderer, offline: request.Offline, asked: references.Set{}, wanted: map[string]int{}, estate: newEstate(),
+		tree: tree, renderer: renderer, offline: request.Offline, asked: references.Set{}, wanted: map[string]int{}, estate: newEstate(), siblings: sibling.NewFinder(tree),
 		live: map[string][]*unstructured.Unstructured{}, declared: map[string][]*unstructured.Unstructured{}, outputs: map[rendering]*render.Output{}, built: map[string]bool{},
 	}
 	for _, object := range request.Related {
@@ -58,7 +61,9 @@ func newRepository(tree *checkout.Tree, renderer *render.Renderer, request Reque
 	}
 	for _, object := range slices.Concat([]*unstructured.Unstructured{request.Owner}, request.Related, request.Siblings) {
 		if usesFiles(object) {
-			r.given = append(r.given, newUser(object))
+			u := newUser(object)
+			u.related = slices.Contains(request.Related, object)
+			r.given = append(r.given, u)
 		}
 	}
 	return r

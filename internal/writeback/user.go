@@ -27,6 +27,8 @@ type user struct {
 	// entry is the folder or file that a root is rendered from.
 	entry string
 
+	// related marks one that the request names as related to its owner, and so may be above it.
+	related bool
 	// presumed marks a folder, chart or file that no known owner applies.
 	presumed bool
 	// bare marks a chart with nothing but its defaults, and all that comes of it. That may be no environment at all.

@@ -1,7 +1,9 @@
 package writeback
 
 import (
+	"bytes"
 	"context"
+	"iter"
 	"path"
 	"slices"
 
@@ -35,20 +37,35 @@ func (r *repository) hasRead(output *render.Output, file string) bool {
 }
 
 // ownersUsing returns the owners and charts, in any environment, that may read a file of a tree, besides one owner.
-func (r *repository) ownersUsing(ctx context.Context, tree *checkout.Tree, file string, owner *user, own *render.Output) ([]*user, error) {
+func (r *repository) ownersUsing(ctx context.Context, tree *checkout.Tree, file string, owner *user, own *render.Output) (iter.Seq[*user], error) {
 	if err := r.survey(ctx, file); err != nil {
 		return nil, err
 	}
-	reads := func(u *user) bool {
-		if r.tree.Taken(file) {
-			return r.reads(u, file)
+	readers := r.readersOf(tree, file, own)
+	return func(yield func(*user) bool) {
+		for _, u := range readers {
+			if u.key != owner.key && !echoes(u, owner, file) && !yield(u) {
+				return
+			}
 		}
-		return r.index.Reaches(r.inputsIn(tree, u), file) // Nothing names a new file, but a directory takes it in.
-	}
-	var readers []*user
+		seen := map[string]bool{}
+		for _, u := range readers {
+			for _, other := range r.environmentsOf(u) {
+				// A file that only lies in the chart is one environment, not one for each of the chart's users.
+				repeated := other.sibling.Of == "" && seen[other.sibling.Name]
+				if seen[other.sibling.Name] = true; !repeated && r.readsIn(tree, other.user, file) && !yield(other.user) {
+					return
+				}
+			}
+		}
+	}, nil
+}
+
+// readersOf returns the users in the estate that may read a file, and the charts with it that none of those installs.
+func (r *repository) readersOf(tree *checkout.Tree, file string, own *render.Output) (readers []*user) {
 	for _, u := range r.estate.users {
 		isFolder := u.entry != "" && !u.bare // foldersUsing has those.
-		if !u.idle && !isFolder && !isSet(u.Unstructured) && !r.standsForGiven(u) && reads(u) {
+		if !u.idle && !isFolder && !isSet(u.Unstructured) && !r.standsForGiven(u) && r.readsIn(tree, u, file) {
 			readers = append(readers, u)
 		}
 	}
@@ -60,20 +77,42 @@ func (r *repository) ownersUsing(ctx context.Context, tree *checkout.Tree, file 
 			readers = append(readers, u)
 		}
 	}
-	seen := map[string]bool{}
-	for _, u := range readers {
-		for _, other := range r.environmentsOf(u) {
-			// A file that only lies in the chart is one environment, not one for each of the chart's users.
-			if once := other.sibling.Of == ""; !(once && seen[other.sibling.Name]) && reads(other.user) {
-				readers, seen[other.sibling.Name] = append(readers, other.user), true
+	return readers
+}
+
+func (r *repository) readsIn(tree *checkout.Tree, u *user, file string) bool {
+	if r.tree.Taken(file) {
+		return r.reads(u, file)
+	}
+	return r.index.Reaches(r.inputsIn(tree, u), file) // Nothing names a new file, but a directory takes it in.
+}
+
+// echoes reports whether a chart's defaults come to the owner itself, down to a file that is named for its environment.
+func echoes(u, owner *user, file string) bool {
+	return u.bare && !owner.bare && u.GetKind() == owner.GetKind() && u.GetName() == owner.GetName() && sibling.Stages(file) != nil
+}
+
+// hiddenUser refuses a file for every environment if a chart of Applications that names its folder cannot be rendered.
+// The server is given the Applications of its own cluster.
+func (r *repository) hiddenUser(file string, own *render.Output) error {
+	for _, blind := range r.estate.blind {
+		if sibling.Stages(file) != nil || !r.offline && blind.cluster == "" || r.standsForGiven(blind.user) {
+			continue
+		}
+		text := yamledit.Marshal(blind.Object["spec"])
+		for _, input := range r.inputsOf(blind.user) {
+			for _, name := range append(r.tree.Files(input, nil), input) {
+				content, _ := r.tree.Read(name)
+				text = append(text, content...)
+			}
+		}
+		for _, source := range own.Sources {
+			if source.Dir != "" && r.index.Reaches([]string{source.Dir}, file) && bytes.Contains(text, []byte(path.Base(source.Dir))) {
+				return refuse("%s may also be used by an Application of %s, which cannot be rendered: %v.", file, blind.name, blind.err)
 			}
 		}
 	}
-	return slices.DeleteFunc(readers, func(u *user) bool {
-		// Defaults that come to the owner's own environment are that environment.
-		echo := u.bare && !owner.bare && u.GetKind() == owner.GetKind() && u.GetName() == owner.GetName() && sibling.Stages(file) != nil
-		return u.key == owner.key || echo
-	}), nil
+	return nil
 }
 
 // shared reports whether anything besides the owner builds with a file, or names it. Every user of a chart
@@ -83,11 +122,17 @@ func (p *planner) shared(ctx context.Context, file string) (bool, error) {
 		return true, nil
 	}
 	others, err := p.repo.ownersUsing(ctx, p.tree, file, p.owner, p.output)
-	release := p.object.Source.Release
-	if release != nil && file != release.Defaults && slices.Contains(valueFiles(p.object.Source), file) {
-		others = slices.DeleteFunc(others, func(u *user) bool { return !slices.Contains(p.repo.inputsOf(u), file) })
+	if err != nil {
+		return false, err
 	}
-	return len(others) > 0, err
+	release := p.object.Source.Release
+	byName := release != nil && file != release.Defaults && slices.Contains(valueFiles(p.object.Source), file)
+	for u := range others {
+		if !byName || slices.Contains(p.repo.inputsOf(u), file) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // twins reports whether two Applications of one cluster apply plain manifests to the same place.

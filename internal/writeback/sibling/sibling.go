@@ -5,6 +5,7 @@ package sibling
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -54,23 +55,43 @@ func (s Sibling) Swap(text string) string {
 	return regexp.MustCompile(`(^|[^a-zA-Z0-9])`+regexp.QuoteMeta(s.From)+`($|[^a-zA-Z0-9])`).ReplaceAllString(text, "${1}"+strings.ReplaceAll(s.To, "$", "$$")+"${2}")
 }
 
+// Finder finds siblings in one checkout. It spares the many users of one chart or folder the same work.
+type Finder struct {
+	tree  *checkout.Tree
+	found map[string][]Sibling
+	keys  map[string]map[string]bool
+}
+
+// NewFinder returns a Finder for a checkout.
+func NewFinder(tree *checkout.Tree) *Finder {
+	return &Finder{tree: tree, found: map[string][]Sibling{}, keys: map[string]map[string]bool{}}
+}
+
 // Find returns the siblings of an owner's value files and folders. Its chart is a folder of the checkout, or "".
-func Find(tree *checkout.Tree, own []string, chart string) []Sibling {
+func (f *Finder) Find(own []string, chart string) []Sibling {
+	id := fmt.Sprint(own, chart)
+	if _, known := f.found[id]; !known {
+		f.found[id] = f.find(own, chart)
+	}
+	return f.found[id]
+}
+
+func (f *Finder) find(own []string, chart string) []Sibling {
 	var all []Sibling
 	for _, name := range own {
-		all = slices.Concat(all, inFolder(tree, name), inOtherFolders(tree, name, chart))
+		all = slices.Concat(all, f.inFolder(name), f.inOtherFolders(name, chart))
 	}
-	all = append(all, inChart(tree, chart)...)
+	all = append(all, f.inChart(chart)...)
 	best := map[string]int{}
 	for _, s := range all {
 		best[s.Name] = max(best[s.Name], s.likeness())
 	}
 	// Where it is unclear which file a sibling stands for, each counts, so each of the others may be shared.
 	var found []Sibling
+	seen := map[[2]string]bool{}
 	for _, s := range all {
-		repeats := func(other Sibling) bool { return other.Name == s.Name && other.Of == s.Of }
-		if s.likeness() == best[s.Name] && !slices.Contains(own, s.Name) && !slices.ContainsFunc(found, repeats) {
-			found = append(found, s)
+		if pair := [2]string{s.Name, s.Of}; s.likeness() == best[s.Name] && !slices.Contains(own, s.Name) && !seen[pair] {
+			found, seen[pair] = append(found, s), true
 		}
 	}
 	return found
@@ -96,23 +117,23 @@ func (s Sibling) likeness() int {
 	return score
 }
 
-func inFolder(tree *checkout.Tree, own string) (found []Sibling) {
-	if tree.IsDir(own) {
+func (f *Finder) inFolder(own string) (found []Sibling) {
+	if f.tree.IsDir(own) {
 		return nil
 	}
-	ours, _ := keysOf(tree, own)
-	for _, name := range tree.List(path.Dir(own)) {
+	ours, _ := f.keysOf(own)
+	for _, name := range f.tree.List(path.Dir(own)) {
 		from, to := difference(stem(own), stem(name))
 		if to == "" || general.MatchString(to) || general.MatchString(from) {
 			continue
 		}
-		theirs, ok := keysOf(tree, name)
+		theirs, ok := f.keysOf(name)
 		related := from != stem(own) || Stages(to) != nil || len(ours) == 0
 		for key := range theirs {
 			related = related || ours[key]
 		}
 		if ok && related {
-			found = append(found, Sibling{resolved(tree, name), own, from, to})
+			found = append(found, Sibling{f.resolved(name), own, from, to})
 		}
 	}
 	return found
@@ -138,20 +159,20 @@ func difference(a, b string) (from, to string) {
 }
 
 // inOtherFolders tries each folder on the way to a name. One that holds the chart too belongs to the application.
-func inOtherFolders(tree *checkout.Tree, own, chart string) (found []Sibling) {
-	isDir := tree.IsDir(own)
+func (f *Finder) inOtherFolders(own, chart string) (found []Sibling) {
+	isDir := f.tree.IsDir(own)
 	for dir := own; dir != "." && !strings.HasPrefix(chart+"/", dir+"/"); dir = path.Dir(dir) {
-		if !tree.IsDir(dir) || general.MatchString(path.Base(dir)) {
+		if !f.tree.IsDir(dir) || general.MatchString(path.Base(dir)) {
 			continue
 		}
-		for _, other := range tree.List(path.Dir(dir)) {
+		for _, other := range f.tree.List(path.Dir(dir)) {
 			s := Sibling{Of: own, From: path.Base(dir), To: path.Base(other)}
-			if other == dir || general.MatchString(s.To) || render.IsChart(tree, other) || isDir && (Stages(s.From) == nil || Stages(s.To) == nil) {
+			if other == dir || general.MatchString(s.To) || render.IsChart(f.tree, other) || isDir && (Stages(s.From) == nil || Stages(s.To) == nil) {
 				continue
 			}
 			s.Name = other + s.Swap(strings.TrimPrefix(own, dir))
-			if _, holdsValues := keysOf(tree, s.Name); holdsValues || isDir && tree.IsDir(s.Name) {
-				s.Name = resolved(tree, s.Name)
+			if _, holdsValues := f.keysOf(s.Name); holdsValues || isDir && f.tree.IsDir(s.Name) {
+				s.Name = f.resolved(s.Name)
 				found = append(found, s)
 			}
 		}
@@ -160,42 +181,46 @@ func inOtherFolders(tree *checkout.Tree, own, chart string) (found []Sibling) {
 }
 
 // inChart returns the value files that a chart keeps beside its own, but not those for its tests.
-func inChart(tree *checkout.Tree, chart string) (found []Sibling) {
+func (f *Finder) inChart(chart string) (found []Sibling) {
 	if chart == "" {
 		return nil
 	}
 	enter := func(dir string) bool {
-		return !slices.Contains([]string{"templates", "crds", "charts", "ci", "tests", "examples"}, path.Base(dir)) && !render.IsChart(tree, dir)
+		return !slices.Contains([]string{"templates", "crds", "charts", "ci", "tests", "examples"}, path.Base(dir)) && !render.IsChart(f.tree, dir)
 	}
-	opensFiles := render.OpensFiles(tree, chart) // What is named for an environment may then be data.
-	for _, name := range tree.Files(chart, enter) {
+	opensFiles := render.OpensFiles(f.tree, chart) // What is named for an environment may then be data.
+	for _, name := range f.tree.Files(chart, enter) {
 		below := strings.TrimPrefix(name, chart+"/")
 		suggestive := strings.Contains(below, "values") || strings.HasPrefix(below, "env") || Stages(below) != nil
 		if General(below) && path.Dir(below) == "." || !strings.Contains(stem(name), "values") && (opensFiles || !suggestive) {
 			continue
 		}
-		if _, ok := keysOf(tree, name); ok {
-			found = append(found, Sibling{Name: resolved(tree, name)})
+		if _, ok := f.keysOf(name); ok {
+			found = append(found, Sibling{Name: f.resolved(name)})
 		}
 	}
 	return found
 }
 
-func resolved(tree *checkout.Tree, name string) string {
-	target, _ := tree.Resolve(name)
+func (f *Finder) resolved(name string) string {
+	target, _ := f.tree.Resolve(name)
 	return cmp.Or(target, name)
 }
 
 // keysOf returns the top keys of a file that may hold a chart's values. A manifest does not, and neither does a hidden file.
-func keysOf(tree *checkout.Tree, name string) (keys map[string]bool, ok bool) {
+func (f *Finder) keysOf(name string) (keys map[string]bool, ok bool) {
 	if !slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) || strings.HasPrefix(path.Base(name), ".") || render.IsKustomization(name) {
 		return nil, false
 	}
-	content, err := tree.Read(name)
+	if keys, known := f.keys[name]; known {
+		return keys, !keys["apiVersion"]
+	}
+	content, err := f.tree.Read(name)
 	if err != nil {
 		return nil, false
 	}
 	keys = map[string]bool{}
+	f.keys[name] = keys
 	for line := range bytes.Lines(content) { // There may be hundreds of long files, so they are not parsed.
 		if key, _, found := bytes.Cut(line, []byte(":")); found && !bytes.ContainsAny(key, " #") {
 			keys[string(key)] = true

@@ -47,7 +47,7 @@ func TestFind(t *testing.T) {
 	} {
 		own := strings.Fields(c.own)
 		var got []string
-		for _, s := range sibling.Find(tree(t, append(strings.Fields(c.others), own...)), own, c.chart) {
+		for _, s := range sibling.NewFinder(tree(t, append(strings.Fields(c.others), own...))).Find(own, c.chart) {
 			got = append(got, s.Name+"="+s.From+">"+s.To)
 		}
 		if strings.Join(got, " ") != c.want {
