@@ -18,8 +18,9 @@ const maxBindings = 1000
 
 var (
 	// unknown matches what is rendered for such a value, with the variable's name.
-	unknown      = regexp.MustCompile(render.Unknown + `(?:-\w+)?`)
-	fluxVariable = regexp.MustCompile(`\$\{(\w+)[^}]*\}`)
+	unknown = regexp.MustCompile(render.Unknown + `(?:-\w+)?`)
+	// fluxVariable matches a ${variable}, with its name and its default.
+	fluxVariable = regexp.MustCompile(`\$\{(\w+)(?::?[=-]([^}]*)|[^}]*)\}`)
 )
 
 // binding is an owner with values for its unknown variables.
@@ -66,8 +67,9 @@ func pathsOf(owner map[string]any) []openPath {
 		source := render.Map(owner, at...)
 		paths = append(paths, openPath{text: render.Text(source, "path"), folder: true})
 		for _, entry := range render.List(source, "helm", "valueFiles") {
-			name := path.Join(render.Text(source, "path"), render.Text(entry))
-			if first, rest, _ := strings.Cut(render.Text(entry), "/"); first == "" || first[0] == '$' && !strings.HasPrefix(first, "${") {
+			text := strings.TrimPrefix(render.Text(entry), "secrets://")
+			name := path.Join(render.Text(source, "path"), text)
+			if first, rest, _ := strings.Cut(text, "/"); first == "" || first[0] == '$' && !strings.HasPrefix(first, "${") {
 				name = rest
 			}
 			paths = append(paths, openPath{text: name, optional: render.Map(source, "helm")["ignoreMissingValueFiles"] == true})

@@ -107,6 +107,17 @@ func TestTheMostSpecificPlaceIsEdited(t *testing.T) {
 	})
 }
 
+func TestValuesThatHelmSecretsDecrypts(t *testing.T) {
+	owner := withValues("shop", "chart", "prod.yaml, 'secrets://keys.yaml'")
+	with := func(line string) files {
+		return chart.with(files{"chart/prod.yaml": "other: 1\n", "chart/keys.yaml": line + "\nsops: {mac: x}\n"})
+	}
+	run(t, map[string]scenario{
+		"a string": {files: with("token: ENC[AES256_GCM,data:x,type:str]"), owner: owner, edit: "chart/prod.yaml" + countedInto},
+		"a switch": {files: with("on: ENC[AES256_GCM,data:x,type:bool]"), owner: owner, refusal: "the encrypted file chart/keys.yaml"},
+	})
+}
+
 func TestWhatIsNoOwner(t *testing.T) {
 	defaults := strings.Replace(kustomization("any", ""), "  path: \n", "", 1)
 	cluster := files{

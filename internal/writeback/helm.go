@@ -86,6 +86,8 @@ func (p *planner) valueLayers(release *render.Release, options []place) (places,
 			}
 		case layer.File != "" && !layer.Frozen:
 			places = append(places, firstDocument(documents(p.tree, layer.File))...)
+		case layer.File != "":
+			foreign = append(foreign, firstDocument(documents(p.tree, layer.File))...)
 		case layer.ConfigMap != nil:
 			written := p.configMapPlaces(layer)
 			if places = append(places, written...); written == nil {

@@ -14,6 +14,9 @@ import (
 	"github.com/countersign/countersign/internal/writeback/sibling"
 )
 
+// maxOutputs bounds the renders that are kept, besides those of parents.
+const maxOutputs = 64
+
 // repository renders the users of a checkout, and knows who they are.
 type repository struct {
 	tree     *checkout.Tree
@@ -128,7 +131,7 @@ func (r *repository) renderOther(ctx context.Context, tree *checkout.Tree, u *us
 
 // renderAs renders a user, or with keep an excerpt of it. Users that are alike, as on two clusters, are rendered once.
 func (r *repository) renderAs(ctx context.Context, tree *checkout.Tree, u *user, how rendering, keep func(name string) bool) (*render.Output, error) {
-	consulted := r.lookUpFor(u)
+	consulted, forParent := r.lookUpFor(u), keep != nil
 	sources := r.renderer.Sources(tree, u.Unstructured)
 	if how.attached = how.attached && slices.ContainsFunc(sources, (*render.Source).Detached); how.attached {
 		render.Attach(sources)
@@ -145,7 +148,8 @@ func (r *repository) renderAs(ctx context.Context, tree *checkout.Tree, u *user,
 	if output == nil || how.attached {
 		output, err = r.renderer.Build(ctx, sources, keep)
 	}
-	if err == nil && tree == r.tree { // Edited trees are many, and each is rendered about once.
+	// Edited trees are many, and each is rendered about once. So are most of the users of a chart that hundreds share.
+	if err == nil && tree == r.tree && (len(r.outputs) < maxOutputs || forParent) {
 		r.outputs[how], r.built[u.key] = output, r.built[u.key] || keep == nil
 	}
 	return output, err

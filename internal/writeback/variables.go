@@ -46,7 +46,7 @@ func (p *planner) setVariable(ctx context.Context, g goal, changes []yamledit.Ch
 	at := goal{path: changes[0].Path}
 	var obstacle error
 	for _, match := range fluxVariable.FindAllStringSubmatch(render.Text(at.in(p.object.Written)), -1) {
-		v, known := p.variable(match[1])
+		v, known := p.variable(match[1], match[2])
 		if !known {
 			continue
 		}
@@ -66,26 +66,31 @@ func (p *planner) setVariable(ctx context.Context, g goal, changes []yamledit.Ch
 	return cmp.Or(obstacle, error(final{refusal}))
 }
 
-// variable finds the value of one of the owner's variables, unless it may come from a Secret alone.
-func (p *planner) variable(name string) (v fluxValue, known bool) {
+// variable finds the value of one of the owner's variables, which may be its default, unless it may come from a Secret alone.
+func (p *planner) variable(name, byDefault string) (v fluxValue, known bool) {
 	postBuild := render.Map(p.owner.Object, "spec", "postBuild")
 	if value, inline := render.Map(postBuild, "substitute")[name]; inline {
 		return fluxValue{name: name, value: fmt.Sprint(value)}, true
 	}
-	decides := true
+	v, decides := fluxValue{name: name, value: byDefault}, true
 	for _, ref := range slices.Backward(render.List(postBuild, "substituteFrom")) {
 		configMap := (&catalog{repository: p.repo, user: p.owner}).find(render.Text(ref, "kind"), p.owner.GetNamespace(), render.Text(ref, "name"))
 		if configMap == nil || configMap.GetKind() != "ConfigMap" {
 			decides = false // It may define the variable too.
-		} else if value, defines := render.Map(configMap.Object, "data")[name]; defines {
-			inGit := p.repo.estate.supplies["ConfigMap/"+configMap.GetName()] != nil
-			if !decides || p.repo.estate.supplyFor(p.owner, "ConfigMap", p.owner.GetNamespace(), configMap.GetName()) == nil {
-				configMap = nil
-			}
-			return fluxValue{name, fmt.Sprint(value), configMap}, inGit
+			continue
+		}
+		value, defines := render.Map(configMap.Object, "data")[name]
+		if defines {
+			v = fluxValue{name: name, value: fmt.Sprint(value)}
+		}
+		if decides && v.configMap == nil && p.repo.estate.supplyFor(p.owner, "ConfigMap", p.owner.GetNamespace(), configMap.GetName()) != nil {
+			v.configMap = configMap
+		}
+		if defines {
+			return v, p.repo.estate.supplies["ConfigMap/"+configMap.GetName()] != nil
 		}
 	}
-	return v, false
+	return v, decides && byDefault != ""
 }
 
 // tryVariable sets a variable in its ConfigMap or, if that concerns others, in the owner, which outranks every ConfigMap.
@@ -114,7 +119,7 @@ func (p *planner) editVariables(ctx context.Context, g goal, v fluxValue, value 
 	if err := up.start(ctx); err != nil {
 		return nil, err
 	}
-	if declared := key.in(up.object.Value); declared != v.value && declared != value {
+	if declared := key.in(up.object.Value); declared != key.in(v.configMap.Object) && declared != value {
 		return nil, stale(key, newUser(v.configMap))
 	}
 	if err := up.reach(ctx, []goal{key}); err != nil {

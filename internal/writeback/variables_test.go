@@ -21,7 +21,10 @@ func TestFluxVariables(t *testing.T) {
 		return cluster.with(files{"eu/till.yaml": kustomization("till", "till", from), "till/web.yaml": manifest})
 	}
 	run(t, map[string]scenario{
-		"in a ConfigMap":  {files: cluster, owner: owner, edit: edit},
+		"in a ConfigMap": {files: cluster, owner: owner, edit: edit},
+		"with only a default": {
+			files: cluster.with(files{"app/web.yaml": strings.Replace(deployment, "2 #", "${SIZE:=2} #", 1)}), owner: owner, edit: "eu/sizes.yaml\n+  SIZE: \"3\"",
+		},
 		"part of a field": {files: cluster, owner: owner, fields: image, edit: "eu/sizes.yaml\n-  TAG: \"1.0\"\n+  TAG: \"1.10\""},
 		"one for each cluster": {
 			files: cluster.with(files{"us/root.yaml": kustomization("root", "us"), "us/shop.yaml": kustomization("shop", "app", from, "prune: true"), "us/sizes.yaml": sizes}),

@@ -74,6 +74,7 @@ func (x *Index) patternsOf(d *Declaration) []pattern {
 		paths = []string{"."}
 	}
 	for _, entry := range slices.Concat(s["valueFiles"], s["components"]) {
+		entry = strings.TrimPrefix(entry, "secrets://")
 		// Any other lies below the source's own path.
 		if strings.Contains(entry, "..") || strings.IndexAny(entry, "/${") == 0 {
 			paths = append(paths, sourceRef.ReplaceAllString(entry, ""))

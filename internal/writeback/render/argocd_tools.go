@@ -158,6 +158,13 @@ func applicationChart(app *unstructured.Unstructured, s *Source, spec map[string
 
 // valueFiles resolves one entry of valueFiles, which may be a pattern.
 func (r *Renderer) valueFiles(app *unstructured.Unstructured, s *Source, entry string, optional bool) (layers []Layer, err error) {
+	if plain, encrypted := strings.CutPrefix(entry, "secrets://"); encrypted {
+		layers, err = r.valueFiles(app, s, plain, optional)
+		for i := range layers {
+			layers[i].Frozen, layers[i].encrypted = true, true
+		}
+		return layers, err
+	}
 	name := path.Join(s.Dir, entry)
 	switch ref, rest, _ := strings.Cut(entry, "/"); {
 	case strings.Contains(entry, "://"):

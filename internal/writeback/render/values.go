@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -29,10 +30,11 @@ type Layer struct {
 	// Text is the values, if they are embedded or in a ConfigMap.
 	Text string
 
-	packaged string // a file of the chart's archive
-	defaults bool   // takes the place of the chart's own values
-	values   map[string]any
-	target   *setting // an entry of valuesFrom with a targetPath
+	packaged  string // a file of the chart's archive
+	defaults  bool   // takes the place of the chart's own values
+	encrypted bool   // is for helm-secrets to decrypt
+	values    map[string]any
+	target    *setting // an entry of valuesFrom with a targetPath
 }
 
 // ValuesRef is an entry of a HelmRelease's valuesFrom.
@@ -55,6 +57,11 @@ func (r *Renderer) given(release *Release, files *reader) (map[string]any, error
 		var err error
 		if layers[i], err = r.layerValues(layer, release, files); err != nil && (!layer.Optional || !errors.Is(err, fs.ErrNotExist)) {
 			return nil, fmt.Errorf("the values in %s: %w", cmp.Or(layer.File, layer.packaged, layer.Inline, "valuesFrom"), err)
+		}
+		if layer.encrypted && layers[i]["sops"] != nil {
+			delete(layers[i], "sops")
+			release.skipSchema = true
+			release.hide(layers[i], layer.File)
 		}
 	}
 	var given, defaults map[string]any
@@ -80,6 +87,24 @@ func (r *Renderer) given(release *Release, files *reader) (map[string]any, error
 		}
 	}
 	return given, nil
+}
+
+// hide puts Unknown in the place of each value that SOPS has encrypted, and returns the result. Keys are plain, and an
+// encrypted string is not empty, so templates take the same branches. There is no telling that of a number or a switch.
+func (r *Release) hide(value any, file string) any {
+	for key, member := range Map(value) {
+		Map(value)[key] = r.hide(member, file)
+	}
+	for i, item := range List(value) {
+		List(value)[i] = r.hide(item, file)
+	}
+	if !strings.HasPrefix(Text(value), "ENC[") {
+		return value
+	}
+	if !strings.HasSuffix(Text(value), "type:str]") {
+		r.Unread = "the encrypted file " + file
+	}
+	return Unknown
 }
 
 // layerValues returns a copy of what a layer holds.
