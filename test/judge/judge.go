@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -75,6 +76,7 @@ func (j *judgement) compareOwners(before, after []*owner, carriers map[string]bo
 			j.fault(was.id, "it is gone")
 		case was.parent == nil && was.env.seed != "":
 			// Its keeper applies the same files, and is compared.
+		case was != j.owner && sameDeployment(was, j.owner):
 		case was == j.owner || len(j.faults) < enoughFaults && (was.fingerprint != is.fingerprint || j.after.Thorough):
 			j.compareRenders(was, is, carriers)
 		}
@@ -82,6 +84,15 @@ func (j *judgement) compareOwners(before, after []*owner, carriers map[string]bo
 	for _, id := range sorted(now) {
 		j.fault(id, "it is new")
 	}
+}
+
+// sameDeployment reports whether two Applications are one: each of two Argo CDs would make it for a cluster that a list
+// names, and only the one that the cluster is registered with does. Both then write the same objects to the same server.
+func sameDeployment(a, b *owner) bool {
+	server := text(a.object, "spec.destination.server")
+	named := strings.HasSuffix(server, ".example.com") && !strings.Contains(server, unnamedCluster) && !strings.Contains(server, witnessCluster)
+	return named && text(a.object, "metadata.name") == text(b.object, "metadata.name") &&
+		reflect.DeepEqual(members(a.object, "spec.destination"), members(b.object, "spec.destination")) && reflect.DeepEqual(sourcesOf(a.object), sourcesOf(b.object))
 }
 
 func (j *judgement) compareRenders(was, is *owner, carriers map[string]bool) {
