@@ -173,7 +173,7 @@ func TestHelmEditsWhereArgoKeepsValues(t *testing.T) {
 		"an encrypted value file": {
 			files: chart.with(files{"chart/prod.yaml": "count: 2\nsops: {mac: x}\n"}), owner: application("shop", "chart", "helm: {valueFiles: [prod.yaml]}"), refusal: "SOPS",
 		},
-		"a value file by URL":      {files: chart, owner: application("shop", "chart", "helm: {valueFiles: ['secrets://prod.yaml']}"), refusal: "secrets:// URL"},
+		"a value file by URL":      {files: chart, owner: application("shop", "chart", "helm: {valueFiles: ['https://git.example/prod.yaml']}"), refusal: "https:// URL"},
 		"a value file outside":     {files: chart, owner: application("shop", "chart", "helm: {valueFiles: [../../prod.yaml]}"), refusal: "out of the repository"},
 		"a link out of the chart":  {files: chart, links: files{"chart/templates/x": elsewhere}, owner: application("shop", "chart"), refusal: "out of the repository"},
 		"a template that asks env": {files: chartIn("chart", "", `# {{ env "HOME" }}`), owner: application("shop", "chart"), refusal: `"env" not defined`},
