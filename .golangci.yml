@@ -23,24 +23,27 @@ linters:
           deny:
             - {pkg: github.com/countersign/countersign, desc: api holds types and imports nothing of ours}
         core:
-          files: ["**/approvals/**", "**/internal/**", "!**/internal/web/**", "!**/internal/cli/**", "!$test"]
+          files: ["**/approvals/**", "**/internal/**", "!**/internal/ui/**", "!$test"]
           deny:
             - {pkg: github.com/countersign/countersign/controllers, desc: imports point inward}
             - {pkg: github.com/countersign/countersign/integrations, desc: imports point inward}
-            - {pkg: github.com/countersign/countersign/internal/web, desc: imports point inward}
-            - {pkg: github.com/countersign/countersign/internal/cli, desc: imports point inward}
+            - {pkg: github.com/countersign/countersign/internal/ui, desc: imports point inward}
         gate:
           files: ["**/approvals/**", "!$test"]
           deny:
             - {pkg: net/http, desc: the gate knows no channel}
         controllers:
-          files: ["**/controllers/**", "**/internal/web/**", "**/internal/cli/**", "!$test"]
+          files: ["**/controllers/**", "**/internal/ui/**", "!$test"]
           deny:
             - {pkg: github.com/countersign/countersign/integrations, desc: cmd wires integrations in through interfaces}
         integrations:
           files: ["**/integrations/**", "!$test"]
           deny:
             - {pkg: github.com/countersign/countersign/controllers, desc: cmd wires controllers in through interfaces}
+        people:
+          files: ["**/controllers/**", "**/integrations/**", "!$test"]
+          deny:
+            - {pkg: github.com/countersign/countersign/internal/ui, desc: only cmd and tests import what faces people}
         product:
           files: ["!**/test/**", "!**/cmd/sandbox/**", "!$test"]
           deny:

@@ -9,12 +9,12 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/countersign/countersign/internal/cli"
-	"github.com/countersign/countersign/internal/cli/audit"
-	"github.com/countersign/countersign/internal/cli/doctor"
-	"github.com/countersign/countersign/internal/cli/drain"
-	"github.com/countersign/countersign/internal/cli/ignores"
-	"github.com/countersign/countersign/internal/cli/proposals"
+	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/ui/cli/audit"
+	"github.com/countersign/countersign/internal/ui/cli/doctor"
+	"github.com/countersign/countersign/internal/ui/cli/drain"
+	"github.com/countersign/countersign/internal/ui/cli/ignores"
+	"github.com/countersign/countersign/internal/ui/cli/proposals"
 )
 
 func main() {

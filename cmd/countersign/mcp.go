@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/integrations/mcp"
-	"github.com/countersign/countersign/internal/cli"
 	"github.com/countersign/countersign/internal/proposer"
+	"github.com/countersign/countersign/internal/ui/cli"
 )
 
 func mcpCommand() *cobra.Command {

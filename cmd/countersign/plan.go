@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/internal/cli/plan"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/ui/cli/plan"
 	"github.com/countersign/countersign/internal/writeback"
 )
 

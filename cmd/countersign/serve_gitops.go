@@ -15,8 +15,8 @@ import (
 	"github.com/countersign/countersign/integrations/argocd"
 	"github.com/countersign/countersign/integrations/configsync"
 	"github.com/countersign/countersign/integrations/flux"
-	"github.com/countersign/countersign/internal/cli/why"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/ui/cli/why"
 )
 
 // gitopsPart finds the GitOps owners of targets.

@@ -15,7 +15,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/integrations/oidc"
 	"github.com/countersign/countersign/internal/links"
-	"github.com/countersign/countersign/internal/web"
+	"github.com/countersign/countersign/internal/ui/web"
 )
 
 // providerPatience is how long a provider that does not answer may delay the start.

@@ -14,9 +14,9 @@ import (
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/forge"
-	"github.com/countersign/countersign/internal/markdown"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/text/markdown"
 	"github.com/countersign/countersign/internal/writeback"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/markdown"
+	"github.com/countersign/countersign/internal/text/markdown"
 	"github.com/countersign/countersign/internal/writeback"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/markdown"
+	"github.com/countersign/countersign/internal/text/markdown"
 )
 
 // These keep a description within GitHub's 65,536 characters, however much escaping adds.

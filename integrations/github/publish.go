@@ -12,7 +12,7 @@ import (
 	gh "github.com/google/go-github/v60/github"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/markdown"
+	"github.com/countersign/countersign/internal/text/markdown"
 )
 
 // The ways in which a pull request comes to show something else than the current preview.

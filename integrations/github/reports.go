@@ -10,7 +10,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/markdown"
+	"github.com/countersign/countersign/internal/text/markdown"
 )
 
 // maxConsequences bounds the list that a remedy's voters accept. It is never cut: a longer one is left to the review page.

@@ -13,7 +13,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/links"
-	"github.com/countersign/countersign/internal/markdown"
+	"github.com/countersign/countersign/internal/text/markdown"
 )
 
 // The states of a review.

@@ -17,8 +17,8 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/cli/manifest"
 	"github.com/countersign/countersign/internal/proposer"
+	"github.com/countersign/countersign/internal/proposer/manifest"
 )
 
 const (

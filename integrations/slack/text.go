@@ -9,7 +9,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/countersign/countersign/internal/glyph"
+	"github.com/countersign/countersign/internal/text/glyph"
 )
 
 // All text on a card goes into the text elements of rich text blocks, in which Slack reads no

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/cli/why"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/ui/cli/why"
 	standin "github.com/countersign/countersign/test/standins/gitops"
 )
 

@@ -18,8 +18,8 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
-	"github.com/countersign/countersign/internal/cli/drain"
 	"github.com/countersign/countersign/internal/keys"
+	"github.com/countersign/countersign/internal/ui/cli/drain"
 	"github.com/countersign/countersign/test/standins/gitops"
 )
 

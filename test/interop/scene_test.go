@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/countersign/countersign/internal/cli/why"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/ui/cli/why"
 	"github.com/countersign/countersign/test/sandbox"
 	"github.com/countersign/countersign/test/standins/github"
 	standin "github.com/countersign/countersign/test/standins/gitops"

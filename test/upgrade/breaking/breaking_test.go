@@ -22,7 +22,7 @@ func TestOnlyWhatAnImporterMeetsBreaks(t *testing.T) {
 		"- sync.(*Mutex).Lock, method set of *Job: removed":       true,
 		"- ./internal/forge.Job.Run, method set of Plan: removed": false,
 		"- package " + module + "/integrations/flux: removed":     true,
-		"- package " + module + "/internal/glyph: removed":        false,
+		"- package " + module + "/internal/text/glyph: removed":   false,
 		"- package " + module + "/test/demo: removed":             false,
 		"a line of a form that is not known":                      true,
 	} {

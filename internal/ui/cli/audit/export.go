@@ -1,0 +1,208 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/keys"
+	"github.com/countersign/countersign/internal/ui/cli"
+)
+
+const (
+	formatJSONL = "jsonl"
+	formatCSV   = "csv"
+	formatHTML  = "html"
+	// progressEvery is how many records pass between two lines of progress.
+	progressEvery = 20000
+)
+
+var formats = []string{formatJSONL, formatCSV, formatHTML}
+
+// report shows records to people. Only JSON Lines carries the proof.
+type report interface {
+	add(audit.Record) error
+	// finish is called only if all records have verified. The notes say what the report holds.
+	finish(notes []string) error
+}
+
+type export struct {
+	kube            installation
+	format, keyFile string
+	from            []string
+	selection       audit.Selection
+	// partial is set once a file has turned out to hold a selection itself.
+	partial bool
+}
+
+func exportCommand(kube installation) *cobra.Command {
+	e := &export{kube: kube}
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Write the audit log to standard output",
+		Example: `  countersign audit export > audit.jsonl
+  countersign audit export --format csv --since 2026-01-01 --until 2026-04-01 > q1.csv
+  countersign audit export --format html --proposal agents/raise-batch-limit > report.html
+  countersign audit export --format html --keys keys.pem --from archive/production/ > report.html`,
+		Args: cobra.NoArgs,
+		RunE: e.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&e.format, "format", formatJSONL, "jsonl (signed, for verify), csv or html")
+	flags.Var(moment{&e.selection.Since}, "since", "only records from this time on: a date (UTC), an RFC 3339 time, or an age such as 24h")
+	flags.Var(moment{&e.selection.Until}, "until", "only records before this time")
+	flags.StringVar(&e.selection.Proposal, "proposal", "", "only records of this Proposal: NAME, NAMESPACE/NAME or a UID")
+	flags.StringVar(&e.selection.Target, "target", "", "only records of this object: KIND/NAME or KIND/NAMESPACE/NAME")
+	flags.StringVar(&e.selection.Actor, "actor", "", "only records of this user name, email address or OIDC subject")
+	flags.StringVar(&e.keyFile, "keys", "", "for csv and html: verify with the public keys in this file, and do not read the Secret")
+	flags.StringArrayVar(&e.from, "from", nil, "for csv and html: read this export, or folder of exports, and not the cluster (repeatable; needs --keys)")
+	// Registration fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (e *export) check() error {
+	switch {
+	case !slices.Contains(formats, e.format):
+		return fmt.Errorf("--format is %q: use one of %s", e.format, strings.Join(formats, ", "))
+	case e.format == formatJSONL && (e.keyFile != "" || len(e.from) > 0):
+		return errors.New("--keys and --from need --format csv or html: a jsonl export is signed with the cluster's private key")
+	case len(e.from) > 0 && e.keyFile == "":
+		return errors.New("--from needs --keys")
+	}
+	return e.selection.Check()
+}
+
+func (e *export) run(cmd *cobra.Command, _ []string) error {
+	if err := e.check(); err != nil {
+		return cli.Exit(cli.ExitUsage, err)
+	}
+	switch e.format {
+	case formatCSV:
+		return e.fill(cmd, newTable(cmd.OutOrStdout(), e.selection))
+	case formatHTML:
+		page, err := newPage(cmd.OutOrStdout())
+		if err != nil {
+			return err
+		}
+		defer page.close()
+		return e.fill(cmd, page)
+	}
+	c, ring, err := e.kube.open()
+	if err != nil {
+		return err
+	}
+	summary, err := audit.Export(cmd.Context(), io.MultiWriter(cmd.OutOrStdout(), cli.Meter(cmd.ErrOrStderr())), c, ring, e.selection)
+	if err != nil {
+		return explain(err)
+	}
+	notes := []string{describe(summary)}
+	if summary.Pruned > 0 {
+		notes = append(notes, prunedNote(summary.Pruned))
+	}
+	tell(cmd, notes)
+	return nil
+}
+
+// tell says what was exported, apart from the export itself.
+func tell(cmd *cobra.Command, notes []string) {
+	for _, note := range notes {
+		cli.Progress(cmd.ErrOrStderr(), "%s", note)
+	}
+}
+
+func (e *export) fill(cmd *cobra.Command, r report) error {
+	first, records := audit.Once(), int64(0)
+	notes, err := e.read(cmd, func(record audit.Record) error {
+		if !e.selection.Matches(record) || !first(record) {
+			return nil
+		}
+		if records++; records%progressEvery == 0 {
+			cli.Progress(cmd.ErrOrStderr(), "%d records so far", records)
+		}
+		return r.add(record)
+	})
+	if err != nil {
+		return explain(err)
+	}
+	scope := e.selection.String()
+	if e.partial && !e.selection.Filtered() {
+		scope = "only what the files hold"
+	}
+	notes = slices.Insert(notes, 0, fmt.Sprintf("%s; %s.", count(records), scope))
+	tell(cmd, notes)
+	return r.finish(notes)
+}
+
+// read passes on verified records, and returns a note on each thing that its source lacks.
+func (e *export) read(cmd *cobra.Command, each func(audit.Record) error) (notes []string, err error) {
+	var public keys.Public
+	if e.keyFile != "" {
+		if public, err = readKeys(e.keyFile); err != nil {
+			return nil, err
+		}
+	}
+	if len(e.from) > 0 {
+		return e.readFiles(cmd, public, each)
+	}
+	c, ring, err := e.kube.open()
+	if err == nil && public == nil {
+		public, err = ring.Public(cmd.Context())
+	}
+	if err != nil {
+		return nil, err
+	}
+	pruned, err := audit.Read(cmd.Context(), c, ring.Namespace(), public, e.selection, each)
+	if pruned > 0 {
+		notes = append(notes, prunedNote(pruned))
+	}
+	return notes, err
+}
+
+func (e *export) readFiles(cmd *cobra.Command, public keys.Public, each func(audit.Record) error) ([]string, error) {
+	passed, err := verifyFiles(cmd, &audit.Verifier{Keys: public, Each: each}, e.from)
+	if err != nil {
+		return nil, err
+	}
+	var notes []string
+	all := passed[0].Summary
+	for _, export := range passed {
+		all.First, all.Last = min(all.First, export.First), max(all.Last, export.Last)
+		if !export.Selection.Whole() {
+			notes, e.partial = append(notes, export.File+" holds "+describe(export.Summary)), true
+		}
+	}
+	return append(notes, "Read from exports of "+all.Segments()+"."), nil
+}
+
+// moment is a flag that holds a time.
+type moment struct{ time *time.Time }
+
+func (m moment) Type() string { return "time" }
+
+func (m moment) String() string {
+	if m.time == nil || m.time.IsZero() {
+		return ""
+	}
+	return m.time.Format(time.RFC3339Nano)
+}
+
+func (m moment) Set(text string) error {
+	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+		*m.time = time.Now().Add(-age).UTC()
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if parsed, err := time.Parse(layout, text); err == nil {
+			*m.time = parsed.UTC()
+			return nil
+		}
+	}
+	return errors.New("use a date such as 2026-01-31, a time such as 2026-01-31T09:00:00Z, or an age such as 24h")
+}

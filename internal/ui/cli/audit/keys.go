@@ -1,0 +1,94 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/keys"
+	"github.com/countersign/countersign/internal/ui/cli"
+)
+
+func keysCommand(kube installation) *cobra.Command {
+	return &cobra.Command{
+		Use:     "keys",
+		Short:   "Print the public keys that verify exports",
+		Example: "  countersign audit keys > keys.pem",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, ring, err := kube.open()
+			if err != nil {
+				return err
+			}
+			public, err := ring.Public(cmd.Context())
+			if err != nil {
+				return explain(err)
+			}
+			text, err := public.PEM()
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(text)
+			}
+			return err
+		},
+	}
+}
+
+func rotateCommand(kube installation) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate-key",
+		Short: "Replace the signing key; old records and grants stay valid",
+		Args:  cobra.NoArgs,
+	}
+	keyFile := cmd.Flags().String("recover", "", "if the signing key is lost for good: file with the saved output of 'countersign audit keys'")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		var saved keys.Public
+		if *keyFile != "" {
+			if saved, err = readKeys(*keyFile); err != nil {
+				return err
+			}
+		}
+		c, ring, err := kube.open()
+		if err != nil {
+			return err
+		}
+		who, err := whoAmI(cmd.Context(), c)
+		if err != nil {
+			return err
+		}
+		var id string
+		if saved != nil {
+			id, err = audit.RecoverKey(cmd.Context(), c, ring, saved, who)
+		} else {
+			id, err = audit.RotateKey(cmd.Context(), c, ring, who)
+		}
+		if err != nil {
+			return explain(err)
+		}
+		text := cli.NewText(cmd.OutOrStdout())
+		text.Printf(cli.Plain, "The signing key is now %s. Every replica signs with it within a minute.", id)
+		text.Printf(cli.Plain, "Back up Secret %s/%s again, and give auditors the new output of 'countersign audit keys'.", ring.Namespace(), keys.SecretName)
+		return text.Flush()
+	}
+	return cmd
+}
+
+func whoAmI(ctx context.Context, c client.Client) (*audit.Actor, error) {
+	review := &authenticationv1.SelfSubjectReview{}
+	if err := c.Create(ctx, review); err != nil {
+		return nil, fmt.Errorf("asking the cluster who you are: %w", err)
+	}
+	return &audit.Actor{Username: review.Status.UserInfo.Username, Groups: review.Status.UserInfo.Groups}, nil
+}
+
+// explain adds the likelier cause of a missing key, seen from outside the server.
+func explain(err error) error {
+	if errors.Is(err, keys.ErrMissing) {
+		return fmt.Errorf("%w; if Countersign runs in another namespace, give it with --namespace", err)
+	}
+	return err
+}
