@@ -9,7 +9,7 @@ PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 # symbol. Without the second, Google's storage client brings in xDS for a gRPC transport that it is not asked to use.
 TAGS := kustomize_disable_go_plugin_support,disable_grpc_modules
 
-.PHONY: build demo test interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store helm-kustomize browser
+.PHONY: build demo test test-fast interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store helm-kustomize browser
 
 build:
 	go build -tags $(TAGS) -o bin/ ./cmd/countersign ./cmd/sandbox
@@ -18,6 +18,10 @@ build:
 
 demo: build cluster-binaries
 	@exec bin/sandbox --dir bin/demo --demo $(if $(filter-out 0,$(AUTO)),--auto)
+
+# Everything but the tests named TestSlow..., which need an API server, a browser or the built program.
+test-fast:
+	COUNTERSIGN_TEST_FAST=1 go test -vet=off -skip '^TestSlow' ./...
 
 # The two long suites start first, and the others pass beside them. make lint vets.
 test: cluster-binaries object-store helm-kustomize browser

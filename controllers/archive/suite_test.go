@@ -49,7 +49,7 @@ var (
 	output   *gbytes.Buffer
 )
 
-func TestArchive(t *testing.T) {
+func TestSlowArchive(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(2 * time.Minute)
 	RunSpecs(t, "Scheduled export")

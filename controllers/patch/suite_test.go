@@ -43,7 +43,7 @@ var (
 	stop func()
 )
 
-func TestPatchController(t *testing.T) {
+func TestSlowPatchController(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(10 * time.Millisecond)

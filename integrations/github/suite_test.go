@@ -40,7 +40,7 @@ var (
 	serial int
 )
 
-func TestGitHub(t *testing.T) {
+func TestSlowGitHub(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)

@@ -40,7 +40,7 @@ var (
 	site = slack.Site{Cluster: "prod-eu", ReviewURL: reviewURL}
 )
 
-func TestSlack(t *testing.T) {
+func TestSlowSlack(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)

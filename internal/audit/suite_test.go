@@ -32,7 +32,7 @@ var (
 	specs int
 )
 
-func TestAudit(t *testing.T) {
+func TestSlowAudit(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	RunSpecs(t, "Audit log")

@@ -35,7 +35,7 @@ var (
 	specs     int
 )
 
-func TestOwners(t *testing.T) {
+func TestSlowOwners(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)

@@ -30,7 +30,7 @@ var (
 	payload   = []byte("payload")
 )
 
-func TestKeys(t *testing.T) {
+func TestSlowKeys(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Keys")
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,9 @@ var assetsScript string
 
 // Assets returns the folder that holds kube-apiserver, etcd and kubectl, fetching them on first use.
 func Assets() (string, error) {
+	if os.Getenv("COUNTERSIGN_TEST_FAST") != "" {
+		return "", errors.New("make test-fast starts no API server: begin this test's name with TestSlow, which leaves it to make test")
+	}
 	cmd := exec.CommandContext(context.Background(), "sh", "-c", assetsScript)
 	cmd.Stderr = os.Stderr
 	dir, err := cmd.Output()

@@ -31,7 +31,7 @@ var (
 	gate *approvals.Gate
 )
 
-func TestEndToEnd(t *testing.T) {
+func TestSlowEndToEnd(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)

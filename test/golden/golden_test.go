@@ -40,7 +40,7 @@ var (
 	written = map[types.UID]types.UID{}
 )
 
-func TestGolden(t *testing.T) {
+func TestSlowGolden(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "What version 1 wrote")
 }

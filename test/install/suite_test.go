@@ -35,7 +35,7 @@ const (
 
 type manifests = []*unstructured.Unstructured
 
-func TestInstall(t *testing.T) {
+func TestSlowInstall(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)

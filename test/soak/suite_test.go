@@ -34,7 +34,7 @@ type world struct {
 	admin, agent client.Client
 }
 
-func TestSoak(t *testing.T) {
+func TestSlowSoak(t *testing.T) {
 	RegisterFailHandler(Fail)
 	// The product's longest pause after an outage is half a minute, and outages come in runs.
 	SetDefaultEventuallyTimeout(3 * time.Minute)

@@ -51,7 +51,7 @@ var stories = []*story{
 	{name: "undoes a temporary change when it is due", begin: beginTimer},
 }
 
-func TestUpgrade(t *testing.T) {
+func TestSlowUpgrade(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)

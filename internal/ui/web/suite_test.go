@@ -55,7 +55,7 @@ var (
 	now      *movableClock
 )
 
-func TestWeb(t *testing.T) {
+func TestSlowWeb(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	RunSpecs(t, "Review page and account links")
