@@ -7,7 +7,6 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/countersign/countersign/internal/advice"
 	"github.com/countersign/countersign/internal/proposer"
 )
 
@@ -77,6 +76,6 @@ func add[In, Out any](server *sdk.Server, run func(context.Context, *sdk.CallToo
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		out, err := run(ctx, request, in)
-		return nil, out, advice.Add(err)
+		return nil, out, proposer.WithAdvice(err)
 	})
 }

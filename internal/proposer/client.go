@@ -1,5 +1,3 @@
-// Package proposer is the proposer's side of the API, shared by the CLI and the MCP server. It needs
-// only the rights of the ClusterRole countersign-proposer.
 package proposer
 
 import (

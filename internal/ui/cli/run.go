@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/internal/advice"
+	"github.com/countersign/countersign/internal/proposer"
 )
 
 // Run runs the command line, prints any error, and returns the exit code.
@@ -21,7 +21,7 @@ func Run(ctx context.Context, root *cobra.Command) int {
 		return 0
 	}
 	// Later lines are indented, so that quoted text cannot pass for a line of ours.
-	fmt.Fprintln(root.ErrOrStderr(), "countersign:", strings.Join(Lines(strings.ReplaceAll(advice.Add(err).Error(), "\t", "  ")), "\n  "))
+	fmt.Fprintln(root.ErrOrStderr(), "countersign:", strings.Join(Lines(strings.ReplaceAll(proposer.WithAdvice(err).Error(), "\t", "  ")), "\n  "))
 	if !started {
 		fmt.Fprintf(root.ErrOrStderr(), "See '%s --help'.\n", cmd.CommandPath())
 		return ExitUsage

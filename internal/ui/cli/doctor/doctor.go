@@ -15,7 +15,6 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/advice"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
 )
@@ -109,8 +108,8 @@ func (d *doctor) unchecked(area, subject string, err error) {
 	message := fmt.Sprintf("Could not check %s: %v", subject, err)
 	_, refused := errors.AsType[*approvals.Refusal](err)
 	switch {
-	case refused || apierrors.IsForbidden(err) && advice.For(err) != "":
-		d.warn(area, cmp.Or(advice.For(err), "Run doctor as an administrator."), "%s", message)
+	case refused || apierrors.IsForbidden(err) && proposer.Advice(err) != "":
+		d.warn(area, cmp.Or(proposer.Advice(err), "Run doctor as an administrator."), "%s", message)
 	case meta.IsNoMatchError(err):
 		d.fail(area, "Mend the CRDs first.", "%s", message)
 	case errors.Is(err, proposer.ErrUnanswered):

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/advice"
 	"github.com/countersign/countersign/internal/proposer"
 )
 
@@ -84,7 +83,7 @@ func (d *doctor) checkTarget(ctx context.Context, policy string, target v1alpha1
 				return err
 			}
 			if len(denied) > 0 {
-				rule := advice.Rule(act.Group, act.Resource, append(verbs, "list", "watch")...)
+				rule := proposer.RBACRule(act.Group, act.Resource, append(verbs, "list", "watch")...)
 				d.fail(areaPolicies, fmt.Sprintf("Add the rule %s to a ClusterRole labelled %s=true.", rule, v1alpha1.LabelAggregate),
 					"%s names %s, which the server may not %s", policy, kind, strings.Join(denied, " or "))
 				return nil

@@ -11,7 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/countersign/countersign/config"
-	"github.com/countersign/countersign/internal/advice"
+	"github.com/countersign/countersign/internal/proposer"
 )
 
 const (
@@ -93,7 +93,7 @@ func (d *doctor) missingRules(ctx context.Context, role *rbacv1.Role) (missing [
 					return nil, err
 				}
 				if len(verbs) > 0 {
-					missing = append(missing, advice.Rule(act.Group, resource, verbs...))
+					missing = append(missing, proposer.RBACRule(act.Group, resource, verbs...))
 				}
 			}
 		}

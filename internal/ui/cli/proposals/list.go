@@ -18,7 +18,6 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/advice"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
 )
@@ -152,7 +151,7 @@ func (l *listing) proposals(ctx context.Context, s *session, selector client.Lis
 func (l *listing) patches(ctx context.Context, s *session, selector client.ListOption) ([]entry, error) {
 	found, err := s.patches(ctx, s.namespace, selector)
 	if hidden, ok := errors.AsType[hiddenError](err); ok {
-		s.progress("ClusterObjectPatches are not shown. %s", advice.For(hidden.error))
+		s.progress("ClusterObjectPatches are not shown. %s", proposer.Advice(hidden.error))
 		err = nil
 	}
 	entries := make([]entry, len(found))

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/advice"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
@@ -63,7 +62,7 @@ func (s *session) describePatchesOf(ctx context.Context, t *cli.Text, p *v1alpha
 		if err == nil || apierrors.IsNotFound(err) {
 			field(t, "State", "Deleted.")
 		} else {
-			field(t, "State", "Not shown. "+cmp.Or(advice.For(err), err.Error()))
+			field(t, "State", "Not shown. "+cmp.Or(proposer.Advice(err), err.Error()))
 		}
 	}
 }
@@ -119,7 +118,7 @@ func (s *session) describeTimeline(ctx context.Context, t *cli.Text, object clie
 		quote(t, "", e.text)
 	}
 	if err != nil {
-		t.Printf(cli.Plain, "  The audit log, which holds more, could not be read. %s", cmp.Or(advice.For(err), err.Error()))
+		t.Printf(cli.Plain, "  The audit log, which holds more, could not be read. %s", cmp.Or(proposer.Advice(err), err.Error()))
 	}
 }
 
