@@ -54,7 +54,7 @@ func (p *pass) changeDrafter(remedy *v1.Remedy) drafter {
 func (p *pass) changeDraft(s *situation) *draft {
 	return &draft{
 		through: s.found, story: p.changeStory(s),
-		request: writeback.Request{Target: s.target, Fields: s.fields, Spec: p.patch.GetSpec(), ClusterName: writeback.ClusterNameOf(s.live)},
+		request: writeback.Request{Changes: []writeback.Change{{Target: s.target, Fields: s.fields, Spec: p.patch.GetSpec()}}, ClusterName: writeback.ClusterNameOf(s.live)},
 	}
 }
 

@@ -70,7 +70,7 @@ func (p *pass) ruleDrafter(remedy *v1.Remedy) drafter {
 		if err != nil {
 			return nil, err
 		}
-		d.story, d.request.Comment = p.ruleStory(plan, s.found.Owner), p.ruleComment(p.rule(remedy.Order))
+		d.story, d.request.Changes[0].Comment = p.ruleStory(plan, s.found.Owner), p.ruleComment(p.rule(remedy.Order))
 		d.order, d.time, d.intent = remedy.Order, p.order.Time.Time, p.intent(s)
 		return d, nil
 	}
@@ -83,7 +83,7 @@ func editDraft(edit *gitops.Edit) (*draft, error) {
 	case edit.Through == nil:
 		return nil, refuse("No repository declares %s any more.", gitops.RefOf(edit.Object))
 	}
-	return &draft{through: edit.Through, exact: true, request: writeback.Request{Target: gitops.RefOf(edit.Object), Fields: edit.Fields}}, nil
+	return &draft{through: edit.Through, exact: true, request: writeback.Request{Changes: []writeback.Change{{Target: gitops.RefOf(edit.Object), Fields: edit.Fields}}}}, nil
 }
 
 // request plans the ordered rule, and puts what recognises it into the working copy.

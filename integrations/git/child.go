@@ -147,7 +147,7 @@ func (q *question) prove(ctx context.Context, cloned *clone, proof *forge.Proof)
 	}
 	result, err := writeback.Plan(ctx, q.Request)
 	if _, refusal := errors.AsType[*writeback.Refusal](err); refusal && len(q.Others) > 0 {
-		_, unrendered := writeback.Rendered(ctx, q.Request)
+		_, unrendered := writeback.Rendered(ctx, q.Request, q.Request.Changes[0].Target)
 		proof.Renders = unrendered == nil
 	}
 	if err != nil || len(result.Files) == 0 {

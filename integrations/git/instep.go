@@ -12,15 +12,17 @@ import (
 
 // checkInStep compares Git's values with the cluster's, which may lack empty members.
 func (q *question) checkInStep(ctx context.Context) error {
-	declared, err := writeback.Rendered(ctx, q.Request)
-	if err != nil {
-		return err
-	}
-	for _, field := range q.Request.Fields {
-		value := patch.Lookup(declared.Object, field.Path)
-		alike := func(other string) bool { return reflect.DeepEqual(substance(value), substance(other)) }
-		if !alike(field.Before) && !alike(field.After) {
-			return fmt.Errorf("its %s of %s differs from the cluster's, which must be synced first", field.Path, q.Request.Target)
+	for _, change := range q.Request.Changes {
+		declared, err := writeback.Rendered(ctx, q.Request, change.Target)
+		if err != nil {
+			return err
+		}
+		for _, field := range change.Fields {
+			value := patch.Lookup(declared.Object, field.Path)
+			alike := func(other string) bool { return reflect.DeepEqual(substance(value), substance(other)) }
+			if !alike(field.Before) && !alike(field.After) {
+				return fmt.Errorf("its %s of %s differs from the cluster's, which must be synced first", field.Path, change.Target)
+			}
 		}
 	}
 	return nil

@@ -109,8 +109,11 @@ var _ = Describe("A worker", func() {
 		job = forge.Job{
 			Repository: repository, Commit: &forge.Commit{Branch: branch, Message: "Scale\n", Time: time.Unix(1e9, 0)},
 			Request: writeback.Request{
-				Owner: kinds.Object(kinds.Application), Target: v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "web"},
-				Fields: []v1.FieldChange{{Path: "/spec/replicas", Before: "2", After: "3"}},
+				Owner: kinds.Object(kinds.Application),
+				Changes: []writeback.Change{{
+					Target: v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "web"},
+					Fields: []v1.FieldChange{{Path: "/spec/replicas", Before: "2", After: "3"}},
+				}},
 			},
 		}
 	})
@@ -163,14 +166,14 @@ var _ = Describe("A worker", func() {
 
 	It("waits where a list from the cluster would bring back what Git has removed", func() {
 		job.Exact = true
-		job.Request.Fields = []v1.FieldChange{{
+		job.Request.Changes[0].Fields = []v1.FieldChange{{
 			Path: "/spec/template/spec/tolerations", Before: `[{"key":"old"},{"key":"spot","operator":"Exists"}]`, After: `[{"key":"old"},{"key":"spot","operator":"Exists"},{"key":"new"}]`,
 		}}
 		_, err := run(always)
 		Expect(failure(err).Permanent()).To(BeFalse())
 		Expect(err).To(MatchError(ContainSubstring("must be synced first")))
 
-		job.Request.Fields[0].Before, job.Request.Fields[0].After = `[{"effect":"","key":"spot","operator":"Exists"}]`, `[{"key":"spot","operator":"Exists"},{"key":"new"}]`
+		job.Request.Changes[0].Fields[0].Before, job.Request.Changes[0].Fields[0].After = `[{"effect":"","key":"spot","operator":"Exists"}]`, `[{"key":"spot","operator":"Exists"},{"key":"new"}]`
 		Expect(run(always)).To(HaveField("Files", HaveLen(1)))
 	})
 
@@ -220,7 +223,7 @@ var _ = Describe("A worker", func() {
 		_, pinned, err := server.Commit("org/bases", map[string]string{"web/kustomization.yaml": "resources: [web.yaml]\n", "web/web.yaml": kinds.Deployment})
 		Expect(err).NotTo(HaveOccurred())
 		commit("shop/kustomization.yaml", "resources:\n  - "+server.CloneURL("org/bases")+"//web?ref="+pinned+"\n")
-		job.Request.More = []writeback.Change{{Object: kinds.Object("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra, namespace: shop}\n")}}
+		job.Request.Changes = append(job.Request.Changes, writeback.Change{Object: kinds.Object("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra, namespace: shop}\n")})
 		Expect(run(always)).To(HaveField("Files", And(HaveLen(2), ContainElement("shop/kustomization.yaml"), Not(ContainElement(manifestFile)))))
 		Expect(server.Git(repository, "diff", "--name-status", "main", branch)).To(And(ContainSubstring("M\tshop/kustomization.yaml"), ContainSubstring("A\tshop/")))
 		Expect(server.Git(repository, "fsck", "--strict")).Error().NotTo(HaveOccurred())

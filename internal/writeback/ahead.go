@@ -74,7 +74,7 @@ func (p *planner) foresee(ctx context.Context) {
 	g := trial.goals[0]
 	changes := g.changes(trial.object.Value)
 	for i := range changes {
-		changes[i].Comment = p.request.Comment
+		changes[i].Comment = p.change.Comment
 	}
 	candidates := slices.DeleteFunc(trial.candidates(g, changes), func(c candidate) bool { return len(p.repo.foldersUsing(c.file, trial.output)) > 0 })
 	for _, c := range candidates[:min(len(candidates), maxSketches)] {

@@ -159,9 +159,9 @@ func (p *planner) incur(more ...v1.Consequence) {
 
 // settle notes that the request's fields are as approved. No later edit may touch them, and none is a consequence of an earlier one.
 func (p *planner) settle() {
-	fields := p.request.Fields
+	fields := p.change.Fields
 	if len(fields) == 0 {
-		fields, _ = patch.Predict(p.request.Spec, p.object.Value)
+		fields, _ = patch.Predict(p.change.Spec, p.object.Value)
 	}
 	for _, f := range fields {
 		if f.SideEffect {

@@ -30,7 +30,7 @@ func TestConsequences(t *testing.T) {
 	worker := another("worker", "", "replicas: {{ .Values.count }}")
 	workerTo := func(after string) func(*writeback.Request) {
 		return func(r *writeback.Request) {
-			r.More = []writeback.Change{{Target: v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "worker"}, Fields: field("/spec/replicas", "2", after)}}
+			r.Changes = append(r.Changes, writeback.Change{Target: v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "worker"}, Fields: field("/spec/replicas", "2", after)})
 		}
 	}
 	run(t, map[string]scenario{

@@ -23,7 +23,7 @@ func (p *planner) create(ctx context.Context) (string, error) {
 	if err := p.unrendered(0); err != nil {
 		return "", err
 	}
-	object := manifestOf(p.request.Object.Object)
+	object := manifestOf(p.change.Object.Object)
 	if found := find(p.output, p.target); len(found) > 0 {
 		if contained(object, p.output.Objects[found[0]].Value) {
 			p.object = p.output.Objects[found[0]]
@@ -67,7 +67,7 @@ func (p *planner) addManifest(source *render.Source, object map[string]any) erro
 	if p.tree.Taken(name) {
 		return refuse("The manifest would go into %s, which exists.", name)
 	}
-	content, err := yamledit.Apply(nil, 0, yamledit.Change{Value: object, Comment: p.request.Comment})
+	content, err := yamledit.Apply(nil, 0, yamledit.Change{Value: object, Comment: p.change.Comment})
 	if err != nil {
 		return refuse("%s cannot be written as YAML: %v.", p.target, err)
 	}

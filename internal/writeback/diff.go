@@ -56,14 +56,14 @@ func excerpt(fields []goal) (object any) {
 
 // byHand shows what the owner has to render, for a person to work out the edit.
 func (p *planner) byHand() string {
-	if p.request.Object != nil {
-		return objectDiff(p.target, nil, manifestOf(p.request.Object.Object))
+	if p.change.Object != nil {
+		return objectDiff(p.target, nil, manifestOf(p.change.Object.Object))
 	}
-	fields := p.request.Fields
+	fields := p.change.Fields
 	if len(fields) == 0 {
 		var err error
-		if fields, err = patch.Predict(p.request.Spec, p.object.Written); err != nil {
-			fields, _ = patch.Predict(p.request.Spec, nil)
+		if fields, err = patch.Predict(p.change.Spec, p.object.Written); err != nil {
+			fields, _ = patch.Predict(p.change.Spec, nil)
 		}
 	}
 	var from, to []goal

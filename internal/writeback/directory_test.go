@@ -96,7 +96,7 @@ func TestIgnoreRulesInGit(t *testing.T) {
 	marked := func(sign string) string {
 		return "apps/shop.yaml\n" + lines(sign, strings.Split(strings.TrimSuffix(rule, "\n"), "\n"))
 	}
-	comment := func(r *writeback.Request) { r.Comment = "the autoscaler owns it" }
+	comment := func(r *writeback.Request) { r.Changes[0].Comment = "the autoscaler owns it" }
 	root := application("root", "apps")
 	shared := files{"base/shop.yaml": child, "base/kustomization.yaml": "resources: [shop.yaml]\n", "staging/kustomization.yaml": overlay}
 	ofApps := files{"apps/Chart.yaml": chart["chart/Chart.yaml"], "apps/templates/shop.yaml": shop + "  {{- with .Values.rules }}\n  ignoreDifferences: {{ toJson . }}\n  {{- end }}\n"}
@@ -208,7 +208,7 @@ func TestAutoscalers(t *testing.T) {
 
 func TestCreatedObjects(t *testing.T) {
 	add := func(r *writeback.Request) {
-		r.Fields, r.Object = nil, objects(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: flags, namespace: shop, uid: x}\ndata: {a: 'on'}")[0]
+		r.Changes[0].Fields, r.Changes[0].Object = nil, objects(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: flags, namespace: shop, uid: x}\ndata: {a: 'on'}")[0]
 	}
 	manifest := "app/configmap-flags.yaml\n+apiVersion: v1\n+kind: ConfigMap\n+metadata:\n+  name: flags\n+  namespace: shop\n+data:\n+  a: \"on\""
 	built := func(more string) files {

@@ -128,9 +128,9 @@ func objects(t testing.TB, text string) (all []*unstructured.Unstructured) {
 func (s scenario) request(t testing.TB) writeback.Request {
 	t.Helper()
 	given := objects(t, s.owner)
-	request := writeback.Request{Dir: checkout(t, s.files), RepoURL: repoURL, Owner: given[0], Related: given[1:], Target: s.target, Fields: s.fields}
+	request := writeback.Request{Dir: checkout(t, s.files), RepoURL: repoURL, Owner: given[0], Related: given[1:], Changes: []writeback.Change{{Target: s.target, Fields: s.fields}}}
 	if s.target.Kind == "" {
-		request.Target = web
+		request.Changes[0].Target = web
 	}
 	for name, target := range s.links {
 		name = filepath.Join(request.Dir, name)
@@ -139,11 +139,11 @@ func (s scenario) request(t testing.TB) writeback.Request {
 		}
 	}
 	if s.spec != "" {
-		if err := yaml.Unmarshal([]byte(s.spec), &request.Spec); err != nil {
+		if err := yaml.Unmarshal([]byte(s.spec), &request.Changes[0].Spec); err != nil {
 			t.Fatal(err)
 		}
 	} else if s.fields == nil {
-		request.Fields = replicas
+		request.Changes[0].Fields = replicas
 	}
 	if s.adjust != nil {
 		s.adjust(&request)
@@ -231,7 +231,7 @@ func run(t *testing.T, scenarios map[string]scenario) {
 				}
 				write(t, request.Dir, file.Path, file.After)
 			}
-			request.Target.Name = result.Targets[0].GetName() // A hashed name has changed.
+			request.Changes[0].Target.Name = result.Targets[0].GetName() // A hashed name has changed.
 			if again, err := writeback.Plan(t.Context(), request); err != nil || len(again.Files) > 0 {
 				t.Errorf("planning again gives %+v, %v", again, err)
 			}

@@ -36,8 +36,8 @@ func (g goal) changes(object any) []yamledit.Change { return refine(g.path, g.in
 // approvedGoals turns the request's fields into goals for the target as Git declares it. If there are any, what the
 // API server drops with them is to be removed too, and is noted as a consequence.
 func (p *planner) approvedGoals() ([]goal, error) {
-	fields, proposed := p.request.Fields, proposal{}
-	if spec := p.request.Spec; spec != nil {
+	fields, proposed := p.change.Fields, proposal{}
+	if spec := p.change.Spec; spec != nil {
 		var err error
 		if proposed.inGit, err = patch.Predict(spec, p.object.Value); len(fields) == 0 {
 			if fields = proposed.inGit; err != nil {

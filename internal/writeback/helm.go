@@ -67,7 +67,7 @@ func (p *planner) assigner(s *search, options []place) func([]yamledit.Change, i
 		if c := assignment[0]; render.List(c.Value) != nil && slices.ContainsFunc(foreign, func(layer place) bool { return layer.has(c.Path) }) {
 			return nil
 		}
-		assignment[0].Comment = p.request.Comment
+		assignment[0].Comment = p.change.Comment
 		for _, c := range placeValues(options, layers, defaults, assignment) {
 			c.group, c.promising = group, promising
 			candidates = append(candidates, p.aroundAnchors(s, c)...)

@@ -120,7 +120,7 @@ func TestHelmEditsWhatATemplateSpellsOut(t *testing.T) {
 			fields: field(container+"/tty", "", "true"), edit: name + "\n+          tty: true",
 		},
 		"a comment that would be an action": {
-			files: chart, owner: own, fields: field("/spec/paused", "", "true"), adjust: func(r *writeback.Request) { r.Comment = "{{ fail `no` }} ${A}" },
+			files: chart, owner: own, fields: field("/spec/paused", "", "true"), adjust: func(r *writeback.Request) { r.Changes[0].Comment = "{{ fail `no` }} ${A}" },
 			edit: name + "\n+  # countersign: (( fail `no` )) (A)\n+  paused: true",
 		},
 		"a chart that another Application uses": {files: chart.with(files{"eu.yaml": application("eu", "chart")}), owner: own, fields: tier, refusal: "also used by Application argocd/eu"},

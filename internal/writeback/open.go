@@ -49,23 +49,22 @@ func open(ctx context.Context, request Request) (*planner, error) {
 			return nil, err
 		}
 	}
-	return &planner{request: request, repo: repo, tree: tree, owner: repo.given[0], target: request.Target}, nil
+	return &planner{request: request, repo: repo, tree: tree, owner: repo.given[0]}, nil
 }
 
 // turnTo makes a change the one to plan. The edits so far stay.
 func (p *planner) turnTo(change Change) {
 	// A comment may land in a chart's template or in a string that Flux substitutes, where these would act.
 	change.Comment = strings.NewReplacer("{", "(", "}", ")", "$", "").Replace(change.Comment)
-	p.request = p.request.With(change)
-	p.target, p.object = p.presentName(p.request.Target), render.Object{}
+	p.change, p.target, p.object = change, p.presentName(change.target()), render.Object{}
 }
 
 // apiVersions returns the APIs that the cluster is known to serve, since charts leave out what it does not.
 func apiVersions(request Request) []string {
 	versions := slices.Clone(request.APIVersions)
 	add := func(version, kind string) { versions = append(versions, version, version+"/"+kind) }
-	for _, change := range request.changes() {
-		add(change.Target.APIVersion, change.Target.Kind)
+	for _, change := range request.Changes {
+		add(change.target().APIVersion, change.target().Kind)
 	}
 	for _, resource := range render.List(request.Owner.Object, "status", "resources") {
 		add(path.Join(render.Text(resource, "group"), render.Text(resource, "version")), render.Text(resource, "kind"))

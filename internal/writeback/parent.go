@@ -44,7 +44,7 @@ func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string)
 
 // above returns the planner for an object that another owner applies.
 func (p *planner) above(owner *user, target v1.ObjectRef) *planner {
-	return &planner{request: p.request, repo: p.repo, target: target, depth: p.depth + 1, tree: p.tree, owner: owner, checked: p.checked}
+	return &planner{request: p.request, change: p.change, repo: p.repo, target: target, depth: p.depth + 1, tree: p.tree, owner: owner, checked: p.checked}
 }
 
 func isNull(object any, at []string) bool {

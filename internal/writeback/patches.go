@@ -64,7 +64,7 @@ func (p *planner) patchCandidates(patches []patchPlace, g goal, changes []yamled
 			if existing.own {
 				var appended []yamledit.Change
 				for _, operation := range p.operations(changes) {
-					appended = append(appended, yamledit.Change{Path: []string{yamledit.End}, Value: operation, Comment: p.request.Comment})
+					appended = append(appended, yamledit.Change{Path: []string{yamledit.End}, Value: operation, Comment: p.change.Comment})
 				}
 				adding = append(adding, existing.edit(appended...))
 			}
@@ -227,7 +227,7 @@ func (p *planner) newPatches(settings place, name string, changes []yamledit.Cha
 		for _, body := range bodies {
 			// Kustomize trims a patch, so one that ends in a line break could not be nested in another.
 			entry := map[string]any{"target": target, "patch": strings.TrimSuffix(string(yamledit.Marshal(body)), "\n")}
-			candidates = append(candidates, settings.edit(yamledit.Change{Path: []string{"patches", yamledit.End}, Value: entry, Comment: p.request.Comment}))
+			candidates = append(candidates, settings.edit(yamledit.Change{Path: []string{"patches", yamledit.End}, Value: entry, Comment: p.change.Comment}))
 		}
 	}
 	return candidates

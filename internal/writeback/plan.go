@@ -30,16 +30,8 @@ type Request struct {
 	Related []*unstructured.Unstructured `json:"related,omitempty"`
 	// Siblings are other owners that read the repository. Those that it declares are found without being listed.
 	Siblings []*unstructured.Unstructured `json:"siblings,omitempty"`
-	// Target is the object to change.
-	Target v1.ObjectRef `json:"target"`
-	// Fields are the approved changes. Of side effects, only removals are written. If there are none, they are worked out from Spec.
-	Fields []v1.FieldChange `json:"fields,omitempty"`
-	// Spec, if given, supplies the values as the proposer wrote them, without the API server's defaults.
-	Spec *v1.PatchSpec `json:"spec,omitempty"`
-	// Object is a manifest to add, in place of Target and Fields.
-	Object *unstructured.Unstructured `json:"object,omitempty"`
-	// Comment is written above what the edit adds.
-	Comment string `json:"comment,omitempty"`
+	// Changes all go into one edit. If one is refused, all are.
+	Changes []Change `json:"changes"`
 	// Autoscaled names, by path, the autoscaler that sets a field. Those that the owner renders are found without being listed.
 	Autoscaled map[string]string `json:"autoscaled,omitempty"`
 	// RemoveAutoscaled removes such fields from Git. Otherwise they are refused.
@@ -60,31 +52,31 @@ type Request struct {
 	ClusterName string `json:"clusterName,omitempty"`
 	// Offline says that no cluster was asked: Siblings may lack some, and Owner may be a manifest of the repository.
 	Offline bool `json:"offline,omitempty"`
-	// OfOwner says that Target is the owner itself, or an ApplicationSet in Related. The edit goes to whatever declares it.
+	// OfOwner says that each target is the owner itself, or an ApplicationSet in Related. The edit goes to whatever declares it.
 	OfOwner bool `json:"ofOwner,omitempty"`
 	// Accepted is the Digest of the consequences that the edit may have, or AnyConsequences.
 	Accepted string `json:"accepted,omitempty"`
-	// More are further changes for the same edit. If one is refused, all are.
-	More []Change `json:"more,omitempty"`
 }
 
-// Change is one object's part of a request. Its fields mean what they do in Request.
+// Change is one object's part of a request.
 type Change struct {
-	Target  v1.ObjectRef               `json:"target"`
-	Fields  []v1.FieldChange           `json:"fields,omitempty"`
-	Spec    *v1.PatchSpec              `json:"spec,omitempty"`
-	Object  *unstructured.Unstructured `json:"object,omitempty"`
-	Comment string                     `json:"comment,omitempty"`
+	// Target is the object to change.
+	Target v1.ObjectRef `json:"target"`
+	// Fields are the approved changes. Of side effects, only removals are written. If there are none, they are worked out from Spec.
+	Fields []v1.FieldChange `json:"fields,omitempty"`
+	// Spec, if given, supplies the values as the proposer wrote them, without the API server's defaults.
+	Spec *v1.PatchSpec `json:"spec,omitempty"`
+	// Object is a manifest to add, in place of Target and Fields.
+	Object *unstructured.Unstructured `json:"object,omitempty"`
+	// Comment is written above what the edit adds.
+	Comment string `json:"comment,omitempty"`
 }
 
-// With returns the request for other changes, of which there is at least one.
-func (r Request) With(changes ...Change) Request {
-	first := changes[0]
-	r.Target, r.Fields, r.Spec, r.Object, r.Comment, r.More = first.Target, first.Fields, first.Spec, first.Object, first.Comment, changes[1:]
-	if r.Object != nil {
-		r.Target = refOf(r.Object)
+func (c Change) target() v1.ObjectRef {
+	if c.Object != nil {
+		return refOf(c.Object)
 	}
-	return r
+	return c.Target
 }
 
 func (r Request) open() (*checkout.Tree, error) {
@@ -94,16 +86,12 @@ func (r Request) open() (*checkout.Tree, error) {
 	return checkout.Open(r.Dir)
 }
 
-func (r Request) changes() []Change {
-	return append([]Change{{r.Target, r.Fields, r.Spec, r.Object, r.Comment}}, r.More...)
-}
-
 // Result is a proven edit. Without Files, Git already declares the change.
 type Result struct {
 	Files []File `json:"files,omitempty"`
 	// Diff is the edit as a unified diff.
 	Diff string `json:"diff,omitempty"`
-	// RenderedDiff shows everything that the owner renders differently.
+	// RenderedDiff shows the changes as the owner renders them.
 	RenderedDiff string `json:"renderedDiff,omitempty"`
 	// Checked names the other users of the edited files, each of which renders as before.
 	Checked []string `json:"checked,omitempty"`
@@ -142,12 +130,11 @@ func refuse(format string, arguments ...any) *Refusal {
 	return &Refusal{Reason: fmt.Sprintf(format, arguments...)}
 }
 
-// Plan returns an edit after which the owner renders the change and nothing else new, and every other
-// user of the edited files renders as before. It never changes the checkout. An error that is
+// Plan returns an edit after which the owner renders the changes and only such consequences as are accepted, and
+// every other user of the edited files renders as before. It never changes the checkout. An error that is
 // not a *Refusal is a bad request, or may pass.
 func Plan(ctx context.Context, request Request) (*Result, error) {
-	changes := request.changes()
-	if slices.ContainsFunc(changes, func(c Change) bool { return len(c.Fields) == 0 && c.Spec == nil && c.Object == nil }) {
+	if len(request.Changes) == 0 || slices.ContainsFunc(request.Changes, func(c Change) bool { return len(c.Fields) == 0 && c.Spec == nil && c.Object == nil }) {
 		return nil, errors.New("the request holds no change")
 	}
 	p, err := open(ctx, request)
@@ -157,7 +144,7 @@ func Plan(ctx context.Context, request Request) (*Result, error) {
 	defer p.repo.close()
 	var renderedDiff string
 	var targets []*unstructured.Unstructured
-	for _, change := range changes {
+	for _, change := range request.Changes {
 		p.turnTo(change)
 		diff, err := p.plan(ctx)
 		if refusal, ok := errors.AsType[*Refusal](err); ok {
@@ -176,13 +163,15 @@ func Plan(ctx context.Context, request Request) (*Result, error) {
 	return result, nil
 }
 
-// Rendered returns the target as the owner renders it, or a *Refusal.
-func Rendered(ctx context.Context, request Request) (*unstructured.Unstructured, error) {
+// Rendered returns an object as the request's owner renders it, or a *Refusal.
+func Rendered(ctx context.Context, request Request, target v1.ObjectRef) (*unstructured.Unstructured, error) {
+	request.Changes = []Change{{Target: target}}
 	p, err := open(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	defer p.repo.close()
+	p.turnTo(request.Changes[0])
 	if err := p.start(ctx); err != nil {
 		return nil, err
 	}
@@ -196,7 +185,7 @@ func (p *planner) plan(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	if p.request.Object != nil {
+	if p.change.Object != nil {
 		return p.create(ctx)
 	}
 	p.foresee(ctx)

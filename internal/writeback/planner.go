@@ -18,6 +18,7 @@ import (
 // planner moves one target towards its goals, by one proven edit at a time.
 type planner struct {
 	request Request
+	change  Change
 	repo    *repository
 	target  v1.ObjectRef
 	depth   int // how many owners lie between this one and the request's

@@ -29,7 +29,7 @@ func (p *planner) step(ctx context.Context, g goal) error {
 		if p.maySubstitute() && render.Mentions(c.Value, "${") {
 			return final{refuse("The new %s of %s holds ${, and what applies it is not known, so Flux may take that for a variable.", g, p.target)}
 		}
-		changes[i].Comment = p.request.Comment
+		changes[i].Comment = p.change.Comment
 	}
 	t := &trial{planner: p, goal: g, ruledOut: map[int]bool{}, sharing: map[string]bool{}}
 	candidates := p.candidates(g, changes)

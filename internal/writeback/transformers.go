@@ -52,7 +52,7 @@ func (p *planner) transformerCandidates(settings place, g goal) (candidates []ca
 // newTransformers adds an entry to images or replicas, which is how overlays usually set those.
 func (p *planner) newTransformers(settings place, name string, g goal) []candidate {
 	add := func(list string, entry map[string]any) []candidate {
-		return []candidate{settings.edit(yamledit.Change{Path: []string{list, yamledit.End}, Value: entry, Comment: p.request.Comment})}
+		return []candidate{settings.edit(yamledit.Change{Path: []string{list, yamledit.End}, Value: entry, Comment: p.change.Comment})}
 	}
 	from, to := render.SplitImage(render.Text(g.in(p.object.Value))), render.SplitImage(render.Text(g.value))
 	switch {

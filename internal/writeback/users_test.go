@@ -211,7 +211,7 @@ func TestAnOwnerCountsAsItIsApplied(t *testing.T) {
 
 func TestSeveralChangesMakeOneEdit(t *testing.T) {
 	more := func(changes ...writeback.Change) func(*writeback.Request) {
-		return func(r *writeback.Request) { r.More = changes }
+		return func(r *writeback.Request) { r.Changes = append(r.Changes, changes...) }
 	}
 	api := v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "api"}
 	both := files{"app/all.yaml": deployment + "---\n" + strings.Replace(deployment, "name: web", "name: api", 1)}

@@ -35,6 +35,9 @@ func publicPackages() ([]*types.Package, error) {
 	return packages, nil
 }
 
+// planner begins the names of types that promise nothing: a job carries its request from the controller to the worker unread.
+const planner = module + "/internal/writeback."
+
 // exposedTypes returns path.Name for each of the module's types that an importer of the packages can get hold of.
 // Go forbids importing an internal package, but not using the fields and methods of a value that came from one.
 func exposedTypes(packages []*types.Package) map[string]bool {
@@ -54,7 +57,7 @@ func exposedTypes(packages []*types.Package) map[string]bool {
 				queue = append(queue, argument)
 			}
 			name, _, _ := strings.Cut(named.String(), "[")
-			if exposed[name] || !strings.HasPrefix(name, module+"/") {
+			if exposed[name] || !strings.HasPrefix(name, module+"/") || strings.HasPrefix(name, planner) {
 				continue
 			}
 			exposed[name] = true

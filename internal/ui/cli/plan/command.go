@@ -96,12 +96,11 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	changes, err := changesOf(documents)
-	if err != nil {
+	if c.request.Changes, err = changesOf(documents); err != nil {
 		return err
 	}
 	report, err := c.limited(cmd.Context(), func(ctx context.Context) (*Report, error) {
-		return c.withFirstOwner(ctx, forEachOwner(c.request.With(changes...), objects), documents)
+		return c.withFirstOwner(ctx, forEachOwner(c.request, objects), documents)
 	})
 	if refusal := refusalOf(err); refusal != nil {
 		return errors.Join(c.print(cmd, &Report{Refusal: refusal}), cli.Exit(cli.ExitNo, fmt.Errorf("refused: %w", refusal)))

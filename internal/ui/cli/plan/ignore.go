@@ -47,8 +47,8 @@ func (c *command) ignore(ctx context.Context, request writeback.Request, documen
 	if r.changes == nil {
 		return &Report{Notes: r.notes}, nil
 	}
-	request.OfOwner = true
-	report, err := plan(ctx, request.With(r.changes...))
+	request.OfOwner, request.Changes = true, r.changes
+	report, err := plan(ctx, request)
 	if err == nil {
 		report.Notes = r.notes
 	}
@@ -57,7 +57,7 @@ func (c *command) ignore(ctx context.Context, request writeback.Request, documen
 
 func (r *rules) add(ctx context.Context, document manifest.Document, proposed v1.ProposedPatch) error {
 	target := proposed.Target()
-	rendered, err := writeback.Rendered(ctx, r.request.With(writeback.Change{Target: target}))
+	rendered, err := writeback.Rendered(ctx, r.request, target)
 	if err != nil {
 		return err
 	}
