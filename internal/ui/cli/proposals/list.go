@@ -29,8 +29,8 @@ const (
 )
 
 var (
-	phases = []string{"Pending", "AwaitingApproval", "Approved", "Applied", "Failed", "Rejected", "Expired", "Refused", "Superseded"}
-	states = []string{"Pending", "Applied", "NeedsUpdate", "Error", "Retired"}
+	phases      = []string{"Pending", "AwaitingApproval", "Approved", "Applied", "Failed", "Rejected", "Expired", "Refused", "Superseded"}
+	patchStates = []string{"Pending", "Applied", "NeedsUpdate", "Error", "Retired"}
 )
 
 type listing struct {
@@ -71,7 +71,7 @@ func (l *listing) run(ctx context.Context, s *session, args []string) error {
 	what, known, read := "Proposals", phases, l.proposals
 	header := entry{cells: []string{"NAME", "PHASE", "APPROVALS", "AGE", "TITLE"}, wide: []string{"PROPOSER", "TARGETS", "MESSAGE"}}
 	if slices.Contains(args, "patches") {
-		what, known, read = "patches", states, l.patches
+		what, known, read = "patches", patchStates, l.patches
 		header = entry{cells: []string{"NAME", "TARGET", "STATE", "REASON", "AGE"}, wide: []string{"APPROVED BY", "OWNER", "MESSAGE"}}
 	}
 	for _, phase := range l.phases {
@@ -132,20 +132,23 @@ func (l *listing) proposals(ctx context.Context, s *session, selector client.Lis
 	found, err := s.Proposals(ctx, client.InNamespace(s.namespace), selector)
 	entries := make([]entry, len(found))
 	for i := range found {
-		p := &found[i]
-		title := p.Spec.Title
-		if runes := []rune(title); len(runes) > titleWidth && l.output.String() != cli.Wide {
-			title = string(runes[:titleWidth-1]) + "…"
-		}
-		var targets []string
-		for _, change := range p.Status.Preview {
-			targets = append(targets, change.Target.String())
-		}
-		entries[i] = entry{p, phaseOf(p),
-			[]string{nameOf(p), phaseOf(p), proposer.Approvals(p), age(p), title},
-			[]string{p.Spec.Proposer.Username, strings.Join(slices.Compact(targets), ", "), proposer.Ready(p.Status.Conditions).Message}}
+		entries[i] = proposalEntry(&found[i], l.output.String() == cli.Wide)
 	}
 	return entries, err
+}
+
+func proposalEntry(p *v1alpha1.Proposal, wide bool) entry {
+	title := p.Spec.Title
+	if runes := []rune(title); len(runes) > titleWidth && !wide {
+		title = string(runes[:titleWidth-1]) + "…"
+	}
+	var targets []string
+	for _, change := range p.Status.Preview {
+		targets = append(targets, change.Target.String())
+	}
+	return entry{p, phaseOf(p),
+		[]string{nameOf(p), phaseOf(p), proposer.Approvals(p), age(p), title},
+		[]string{p.Spec.Proposer.Username, strings.Join(slices.Compact(targets), ", "), proposer.Ready(p.Status.Conditions).Message}}
 }
 
 func (l *listing) patches(ctx context.Context, s *session, selector client.ListOption) ([]entry, error) {
@@ -156,13 +159,17 @@ func (l *listing) patches(ctx context.Context, s *session, selector client.ListO
 	}
 	entries := make([]entry, len(found))
 	for i, p := range found {
-		status := p.GetStatus()
-		state := string(cmp.Or(status.State, v1alpha1.StatePending))
-		entries[i] = entry{p, state,
-			[]string{nameOf(p), p.Target().String(), state, proposer.Ready(status.Conditions).Reason, age(p)},
-			[]string{cmp.Or(status.Grant, &v1alpha1.Grant{}).ApprovedBy, cmp.Or(status.GitOps, &v1alpha1.GitOpsStatus{}).OwnerName, status.Reason}}
+		entries[i] = patchEntry(p)
 	}
 	return entries, err
+}
+
+func patchEntry(p v1alpha1.Patch) entry {
+	status := p.GetStatus()
+	state := string(cmp.Or(status.State, v1alpha1.StatePending))
+	return entry{p, state,
+		[]string{nameOf(p), p.Target().String(), state, proposer.Ready(status.Conditions).Reason, age(p)},
+		[]string{cmp.Or(status.Grant, &v1alpha1.Grant{}).ApprovedBy, cmp.Or(status.GitOps, &v1alpha1.GitOpsStatus{}).OwnerName, status.Reason}}
 }
 
 // hiddenError means that the ObjectPatches were listed, and RBAC hides the ClusterObjectPatches.

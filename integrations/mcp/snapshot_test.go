@@ -1,0 +1,19 @@
+package mcp
+
+import (
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/countersign/countersign/test/states"
+)
+
+func TestAnswers(t *testing.T) {
+	states.Snapshot(t, "answers", func(s states.State) string {
+		answer, err := yaml.Marshal(describe(s.Proposal))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(answer)
+	})
+}

@@ -1,0 +1,56 @@
+package web
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/test/states"
+)
+
+var (
+	sinceThen = regexp.MustCompile(`\d+y ago`)
+	spacing   = regexp.MustCompile(`\s*\n\s*`)
+	allowed   = approvals.Access{See: true, Approve: true, BreakGlass: true}
+)
+
+// drawn returns what a page has between its heading and its footer.
+func drawn(t *testing.T, name string, page any) string {
+	var html strings.Builder
+	if err := pages.ExecuteTemplate(&html, name+".html", frame{Page: page}); err != nil {
+		t.Fatal(err)
+	}
+	_, content, _ := strings.Cut(html.String(), "</h1>")
+	content, _, _ = strings.Cut(content, "</main>")
+	return spacing.ReplaceAllString(sinceThen.ReplaceAllString(content, "years ago"), "\n")
+}
+
+func TestProposalPages(t *testing.T) {
+	states.Snapshot(t, "proposals", func(s states.State) string {
+		if len(s.Patches) == 1 && s.Name != "reverted" && s.Name != "pull request to confirm" {
+			return "" // The rest differ only on the patch's page.
+		}
+		return drawn(t, "proposal", &proposalView{Proposal: s.Proposal, Access: allowed})
+	})
+}
+
+func TestPatchPages(t *testing.T) {
+	states.Snapshot(t, "patches", func(s states.State) (html string) {
+		for _, p := range s.Patches {
+			html += drawn(t, "patch", &patchView{Patch: p, Status: p.GetStatus(), Access: allowed, Proposal: &proposalView{Proposal: s.Proposal}})
+		}
+		return html
+	})
+}
+
+func TestRows(t *testing.T) {
+	approver := states.Named("waiting").Proposal.Status.Decisions[0].Who
+	states.Snapshot(t, "rows", func(s states.State) string {
+		rows := []row{proposalRow(s.Proposal, approver)}
+		for _, p := range s.Patches {
+			rows = append(rows, patchRow(p))
+		}
+		return drawn(t, "list", []section{{Rows: rows}})
+	})
+}

@@ -1,0 +1,78 @@
+package states
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+)
+
+// Start is when each Proposal was made. It expires a day later.
+var Start = time.Date(2020, time.March, 2, 9, 0, 0, 0, time.UTC)
+
+// State is a Proposal and its patches, as the controllers leave them.
+type State struct {
+	Name     string
+	Proposal *v1.Proposal
+	Patches  []v1.Patch
+}
+
+type step func(*State)
+
+func state(name string, steps ...step) State {
+	s := State{Name: name, Proposal: submitted()}
+	for _, step := range steps {
+		step(&s)
+	}
+	return s
+}
+
+// Named returns one of the states.
+func Named(name string) State {
+	for _, s := range All() {
+		if s.Name == name {
+			return s
+		}
+	}
+	panic("there is no state named " + name)
+}
+
+// All returns a fresh copy of every state.
+func All() []State {
+	return []State{
+		state("new"),
+		state("refused", phase(v1.PhaseRefused, "NotCovered", "No policy covers /data/cpu.")),
+		state("waiting", previewed, vote("approver1")),
+		state("waiting with several changes", several, previewed),
+		state("waiting for a second policy", previewed, twoPolicies, vote("approver1")),
+		state("waiting for Git only", previewed, gitOnly),
+		state("previewed again", previewed, voided),
+		state("withdrawn", previewed, deleted),
+		state("rejected", previewed, vote("approver1"), rejected),
+		state("expired", previewed, phase(v1.PhaseExpired, "Expired", "Nobody decided in time.")),
+		state("approved", approved),
+		state("withdrawn after approval", approved, deleted),
+		state("applied", applied),
+		state("applied with several changes", several, applied),
+		state("glass broken", applied, glassBroken),
+		state("failed", approved, granted, failed),
+		state("being repaired", applied, contested, beingRepaired),
+		state("out of repairs", applied, contested, outOfRepairs),
+		state("voting on an ignore rule", applied, contested, votingOnRule),
+		state("ignore rule in force", applied, contested, ruleInForce),
+		state("remedy being prepared", applied, contested, preparing),
+		state("pull request to confirm", approved, granted, contested, toConfirm),
+		state("pull request open", applied, contested, remedy(v1.Remedy{State: v1.RemedyOpen, URL: "https://git.example/shop/pull/7", Message: "It waits for a merge."})),
+		state("pull request failed", applied, contested, remedy(v1.Remedy{State: v1.RemedyFailed, Message: "The edit cannot be proven.", Diff: "-cpu: 100\n+cpu: 200\n"})),
+		state("reverted", applied, contested, reverted),
+		state("patch edited", applied, edited),
+		state("patch granted anew", applied, edited, grantedAnew),
+	}
+}
+
+func at(minutes int) metav1.Time {
+	return metav1.NewTime(Start.Add(time.Duration(minutes) * time.Minute))
+}
+
+func microAt(minutes int) *metav1.MicroTime { return new(metav1.NewMicroTime(at(minutes).Time)) }
