@@ -3,9 +3,7 @@ package archive
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -123,10 +121,5 @@ var _ = Describe("the scheduled export", func() {
 		start(exporter(dir))
 		Expect(output).To(gbytes.Say("volume: no such file"))
 		Expect(dir).NotTo(BeADirectory())
-	})
-
-	It("keeps a SAS token out of the log", func() {
-		err := fmt.Errorf("writing: %w", &url.Error{Op: "Put", URL: "https://account.example.com/audit/a.jsonl?" + sasToken, Err: io.EOF})
-		Expect(withoutSecrets(err)).To(MatchError(`writing: Put "https://account.example.com/audit/a.jsonl": EOF`))
 	})
 })

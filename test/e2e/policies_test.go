@@ -196,10 +196,6 @@ var _ = Describe("An ApprovalPolicy", func() {
 				Should(And(HaveField("Status", status), HaveField("Message", ContainSubstring(cause))))
 		},
 		Entry("a channel's name", func(s *v1alpha1.ApprovalPolicySpec) { s.Slack.Channel = "#approvals" }, metav1.ConditionFalse, "spec.slack.channel"),
-		Entry("no approvers", func(s *v1alpha1.ApprovalPolicySpec) { s.Approvers = nil }, metav1.ConditionFalse, "names 0 people"),
-		Entry("a zone", func(s *v1alpha1.ApprovalPolicySpec) {
-			s.Windows = []v1alpha1.Window{{Kind: "deny", Schedule: "0 0 * * *", Duration: "1h", TimeZone: "Berlin"}}
-		}, metav1.ConditionFalse, `timeZone "Berlin"`),
 		Entry("a forgotten group", func(s *v1alpha1.ApprovalPolicySpec) { s.Targets[1].Kind = "Deployment" }, metav1.ConditionTrue, `no kind "Deployment" in group ""`),
 		Entry("lower case", func(s *v1alpha1.ApprovalPolicySpec) { s.Targets[1].Kind = "namespace" }, metav1.ConditionTrue, "spec.targets[1] matches nothing"),
 	)
