@@ -4,110 +4,97 @@ import (
 	"context"
 	"errors"
 	"reflect"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/patch/decide"
 	"github.com/countersign/countersign/internal/target"
 )
 
-const (
-	// firstRetry is the wait after a write's first transient failure. It doubles up to requeueInterval.
-	firstRetry = 2 * time.Second
-	// maxRaces is how often a write is sent again at once because other fields of the target changed.
-	maxRaces = 50
-)
+// maxRaces is how often a write is sent again at once because other fields of the target changed.
+const maxRaces = 50
 
-// unsent is a failure that came before the write, and so costs no retry.
-type unsent struct{ error }
+func (w *writer) targets() target.Client { return target.Client{Client: w.client} }
 
-func (u unsent) Unwrap() error { return u.error }
-
-// sendRecorded stores that a write is under way, records its intent, and only then sends it.
-func (p *pass) sendRecorded(ctx context.Context, intent audit.Record, e edit) (*patch.Change, *unstructured.Unstructured, error) {
-	p.status.PendingWrite = p.live.GetResourceVersion()
-	if err := p.save(ctx); err != nil {
-		return nil, nil, unsent{err}
+// write stores that a write is under way, records its intent, and only then sends it. If the answer is
+// lost, to a crash or a timeout, status.pendingWrite stays, and the next pass settles it from the target.
+func (w *writer) write(ctx context.Context, plan decide.Plan, step decide.Write) decide.Plan {
+	if wait := step.NotBefore.Sub(w.clock.Now()); wait > 0 {
+		w.clock.Sleep(wait)
 	}
-	p.records = append(p.records, intent)
-	if err := p.flush(ctx); err != nil {
-		return nil, nil, unsent{err}
-	}
-	change, result, err := p.send(ctx, e)
-	p.wrote, p.status.LastAttemptTime = true, new(metav1.NewMicroTime(p.Clock.Now()))
-	// A write that timed out may have been made all the same.
-	if passedOn(err) || apierrors.IsConflict(err) || !target.Transient(err) {
-		p.status.PendingWrite = ""
-	}
+	announced := plan.Patch.GetStatus().DeepCopy()
+	announced.PendingWrite = w.live.GetResourceVersion()
+	err := w.save(ctx, announced)
 	if err == nil {
-		p.live = result
+		err = w.record(ctx, plan.Records)
 	}
-	return change, result, err
+	if err != nil {
+		// Nothing was sent, so this costs no retry.
+		plan.Step = decide.Fail{Err: err}
+		return plan
+	}
+	var answer decide.Answer
+	answer.Change, answer.Result, answer.Err = w.send(ctx, step.Edit)
+	w.wrote = true
+	if raced := errors.Is(answer.Err, decide.ErrOvertaken) || apierrors.IsConflict(answer.Err); !raced && target.Transient(answer.Err) {
+		answer.Pending = announced.PendingWrite
+	}
+	return step.Then(answer, w.clock.Now())
+}
+
+func (w *writer) release(ctx context.Context, plan decide.Plan, step decide.Release) decide.Plan {
+	if err := w.record(ctx, plan.Records); err != nil {
+		plan.Step = decide.Fail{Err: err}
+		return plan
+	}
+	_, err := w.targets().Write(ctx, step.Before, step.After, "")
+	return step.Then(err, w.clock.Now())
+}
+
+// dryRun fails only if it is overtaken. Any other failure is a fact to decide on.
+func (w *writer) dryRun(ctx context.Context, edit decide.Edit) (decide.Trial, error) {
+	change, result, err := w.send(ctx, edit, client.DryRunAll)
+	switch {
+	case errors.Is(err, decide.ErrOvertaken):
+		return decide.Trial{}, err
+	case err == nil:
+		return decide.Trial{Plan: target.Outcome(change, result), On: change.Before}, nil
+	}
+	return decide.Trial{Err: err}, nil
 }
 
 // send writes against the resourceVersion that was read. If it loses a race, it reads again and goes
 // on at once, as long as the edit still comes to the same fields and values.
-func (p *pass) send(ctx context.Context, e edit, options ...client.PatchOption) (*patch.Change, *unstructured.Unstructured, error) {
-	change, err := e(p.live.Object)
+func (w *writer) send(ctx context.Context, edit decide.Edit, options ...client.PatchOption) (*patch.Change, *unstructured.Unstructured, error) {
+	change, err := edit(w.live.Object)
 	if err != nil {
 		return nil, nil, err
 	}
 	for range maxRaces {
-		result, err := p.targets().Write(ctx, change.Before, change.After, p.spec.TargetRef.Subresource, options...)
+		result, err := w.targets().Write(ctx, change.Before, change.After, w.stored.GetSpec().TargetRef.Subresource, options...)
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			return change, result, err
 		}
-		fresh, readErr := p.targets().Read(ctx, p.object.Target())
-		if readErr != nil || fresh.GetUID() != p.live.GetUID() || p.pause(fresh.Object) != p.pause(p.live.Object) {
+		fresh, readErr := w.targets().Read(ctx, w.stored.Target())
+		if readErr != nil || fresh.GetUID() != w.live.GetUID() || w.pause(fresh) != w.pause(w.live) {
 			break
 		}
-		if fresh.GetResourceVersion() == p.live.GetResourceVersion() {
+		if fresh.GetResourceVersion() == w.live.GetResourceVersion() {
 			// No race explains the answer.
 			return nil, nil, err
 		}
-		again, err := e(fresh.Object)
+		again, err := edit(fresh.Object)
 		if err != nil || !reflect.DeepEqual(again.Fields, change.Fields) {
 			break
 		}
-		p.live, change = fresh, again
+		w.live, change = fresh, again
 	}
-	return nil, nil, errOvertaken
+	return nil, nil, decide.ErrOvertaken
 }
 
-// failed turns the failure of a dry run or a write into a verdict. rejected is the reason for a refusal.
-func (p *pass) failed(rejected string, err error) error {
-	if passedOn(err) {
-		return err
-	}
-	if target.DeniedByRBAC(err) {
-		return p.denied("patch", p.spec.TargetRef.Subresource)
-	}
-	if !target.Transient(err) {
-		return because(rejected, "The API server refused the change to %s: %v.", p.object.Target(), err)
-	}
-	p.status.LastAttemptTime = new(metav1.NewMicroTime(p.Clock.Now()))
-	if limit := ptr.Deref(p.spec.RetryAmount, 3); limit > 0 && p.status.RetryCount >= limit {
-		return because(v1alpha1.ReasonRetryLimitExceeded, "The write to %s failed %d times: %v.", p.object.Target(), limit+1, err)
-	}
-	p.status.RetryCount++
-	return because(v1alpha1.ReasonRetrying, "The write to %s failed and will be tried again: %v.", p.object.Target(), err)
-}
-
-// passedOn reports whether an error is anything but the API server's answer to a write.
-func passedOn(err error) bool {
-	_, isVerdict := errors.AsType[*verdict](err)
-	_, isUnsent := errors.AsType[unsent](err)
-	return isVerdict || isUnsent || errors.Is(err, errOvertaken)
-}
-
-func (p *pass) retryDue() bool {
-	return p.status.RetryCount == 0 || p.status.LastAttemptTime == nil ||
-		p.reached(p.status.LastAttemptTime.Add(patch.Doubled(firstRetry, p.status.RetryCount, p.requeueInterval())))
+func (w *writer) pause(live *unstructured.Unstructured) patch.Pause {
+	return patch.Paused(w.stored.GetAnnotations(), live.Object, w.clock.Now())
 }

@@ -24,6 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/patch/decide"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 const (
@@ -77,15 +79,16 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 }
 
 func waitsOn(o client.Object) []string {
-	status, proposal := o.(v1alpha1.Patch).GetStatus(), o.GetAnnotations()[v1alpha1.AnnotationProposal]
+	object := o.(v1alpha1.Patch)
+	status, proposal := object.GetStatus(), o.GetAnnotations()[v1alpha1.AnnotationProposal]
 	if status.Grant != nil && status.Grant.Proposal != nil {
 		proposal = status.Grant.Proposal.Key().String()
 	}
 	var on []string
-	if readyReason(status) == v1alpha1.ReasonWindowClosed {
+	if standing.Reason(object) == v1alpha1.ReasonWindowClosed {
 		on = append(on, v1alpha1.ReasonWindowClosed)
 	}
-	if proposal != "" && !applied(o.(v1alpha1.Patch)) && (status.State == "" || status.State == v1alpha1.StatePending) {
+	if proposal != "" && !standing.Applied(object) && (status.State == "" || status.State == v1alpha1.StatePending) {
 		on = append(on, proposal)
 	}
 	return on
@@ -116,8 +119,8 @@ func (r *Reconciler) rivals(ctx context.Context, o client.Object) (requests []ct
 	return requests
 }
 
-// standing is all that the other patches of a target care about.
-type standing struct {
+// claim is all that the other patches of a target care about.
+type claim struct {
 	uid                        types.UID
 	generation                 int64
 	grant, voided              string
@@ -125,19 +128,19 @@ type standing struct {
 	remedy                     v1alpha1.RemedyState
 }
 
-func standingOf(o client.Object) standing {
+func claimOf(o client.Object) claim {
 	object := o.(v1alpha1.Patch)
 	status := object.GetStatus()
 	if status.Grant == nil {
-		return standing{}
+		return claim{}
 	}
-	return standing{
-		uid: object.GetUID(), generation: object.GetGeneration(), grant: status.Grant.Digest, voided: status.VoidedDigest, remedy: latestRemedy(status).State,
-		contends: contends(object), applied: applied(object), writing: !applied(object) && status.PendingWrite != "",
+	return claim{
+		uid: object.GetUID(), generation: object.GetGeneration(), grant: status.Grant.Digest, voided: status.VoidedDigest, remedy: standing.Remedy(object).State,
+		contends: decide.Contends(object), applied: standing.Applied(object), writing: !standing.Applied(object) && status.PendingWrite != "",
 	}
 }
 
 var claimChanged = predicate.Funcs{
-	CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList && standingOf(e.Object) != standing{} },
-	UpdateFunc: func(e event.UpdateEvent) bool { return standingOf(e.ObjectOld) != standingOf(e.ObjectNew) },
+	CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList && claimOf(e.Object) != claim{} },
+	UpdateFunc: func(e event.UpdateEvent) bool { return claimOf(e.ObjectOld) != claimOf(e.ObjectNew) },
 }
