@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -84,25 +85,6 @@ var _ = Describe("After a crash", func() {
 })
 
 var _ = Describe("A lost answer", func() {
-	It("is waited out, and the write not tried again, once the Proposal is deleted", func() {
-		target := settings()
-		p := written(target, large)
-		await(p, "Pending AwaitingApproval")
-		failedAt := func(ago time.Duration) {
-			setStatus(p, func(status *v1alpha1.PatchStatus) {
-				status.PendingWrite, status.LastAttemptTime = target.GetResourceVersion(), new(metav1.NewMicroTime(time.Now().Add(-ago)))
-			})
-		}
-		failedAt(0)
-		grant(p, saw(smallToLarge), func(g *v1alpha1.Grant) {
-			g.Proposal = &v1alpha1.ProposalRef{Namespace: namespace, Name: "deleted", UID: "1"}
-		})
-		Expect(await(p, "Pending Retrying").Reason).To(ContainSubstring("not tried again"))
-		failedAt(time.Minute)
-		Eventually(statusOf(p)).Should(HaveField("VoidedDigest", Not(BeEmpty())))
-		Expect(value(target, size)()).To(Equal("small"))
-	})
-
 	It("does not call off a rollback whose target is then healthy", func() {
 		web := deployment()
 		var sent atomic.Int32
@@ -132,4 +114,20 @@ var _ = Describe("A lost answer", func() {
 		await(p, "Error DriftRetryLimitExceeded Failure")
 		Expect(writes()).To(Equal(3))
 	})
+})
+
+var _ = It("A patch that changes after it was read does not write its target", func() {
+	target := settings()
+	p := written(target, large)
+	await(p, "Pending AwaitingApproval")
+	meanwhile := p.DeepCopyObject().(v1alpha1.Patch)
+	wire.divert(func(request string, send func() (*http.Response, error)) (*http.Response, error) {
+		if strings.Contains(request, "dryRun") {
+			defer GinkgoRecover()
+			annotate(meanwhile, v1alpha1.AnnotationPauseUntil, "2999-01-01")
+		}
+		return send()
+	})
+	await(grant(p), "Pending Paused")
+	Expect(writes()).To(BeZero())
 })

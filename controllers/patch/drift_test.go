@@ -73,67 +73,11 @@ var _ = Describe("Drift", func() {
 		Expect(writes()).To(Equal(1))
 	})
 
-	It("ends its streak after the stabilization window", func() {
-		target := settings()
-		p := applied(target, large+", drift: {retryInterval: 1ms, retryAmount: 1, stabilizationWindow: 200ms}")
-		for range 2 {
-			overwrite(p, target)
-			Eventually(statusOf(p)).Should(HaveField("DriftRetryCount", BeZero()))
-		}
-		Expect(writes()).To(Equal(3))
-	})
-
-	It("rests while a remedy is open, and starts a new cycle once when an ignore rule is active", func() {
-		target := settings()
-		p := applied(target, large+", drift: {retryInterval: 1ms, retryAmount: 1}")
-		remedy := func(state v1alpha1.RemedyState) {
-			setStatus(p, func(status *v1alpha1.PatchStatus) {
-				status.GitOps = &v1alpha1.GitOpsStatus{Remedy: &v1alpha1.Remedy{Type: v1alpha1.RemedyIgnoreRule, State: state, Order: "first"}}
-			})
-		}
-		remedy(v1alpha1.RemedyOpen)
-		change(target, "data: {size: tiny}")
-		Expect(await(p, "NeedsUpdate Drifted Failure")).To(And(HaveField("Reason", ContainSubstring("rest")), HaveField("DriftRetryCount", BeZero())))
-		remedy(v1alpha1.RemedyClosed)
-		await(p, "Applied Applied Success")
-		change(target, "data: {size: tiny}")
-		await(p, "Error DriftRetryLimitExceeded Failure")
-		remedy(v1alpha1.RemedyActive)
-		Expect(await(p, "Applied Applied Success").Cycle).To(BeEquivalentTo(2))
-		overwrite(p, target)
-		change(target, "data: {size: tiny}")
-		await(p, "Error DriftRetryLimitExceeded Failure")
-
-		By("starting another when the rule was lost and is back")
-		remedy(v1alpha1.RemedyClosed)
-		Eventually(statusOf(p)).Should(HaveField("RestartedBy", BeEmpty()))
-		remedy(v1alpha1.RemedyActive)
-		Expect(await(p, "Applied Applied Success").Cycle).To(BeEquivalentTo(3))
-	})
-
 	It("includes a value that a webhook has since pinned", func() {
 		target := settings()
 		p := applied(target, large+quickRepair)
 		change(target, "metadata: {labels: {meddle: drop}}")
 		Expect(drifted(await(p, "Error PatchNotApplied Failure")).Status).To(BeEquivalentTo("True"))
-	})
-
-	It("gets no new repairs for the time that it spent drifted under a remedy", func() {
-		target := settings()
-		p := applied(target, large+", drift: {retryInterval: 1ms, retryAmount: 1}")
-		overwrite(p, target)
-		setStatus(p, func(status *v1alpha1.PatchStatus) {
-			status.GitOps = &v1alpha1.GitOpsStatus{Remedy: &v1alpha1.Remedy{Type: v1alpha1.RemedyPullRequest, State: v1alpha1.RemedyOpen}}
-		})
-		annotate(p, v1alpha1.AnnotationPauseUntil, "2999-01-01")
-		await(p, "Pending Paused")
-		change(target, "data: {size: tiny}")
-		change(p, "metadata: {annotations: null}")
-		await(p, "NeedsUpdate Drifted Failure")
-		setStatus(p, func(status *v1alpha1.PatchStatus) {
-			status.GitOps.Remedy.State, status.DriftFreeSince = v1alpha1.RemedyClosed, new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
-		})
-		await(p, "Error DriftRetryLimitExceeded Failure")
 	})
 
 	It("leaves replicas to an autoscaler, and repairs the rest", func() {

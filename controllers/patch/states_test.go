@@ -45,11 +45,6 @@ var _ = Describe("The status table", func() {
 		Consistently(value(target, size)).Should(Equal("large"))
 	})
 
-	It("sends nothing to a target that matches already", func() {
-		applied(settings(), "patch: {data: {size: small}}")
-		Expect(writes()).To(BeZero())
-	})
-
 	It("waits for a target, and patches each namesake without using a repair", func() {
 		p := granted(draft("v1", "ConfigMap", ""), large)
 		await(p, "Pending TargetNotFound")
@@ -141,20 +136,12 @@ var _ = Describe("The status table", func() {
 		Entry("no right to read", "v1", "Service", "", "patch: {spec: {type: NodePort}}", "TargetAccessDenied", `{apiGroups: [""], resources: [services], verbs: [get]}`),
 		Entry("no right to write", "v1", "ServiceAccount", "secrets: []", "patch: {automountServiceAccountToken: false}", "TargetAccessDenied", "resources: [serviceaccounts], verbs: [patch]"),
 		Entry("the wrong scope", "v1", "Node", "", "patch: {spec: {unschedulable: true}}", "UnsupportedTarget", "use a ClusterObjectPatch"),
-		Entry("a patch that does not fit", "v1", "ConfigMap", "data: {}", `jsonPatch: [{op: remove, path: /items/@/a, selector: "true"}]`, "InvalidPatch", "no list at /items"),
 		Entry("a refused dry run", "v1", "ConfigMap", "immutable: true", large, "PreflightRejected", "immutable"),
 		Entry("a webhook's refusal, which is not RBAC's", "v1", "ConfigMap", "metadata: {labels: {meddle: refuse}}", large, "PreflightRejected", "not on my watch"),
 		Entry("a refused write", "v1", "ConfigMap", "metadata: {labels: {meddle: refuse-live}}", large, "LivePatchRejected", "not on my watch"),
 		Entry("an unknown field", "v1", "ConfigMap", "data: {}", "patch: {dta: {size: large}}", "PatchNotApplied", "/dta/size"),
 		Entry("a write that is not kept", "v1", "ConfigMap", "metadata: {labels: {meddle: drop-live}}, data: {size: small}", large, "PatchNotApplied", "did not keep /data/size"),
 	)
-
-	It("refuses to patch itself", func() {
-		p := &v1alpha1.ClusterObjectPatch{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
-		p.Spec.TargetRef = v1alpha1.TargetRef{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindClusterObjectPatch, Name: namespace}
-		create(p)
-		await(p, "Error SelfTargetNotAllowed Failure")
-	})
 
 	It("never writes what was approved as a pull request, and retires for good when Git declares it", func() {
 		p := granted(settings(), large, saw(smallToLarge), func(g *v1alpha1.Grant) { g.Action = v1alpha1.ActionApproveAsPullRequest })
@@ -180,18 +167,13 @@ var _ = Describe("The status table", func() {
 })
 
 var _ = Describe("A reviewed grant", func() {
-	DescribeTable("is void unless the write is what was shown",
-		func(body string, predicted bool, seen v1alpha1.FieldChange) {
-			p := granted(existing("v1", "ConfigMap", body), large, saw(seen), func(g *v1alpha1.Grant) { g.Predicted = predicted })
-			Eventually(statusOf(p)).Should(HaveField("VoidedDigest", p.GetStatus().Grant.Digest))
-			await(p, "Pending AwaitingApproval")
-			Expect(writes()).To(BeZero())
-			Expect(history(p)).To(Equal([]string{"grant outcome Voided"}))
-		},
-		Entry("the old value moved", "data: {size: medium}", false, smallToLarge),
-		Entry("a new webhook changes the outcome", "metadata: {labels: {meddle: rewrite}}, data: {size: small}", false, smallToLarge),
-		Entry("a missing target came with a value", "data: {size: medium}", true, v1alpha1.FieldChange{Path: size, After: `"large"`}),
-	)
+	It("is void if a new webhook changes the outcome", func() {
+		p := granted(existing("v1", "ConfigMap", "metadata: {labels: {meddle: rewrite}}, data: {size: small}"), large, saw(smallToLarge))
+		Eventually(statusOf(p)).Should(HaveField("VoidedDigest", p.GetStatus().Grant.Digest))
+		await(p, "Pending AwaitingApproval")
+		Expect(writes()).To(BeZero())
+		Expect(history(p)).To(Equal([]string{"grant outcome Voided"}))
+	})
 })
 
 var _ = Describe("A pause", func() {

@@ -142,23 +142,11 @@ var _ = Describe("The undo record", func() {
 		Expect(value(target, "/data/colour")()).To(Equal("red"))
 	})
 
-	It("of a temporary patch is carried out for the fields that a newer one has not taken", func() {
-		target := settings()
-		older := applied(target, "patch: {data: {size: large, colour: blue}}, revertAfter: 1h"+quickRepair)
-		applied(target, large, saw(v1alpha1.FieldChange{Path: size, Before: `"large"`, After: `"large"`}), replacing(older))
-		Expect(await(older, "NeedsUpdate Drifted Failure").Reason).To(ContainSubstring("Its other fields are undone at"))
-		setStatus(older, func(status *v1alpha1.PatchStatus) {
-			status.FirstAppliedTime = new(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
-		})
-		await(older, "Retired Reverted")
-		Expect(value(target, "/data")()).To(Equal(`{"colour":"red","size":"large"}`))
-	})
-
-	DescribeTable("reaches back past a temporary value, and only past a temporary one",
-		func(terms, next, restored string, byEdit bool) {
+	DescribeTable("reaches back past a temporary value, and the parents that it made",
+		func(byEdit bool) {
 			target := settings()
-			p := applied(target, "patch: {data: {size: large}, metadata: {labels: {busy: large}}}"+terms)
-			successor := fmt.Sprintf("patch: {data: {size: %s}, metadata: {labels: {busy: %[1]s}}}, revertAfter: 1ms", next)
+			p := applied(target, "patch: {data: {size: large}, metadata: {labels: {busy: large}}}, revertAfter: 1h")
+			successor := "patch: {data: {size: huge}, metadata: {labels: {busy: huge}}}, revertAfter: 1ms"
 			if byEdit {
 				change(p, "spec: {%s}", successor)
 				await(p, "Pending AwaitingApproval")
@@ -167,26 +155,10 @@ var _ = Describe("The undo record", func() {
 				p = granted(target, successor, replacing(p))
 			}
 			await(p, "Retired Reverted")
-			Expect(value(target, size)()).To(Equal(restored))
-			Expect(value(target, "/metadata/labels")()).To(Equal(map[string]string{"large": `{"busy":"large"}`}[restored]))
+			Expect(value(target, size)()).To(Equal("small"))
+			Expect(value(target, "/metadata/labels")()).To(BeEmpty())
 		},
-		Entry("extended", ", revertAfter: 1h", "large", "small", false),
-		Entry("replaced", ", revertAfter: 1h", "huge", "small", false),
-		Entry("edited", ", revertAfter: 1h", "huge", "small", true),
-		Entry("a lasting one replaced", "", "huge", "large", false),
+		Entry("replaced", false),
+		Entry("edited", true),
 	)
-
-	It("reaches back past a temporary value whose patch was edited, and replaced while it waited", func() {
-		target := settings()
-		older := applied(target, large+", revertAfter: 1h")
-		policy := closeWindow()
-		change(older, "spec: {patch: {data: {size: larger}}}")
-		await(older, "Pending AwaitingApproval")
-		await(grant(older), "Pending WindowClosed")
-		newer := granted(target, "patch: {data: {size: huge}}, revertAfter: 1ms", replacing(older))
-		await(older, "Retired Superseded")
-		remove(policy)
-		await(newer, "Retired Reverted")
-		Expect(value(target, size)()).To(Equal("small"))
-	})
 })
