@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // Confirmation is what approvers accept by choosing a remedy again. Every channel shows all of Consequences, or
@@ -22,12 +23,12 @@ type Confirmation struct {
 
 // ConfirmationFor returns what choosing an action on a patch now would confirm, or nil.
 func ConfirmationFor(p v1alpha1.Patch, action v1alpha1.Action) *Confirmation {
-	gitOps := p.GetStatus().GitOps
-	if gitOps == nil || len(gitOps.Confirm) == 0 || !slices.Contains(Actions(p), action) {
+	gitOps := standing.GitOps(p)
+	if len(gitOps.Confirm) == 0 || !slices.Contains(Actions(p), action) {
 		return nil
 	}
 	remedy := gitOps.Remedy
-	awaited := remedy != nil && remedy.State == v1alpha1.RemedyAwaitingConfirmation && remedy.Edit != nil
+	awaited := standing.InState(remedy, v1alpha1.RemedyAwaitingConfirmation) && remedy.Edit != nil
 	switch {
 	case awaited && action == v1alpha1.ActionPullRequest:
 		return &Confirmation{Action: action, Consequences: gitOps.Confirm[:len(gitOps.Confirm)-1], Edit: remedy.Edit} // The last entry is their digest.

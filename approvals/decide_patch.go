@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // keptDecisions bounds the history in a patch's status. The audit log has all of it.
@@ -20,24 +21,20 @@ const keptDecisions = 50
 func Actions(p v1alpha1.Patch) []v1alpha1.Action {
 	status := p.GetStatus()
 	pending := func(order *v1alpha1.Order) bool { return order != nil && order.Digest == ActionDigest(p, order.Action) }
-	if status.Grant == nil || status.Grant.Generation != p.GetGeneration() || status.State == v1alpha1.StateRetired || pending(status.RevertOrder) {
+	if !standing.Granted(p) || standing.Retired(p) || pending(status.RevertOrder) {
 		return nil
 	}
 	var actions []v1alpha1.Action
-	if gitOps := status.GitOps; gitOps != nil && !pending(status.RemedyOrder) && !underWay(gitOps.Remedy) {
+	if gitOps := status.GitOps; gitOps != nil && !pending(status.RemedyOrder) && !standing.OpenOrMerged(gitOps.Remedy) {
 		for _, offer := range gitOps.Offers {
 			actions = append(actions, v1alpha1.Action(offer))
 		}
 	}
 	inPart := status.FirstAppliedTime != nil && status.ObservedGeneration == p.GetGeneration()
-	if (status.AppliedGeneration == p.GetGeneration() || inPart) && len(status.Undo) > 0 {
+	if (standing.Applied(p) || inPart) && len(status.Undo) > 0 {
 		actions = append(actions, v1alpha1.ActionRevert)
 	}
 	return actions
-}
-
-func underWay(remedy *v1alpha1.Remedy) bool {
-	return remedy != nil && (remedy.State == v1alpha1.RemedyOpen || remedy.State == v1alpha1.RemedyMerged)
 }
 
 func stillThere(object metav1.Object, uid types.UID) bool {

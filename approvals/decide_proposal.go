@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/status"
 )
 
 func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) {
@@ -100,7 +101,7 @@ func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Pro
 		return err
 	}
 	Void(p, moved)
-	if err := g.Client.Status().Update(ctx, p); err != nil {
+	if err := status.Store(ctx, g.Client, p); err != nil {
 		return fmt.Errorf("voiding the preview of Proposal %s: %w", req.Proposal.Key(), err)
 	}
 	return Refuse(ReasonTargetChanged, "%s Nothing was counted or written. Decide again on the new preview.", moved)

@@ -9,15 +9,13 @@ import (
 	"time"
 	"unicode/utf8"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/status"
 )
 
 // MaxReason is the longest reason, in characters, that a decision stores. A longer one is cut,
@@ -29,9 +27,6 @@ const MaxBreakGlass = 7 * 24 * time.Hour
 
 // maxIdentifier is above the length of any digest or UID.
 const maxIdentifier = 100
-
-// contention paces the retries of a decision whose status write lost a race.
-var contention = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 12}
 
 // Request is one person's decision on a Proposal or on a patch.
 type Request struct {
@@ -87,7 +82,8 @@ func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
 		return Result{}, err
 	}
 	var result Result
-	err := retry.OnError(contention, apierrors.IsConflict, func() (err error) {
+	// After a conflict the whole decision is judged again, as what it was judged by has changed.
+	err := status.Retry(status.Patient, func() (err error) {
 		if req.Proposal != nil {
 			result, err = g.decideProposal(ctx, req)
 		} else {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // samePerson also goes by the user name, because a provider with two ways to sign in, such as Dex
@@ -22,10 +23,8 @@ func mayHaveProposed(who v1alpha1.Identity, proposer v1alpha1.Proposer) bool {
 // approvers returns the people who approve the digest, each once and as they last signed in.
 func approvers(decisions []v1alpha1.Decision, digest string) []v1alpha1.Identity {
 	var people []v1alpha1.Identity
-	for _, d := range decisions {
-		if d.Digest == digest && d.Verdict == v1alpha1.VerdictApprove {
-			people = append(slices.DeleteFunc(people, func(earlier v1alpha1.Identity) bool { return samePerson(earlier, d.Who) }), d.Who)
-		}
+	for _, who := range standing.Approvers(decisions, digest) {
+		people = append(slices.DeleteFunc(people, func(earlier v1alpha1.Identity) bool { return samePerson(earlier, who) }), who)
 	}
 	return people
 }

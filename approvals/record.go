@@ -14,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/status"
 )
 
 // DecisionRecord returns the outcome record of a stored decision on a Proposal.
@@ -75,7 +76,7 @@ func (g *Gate) store(ctx context.Context, object client.Object) error {
 	if p, ok := object.(*v1alpha1.Proposal); ok && p.Status.Phase == v1alpha1.PhaseRejected {
 		cancelCooldown = g.Cooldown.start(ctx, p, g.now())
 	}
-	err := g.Client.Status().Update(ctx, object)
+	err := status.Store(ctx, g.Client, object)
 	if apierrors.IsConflict(err) { // After any other error the rejection may stand.
 		cancelCooldown()
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	"k8s.io/client-go/util/retry"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/status"
 )
 
 const (
@@ -74,7 +74,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	var answer *v1alpha1.InquiryStatus
 	// A dry run conflicts with any write to its target.
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+	err := status.Retry(status.Brief, func() (err error) {
 		answer, err = r.answer(ctx, &inquiry.Spec)
 		return err
 	})
@@ -85,7 +85,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		answer = &v1alpha1.InquiryStatus{Error: err.Error()}
 	}
 	answer.URL, inquiry.Status = r.URL, answer
-	if err := r.Client.Status().Update(ctx, inquiry); err != nil {
+	if err := status.Store(ctx, r.Client, inquiry); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	return ctrl.Result{RequeueAfter: retention}, nil

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -22,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/status"
 )
 
 const (
@@ -74,10 +73,9 @@ func setup(mgr ctrl.Manager, channel Channel, all []Channel) error {
 // next one at once, whatever the delay that it had asked for.
 func isNews(e event.UpdateEvent) bool {
 	shown := func(o client.Object) v1alpha1.ProposalStatus {
-		status := o.(*v1alpha1.Proposal).Status
-		status.Notifications, status.Conditions = nil, slices.Clone(status.Conditions)
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionNotified)
-		return status
+		others := o.(*v1alpha1.Proposal).Status
+		status.Notifier.CopyProposal(&v1alpha1.ProposalStatus{}, &others)
+		return others
 	}
 	return e.ObjectOld.GetUID() != e.ObjectNew.GetUID() ||
 		!maps.Equal(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations()) || // A webhook's hint.

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 const (
@@ -35,8 +36,8 @@ func (s *store) hold(ctx context.Context) error {
 // release drops the finalizers that are no longer needed, after a round that showed the given version.
 func (s *store) release(ctx context.Context, shown *v1alpha1.Proposal, round *outcome) error {
 	done := shown.Status.Phase.Final()
-	if deleted := shown.DeletionTimestamp; deleted != nil && !done {
-		left := time.Until(deleted.Add(patience))
+	if standing.Withdrawn(shown) {
+		left := time.Until(shown.DeletionTimestamp.Add(patience))
 		done = left <= 0 || round.err == nil && round.again == 0
 		if round.err != nil {
 			round.within(time.Second)
@@ -55,9 +56,10 @@ func (s *store) release(ctx context.Context, shown *v1alpha1.Proposal, round *ou
 
 func (s *store) setFinalizers(ctx context.Context, change func(*v1alpha1.Proposal)) error {
 	return s.write(ctx, func(p *v1alpha1.Proposal) error {
-		if change(p); slices.Equal(p.Finalizers, s.proposal.Finalizers) {
+		before := p.DeepCopy()
+		if change(p); slices.Equal(p.Finalizers, before.Finalizers) {
 			return nil
 		}
-		return s.client.Patch(ctx, p, client.MergeFromWithOptions(s.proposal, client.MergeFromWithOptimisticLock{}))
+		return s.client.Patch(ctx, p, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	})
 }

@@ -5,20 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/status"
 )
-
-// contention is patient, because a write that follows a send is the only cheap record of it.
-var contention = wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 12}
 
 var errOvertaken = errors.New("the notification was changed by another writer")
 
@@ -53,44 +48,26 @@ func (s *store) save(ctx context.Context, last, next v1alpha1.Notification) erro
 // updateStatus stores a change to the notifications together with the condition that follows from it.
 func (s *store) updateStatus(ctx context.Context, change func(*v1alpha1.Proposal) error) error {
 	return s.write(ctx, func(p *v1alpha1.Proposal) error {
+		before := p.Status.DeepCopy()
 		if err := change(p); err != nil {
 			return err
 		}
 		if p.Status.Review != nil {
 			meta.SetStatusCondition(&p.Status.Conditions, notified(p, s.all))
 		}
-		if equality.Semantic.DeepEqual(p.Status.Notifications, s.proposal.Status.Notifications) &&
-			equality.Semantic.DeepEqual(p.Status.Conditions, s.proposal.Status.Conditions) {
+		if equality.Semantic.DeepEqual(&p.Status, before) {
 			return nil
 		}
 		s.ahead.Store(client.ObjectKeyFromObject(p), nil)
-		return s.client.Status().Update(ctx, p)
+		return status.Store(ctx, s.client, p)
 	})
 }
 
-// write calls attempt with a copy of the Proposal, and after a conflict again with a newer one.
-func (s *store) write(ctx context.Context, attempt func(*v1alpha1.Proposal) error) error {
-	key := client.ObjectKeyFromObject(s.proposal)
-	err := retry.RetryOnConflict(contention, func() error {
-		p := s.proposal.DeepCopy()
-		err := attempt(p)
-		if apierrors.IsConflict(err) {
-			p = &v1alpha1.Proposal{}
-			if err := s.live.Get(ctx, key, p); err != nil {
-				return err
-			}
-			if p.UID != s.proposal.UID {
-				return apierrors.NewNotFound(v1alpha1.GroupVersion.WithResource("proposals").GroupResource(), key.Name)
-			}
-		} else if err != nil {
-			return err
-		}
-		s.proposal = p
-		return err
-	})
-	if err != nil {
+// write is patient, because a write that follows a send is the only cheap record of it.
+func (s *store) write(ctx context.Context, attempt func(*v1alpha1.Proposal) error) (err error) {
+	if s.proposal, err = status.Write(ctx, s.live, s.proposal, status.Patient, attempt); err != nil {
 		s.gone = s.gone || apierrors.IsNotFound(err)
-		return fmt.Errorf("storing the notifications of Proposal %s: %w", key, err)
+		return fmt.Errorf("storing the notifications of Proposal %s: %w", s.proposal.Ref().Key(), err)
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/status"
 )
 
 // kindRecheck is how soon a policy notices that a kind has been installed.
@@ -81,7 +82,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return result, nil
 	}
 	policy.Status.ObservedGeneration = policy.Generation
-	if err := r.Client.Status().Update(ctx, policy); err != nil {
+	if err := status.Store(ctx, r.Client, policy); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	return result, nil

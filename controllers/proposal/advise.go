@@ -20,7 +20,7 @@ import (
 func (r *Reconciler) DryRun(ctx context.Context, spec v1alpha1.ProposalSpec) (*v1alpha1.InquiryStatus, error) {
 	now := r.Clock.Now()
 	p := &v1alpha1.Proposal{ObjectMeta: metav1.ObjectMeta{UID: uuid.NewUUID(), CreationTimestamp: metav1.NewTime(now)}, Spec: spec}
-	d, err := r.draw(ctx, p)
+	d, err := r.previewer().draw(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -30,9 +30,7 @@ func (r *Reconciler) DryRun(ctx context.Context, spec v1alpha1.ProposalSpec) (*v
 	if err := r.Cooldown.Check(ctx, &p.Spec, d.preview, now); err != nil {
 		return nil, err
 	}
-	review := r.summary(p, d)
-	review.URL = ""
-	return &v1alpha1.InquiryStatus{Preview: d.preview, Review: review}, nil
+	return &v1alpha1.InquiryStatus{Preview: d.preview, Review: summary(p, d)}, nil
 }
 
 // Owner judges a change to some fields. As for a preview, a policy must name the object and the user must be allowed to get it.
@@ -41,10 +39,10 @@ func (r *Reconciler) Owner(ctx context.Context, who v1alpha1.Proposer, question 
 	if _, err := r.Policies.Cover(ctx, who, approvals.Change{Verb: v1alpha1.VerbPatch, Target: ref}); err != nil {
 		return nil, err
 	}
-	if err := r.checkReadable(ctx, who, ref); err != nil {
+	if err := checkReadable(ctx, r.Client, who, ref); err != nil {
 		return nil, err
 	}
-	live, err := r.targets().Read(ctx, ref)
+	live, err := target.Client{Client: r.Client}.Read(ctx, ref)
 	if apierrors.IsNotFound(err) {
 		return nil, approvals.Refuse(v1alpha1.ReasonTargetNotFound, "%s does not exist.", ref)
 	} else if err != nil {
@@ -75,23 +73,12 @@ func (r *Reconciler) Allowances(ctx context.Context, who v1alpha1.Proposer) (*v1
 // MayListPolicies refuses a user from whom RBAC hides the ApprovalPolicies.
 func (r *Reconciler) MayListPolicies(ctx context.Context, who v1alpha1.Proposer) error {
 	group := v1alpha1.GroupVersion.Group
-	allowed, err := r.allowed(ctx, who, authorizationv1.ResourceAttributes{Verb: "list", Group: group, Resource: "approvalpolicies"})
+	may, err := allowed(ctx, r.Client, who, authorizationv1.ResourceAttributes{Verb: "list", Group: group, Resource: "approvalpolicies"})
 	if err != nil {
 		return fmt.Errorf("asking whether %s may list ApprovalPolicies: %w", who.Username, err)
 	}
-	if !allowed {
+	if !may {
 		return approvals.Refuse(reasonProposerCannotRead, "%s needs the rule {apiGroups: [%s], resources: [approvalpolicies], verbs: [list]} in a ClusterRole.", who.Username, group)
 	}
 	return nil
-}
-
-func (r *Reconciler) allowed(ctx context.Context, who v1alpha1.Proposer, act authorizationv1.ResourceAttributes) (bool, error) {
-	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: who.Username, UID: who.UID, Groups: who.Groups, Extra: map[string]authorizationv1.ExtraValue{}, ResourceAttributes: &act,
-	}}
-	for key, values := range who.Extra {
-		review.Spec.Extra[key] = values
-	}
-	err := r.Client.Create(ctx, review)
-	return review.Status.Allowed, err
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
@@ -20,6 +19,8 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/status"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -102,7 +103,7 @@ func (r *Reconciler) store(ctx context.Context, before, p *v1alpha1.Proposal) er
 	if equality.Semantic.DeepEqual(before.Status, p.Status) {
 		return nil
 	}
-	if err := r.Client.Status().Update(ctx, p); err != nil {
+	if err := status.Store(ctx, r.Client, p); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("storing the status: %w", err))
 	}
 	if before.Status.Digest != p.Status.Digest && p.Status.Phase == v1alpha1.PhaseAwaitingApproval || before.Status.FinishedAt == nil && p.Status.FinishedAt != nil {
@@ -117,19 +118,20 @@ func (r *Reconciler) announce(p *v1alpha1.Proposal) {
 		kind = corev1.EventTypeWarning
 	}
 	// An Event's note holds 1 KiB, and a character takes up to four bytes.
-	r.events.Eventf(p, nil, kind, string(p.Status.Phase), "Review", "%.250s", message(p))
+	r.events.Eventf(p, nil, kind, string(p.Status.Phase), "Review", "%.250s", standing.Ready(p.Status.Conditions).Message)
 }
 
-func message(p *v1alpha1.Proposal) string {
-	if ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
-		return ready.Message
+func (r *Reconciler) previewer() previewer {
+	return previewer{
+		targets: target.Client{Client: r.Client}, cache: r.cache, policies: r.Policies, grants: r.Grants, owners: r.Owners, host: r.Host, clock: r.Clock,
 	}
-	return ""
 }
 
-func (r *Reconciler) targets() target.Client { return target.Client{Client: r.Client} }
+func (r *Reconciler) granter() granter {
+	return granter{client: r.Client, grants: r.Grants, audit: r.Audit}
+}
 
 // until returns the wait for a moment, never zero, since zero would mean no requeue.
-func (r *Reconciler) until(moment time.Time) time.Duration {
-	return max(moment.Sub(r.Clock.Now()), time.Millisecond)
+func until(moment, now time.Time) time.Duration {
+	return max(moment.Sub(now), time.Millisecond)
 }

@@ -6,13 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
 )
@@ -27,10 +30,24 @@ const (
 	reasonTooLarge           = "TooLarge"
 )
 
+// previewer dry-runs Proposals. It changes nothing.
+type previewer struct {
+	targets target.Client
+	// cache finds the patches of a target.
+	cache    client.Reader
+	policies approvals.Policies
+	grants   approvals.Grants
+	owners   Owners
+	host     gitops.Host
+	clock    clock.PassiveClock
+}
+
 // drawing is a dry run of a whole Proposal.
 type drawing struct {
 	preview  []v1alpha1.ChangePreview
 	coverage *approvals.Coverage
+	// gitAllowed is set if pull requests can be opened, and the policies allow them.
+	gitAllowed bool
 	// gitOnly is set if the owner's webhook refuses a live write.
 	gitOnly bool
 	// gitObstacle says why the changes cannot go to Git, though their owners are known.
@@ -41,12 +58,12 @@ type drawing struct {
 
 // draw dry-runs a Proposal. No target is read until a policy covers every change and the proposer
 // is known to be allowed to read each target.
-func (r *Reconciler) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, error) {
+func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, error) {
 	declared, err := approvals.Declared(&p.Spec)
 	if err != nil {
 		return nil, err
 	}
-	coverage, err := r.Policies.Cover(ctx, p.Spec.Proposer, declared...)
+	coverage, err := v.policies.Cover(ctx, p.Spec.Proposer, declared...)
 	if err == nil && p.Status.PreviewCount == 0 {
 		err = coverage.Broken()
 	}
@@ -54,7 +71,7 @@ func (r *Reconciler) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, 
 		return nil, err
 	}
 	for _, change := range declared {
-		if err := r.checkReadable(ctx, p.Spec.Proposer, change.Target); err != nil {
+		if err := checkReadable(ctx, v.targets.Client, p.Spec.Proposer, change.Target); err != nil {
 			return nil, err
 		}
 	}
@@ -62,24 +79,25 @@ func (r *Reconciler) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, 
 	for i, change := range declared {
 		var preview v1alpha1.ChangePreview
 		if change.Verb == v1alpha1.VerbCreate {
-			preview, err = r.drawObject(ctx, d, p, i)
+			preview, err = v.drawObject(ctx, d, p, i)
 		} else {
-			preview, err = r.drawPatch(ctx, d, p, i-len(p.Spec.Objects))
+			preview, err = v.drawPatch(ctx, d, p, i-len(p.Spec.Objects))
 		}
 		if err != nil {
 			return nil, err
 		}
 		d.preview = append(d.preview, preview)
 	}
-	if d.coverage, err = r.Policies.Cover(ctx, p.Spec.Proposer, approvals.Previewed(d.preview)...); err != nil {
+	if d.coverage, err = v.policies.Cover(ctx, p.Spec.Proposer, approvals.Previewed(d.preview)...); err != nil {
 		return nil, err
 	}
-	if d.gitOnly && !r.offersPullRequest(d) {
+	d.gitAllowed = v.host != nil && slices.Contains(d.coverage.Remedies(), v1alpha1.RemedyPullRequest)
+	if d.gitOnly && !d.offersPullRequest() {
 		return nil, approvals.Refuse(v1alpha1.ReasonPreflightRejected, "Config Sync refuses live writes to these fields, and a pull request is not possible here. %s",
 			cmp.Or(d.gitObstacle, "Make the change in Git."))
 	}
-	_, _, closed := d.coverage.Closed(r.Clock.Now())
-	for _, warning := range []string{r.offerWarning(d, &p.Spec), closed} {
+	_, _, closed := d.coverage.Closed(v.clock.Now())
+	for _, warning := range []string{d.offerWarning(&p.Spec), closed} {
 		if warning != "" {
 			d.preview[0].Warnings = append(d.preview[0].Warnings, warning)
 		}
@@ -90,26 +108,6 @@ func (r *Reconciler) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, 
 		return nil, approvals.Refuse(reasonTooLarge, "The values before and after take %d KiB, and the limit is %d KiB. Change less at once.", len(encoded)>>10, maxPreview>>10)
 	}
 	return d, nil
-}
-
-// checkReadable refuses a proposer to whom the preview would show what RBAC hides.
-func (r *Reconciler) checkReadable(ctx context.Context, proposer v1alpha1.Proposer, ref v1alpha1.ObjectRef) error {
-	mapping, err := r.targets().Resolve(ref)
-	if err != nil {
-		return explain(ref, err)
-	}
-	allowed, err := r.allowed(ctx, proposer, authorizationv1.ResourceAttributes{
-		Verb: "get", Group: mapping.Resource.Group, Version: mapping.Resource.Version, Resource: mapping.Resource.Resource,
-		Namespace: ref.Namespace, Name: ref.Name,
-	})
-	if err != nil {
-		return fmt.Errorf("asking whether %s may read %s: %w", proposer.Username, ref, err)
-	}
-	if !allowed {
-		return approvals.Refuse(reasonProposerCannotRead, "%s may not get %s, so it cannot propose changes to it. Grant it get on %s.",
-			proposer.Username, ref, mapping.Resource.GroupResource())
-	}
-	return nil
 }
 
 // explain turns an error that will not pass into a Refusal.
@@ -127,4 +125,28 @@ func explain(ref v1alpha1.ObjectRef, err error) error {
 		return approvals.Refuse(v1alpha1.ReasonTargetAccessDenied, "Countersign has no right to do this; add the rule to a ClusterRole labelled %s=true: %v.", v1alpha1.LabelAggregate, err)
 	}
 	return approvals.Refuse(v1alpha1.ReasonPreflightRejected, "The API server refused the change to %s: %v.", ref, err)
+}
+
+// drawObject shows the manifest rather than the server's answer, which can hold values (an
+// allocated port, a generated name) that differ at each dry run.
+func (v previewer) drawObject(ctx context.Context, d *drawing, p *v1alpha1.Proposal, index int) (v1alpha1.ChangePreview, error) {
+	object, err := approvals.Manifest(p.Spec.Objects[index])
+	if err != nil {
+		return v1alpha1.ChangePreview{}, err
+	}
+	ref := approvals.RefOf(object)
+	preview := v1alpha1.ChangePreview{Verb: v1alpha1.VerbCreate, Target: ref, TargetMissing: true, Fields: approvals.ManifestFields(object)}
+	if err := v.policies.Protected.CheckContent(ref, object.Object); err != nil {
+		return preview, err
+	}
+	err = create(ctx, v.targets.Client, p, object, client.DryRunAll)
+	namespace := v1alpha1.ObjectRef{APIVersion: "v1", Kind: "Namespace", Name: ref.Namespace}
+	if apierrors.IsNotFound(err) && d.planned[target.Key(namespace)] != nil {
+		preview.Predicted = true
+		preview.Warnings = append(preview.Warnings, "This object could not be dry-run, as its namespace is created by the same Proposal.")
+	} else if err != nil {
+		return preview, explain(ref, err)
+	}
+	d.planned[target.Key(ref)] = object
+	return preview, nil
 }

@@ -1,6 +1,7 @@
 package proposal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,36 +18,37 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
-func (r *Reconciler) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Proposal, index int) (v1alpha1.ChangePreview, error) {
+func (v previewer) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Proposal, index int) (v1alpha1.ChangePreview, error) {
 	spec, ref := &p.Spec.Patches[index].PatchSpec, p.Spec.Patches[index].Target()
 	preview := v1alpha1.ChangePreview{Verb: v1alpha1.VerbPatch, Target: ref}
-	live, err := r.targets().Read(ctx, ref)
+	live, err := v.targets.Read(ctx, ref)
 	switch {
 	case apierrors.IsNotFound(err):
-		if err = r.checkNamespace(ctx, d, spec, ref.Namespace); err == nil {
+		if err = v.checkNamespace(ctx, d, spec, ref.Namespace); err == nil {
 			err = drawMissing(d, spec, &preview)
 		}
 	case err != nil:
 		err = explain(ref, err)
 	default:
-		err = r.drawLive(ctx, d, spec, live, &preview)
+		err = v.drawLive(ctx, d, spec, live, &preview)
 	}
 	if err != nil {
 		return preview, err
 	}
-	return preview, r.nameSuperseded(ctx, patchRef(p, index), spec, &preview)
+	return preview, v.nameSuperseded(ctx, patchRef(p, index), spec, &preview)
 }
 
 // checkNamespace refuses a patch that would have no namespace to wait in. It asks by a dry run, as Countersign may not read namespaces.
-func (r *Reconciler) checkNamespace(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, namespace string) error {
+func (v previewer) checkNamespace(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, namespace string) error {
 	if namespace == "" || d.planned[target.Key(v1alpha1.ObjectRef{APIVersion: "v1", Kind: "Namespace", Name: namespace})] != nil {
 		return nil
 	}
 	probe := &v1alpha1.ObjectPatch{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "probe-"}, Spec: *spec.DeepCopy()}
-	if apierrors.IsNotFound(r.Client.Create(ctx, probe, client.DryRunAll)) {
+	if apierrors.IsNotFound(v.targets.Create(ctx, probe, client.DryRunAll)) {
 		return approvals.Refuse(v1alpha1.ReasonTargetNotFound, "Namespace %s does not exist. Check its name, or create it in spec.objects.", namespace)
 	}
 	return nil
@@ -66,16 +68,16 @@ func drawMissing(d *drawing, spec *v1alpha1.PatchSpec, preview *v1alpha1.ChangeP
 	return nil
 }
 
-func (r *Reconciler) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, live *unstructured.Unstructured, preview *v1alpha1.ChangePreview) error {
+func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, live *unstructured.Unstructured, preview *v1alpha1.ChangePreview) error {
 	ref := preview.Target
 	change, err := patch.Apply(spec, live.Object)
 	if err != nil {
 		return explain(ref, err)
 	}
-	if err := r.Policies.Protected.CheckContent(ref, live.Object, change.After); err != nil {
+	if err := v.policies.Protected.CheckContent(ref, live.Object, change.After); err != nil {
 		return err
 	}
-	plan, err := r.targets().Try(ctx, change, ref.Subresource)
+	plan, err := v.targets.Try(ctx, change, ref.Subresource)
 	switch {
 	case gitops.BlockedByConfigSync(err):
 		d.gitOnly, preview.Predicted, plan.Fields = true, true, change.Fields
@@ -90,7 +92,7 @@ func (r *Reconciler) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Pa
 	}
 	preview.Fields = plan.Fields
 
-	scaled, err := r.targets().Autoscaled(ctx, live, plan.Fields)
+	scaled, err := v.targets.Autoscaled(ctx, live, plan.Fields)
 	if err != nil {
 		return fmt.Errorf("looking for an autoscaler of %s: %w", ref, err)
 	}
@@ -101,27 +103,27 @@ func (r *Reconciler) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Pa
 		preview.GitOps = new(gitops.Resize())
 		return nil
 	}
-	ownership, owner, err := r.Owners.Examine(ctx, live, plan.Fields)
+	ownership, owner, err := v.owners.Examine(ctx, live, plan.Fields)
 	if err != nil {
 		return fmt.Errorf("finding the GitOps owner of %s: %w", ref, err)
 	}
 	preview.GitOps = &ownership
-	r.noteGitObstacle(d, spec, owner)
+	d.gitObstacle = cmp.Or(d.gitObstacle, gitObstacle(spec, owner, v.host))
 	return nil
 }
 
 // nameSuperseded lists the granted patches whose claims this one would take over.
-func (r *Reconciler) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, spec *v1alpha1.PatchSpec, preview *v1alpha1.ChangePreview) error {
-	others, err := target.Patches(ctx, r.cache, preview.Target)
+func (v previewer) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, spec *v1alpha1.PatchSpec, preview *v1alpha1.ChangePreview) error {
+	others, err := target.Patches(ctx, v.cache, preview.Target)
 	if err != nil {
 		return err
 	}
 	slices.SortFunc(others, func(a, b v1alpha1.Patch) int { return strings.Compare(a.GetName(), b.GetName()) })
 	for _, other := range others {
-		if other.GetName() == own.Name || other.GetStatus().State == v1alpha1.StateRetired || !patch.Overlap(spec, other.GetSpec()) {
+		if other.GetName() == own.Name || standing.Retired(other) || !patch.Overlap(spec, other.GetSpec()) {
 			continue
 		}
-		if _, err := r.Grants.Verify(ctx, other); errors.Is(err, approvals.ErrNoGrant) {
+		if _, err := v.grants.Verify(ctx, other); errors.Is(err, approvals.ErrNoGrant) {
 			continue
 		} else if err != nil {
 			return err
@@ -141,7 +143,7 @@ func retirementWarnings(older v1alpha1.Patch) []string {
 	if status.Temporary {
 		warnings = append(warnings, fmt.Sprintf("%s is temporary, so an undo of this change restores the values from before it.", older.Ref()))
 	}
-	if status.GitOps != nil && len(status.GitOps.Rules) > 0 {
+	if len(standing.GitOps(older).Rules) > 0 {
 		warnings = append(warnings, fmt.Sprintf("The ignore rule of %s goes with it, so the GitOps owner may then revert this change.", older.Ref()))
 	}
 	return warnings

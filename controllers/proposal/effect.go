@@ -9,41 +9,60 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/status"
 )
 
-// noteEffect shows on an applied Proposal that one of its patches no longer keeps its change, as a proposer may not read patches.
-func (r *Reconciler) noteEffect(ctx context.Context, p *v1alpha1.Proposal) error {
-	asks, err := r.noteConfirmations(ctx, p)
+// followPatches keeps a finished Proposal's conditions true to its patches, as a proposer may not read patches.
+func (r *Reconciler) followPatches(ctx context.Context, p *v1alpha1.Proposal) error {
+	patches, err := r.listedPatches(ctx, p)
 	if err != nil {
 		return err
 	}
+	changed := noteConfirmations(p, patches)
+	if !noteEffect(p, patches) && !changed {
+		return nil
+	}
+	return client.IgnoreNotFound(status.Store(ctx, r.Client, p))
+}
+
+// listedPatches returns what the cache holds for each entry of status.patches: the patch, a namesake, or an empty one.
+func (r *Reconciler) listedPatches(ctx context.Context, p *v1alpha1.Proposal) ([]v1alpha1.Patch, error) {
+	patches := make([]v1alpha1.Patch, len(p.Status.Patches))
+	for i, ref := range p.Status.Patches {
+		patches[i] = v1alpha1.NewPatch(ref.Namespace)
+		if err := r.cache.Get(ctx, ref.Key(), patches[i]); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+	}
+	return patches, nil
+}
+
+// noteEffect shows on an applied Proposal that one of its listed patches no longer keeps its change.
+func noteEffect(p *v1alpha1.Proposal, patches []v1alpha1.Patch) (changed bool) {
 	if p.Status.Phase != v1alpha1.PhaseApplied {
-		return r.storeIf(ctx, p, asks)
+		return false
 	}
 	deleted := false
-	for _, ref := range p.Status.Patches {
-		object := v1alpha1.NewPatch(ref.Namespace)
-		if err := r.cache.Get(ctx, ref.Key(), object); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		deleted = deleted || object.GetUID() != ref.UID
-		status, reason := object.GetStatus(), readyReason(object)
-		ended := status.Outcome == v1alpha1.OutcomeFailure || meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDrifted) ||
-			status.State == v1alpha1.StateRetired && reason != v1alpha1.ReasonHandedOver
-		if ended && reason != "" && object.GetUID() == ref.UID {
-			return r.storeIf(ctx, p, meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
-				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionFalse, Reason: reason,
-				Message: fmt.Sprintf("%s: %s", ref, status.Reason), ObservedGeneration: p.Generation,
-			}) || asks)
+	for i, ref := range p.Status.Patches {
+		switch object := patches[i]; {
+		case object.GetUID() != ref.UID:
+			deleted = true
+		case outOfEffect(object):
+			return meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
+				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionFalse, Reason: standing.CurrentReason(object),
+				Message: fmt.Sprintf("%s: %s", ref, object.GetStatus().Reason), ObservedGeneration: p.Generation,
+			})
 		}
 	}
 	// Deleting a patch that was undone does not bring its change back.
-	return r.storeIf(ctx, p, !deleted && meta.RemoveStatusCondition(&p.Status.Conditions, v1alpha1.ConditionInEffect) || asks)
+	return !deleted && meta.RemoveStatusCondition(&p.Status.Conditions, v1alpha1.ConditionInEffect)
 }
 
-func (r *Reconciler) storeIf(ctx context.Context, p *v1alpha1.Proposal, changed bool) error {
-	if !changed {
-		return nil
+func outOfEffect(object v1alpha1.Patch) bool {
+	reason := standing.CurrentReason(object)
+	if reason == "" {
+		return false
 	}
-	return client.IgnoreNotFound(r.Client.Status().Update(ctx, p))
+	return standing.Failed(object) || standing.Drifted(object.GetStatus().Conditions) || standing.Retired(object) && reason != v1alpha1.ReasonHandedOver
 }

@@ -47,7 +47,7 @@ func (r *Reconciler) removeUnused(ctx context.Context, p *v1alpha1.Proposal) err
 
 func (r *Reconciler) retain(ctx context.Context, p *v1alpha1.Proposal) (ctrl.Result, error) {
 	if end := p.Status.FinishedAt.Add(retention); r.Clock.Now().Before(end) {
-		return settle(r.until(end), r.noteEffect(ctx, p))
+		return settle(until(end, r.Clock.Now()), r.followPatches(ctx, p))
 	}
 	return settle(0, client.IgnoreNotFound(r.Client.Delete(ctx, p, client.Preconditions{UID: &p.UID})))
 }

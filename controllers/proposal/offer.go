@@ -1,7 +1,6 @@
 package proposal
 
 import (
-	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,25 +9,26 @@ import (
 	"github.com/countersign/countersign/internal/gitops"
 )
 
-// noteGitObstacle keeps the first reason why a change cannot go to Git. owner is nil unless exactly one is confirmed.
-func (r *Reconciler) noteGitObstacle(d *drawing, spec *v1alpha1.PatchSpec, owner *gitops.Found) {
+// gitObstacle says why a change cannot go to Git, or returns "". owner is nil unless exactly one is confirmed.
+func gitObstacle(spec *v1alpha1.PatchSpec, owner *gitops.Found, host gitops.Host) string {
 	if spec.RevertAfter != "" {
-		d.gitObstacle = cmp.Or(d.gitObstacle, "The change is meant for a limited time, and Git would keep it for good.")
+		return "The change is meant for a limited time, and Git would keep it for good."
 	}
-	if owner != nil && r.Host != nil {
-		if _, err := owner.Editable(r.Host); err != nil {
-			d.gitObstacle = cmp.Or(d.gitObstacle, err.Error())
+	if owner != nil && host != nil {
+		if _, err := owner.Editable(host); err != nil {
+			return err.Error()
 		}
 	}
+	return ""
 }
 
 // offersPullRequest says whether the Proposal can be approved as a pull request.
-func (r *Reconciler) offersPullRequest(d *drawing) bool {
-	return r.wantsPullRequest(d) && d.gitObstacle == ""
+func (d *drawing) offersPullRequest() bool {
+	return d.wantsPullRequest() && d.gitObstacle == ""
 }
 
 // wantsPullRequest needs every change to have an owner to send it to, and one of them to need it.
-func (r *Reconciler) wantsPullRequest(d *drawing) bool {
+func (d *drawing) wantsPullRequest() bool {
 	conflict := d.gitOnly
 	for _, change := range d.preview {
 		if change.GitOps == nil || change.GitOps.Owner == nil || change.GitOps.Conflict == metav1.ConditionUnknown || change.Target.Subresource != "" {
@@ -36,13 +36,13 @@ func (r *Reconciler) wantsPullRequest(d *drawing) bool {
 		}
 		conflict = conflict || change.GitOps.Conflict == metav1.ConditionTrue
 	}
-	return conflict && r.Host != nil && slices.Contains(d.coverage.Remedies(), v1alpha1.RemedyPullRequest)
+	return conflict && d.gitAllowed
 }
 
 // offerWarning returns what an approver must know about the offer, or its absence.
-func (r *Reconciler) offerWarning(d *drawing, spec *v1alpha1.ProposalSpec) string {
+func (d *drawing) offerWarning(spec *v1alpha1.ProposalSpec) string {
 	switch {
-	case !r.wantsPullRequest(d):
+	case !d.wantsPullRequest():
 	case d.gitObstacle != "":
 		return "No pull request is offered. " + d.gitObstacle
 	case slices.ContainsFunc(spec.Patches, func(p v1alpha1.ProposedPatch) bool { return p.Verify.Enabled() }):

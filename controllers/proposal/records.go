@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 func proposedRecord(p *v1alpha1.Proposal) audit.Record {
@@ -85,6 +86,6 @@ func outcomeRecords(p *v1alpha1.Proposal) []audit.Record {
 	}
 	return append(slices.Concat(proposed, decisionRecords(p)), audit.Record{
 		ID: audit.ID("proposal", string(p.UID), "outcome"), Type: audit.TypeProposal, Stage: audit.Outcome, Proposal: new(p.Ref()),
-		Digest: p.Status.Digest, Result: string(p.Status.Phase), Message: message(p),
+		Digest: p.Status.Digest, Result: string(p.Status.Phase), Message: standing.Ready(p.Status.Conditions).Message,
 	}.About(approvals.Targets(&p.Spec)...))
 }

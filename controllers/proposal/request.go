@@ -1,28 +1,42 @@
 package proposal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/status"
 )
 
 // requester gets a hand-written patch its grant: at once for a trusted author, else through a Proposal.
-type requester struct{ *Reconciler }
+type requester struct {
+	// client does not read from a cache.
+	client   client.Client
+	cache    client.Reader
+	policies approvals.Policies
+	grants   approvals.Grants
+	granter  granter
+	clock    clock.PassiveClock
+	// namespace takes the Proposals for ClusterObjectPatches.
+	namespace string
+}
 
 // Reconcile acts once the patch controller has found nothing wrong with a patch but the missing grant.
 func (r requester) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var object v1alpha1.Patch
-	for _, reader := range []client.Reader{r.cache, r.Client} {
+	for _, reader := range []client.Reader{r.cache, r.client} {
 		object = v1alpha1.NewPatch(req.Namespace)
 		if err := reader.Get(ctx, req.NamespacedName, object); err != nil {
 			return ctrl.Result{}, client.IgnoreNotFound(err)
@@ -31,18 +45,17 @@ func (r requester) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 			return ctrl.Result{}, nil
 		}
 	}
-	if readyReason(object) == v1alpha1.ReasonNotApproved {
+	if standing.CurrentReason(object) == v1alpha1.ReasonNotApproved {
 		return settle(0, r.follow(ctx, object))
 	}
-	if _, err := r.Grants.Verify(ctx, object); !errors.Is(err, approvals.ErrNoGrant) {
+	if _, err := r.grants.Verify(ctx, object); !errors.Is(err, approvals.ErrNoGrant) {
 		return ctrl.Result{}, err
 	}
-	status := object.GetStatus()
-	if request := status.Request; request != nil && request.Generation == object.GetGeneration() {
+	if request := object.GetStatus().Request; request != nil && request.Generation == object.GetGeneration() {
 		if request.Denial == "" {
 			return settle(0, r.follow(ctx, object))
 		}
-		if request.Cycle == status.Cycle {
+		if request.Cycle == object.GetStatus().Cycle {
 			return ctrl.Result{}, nil
 		}
 	}
@@ -54,7 +67,7 @@ func needsRequester(object v1alpha1.Patch) bool {
 	if object.GetAnnotations()[v1alpha1.AnnotationAuthor] == "" || object.GetDeletionTimestamp() != nil {
 		return false
 	}
-	request, reason := object.GetStatus().Request, readyReason(object)
+	request, reason := object.GetStatus().Request, standing.CurrentReason(object)
 	return reason == v1alpha1.ReasonAwaitingApproval || reason == v1alpha1.ReasonNotApproved && request != nil && request.Denial == ""
 }
 
@@ -69,19 +82,18 @@ func (r requester) ask(ctx context.Context, object v1alpha1.Patch) error {
 		return err
 	}
 	if coverage != nil {
-		_, err := r.storeGrant(ctx, object, &v1alpha1.Grant{
+		_, err := r.granter.store(ctx, object, &v1alpha1.Grant{
 			Action: v1alpha1.ActionApply, Digest: approvals.TrustedDigest(object), Proposer: author,
-			ApprovedBy: author.Username, Trusted: true, IssuedAt: metav1.NewMicroTime(r.Clock.Now()),
+			ApprovedBy: author.Username, Trusted: true, IssuedAt: metav1.NewMicroTime(r.clock.Now()),
 		}, coverage)
 		return err
 	}
-	p := r.proposalFor(object, author)
-	if err := client.IgnoreAlreadyExists(r.Client.Create(ctx, p)); err != nil {
+	p := proposalFor(object, author, r.namespace, r.clock.Now())
+	if err := client.IgnoreAlreadyExists(r.client.Create(ctx, p)); err != nil {
 		return fmt.Errorf("proposing %s: %w", object.Ref(), err)
 	}
-	status := object.GetStatus()
-	status.Request = &v1alpha1.ApprovalRequest{Proposal: p.Ref(), Generation: object.GetGeneration(), Cycle: status.Cycle}
-	return r.Client.Status().Update(ctx, object)
+	object.GetStatus().Request = &v1alpha1.ApprovalRequest{Proposal: p.Ref(), Generation: object.GetGeneration(), Cycle: object.GetStatus().Cycle}
+	return status.Store(ctx, r.client, object)
 }
 
 // trusting returns the covering policies if all of them trust the author, and nil if not.
@@ -90,24 +102,21 @@ func (r requester) trusting(ctx context.Context, object v1alpha1.Patch, author v
 	if err != nil {
 		return nil, err
 	}
-	coverage, err := r.Policies.Cover(ctx, author, change)
+	coverage, err := r.policies.Cover(ctx, author, change)
 	if err != nil || !coverage.Trusts(author) {
 		return nil, err
 	}
 	if err := coverage.Broken(); err != nil {
 		return nil, err
 	}
-	if err := r.checkReadable(ctx, author, change.Target); err != nil {
+	if err := checkReadable(ctx, r.client, author, change.Target); err != nil {
 		return nil, err
 	}
 	return coverage, nil
 }
 
-func (r requester) proposalFor(object v1alpha1.Patch, author v1alpha1.Proposer) *v1alpha1.Proposal {
-	namespace := object.GetNamespace()
-	if namespace == "" {
-		namespace = r.Namespace
-	}
+func proposalFor(object v1alpha1.Patch, author v1alpha1.Proposer, ownNamespace string, now time.Time) *v1alpha1.Proposal {
+	namespace := cmp.Or(object.GetNamespace(), ownNamespace)
 	suffix := fmt.Sprintf("%d-%d", object.GetGeneration(), object.GetStatus().Cycle)
 	return &v1alpha1.Proposal{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: derivedName(object.GetName(), object.GetUID(), suffix)},
@@ -116,7 +125,7 @@ func (r requester) proposalFor(object v1alpha1.Patch, author v1alpha1.Proposer) 
 			Rationale:   fmt.Sprintf("%s wrote this patch by hand.", author.Username),
 			Patches:     []v1alpha1.ProposedPatch{{PatchSpec: *object.GetSpec(), Namespace: object.GetNamespace()}},
 			Proposer:    author,
-			SubmittedAt: new(metav1.NewMicroTime(r.Clock.Now())),
+			SubmittedAt: new(metav1.NewMicroTime(now)),
 			ForPatch:    &v1alpha1.PatchRevision{PatchRef: object.Ref(), Generation: object.GetGeneration()},
 		},
 	}
@@ -124,19 +133,26 @@ func (r requester) proposalFor(object v1alpha1.Patch, author v1alpha1.Proposer) 
 
 // follow copies the end of a Proposal to its patch, where it outlasts the Proposal.
 func (r requester) follow(ctx context.Context, object v1alpha1.Patch) error {
-	status := object.GetStatus()
-	request, p := status.Request, &v1alpha1.Proposal{}
-	err := r.Client.Get(ctx, request.Proposal.Key(), p)
-	switch {
-	case apierrors.IsNotFound(err), err == nil && (p.DeletionTimestamp != nil || p.Spec.ForPatch == nil || !isRevision(object, p.Spec.ForPatch)):
-		request.Denial = fmt.Sprintf("Proposal %s was withdrawn.", request.Proposal.Key())
-	case err != nil:
+	request, p := object.GetStatus().Request, &v1alpha1.Proposal{}
+	if err := r.client.Get(ctx, request.Proposal.Key(), p); client.IgnoreNotFound(err) != nil {
 		return err
-	case p.Status.Phase.Final():
-		request.Denial = fmt.Sprintf("Proposal %s ended as %s. %s", request.Proposal.Key(), strings.ToLower(string(p.Status.Phase)), message(p))
-	default:
+	}
+	why := denial(object, p)
+	if why == "" {
 		return nil
 	}
-	request.Cycle = status.Cycle
-	return r.Client.Status().Update(ctx, object)
+	request.Denial, request.Cycle = why, object.GetStatus().Cycle
+	return status.Store(ctx, r.client, object)
+}
+
+// denial says how the Proposal that a patch's request names has ended, or returns "". p is empty if there is none.
+func denial(object v1alpha1.Patch, p *v1alpha1.Proposal) string {
+	key := object.GetStatus().Request.Proposal.Key()
+	switch {
+	case p.DeletionTimestamp != nil || p.Spec.ForPatch == nil || !standing.IsRevision(object, p.Spec.ForPatch):
+		return fmt.Sprintf("Proposal %s was withdrawn.", key)
+	case p.Status.Phase.Final():
+		return fmt.Sprintf("Proposal %s ended as %s. %s", key, strings.ToLower(string(p.Status.Phase)), standing.Ready(p.Status.Conditions).Message)
+	}
+	return ""
 }

@@ -24,7 +24,7 @@ const reasonPreviewFailing = "PreviewFailing"
 
 // review previews a Proposal, and keeps that preview true while it waits for decisions.
 func (r *Reconciler) review(ctx context.Context, p *v1alpha1.Proposal) (time.Duration, error) {
-	if r.expire(p) {
+	if expire(p, r.Clock.Now()) {
 		return 0, nil
 	}
 	if why, err := r.superseded(ctx, p); err != nil {
@@ -44,20 +44,25 @@ func (r *Reconciler) review(ctx context.Context, p *v1alpha1.Proposal) (time.Dur
 		}
 		return 0, err
 	}
-	if r.expire(p) {
+	if expire(p, r.Clock.Now()) {
 		return 0, nil
 	}
-	refresh := min(max(r.Clock.Since(approvals.Submitted(p))/4, soonestRefresh), latestRefresh)
-	return min(refresh, r.until(p.Status.Review.ExpiresAt.Time)), nil
+	return nextLook(p, r.Clock.Now()), nil
+}
+
+// nextLook returns how long a previewed Proposal is left alone.
+func nextLook(p *v1alpha1.Proposal, now time.Time) time.Duration {
+	refresh := min(max(now.Sub(approvals.Submitted(p))/4, soonestRefresh), latestRefresh)
+	return min(refresh, until(p.Status.Review.ExpiresAt.Time, now))
 }
 
 // expire ends a Proposal whose time is up. One that was never previewed has the default day.
-func (r *Reconciler) expire(p *v1alpha1.Proposal) bool {
+func expire(p *v1alpha1.Proposal, now time.Time) bool {
 	deadline := approvals.Submitted(p).Add(approvals.DefaultExpiry)
 	if p.Status.Review != nil {
 		deadline = p.Status.Review.ExpiresAt.Time
 	}
-	if r.Clock.Now().Before(deadline) {
+	if now.Before(deadline) {
 		return false
 	}
 	approvals.SetPhase(p, v1alpha1.PhaseExpired, approvals.ReasonExpired, "It was not approved by "+deadline.UTC().Format(time.RFC3339)+".")
@@ -67,7 +72,7 @@ func (r *Reconciler) expire(p *v1alpha1.Proposal) bool {
 // show puts the current preview in the status. If it differs from the last one, it gets a new
 // digest, and the decisions go.
 func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
-	d, err := r.draw(ctx, p)
+	d, err := r.previewer().draw(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -98,22 +103,22 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 	if count > 1 {
 		d.preview[0].Warnings = append(d.preview[0].Warnings, "This preview was drawn again because the cluster changed. Earlier decisions are void.")
 	}
-	p.Status.Digest, p.Status.PreviewCount, p.Status.Preview, p.Status.Review = digest, count, d.preview, r.summary(p, d)
+	p.Status.Digest, p.Status.PreviewCount, p.Status.Preview, p.Status.Review = digest, count, d.preview, summary(p, d)
+	p.Status.Review.URL = r.PagesURL + "/proposals/" + p.Ref().Key().String()
 	approvals.Await(p, d.coverage)
 	return nil
 }
 
-func (r *Reconciler) summary(p *v1alpha1.Proposal, d *drawing) *v1alpha1.Review {
+func summary(p *v1alpha1.Proposal, d *drawing) *v1alpha1.Review {
 	review := &v1alpha1.Review{
 		Policies: d.coverage.Names(), RequiredApprovals: d.coverage.Quorum(),
 		// The API keeps whole seconds. Rounding up never cuts the policy's time short.
 		ExpiresAt: metav1.NewTime(approvals.ExpiresAt(p, d.coverage).Add(time.Second - 1).Truncate(time.Second)),
 	}
-	review.URL = r.PagesURL + "/proposals/" + p.Ref().Key().String()
 	if !d.gitOnly {
 		review.Actions = append(review.Actions, v1alpha1.ActionApply)
 	}
-	if r.offersPullRequest(d) {
+	if d.offersPullRequest() {
 		review.Actions = append(review.Actions, v1alpha1.ActionApproveAsPullRequest)
 	}
 	for _, policy := range d.coverage.Policies() {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -66,7 +67,9 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		Watches(&v1alpha1.ClusterObjectPatch{}, &handler.EnqueueRequestForObject{}).
 		Watches(&v1alpha1.ObjectPatch{}, &handler.EnqueueRequestForObject{}).
 		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(patchOf)).
-		Complete(requester{r})
+		Complete(requester{
+			client: r.Client, cache: r.cache, policies: r.Policies, grants: r.Grants, granter: r.granter(), clock: r.Clock, namespace: r.Namespace,
+		})
 }
 
 // phaseChanged leaves out votes and notifications, which need no new dry run.
@@ -85,7 +88,7 @@ var progressed = predicate.Funcs{
 }
 
 func unjudged(o client.Object) bool {
-	return o.GetGeneration() == 1 && readyReason(o.(v1alpha1.Patch)) == ""
+	return o.GetGeneration() == 1 && standing.CurrentReason(o.(v1alpha1.Patch)) == ""
 }
 
 func targetKeys(p *v1alpha1.Proposal) []string {

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -19,7 +20,7 @@ func (r *Reconciler) superseded(ctx context.Context, p *v1alpha1.Proposal) (stri
 	if forPatch := p.Spec.ForPatch; forPatch != nil {
 		object := v1alpha1.NewPatch(forPatch.Namespace)
 		err := r.Client.Get(ctx, forPatch.Key(), object)
-		if apierrors.IsNotFound(err) || err == nil && !isRevision(object, forPatch) {
+		if apierrors.IsNotFound(err) || err == nil && !standing.IsRevision(object, forPatch) {
 			return fmt.Sprintf("%s was edited or deleted.", forPatch.PatchRef), nil
 		}
 		return "", err
@@ -38,10 +39,6 @@ func (r *Reconciler) superseded(ctx context.Context, p *v1alpha1.Proposal) (stri
 		}
 	}
 	return "", nil
-}
-
-func isRevision(object v1alpha1.Patch, revision *v1alpha1.PatchRevision) bool {
-	return object.GetUID() == revision.UID && object.GetGeneration() == revision.Generation && object.GetDeletionTimestamp() == nil
 }
 
 // supersedes needs the newer Proposal to touch every field of the older, so that no part of a

@@ -41,6 +41,11 @@ func Drifted(conditions []metav1.Condition) bool {
 	return meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionDrifted)
 }
 
+// Confirmation returns the AwaitingConfirmation condition, or nil. Its message lists the consequences.
+func Confirmation(conditions []metav1.Condition) *metav1.Condition {
+	return meta.FindStatusCondition(conditions, v1alpha1.ConditionAwaitingConfirmation)
+}
+
 // AwaitsConfirmation reports whether a pull request, of a patch or of a Proposal's patches, waits for its consequences to be confirmed.
 func AwaitsConfirmation(conditions []metav1.Condition) bool {
 	return meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionAwaitingConfirmation)

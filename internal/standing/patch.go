@@ -1,6 +1,10 @@
 package standing
 
-import "github.com/countersign/countersign/api/v1alpha1"
+import (
+	"time"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
 
 // Applied reports whether the spec as it stands has been applied. It may have drifted or been undone since.
 func Applied(p v1alpha1.Patch) bool { return p.GetStatus().AppliedGeneration == p.GetGeneration() }
@@ -34,4 +38,9 @@ func GrantedBy(p v1alpha1.Patch, proposal *v1alpha1.Proposal) bool {
 // GitOnly reports whether a grant allows a change of Git and none of the live object.
 func GitOnly(grant *v1alpha1.Grant) bool {
 	return grant != nil && grant.Action == v1alpha1.ActionApproveAsPullRequest
+}
+
+// Lapsed reports whether a grant's deadline has come. One for a pull request has none.
+func Lapsed(grant *v1alpha1.Grant, now time.Time) bool {
+	return grant.Deadline != nil && !now.Before(grant.Deadline.Time)
 }

@@ -11,12 +11,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/status"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -57,7 +57,7 @@ func releaseAll(ctx context.Context, c client.Client, targets []v1alpha1.ObjectR
 	group.SetLimit(workers)
 	for i, ref := range targets {
 		group.Go(func() error {
-			problems[i] = retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+			problems[i] = status.Retry(status.Patient, func() (err error) {
 				changed[i], err = release(ctx, target.Client{Client: c}, ref)
 				return err
 			})

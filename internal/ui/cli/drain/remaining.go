@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -45,7 +46,7 @@ func (s *state) remaining() *Report {
 	}
 	for _, p := range s.patches {
 		r.addRemedies(p)
-		if p.GetStatus().State != v1alpha1.StateRetired {
+		if !standing.Retired(p) {
 			r.addTimers(p)
 		}
 	}
@@ -65,11 +66,8 @@ func (r *Report) addProposal(p *v1alpha1.Proposal) {
 }
 
 func (r *Report) addRemedies(p v1alpha1.Patch) {
-	gitOps := p.GetStatus().GitOps
-	if gitOps == nil {
-		return
-	}
-	if remedy := gitOps.Remedy; remedy != nil && remedy.State == v1alpha1.RemedyOpen && remedy.URL != "" {
+	gitOps := standing.GitOps(p)
+	if remedy := gitOps.Remedy; standing.InState(remedy, v1alpha1.RemedyOpen) && remedy.URL != "" {
 		purpose := "puts the change in Git"
 		if remedy.Type == v1alpha1.RemedyIgnoreRule {
 			purpose = "adds an ignore rule"
@@ -97,13 +95,11 @@ func (r *Report) addTimers(p v1alpha1.Patch) {
 	if status.FirstAppliedTime == nil || status.Grant == nil {
 		return
 	}
-	spec, since := p.GetSpec(), status.FirstAppliedTime.Time
-	lives := slices.DeleteFunc([]time.Duration{spec.RevertAfter.Or(0), status.Grant.RevertAfter.Or(0)}, func(d time.Duration) bool { return d <= 0 })
-	if len(lives) > 0 {
-		add("undo", since.Add(slices.Min(lives)))
+	if due := standing.RevertAt(p, status.Grant); !due.IsZero() {
+		add("undo", due)
 	}
-	if spec.Verify.Enabled() && !status.Verified {
-		add("undo unless healthy", since.Add(spec.Verify.Timeout.Or(0)))
+	if standing.Verifying(p) {
+		add("undo unless healthy", standing.VerifyBy(p))
 	}
 	if order := status.RevertOrder; order != nil {
 		add("undo, as ordered", order.Time.Time)
