@@ -40,16 +40,7 @@ func options() controller.Options {
 // Setup starts the controllers of this package. The cache needs target.IndexPatches.
 func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	r.cache, r.events = mgr.GetCache(), mgr.GetEventRecorder("countersign")
-	indexer := mgr.GetFieldIndexer()
-	err := errors.Join(
-		indexer.IndexField(ctx, &v1alpha1.Proposal{}, byTarget, func(o client.Object) []string { return targetKeys(o.(*v1alpha1.Proposal)) }),
-		indexer.IndexField(ctx, &v1alpha1.Proposal{}, byOpen, func(o client.Object) []string {
-			if o.(*v1alpha1.Proposal).Status.Phase.Final() {
-				return nil
-			}
-			return []string{byOpen}
-		}),
-	)
+	err := indexProposals(ctx, mgr.GetFieldIndexer())
 	if err != nil {
 		return err
 	}
@@ -70,6 +61,18 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		Complete(requester{
 			client: r.Client, cache: r.cache, policies: r.Policies, grants: r.Grants, granter: r.granter(), clock: r.Clock, namespace: r.Namespace,
 		})
+}
+
+func indexProposals(ctx context.Context, indexer client.FieldIndexer) error {
+	return errors.Join(
+		indexer.IndexField(ctx, &v1alpha1.Proposal{}, byTarget, func(o client.Object) []string { return targetKeys(o.(*v1alpha1.Proposal)) }),
+		indexer.IndexField(ctx, &v1alpha1.Proposal{}, byOpen, func(o client.Object) []string {
+			if o.(*v1alpha1.Proposal).Status.Phase.Final() {
+				return nil
+			}
+			return []string{byOpen}
+		}),
+	)
 }
 
 // phaseChanged leaves out votes and notifications, which need no new dry run.
