@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/writeback/render"
@@ -62,8 +64,37 @@ func (p *planner) tolerable(d delta, kind v1.ConsequenceKind, g goal) bool {
 	case p.depth > 0: // A parent's other objects are other owners.
 		return kind == v1.ConsequenceVersionLabel && sameObject(d.object, p.target)
 	}
+	if p.steersAnother(d.object) {
+		return false
+	}
 	// What vanishes unasked is a default that the key has displaced. A selector cannot be changed at all.
 	return (d.after != nil || g.value == nil) && !slices.Equal(d.path[:min(2, len(d.path))], []string{"spec", "selector"})
+}
+
+// steersAnother reports whether an object is another owner, or something that one is rendered from.
+func (p *planner) steersAnother(ref v1.ObjectRef) bool {
+	if ref.Kind != "ConfigMap" {
+		return usesFiles(ofKind(ref)) || render.Supplies(ref.Kind)
+	}
+	var owners []map[string]any
+	for _, object := range p.output.Objects {
+		owners = append(owners, object.Value)
+	}
+	for _, u := range p.repo.given[1:] {
+		owners = append(owners, u.Object)
+	}
+	for _, d := range p.repo.index.Declarations {
+		if d.GetKind() != p.owner.GetKind() || d.GetName() != p.owner.GetName() {
+			owners = append(owners, d.Object)
+		}
+	}
+	return slices.ContainsFunc(owners, func(owner map[string]any) bool {
+		return names(render.List(owner, "spec", "valuesFrom"), ref.Name) || names(render.Map(owner, "spec", "postBuild"), ref.Name)
+	})
+}
+
+func ofKind(ref v1.ObjectRef) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": ref.APIVersion, "kind": ref.Kind}}
 }
 
 // clusterScoped matches the usual kinds that have no namespace.
@@ -157,8 +188,9 @@ func (p *planner) incur(more ...v1.Consequence) {
 	p.consequences = slices.DeleteFunc(all, func(c v1.Consequence) bool { return c.Kind != v1.ConsequenceAutomation && c.Before == c.After })
 }
 
-// settle notes that the request's fields are as approved. No later edit may touch them, and none is a consequence of an earlier one.
-func (p *planner) settle() {
+// settle notes that the change's fields are as approved, and returns them. No later edit may touch them, and none is
+// a consequence of an earlier one.
+func (p *planner) settle() (settled []goal) {
 	fields := p.change.Fields
 	if len(fields) == 0 {
 		fields, _ = patch.Predict(p.change.Spec, p.object.Value)
@@ -168,9 +200,21 @@ func (p *planner) settle() {
 			continue
 		}
 		approved := fieldOf{p.target, patch.Split(f.Path)}
-		p.met = append(slices.Clip(p.met), approved)
+		p.met, settled = append(slices.Clip(p.met), approved), append(settled, goal{path: approved.path})
 		p.consequences = slices.DeleteFunc(slices.Clone(p.consequences), func(c v1.Consequence) bool {
 			return c.Kind != v1.ConsequenceAutomation && approved.contains(fieldOf{c.Object, patch.Split(c.Path)})
 		})
 	}
+	return settled
+}
+
+// contradicts refuses a goal that gives a field another value than an earlier change does. A list may grow by each.
+func (p *planner) contradicts(goals []goal) error {
+	for _, g := range goals {
+		same := func(met fieldOf) bool { return met.contains(fieldOf{p.target, g.path}) && len(met.path) == len(g.path) }
+		if render.List(g.value) == nil && render.Map(g.value) == nil && slices.ContainsFunc(p.met, same) {
+			return refuse("Two changes give %s of %s different values.", g, p.target)
+		}
+	}
+	return nil
 }

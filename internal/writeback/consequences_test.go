@@ -46,12 +46,29 @@ func TestConsequences(t *testing.T) {
 		"any other label needs a policy": beside(t, another("worker", `labels: {version: {{ if .Values.image.tag }}pinned{{ else }}floating{{ end }} }`, ""), scenario{
 			fields: image, edit: tagged, consequences: []string{`Field Deployment shop/worker: /metadata/labels/version goes from "floating" to "pinned"`},
 		}),
-		"not a Secret":       beside(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {count: '{{ .Values.count }}'}\n", scenario{refusal: "of Secret s"}),
+		"not a Secret":      beside(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {count: '{{ .Values.count }}'}\n", scenario{refusal: "of Secret s"}),
+		"not another owner": beside(t, "---\n"+application("till", "till", "targetRevision: r{{ .Values.count }}"), scenario{refusal: "of Application argocd/till"}),
+		"not another owner's values": beside(t, "---\n"+helmRelease("valuesFrom: [{kind: ConfigMap, name: sizes}]")+
+			"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: sizes}, data: {a: '{{ .Values.count }}'}}", scenario{refusal: "of ConfigMap sizes"}),
 		"not a new object":   beside(t, "{{ if gt (int .Values.count) 2 }}\n"+worker+"{{ end }}", scenario{refusal: "by adding Deployment worker"}),
 		"not a lost field":   beside(t, another("worker", "", "{{ if lt (int .Values.count) 3 }}paused: true, {{ end }}replicas: 1"), scenario{refusal: "/spec/paused of Deployment worker"}),
 		"not a selector":     beside(t, another("worker", "", "selector: {matchLabels: {size: s{{ .Values.count }} }}"), scenario{refusal: "/spec/selector"}),
 		"not a repeated key": beside(t, another("worker", "", "{{ if gt (int .Values.count) 2 }}paused: true, {{ end }}paused: true"), scenario{refusal: "to hold the key /spec/paused twice"}),
 	})
+}
+
+func TestChangesOfOneEdit(t *testing.T) {
+	worker := v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "worker"}
+	request := beside(t, another("worker", "", "replicas: {{ .Values.count }}"), scenario{}).request(t)
+	request.Changes = append(request.Changes, writeback.Change{Target: worker, Fields: replicas})
+	result, err := writeback.Plan(t.Context(), request)
+	if err != nil || result.Consequences != nil || !strings.Contains(result.RenderedDiff, "shop/worker") {
+		t.Errorf("got %+v, %v; want the worker's change shown as approved", result, err)
+	}
+	request.Changes[1] = writeback.Change{Target: web, Fields: field("/spec/replicas", "2", "7")}
+	if _, err := writeback.Plan(t.Context(), request); err == nil || !strings.Contains(err.Error(), "different values") {
+		t.Errorf("got %v for two values of one field", err)
+	}
 }
 
 func TestAcceptingOtherConsequencesIsNotEnough(t *testing.T) {

@@ -33,7 +33,7 @@ func (r *repository) addEnvironments(ctx context.Context) error {
 	}
 	for i := 0; i < len(parents); i++ {
 		known := len(e.parents)
-		for _, other := range append(r.environmentsOf(parents[i]), r.defaultsOf(parents[i])...) {
+		for _, other := range slices.Concat(r.environmentsOf(parents[i]), r.defaultsOf(parents[i]), r.aliasesOf(parents[i])) {
 			if seen[other.key] {
 				continue
 			}
@@ -127,7 +127,7 @@ func (r *repository) claimed(s sibling.Sibling, of *user, chart string) bool {
 		if of.idle && of.parent != nil && u.GetName() != of.GetName() && r.estate.holds(of.cluster, u) != nil {
 			return false
 		}
-		return sibling.Stages(s.To) == nil || chart == "" || slices.Contains(r.inputsOf(u), chart)
+		return s.Loose || sibling.Stages(s.To) == nil || chart == "" || slices.Contains(r.inputsOf(u), chart)
 	})
 }
 
@@ -213,6 +213,28 @@ func (r *repository) defaultsOf(u *user) (others []environment) {
 			defaults := r.folder("chart", source.Dir)
 			defaults.entry, defaults.bare = "", true
 			others = append(others, environment{user: defaults})
+		}
+	}
+	return others
+}
+
+// aliasesOf returns a parent again for each other name that a symbolic link gives one of its value files.
+func (r *repository) aliasesOf(u *user) (others []environment) {
+	for _, source := range r.sources(r.tree, u) {
+		if source.Release == nil {
+			continue
+		}
+		own := valueFiles(source)
+		for _, file := range resolved(r.tree, own) {
+			for _, alias := range append(r.index.Links(file), file) {
+				if r.tree.IsDir(alias) || slices.Contains(own, alias) {
+					continue
+				}
+				other := u.with(u.Object)
+				other.name = fmt.Sprintf("%s as %s shows it", refOf(u.Unstructured), alias)
+				other.key, other.cluster, other.parent, other.entry = other.name, "of "+alias, nil, ""
+				others = append(others, environment{user: other})
+			}
 		}
 	}
 	return others

@@ -107,6 +107,45 @@ func TestTheMostSpecificPlaceIsEdited(t *testing.T) {
 	})
 }
 
+func TestWhatAnOwnerLaysItsOwnOverIsNotEdited(t *testing.T) {
+	const other = "other: 1\n"
+	spelled := chart.with(files{"chart/templates/web.yaml": strings.Replace(chartTemplate, "{{ .Values.count }}", "2", 1)})
+	nested := base.with(files{"on/eu/kustomization.yaml": "resources: [../../base]\nreplicas: [{name: web, count: 2}]\n", "on/us/kustomization.yaml": "resources: [../eu]\n"})
+	run(t, map[string]scenario{
+		"another stage's file": {
+			files: chart.with(files{"staging.yaml": "count: 2\n", "prod.yaml": other}), owner: withValues("shop", "chart", "/staging.yaml, /prod.yaml"), edit: "prod.yaml" + countedInto,
+		},
+		"a template": {
+			files: spelled.with(files{"v/ohio.yaml": other}), owner: withValues("shop", "chart", "/v/ohio.yaml"),
+			edit: "chart/templates/web.yaml\n-  replicas: 2\n+  replicas: {{ hasKey .Values \"replicaCount\" | ternary .Values.replicaCount 2 }}\nv/ohio.yaml\n+replicaCount: 3",
+		},
+		"defaults, under a parameter for the environment": {
+			files: chart, owner: application("shop", "chart", "helm: {parameters: [{name: env, value: eu}]}"), refusal: "lays env: eu over it",
+		},
+		"another cluster's overlay": {files: nested, owner: application("shop", "on/us"), edit: added("on/us/kustomization.yaml", "replicas:\n  - name: web\n    count: 3")},
+		"a stronger file, where stage and region both differ": {
+			files: chart.with(files{"v/prod/ohio.yaml": other, "v/dev/paris.yaml": other, "v/shop.yaml": "count: 2\n"}),
+			owner: withValues("shop", "chart", "/v/prod/ohio.yaml, /v/shop.yaml"), refusal: "v/dev/paris.yaml shows it",
+		},
+		"defaults, where another stage has a file for the chart": {files: chart.with(files{"on/dev/chart.yaml": other}), owner: application("shop", "chart"), refusal: "on/dev/chart.yaml shows it"},
+		"a file with another name": {
+			files: chart.with(files{"eu.yaml": other}), links: files{"us.yaml": "eu.yaml"}, owner: withValues("shop", "chart", "/eu.yaml"), refusal: "symbolic link",
+		},
+		"a folder that a linked parent reads": {
+			files: plain.with(parentChart("", shop)).with(files{"root/eu.yaml": other}), links: files{"root/us.yaml": "eu.yaml"},
+			owner: shop + "---\n" + withValues("root", "root", "eu.yaml"), refusal: "root/us.yaml shows it",
+		},
+		"a folder that a linked manifest names": {
+			files: plain.with(files{"all/shop.yaml": shop}), links: files{"eu/shop.yaml": "../all/shop.yaml", "us/shop.yaml": "../all/shop.yaml"}, owner: shop, refusal: "another cluster",
+		},
+		"a namesake, where the given parent reads another repository": {
+			files: plain.with(files{"us.yaml": shop}), refusal: "another cluster",
+			owner: strings.Replace(shop, "namespace: argocd", "namespace: argocd\n  labels: {app.kubernetes.io/instance: root}", 1) + "---\n" +
+				strings.Replace(application("root", "eu"), "gitops.git", "other.git", 1),
+		},
+	})
+}
+
 func TestValuesThatHelmSecretsDecrypts(t *testing.T) {
 	owner := withValues("shop", "chart", "prod.yaml, 'secrets://keys.yaml'")
 	with := func(line string) files {
@@ -192,6 +231,10 @@ func TestSetsForClustersThatGitDoesNotList(t *testing.T) {
 		"one of all the rest":                {files: byList, owner: generated("shop-us", "on/rest"), adjust: offline, refusal: "Application shop-* of"},
 		"a label that many may have":         {files: byLabel("{{name}}"), owner: generated("eu", "on/prod"), adjust: offline, refusal: "Application * of"},
 		"a label that names the Application": {files: byLabel("shop-{{metadata.labels.stage}}"), owner: generated("shop-prod", "on/prod"), adjust: offline, edit: "on/prod/web.yaml" + scaled},
+		"a path that only a cluster knows": {
+			files: plain.with(files{"set.yaml": applicationSet("{clusters: {}}", "{{name}}", "{{metadata.annotations.path}}")}),
+			owner: generated("eu", "app"), adjust: offline, refusal: "only a cluster can tell",
+		},
 		"a new file for one cluster": {
 			files: byFile("'{{metadata.labels.stage}}.yaml', 'on/{{name}}.yaml'"), owner: generated("eu", "chart", helm("prod.yaml, on/eu.yaml")),
 			adjust: offline, edit: "chart/on/eu.yaml" + countedInto,

@@ -130,9 +130,11 @@ func (r *repository) expand(ctx context.Context, u *user) (err error) {
 	// A root that holds the owner which applies it is that owner's work, with that owner's patches and variables.
 	if i := slices.IndexFunc(children, func(child *user) bool { return u.entry != "" && !child.idle && r.reads(child, u.entry) }); i >= 0 {
 		children, u.idle = children[i:i+1], true
-		for id, supplies := range r.estate.supplies {
-			if !strings.HasPrefix(id, "ConfigMap/") { // The owner needs its variables to be rendered.
-				r.estate.supplies[id] = slices.DeleteFunc(supplies, func(s *provision) bool { return s.by == u })
+		for _, supplies := range r.estate.supplies {
+			for _, s := range supplies {
+				if s.by == u {
+					s.by = children[0]
+				}
 			}
 		}
 	}

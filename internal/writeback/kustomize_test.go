@@ -162,6 +162,11 @@ func TestGenerators(t *testing.T) {
 		"an env file": {files: generated("envs: [app.env]"), owner: prod, target: target, fields: mode, edit: "prod/app.env\n-mode=slow\r\n+mode=$1 fast"},
 		"a file":      {files: generated("files: [mode]"), owner: prod, target: target, fields: mode, edit: "prod/mode\n-slow\n+$1 fast"},
 		"a new key":   {files: generated("literals:\n  - a=b"), owner: prod, target: target, fields: field("/data/c", "", `"d"`), edit: "prod/kustomization.yaml\n+  - c=d"},
+		"a key of a shared base's": {
+			files: overlays().with(files{"base/kustomization.yaml": "configMapGenerator:\n- name: settings\n  literals:\n  - mode=slow\n"}), owner: prod, target: hashed, fields: mode,
+			edit:         added("prod/kustomization.yaml", "configMapGenerator:\n  - name: settings\n    behavior: merge\n    literals:\n      - mode=$1 fast"),
+			consequences: []string{`HashedName ConfigMap shop/settings-md9b6k94g2: /metadata/name goes from "settings-md9b6k94g2" to "settings-4tmfbg7ffc"`},
+		},
 		"a name with a hash": {
 			files: files{"prod/kustomization.yaml": "configMapGenerator:\n- name: settings\n  literals:\n  - mode=slow\n"},
 			owner: prod, target: hashed, fields: mode, edit: "prod/kustomization.yaml\n-  - mode=slow\n+  - mode=$1 fast",

@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -114,7 +115,8 @@ func (r *repository) place(u *user, forms ...*user) {
 		}
 	}
 	origins := r.originsOf(u, forms, false)
-	if origins == nil {
+	// A given parent that does not render it here takes it from elsewhere, and no other root is its origin.
+	if origins == nil || e.origins[u.key] == nil && slices.ContainsFunc(r.given, func(other *user) bool { return other != u && markedBy(u, other) }) {
 		return
 	}
 	if e.home = origins[0]; e.origins[u.key] == nil {
@@ -126,6 +128,15 @@ func (r *repository) place(u *user, forms ...*user) {
 			e.replaced[twin.key] = true
 		}
 	}
+}
+
+// markedBy reports whether an owner bears the mark that another leaves on what it applies.
+func markedBy(u, parent *user) bool {
+	if parent.GetKind() == "Kustomization" {
+		return u.GetLabels()["kustomize.toolkit.fluxcd.io/name"] == parent.GetName()
+	}
+	tracked, _, _ := strings.Cut(u.GetAnnotations()["argocd.argoproj.io/tracking-id"], ":")
+	return parent.GetKind() == "Application" && cmp.Or(tracked, u.GetLabels()["app.kubernetes.io/instance"]) == parent.GetName()
 }
 
 // originsOf returns the rendered users that fit a given one best, of those below given users or of the others.
@@ -153,6 +164,9 @@ func (r *repository) fit(rendered, u *user, forms []*user) int {
 	}
 	label := u.GetLabels()["kustomize.toolkit.fluxcd.io/name"]
 	if label != "" && !rendered.parent.presumed && rendered.parent.GetName() != label || rendered.many() && setOf(rendered) != setOf(u) {
+		return 0
+	}
+	if u == r.given[0] && r.ownerFile != "" && !r.reads(rendered.parent, r.ownerFile) {
 		return 0
 	}
 	score := 4 * int(resemblance(rendered, forms...))
@@ -243,7 +257,9 @@ func managed(owner *user) bool {
 // adoptApplied takes an owner that was given as one of the repository's manifests for what is applied from it, if that is one thing.
 func (r *repository) adoptApplied(ctx context.Context) error {
 	owner := r.given[0]
-	i := slices.IndexFunc(r.index.Declarations, func(d *references.Declaration) bool { return yamledit.Equal(d.Object, owner.Object) })
+	i := slices.IndexFunc(r.index.Declarations, func(d *references.Declaration) bool {
+		return yamledit.Equal(d.Object, owner.Object) && (r.ownerFile == "" || d.File == r.ownerFile)
+	})
 	if i < 0 {
 		return nil
 	}

@@ -52,6 +52,8 @@ type Request struct {
 	ClusterName string `json:"clusterName,omitempty"`
 	// Offline says that no cluster was asked: Siblings may lack some, and Owner may be a manifest of the repository.
 	Offline bool `json:"offline,omitempty"`
+	// OwnerFile is the file of the checkout that Owner was read from, if it was.
+	OwnerFile string `json:"ownerFile,omitempty"`
 	// OfOwner says that each target is the owner itself, or an ApplicationSet in Related. The edit goes to whatever declares it.
 	OfOwner bool `json:"ofOwner,omitempty"`
 	// Accepted is the Digest of the consequences that the edit may have, or AnyConsequences.
@@ -193,12 +195,17 @@ func (p *planner) plan(ctx context.Context) (string, error) {
 		return "", err
 	}
 	before := p.object.Value
+	if p.unedited == nil {
+		p.unedited = p.output
+	} else if found := find(p.unedited, p.firstName(p.target)); len(found) == 1 && !slices.ContainsFunc(p.met, fieldOf{object: p.target}.contains) {
+		before = p.unedited.Objects[found[0]].Value // The edit for another object may have made this change too.
+	}
 	p.originals = append(p.originals, &unstructured.Unstructured{Object: before})
 	goals, err := p.approvedGoals()
 	if err != nil {
 		return "", err
 	}
-	if err := p.checkTypes(goals); err != nil {
+	if err := cmp.Or(p.checkTypes(goals), p.contradicts(goals)); err != nil {
 		return "", err
 	}
 	if goals, err = p.leaveToAutoscalers(ctx, goals); err != nil {
@@ -207,7 +214,12 @@ func (p *planner) plan(ctx context.Context) (string, error) {
 	if err := p.reach(ctx, goals); err != nil {
 		return "", err
 	}
-	p.settle()
+	for _, g := range p.settle() {
+		shown := slices.ContainsFunc(goals, func(other goal) bool { return slices.Equal(other.path, g.path) })
+		if !shown && !alike(g.path, g.in(before), g.in(p.object.Value), false) {
+			goals = append(goals, g)
+		}
+	}
 	return excerptDiff(p.firstName(p.target), goals, before, p.object.Value), nil
 }
 
@@ -221,7 +233,8 @@ func (p *planner) result(renderedDiff string) *Result {
 	}
 	if len(result.Files) > 0 {
 		slices.Sort(p.checked)
-		result.RenderedDiff, result.Checked, result.Consequences = renderedDiff, slices.Compact(p.checked), p.consequences
+		result.RenderedDiff, result.Checked = renderedDiff, slices.Compact(p.checked)
+		result.Consequences = append(result.Consequences, p.consequences...)
 	}
 	return result
 }

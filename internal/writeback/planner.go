@@ -37,6 +37,8 @@ type planner struct {
 	parent, grandparent *user
 	parentOutput        *render.Output // of a HelmRelease's parent
 	goals               []goal
+	// unedited is the owner's output before any edit.
+	unedited *render.Output
 	// met are the approved fields of the changes before this one.
 	met []fieldOf
 }

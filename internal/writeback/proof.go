@@ -129,7 +129,7 @@ func (p *planner) proveUsers(ctx context.Context, earlier *checkout.Tree) error 
 				}
 			}
 		}
-		if err := p.repo.hiddenUser(file, p.output); err != nil {
+		if err := cmp.Or(p.repo.unlisted(file), p.repo.hiddenUser(file, p.output)); err != nil {
 			return err
 		}
 	}

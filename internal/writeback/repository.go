@@ -23,6 +23,8 @@ type repository struct {
 	renderer *render.Renderer
 	index    *references.Index
 	offline  bool
+	// ownerFile declares the request's owner, if that is known.
+	ownerFile string
 	// given are the owners and ApplicationSets that the request names, its own owner first.
 	given []*user
 	// live are the other objects that it names or that are rendered beside its owner, and declared those in files, by kind.
@@ -56,7 +58,7 @@ type rendering struct {
 
 func newRepository(tree *checkout.Tree, renderer *render.Renderer, request Request) *repository {
 	r := &repository{
-		tree: tree, renderer: renderer, offline: request.Offline, asked: references.Set{}, wanted: map[string]int{}, estate: newEstate(), siblings: sibling.NewFinder(tree),
+		tree: tree, renderer: renderer, offline: request.Offline, ownerFile: request.OwnerFile, asked: references.Set{}, wanted: map[string]int{}, estate: newEstate(), siblings: sibling.NewFinder(tree),
 		live: map[string][]*unstructured.Unstructured{}, declared: map[string][]*unstructured.Unstructured{}, outputs: map[rendering]*render.Output{}, built: map[string]bool{},
 	}
 	for _, object := range request.Related {
@@ -83,6 +85,9 @@ func (r *repository) read() {
 		if d.Whole() && !r.index.IsPatch(d.File) {
 			r.declared[d.GetKind()] = append(r.declared[d.GetKind()], d.Unstructured)
 		}
+	}
+	if !slices.ContainsFunc(r.index.Declarations, func(d *references.Declaration) bool { return d.File == r.ownerFile }) {
+		r.ownerFile = ""
 	}
 	if r.renderer.Branch == "" {
 		r.lookUpFor(owner)

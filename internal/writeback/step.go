@@ -36,17 +36,15 @@ func (p *planner) step(ctx context.Context, g goal) error {
 	next, err := t.first(ctx, candidates, false)
 	slices.SortStableFunc(t.offers, func(a, b offer) int { return cmp.Compare(a.weight, b.weight) })
 	for _, o := range t.offers {
-		if next != nil || err != nil {
+		// An edit that cuts off image automation is not exact, and worse than one that only changes a label.
+		if err != nil || next != nil && (o.weight > 0 || p.cutOff(g, next) == nil) {
 			break
 		}
-		places := []candidate{o.candidate}
-		if o.group != 0 {
-			places = slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return c.group != o.group })
-		}
-		t.ruledOut[o.group], t.attempts = false, maxAttempts/2
-		next, err = t.first(ctx, places, true)
+		var offered *planner
+		offered, err = t.withConsequences(ctx, o, candidates)
+		next = cmp.Or(offered, next)
 	}
-	if next == nil {
+	if next == nil || err != nil {
 		return cmp.Or(err, t.obstacles.refusal(), p.noWay(g))
 	}
 	next.incur(p.cutOff(g, next)...)
@@ -78,12 +76,25 @@ type offer struct {
 	weight int
 }
 
+// withConsequences returns the state after an offer, in the first of its places where it is proven, or nil.
+func (t *trial) withConsequences(ctx context.Context, o offer, candidates []candidate) (*planner, error) {
+	places := []candidate{o.candidate}
+	if o.group != 0 {
+		places = slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return c.group != o.group })
+	}
+	t.ruledOut[o.group], t.attempts = false, maxAttempts/2
+	return t.first(ctx, places, true)
+}
+
 // first returns the state after the first candidate that is proven, or nil. It puts off the edits of files that
 // others use: even where they mask the field today, it is their default too.
 func (t *trial) first(ctx context.Context, candidates []candidate, withConsequences bool) (*planner, error) {
-	queue := slices.Clone(candidates)
+	queue := make([]int, len(candidates))
+	for i := range queue {
+		queue[i] = i
+	}
 	for i := 0; i < len(queue) && t.attempts < maxAttempts; i++ {
-		c := queue[i]
+		c := candidates[queue[i]]
 		if t.ruledOut[c.group] || c.promising != nil && !c.promising(ctx) {
 			continue
 		}
@@ -93,7 +104,7 @@ func (t *trial) first(ctx context.Context, candidates []candidate, withConsequen
 				return nil, err
 			}
 			if shared {
-				queue = append(queue, c)
+				queue = append(queue, queue[i])
 				continue
 			}
 		}
@@ -102,12 +113,16 @@ func (t *trial) first(ctx context.Context, candidates []candidate, withConsequen
 		if err == nil || !t.survives(c, err) {
 			return next, err
 		}
+		t.obstacles.note(err, queue[i])
 	}
 	return nil, nil
 }
 
 func (t *trial) isShared(ctx context.Context, c candidate) (shared bool, err error) {
 	shared, known := t.sharing[c.file]
+	if t.common(ctx, c) != nil { // Trying it tells why.
+		return true, nil
+	}
 	if !known && c.file != "" && c.configMap == nil {
 		shared, err = t.shared(ctx, c.file)
 		t.sharing[c.file] = shared
@@ -115,7 +130,7 @@ func (t *trial) isShared(ctx context.Context, c candidate) (shared bool, err err
 	return shared, err
 }
 
-// survives notes why a candidate failed, and reports whether others may be tried.
+// survives reports whether others may be tried after a candidate has failed, and rules out those that would fail alike.
 func (t *trial) survives(c candidate, err error) bool {
 	_, isFinal := errors.AsType[final](err)
 	_, isRefusal := errors.AsType[*Refusal](err)
@@ -129,20 +144,28 @@ func (t *trial) survives(c candidate, err error) bool {
 	case isFinal || !isRefusal:
 		return false
 	}
-	t.obstacles.note(err)
 	return true
 }
 
 // obstacles are why candidates failed. What stops an edit that would have worked says more than the side effect of a guess.
-type obstacles struct{ first, last, misplaced, sideEffect *Refusal }
+type obstacles struct {
+	first, last, misplaced, sideEffect *Refusal
+	firstAt                            int
+}
 
-func (o *obstacles) note(err error) {
+// note takes the failure of the candidate at a position.
+func (o *obstacles) note(err error, at int) {
 	if miss, ok := errors.AsType[sideEffect](err); ok {
 		o.sideEffect = cmp.Or(o.sideEffect, miss.Refusal)
 	} else if miss, ok := errors.AsType[misplaced](err); ok {
 		o.misplaced = cmp.Or(o.misplaced, miss.Refusal)
 	} else if refusal, ok := errors.AsType[*Refusal](err); ok {
-		o.first, o.last = cmp.Or(o.first, refusal), refusal
+		if o.first == nil || at >= o.firstAt { // Otherwise it was put off, and is the likelier.
+			o.last = refusal
+		}
+		if o.first == nil || at < o.firstAt {
+			o.first, o.firstAt = refusal, at
+		}
 	}
 }
 
@@ -207,7 +230,9 @@ func (p *planner) attempt(ctx context.Context, g goal, c candidate, withConseque
 			err = next.editOwner(ctx, p.owner, c.outer())
 		}
 	default:
-		err = next.proveOthers(ctx, p.tree)
+		if err = next.proveOthers(ctx, p.tree); err == nil { // A known user is the better reason.
+			err = p.common(ctx, c)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", g, err)

@@ -133,8 +133,23 @@ func (r *repository) roots() (roots []*user) {
 			root.bare = true
 			add(root)
 		} else if len(dirs) == 0 && (whole || !declares) && !r.index.IsPatch(file) {
-			add(r.file(file))
+			for _, root := range r.fileRoots(file) {
+				add(root)
+			}
 		}
+	}
+	return roots
+}
+
+// fileRoots returns a file as a root, or one root for each symbolic link to it.
+func (r *repository) fileRoots(file string) (roots []*user) {
+	for _, link := range r.index.Links(file) {
+		root := r.file(file)
+		root.name, root.key, root.cluster = link, link, link
+		roots = append(roots, root)
+	}
+	if roots == nil {
+		return []*user{r.file(file)}
 	}
 	return roots
 }

@@ -60,6 +60,9 @@ func (p *planner) newTransformers(settings place, name string, g goal) []candida
 		return add("replicas", map[string]any{"name": name, "count": g.value})
 	case g.path[len(g.path)-1] == "image" && from.Name == to.Name && to.NewTag != "" && to.Digest == "":
 		return add("images", map[string]any{"name": to.Name, "newTag": to.NewTag})
+	case p.target.Kind == "ConfigMap" && len(g.path) == 2 && g.path[0] == "data" && g.value != nil && hashedName.MatchString(name):
+		entry := map[string]any{"name": hashedName.FindStringSubmatch(name)[1], "behavior": "merge", "literals": []any{g.path[1] + "=" + render.Text(g.value)}}
+		return slices.Concat(add("configMapGenerator", entry), add("configMapGenerator", merged(entry, map[string]any{"namespace": p.target.Namespace})))
 	}
 	return nil
 }

@@ -17,15 +17,15 @@ import (
 // not anything is known to apply it.
 
 // foldersUsing returns the kustomizations that lead to a file, besides those of an owner's own build. One of its
-// own that is named for another environment counts too, as where production builds on staging.
+// own that is another environment's counts too, as where production builds on staging.
 func (r *repository) foldersUsing(file string, own *render.Output) (users []*user) {
-	var stages []string
-	for _, source := range own.Sources {
-		stages = append(stages, sibling.Stages(source.Dir)...)
-	}
-	for _, dir := range r.index.Kustomizations(file) {
-		foreign := stages != nil && slices.ContainsFunc(sibling.Stages(path.Base(dir)), func(stage string) bool { return !slices.Contains(stages, stage) })
-		if foreign || !r.hasRead(own, render.KustomizationFile(r.tree, dir)) {
+	dirs := r.index.Kustomizations(file)
+	isOwn := func(dir string) bool { return r.hasRead(own, render.KustomizationFile(r.tree, dir)) }
+	for _, dir := range dirs {
+		buildsOn := func(outer string) bool {
+			return outer != dir && isOwn(outer) && r.index.Reaches([]string{outer}, dir) && sibling.Parallel(dir, outer)
+		}
+		if !isOwn(dir) || slices.ContainsFunc(dirs, buildsOn) {
 			users = append(users, r.folder("kustomization", dir))
 		}
 	}
@@ -115,10 +115,28 @@ func (r *repository) hiddenUser(file string, own *render.Output) error {
 	return nil
 }
 
+// unlisted refuses every file if a set that generates the owner for clusters cannot be evaluated to it. There is
+// then no telling which others it gives the same files. The server is given those.
+func (r *repository) unlisted(file string) error {
+	owner := r.given[0]
+	placed := func(origin *user) bool { return r.inputsOf(origin) != nil }
+	if !r.offline || setOf(owner) == "" || slices.ContainsFunc(r.estate.origins[owner.key], placed) {
+		return nil
+	}
+	for _, u := range r.estate.users {
+		if u.many() && setOf(u) == setOf(owner) {
+			return refuse("%s may also be used by other Applications of %s, and only a cluster can tell which.", file, u.parent.name)
+		}
+	}
+	return nil
+}
+
 // shared reports whether anything besides the owner builds with a file, or names it. Every user of a chart
 // may open its value files, and that alone does not count.
 func (p *planner) shared(ctx context.Context, file string) (bool, error) {
-	if len(p.repo.foldersUsing(file, p.output)) > 0 {
+	content, _ := p.tree.Read(file)
+	generated := bytes.Contains(content[:min(len(content), 200)], []byte("DO NOT EDIT")) // Its program would undo the edit.
+	if generated || len(p.repo.foldersUsing(file, p.output)) > 0 {
 		return true, nil
 	}
 	others, err := p.repo.ownersUsing(ctx, p.tree, file, p.owner, p.output)

@@ -25,6 +25,9 @@ func TestFluxVariables(t *testing.T) {
 		"with only a default": {
 			files: cluster.with(files{"app/web.yaml": strings.Replace(deployment, "2 #", "${SIZE:=2} #", 1)}), owner: owner, edit: "eu/sizes.yaml\n+  SIZE: \"3\"",
 		},
+		"in a cluster that bootstraps itself from a kustomization": {
+			files: cluster.with(files{"eu/kustomization.yaml": "resources: [root.yaml, shop.yaml, sizes.yaml]\n"}), owner: owner, edit: edit,
+		},
 		"part of a field": {files: cluster, owner: owner, fields: image, edit: "eu/sizes.yaml\n-  TAG: \"1.0\"\n+  TAG: \"1.10\""},
 		"one for each cluster": {
 			files: cluster.with(files{"us/root.yaml": kustomization("root", "us"), "us/shop.yaml": kustomization("shop", "app", from, "prune: true"), "us/sizes.yaml": sizes}),

@@ -33,6 +33,7 @@ type Index struct {
 	kustomizations map[string]bool     // by folder; false for a component
 	charts         map[string]bool     // by folder
 	readsFiles     map[string]bool     // by chart, once asked
+	links          map[string][]string // by what they lead to
 	folderLinks    map[string]string
 	resources      map[string]bool // what a kustomization includes, as against what it patches with
 	configMaps     []string        // the files that may declare or generate one
@@ -48,7 +49,7 @@ type Set map[string]bool
 func New(tree *checkout.Tree, ownBase func(reference string) (string, bool)) *Index {
 	x := &Index{
 		tree: tree, ownBase: ownBase, referrers: map[string][]string{}, referred: map[string][]string{}, kustomizations: map[string]bool{}, charts: map[string]bool{},
-		readsFiles: map[string]bool{}, folderLinks: map[string]string{}, resources: Set{}, amended: Set{}, leading: map[string]Set{},
+		readsFiles: map[string]bool{}, links: map[string][]string{}, folderLinks: map[string]string{}, resources: Set{}, amended: Set{}, leading: map[string]Set{},
 	}
 	for _, name := range tree.Named("Chart.yaml") {
 		dir := path.Dir(name)
@@ -61,6 +62,7 @@ func New(tree *checkout.Tree, ownBase func(reference string) (string, bool)) *In
 		resolved, _ := tree.Resolve(name)
 		if resolved != name {
 			x.refer(name, resolved)
+			x.links[resolved] = append(x.links[resolved], name)
 		}
 		switch {
 		case resolved != name && tree.IsDir(name):
@@ -181,6 +183,14 @@ func isYAML(name string) bool { return path.Ext(name) == ".yaml" || path.Ext(nam
 func (x *Index) Reaches(inputs []string, file string) bool {
 	leading := x.Leading(file)
 	return slices.ContainsFunc(inputs, func(input string) bool { return leading[input] })
+}
+
+// Links returns the symbolic links to a file, or to a folder above it, but for those in a chart's tests.
+func (x *Index) Links(file string) (links []string) {
+	for ; file != "."; file = path.Dir(file) {
+		links = append(links, x.links[file]...)
+	}
+	return slices.DeleteFunc(links, func(link string) bool { return slices.Contains([]string{"ci", "tests"}, path.Base(path.Dir(link))) })
 }
 
 // Size counts the inputs, and the files and folders that kustomizations name on the way from them.

@@ -19,7 +19,9 @@ import (
 var (
 	word = regexp.MustCompile(`[a-zA-Z0-9]+`)
 	// stage matches the usual names of environments. They only tell which files correspond: a file with any other name is a sibling too.
-	stage   = regexp.MustCompile(`(?i)^(dev|develop|development|test|testing|tst|qa|uat|acc|acceptance|int|integration|stage|staging|stg|(pre|non)?prod|production|prd|live|sandbox|sbox|demo|perf|canary|preview)\d*$`)
+	stage = regexp.MustCompile(`(?i)^(dev|develop|development|test|testing|tst|qa|uat|acc|acceptance|int|integration|stage|staging|stg|(pre|non)?prod|production|prd|live|sandbox|sbox|demo|perf|canary|preview)\d*$`)
+	// shared matches the names of what all environments have in common, and general those of a value file that may be.
+	shared  = regexp.MustCompile(`(?i)(^|[-_.])(common|bases?|defaults?|globals?|shared|all|components?|templates?|libs?)($|[-_.])`)
 	general = regexp.MustCompile(`(?i)^((values?|common|bases?|defaults?|globals?|shared|all)[-_.]?)+$`)
 )
 
@@ -30,6 +32,8 @@ type Sibling struct {
 	Of string
 	// From and To are what differs in the two names. From is empty if the sibling adds to the owner's files.
 	From, To string
+	// Loose is set if only its folder corresponds, so that it may as well be another application's.
+	Loose bool
 }
 
 // Stages returns the words of a path that usually name an environment.
@@ -57,9 +61,10 @@ func (s Sibling) Swap(text string) string {
 
 // Finder finds siblings in one checkout. It spares the many users of one chart or folder the same work.
 type Finder struct {
-	tree  *checkout.Tree
-	found map[string][]Sibling
-	keys  map[string]map[string]bool
+	tree   *checkout.Tree
+	found  map[string][]Sibling
+	keys   map[string]map[string]bool
+	staged []string // the value files that are named for a stage, once needed
 }
 
 // NewFinder returns a Finder for a checkout.
@@ -79,9 +84,9 @@ func (f *Finder) Find(own []string, chart string) []Sibling {
 func (f *Finder) find(own []string, chart string) []Sibling {
 	var all []Sibling
 	for _, name := range own {
-		all = slices.Concat(all, f.inFolder(name), f.inOtherFolders(name, chart))
+		all = slices.Concat(all, f.inFolder(name), f.inOtherFolders(name, chart), f.below(name))
 	}
-	all = append(all, f.inChart(chart)...)
+	all = slices.Concat(all, f.inChart(chart), f.elsewhere(chart))
 	best := map[string]int{}
 	for _, s := range all {
 		best[s.Name] = max(best[s.Name], s.likeness())
@@ -133,7 +138,7 @@ func (f *Finder) inFolder(own string) (found []Sibling) {
 			related = related || ours[key]
 		}
 		if ok && related {
-			found = append(found, Sibling{f.resolved(name), own, from, to})
+			found = append(found, Sibling{Name: f.resolved(name), Of: own, From: from, To: to})
 		}
 	}
 	return found
@@ -174,6 +179,8 @@ func (f *Finder) inOtherFolders(own, chart string) (found []Sibling) {
 			if _, holdsValues := f.keysOf(s.Name); holdsValues || isDir && f.tree.IsDir(s.Name) {
 				s.Name = f.resolved(s.Name)
 				found = append(found, s)
+			} else if !isDir && Stages(s.From) != nil && Stages(s.To) != nil {
+				found = append(found, f.anyIn(other, own)...)
 			}
 		}
 	}
@@ -207,13 +214,17 @@ func (f *Finder) resolved(name string) string {
 	return cmp.Or(target, name)
 }
 
+func holdsValues(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) && !strings.HasPrefix(path.Base(name), ".") && !render.IsKustomization(name)
+}
+
 // keysOf returns the top keys of a file that may hold a chart's values. A manifest does not, and neither does a hidden file.
 func (f *Finder) keysOf(name string) (keys map[string]bool, ok bool) {
-	if !slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) || strings.HasPrefix(path.Base(name), ".") || render.IsKustomization(name) {
+	if !holdsValues(name) {
 		return nil, false
 	}
 	if keys, known := f.keys[name]; known {
-		return keys, !keys["apiVersion"]
+		return keys, !isManifest(keys)
 	}
 	content, err := f.tree.Read(name)
 	if err != nil {
@@ -226,7 +237,11 @@ func (f *Finder) keysOf(name string) (keys map[string]bool, ok bool) {
 			keys[string(key)] = true
 		}
 	}
-	return keys, !keys["apiVersion"]
+	return keys, !isManifest(keys)
+}
+
+func isManifest(keys map[string]bool) bool {
+	return keys["apiVersion"] && (keys["kind"] || keys["version"])
 }
 
 // Values returns what a sibling file sets.

@@ -22,7 +22,7 @@ func tree(t *testing.T, names []string) *checkout.Tree {
 	}
 	found, err := checkout.Of(entries, func(name string) ([]byte, error) {
 		if strings.Contains(name, "manifest") || path.Base(name) == "Chart.yaml" {
-			return []byte("apiVersion: v2\n"), nil
+			return []byte("apiVersion: v2\nkind: Thing\n"), nil
 		}
 		return []byte("count: 1\n"), nil
 	})

@@ -92,6 +92,7 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 	if c.request.Downloads.Logins, err = hosts.ReadLogins(c.credentials); err != nil {
 		return err
 	}
+	c.request.OwnerFile = within(c.request.Dir, c.owner)
 	documents, err := manifest.ReadFiles(c.files, cmd.InOrStdin(), c.namespace)
 	if err != nil {
 		return err

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -41,6 +43,17 @@ func readOwners(name string) (objects []*unstructured.Unstructured, err error) {
 		return nil, fmt.Errorf("%s holds no Argo CD Application, Flux Kustomization or HelmRelease, or Config Sync RootSync or RepoSync", name)
 	}
 	return objects, nil
+}
+
+// within returns a file's name in a checkout, or "" if it lies elsewhere.
+func within(dir, file string) string {
+	dir, errDir := filepath.Abs(dir)
+	file, errFile := filepath.Abs(file)
+	name, err := filepath.Rel(dir, file)
+	if errors.Join(errDir, errFile, err) != nil || !filepath.IsLocal(name) {
+		return ""
+	}
+	return filepath.ToSlash(name)
 }
 
 // forEachOwner completes a request with each owner among the objects in turn.
