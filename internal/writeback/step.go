@@ -147,43 +147,6 @@ func (t *trial) survives(c candidate, err error) bool {
 	return true
 }
 
-// obstacles are why candidates failed. What stops an edit that would have worked says more than the side effect of a guess.
-type obstacles struct {
-	first, last, misplaced, sideEffect *Refusal
-	firstAt                            int
-}
-
-// note takes the failure of the candidate at a position.
-func (o *obstacles) note(err error, at int) {
-	if miss, ok := errors.AsType[sideEffect](err); ok {
-		o.sideEffect = cmp.Or(o.sideEffect, miss.Refusal)
-	} else if miss, ok := errors.AsType[misplaced](err); ok {
-		o.misplaced = cmp.Or(o.misplaced, miss.Refusal)
-	} else if refusal, ok := errors.AsType[*Refusal](err); ok {
-		if o.first == nil || at >= o.firstAt { // Otherwise it was put off, and is the likelier.
-			o.last = refusal
-		}
-		if o.first == nil || at < o.firstAt {
-			o.first, o.firstAt = refusal, at
-		}
-	}
-}
-
-// refusal gives the reasons against the likeliest edit and against the last resort, or is nil if there are none.
-func (o *obstacles) refusal() error {
-	switch last := cmp.Or(o.misplaced, o.last); {
-	case o.first != nil && o.first.Reason != last.Reason:
-		return refuse("%s %s", o.first.Reason, last.Reason)
-	case o.first != nil:
-		return o.first
-	case o.misplaced != nil:
-		return o.misplaced
-	case o.sideEffect != nil:
-		return o.sideEffect
-	}
-	return nil
-}
-
 func (p *planner) noWay(g goal) error {
 	switch release := p.object.Source.Release; {
 	case release == nil:
