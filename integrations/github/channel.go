@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/links"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // DefaultPollInterval keeps some 400 waiting Proposals within GitHub's secondary rate limit.
@@ -55,7 +56,10 @@ func (*Channel) Destinations(p *v1alpha1.Proposal) []string {
 // Sync brings one pull request up to date, and counts what people have said on it.
 func (c *Channel) Sync(ctx context.Context, p *v1alpha1.Proposal, patches []v1alpha1.Patch, last v1alpha1.Notification,
 	save func(v1alpha1.Notification) error) (again time.Duration, err error) {
-	v := &visit{channel: c, client: c.Client, repository: last.Destination, p: p, patches: patches, note: *last.DeepCopy(), store: save}
+	v := &visit{
+		channel: c, client: c.Client, repository: last.Destination, note: *last.DeepCopy(), store: save,
+		p: view.Of(p, patches...), hint: p.Annotations[v1alpha1.AnnotationGitHubHint],
+	}
 	if v.note.PullRequest == nil {
 		v.note.PullRequest = &v1alpha1.PullRequestProgress{}
 	}
@@ -68,7 +72,7 @@ func (c *Channel) Sync(ctx context.Context, p *v1alpha1.Proposal, patches []v1al
 	if limited, ok := errors.AsType[*RateLimitError](err); ok {
 		return limited.RetryAfter(), err
 	}
-	if permanent(err) && p.DeletionTimestamp != nil {
+	if permanent(err) && v.p.Deleted {
 		return 0, nil // A repository that is out of reach must not hold up a deletion.
 	}
 	switch {
@@ -87,8 +91,9 @@ type visit struct {
 	channel    *Channel
 	client     *Client
 	repository string
-	p          *v1alpha1.Proposal
-	patches    []v1alpha1.Patch
+	p          *view.Proposal
+	// hint changes when a webhook has announced something new.
+	hint string
 
 	note, stored v1alpha1.Notification
 	progress     *v1alpha1.PullRequestProgress // of note
@@ -130,7 +135,7 @@ func (v *visit) run(ctx context.Context) error {
 		return statusErr
 	}
 	switch {
-	case v.over():
+	case v.p.Over():
 		if err := v.answerLateRejections(ctx); err != nil {
 			return err
 		}
@@ -147,12 +152,12 @@ func (v *visit) run(ctx context.Context) error {
 // followUp looks at a pull request that is closed with its outcome only if there is something to say or to read.
 func (v *visit) followUp(ctx context.Context) error {
 	hasNews := len(v.news()) > 0
-	if v.note.ID == "" || v.p.DeletionTimestamp != nil || !hasNews && !v.listens() {
+	if v.note.ID == "" || v.p.Deleted || !hasNews && !v.listens() {
 		return nil
 	}
 	entry, _ := v.channel.feeds.LoadOrStore(v.repository, &feed{client: v.client, repository: v.repository})
 	feed := entry.(*feed)
-	unread, err := feed.claim(ctx, v.number(), v.progress.CommentsRead, v.p.Annotations[v1alpha1.AnnotationGitHubHint], v.channel.interval()/2)
+	unread, err := feed.claim(ctx, v.number(), v.progress.CommentsRead, v.hint, v.channel.interval()/2)
 	if err != nil || !unread && !hasNews {
 		return err
 	}
@@ -179,7 +184,7 @@ func (v *visit) read(ctx context.Context) error {
 
 // converse answers commands before it reports news, so that each is judged by the offers that stood when it was written.
 func (v *visit) converse(ctx context.Context) error {
-	if v.p.DeletionTimestamp != nil {
+	if v.p.Deleted {
 		return nil
 	}
 	if err := v.answerCommands(ctx); err != nil {
@@ -205,26 +210,21 @@ func (v *visit) number() int {
 	return number
 }
 
-// over reports whether the Proposal has an outcome, or was withdrawn.
-func (v *visit) over() bool { return v.p.Status.Phase.Final() || v.p.DeletionTimestamp != nil }
-
 // showable reports whether there is a preview to show. One that was approved elsewhere first still
 // gets its pull request, as that is where later events and commands go.
 func (v *visit) showable() bool {
-	status := v.p.Status
-	return v.p.DeletionTimestamp == nil && status.Digest != "" && status.Review != nil &&
-		(status.Phase == v1alpha1.PhaseAwaitingApproval || status.Grant != nil)
+	return v.p.Digest != "" && v.p.Review != nil && (v.p.Open() || v.p.Grant != nil && !v.p.Deleted)
 }
 
 // listens reports whether a review or a command could still do anything.
 func (v *visit) listens() bool {
-	if v.note.ID == "" || v.p.DeletionTimestamp != nil {
+	if v.note.ID == "" || v.p.Deleted {
 		return false
 	}
-	for _, patch := range v.patches {
-		if v.owns(patch) && patch.GetStatus().State != v1alpha1.StateRetired {
+	for _, patch := range v.p.Patches {
+		if patch.AsApproved && !patch.Retired() {
 			return true
 		}
 	}
-	return !v.over()
+	return !v.p.Over()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/links"
+	"github.com/countersign/countersign/internal/view"
 )
 
 const usage = "A command is the first line of a comment: `/countersign` and then `approve-as-pr`, `pull-request`, `ignore-rule` or `revert`, " +
@@ -112,21 +113,21 @@ func (v *visit) commandRequest(c comment, command command) (approvals.Request, e
 		return request, approvals.Refuse(approvals.ReasonBadRequest, "It was edited, and others can edit your comments. Write a new one.")
 	}
 	if command.action == v1alpha1.ActionApproveAsPullRequest {
-		if v.over() {
-			return request, approvals.Refuse(approvals.ReasonClosed, "This Proposal is already %s.", strings.ToLower(v.outcome()))
+		if v.p.Over() {
+			return request, approvals.Refuse(approvals.ReasonClosed, "This Proposal is already %s.", strings.ToLower(v.p.Outcome()))
 		}
 		if !v.intact || c.ID <= v.progress.CommentsAfter {
 			return request, approvals.Refuse(approvals.ReasonStale, "It was not written on the current preview. Look again and write a new one.")
 		}
 		return request, nil
 	}
-	if command.change == 0 && len(v.p.Spec.Objects)+len(v.p.Spec.Patches) > 1 {
+	if command.change == 0 && v.p.Several() {
 		return request, approvals.Refuse(approvals.ReasonBadRequest, "This Proposal has several changes. Add the number of the one that you mean.")
 	}
-	at := slices.IndexFunc(v.patches, func(p v1alpha1.Patch) bool { return v.owns(p) && v.changeNumber(p) == max(command.change, 1) })
+	at := slices.IndexFunc(v.p.Patches, func(p view.ProposalPatch) bool { return p.AsApproved && p.Number == max(command.change, 1) })
 	if at >= 0 {
-		if offer := v.shownOffer(v.patches[at], command.action); offer != nil && offer.Since < c.ID {
-			request.Proposal, request.Patch, request.Digest = nil, new(v.patches[at].Ref()), offer.Digest
+		if offer := v.shownOffer(v.p.Patches[at].Ref, command.action); offer != nil && offer.Since < c.ID {
+			request.Proposal, request.Patch, request.Digest = nil, new(v.p.Patches[at].Ref), offer.Digest
 			return request, nil
 		}
 	}

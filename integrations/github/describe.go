@@ -9,11 +9,10 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/text/markdown"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // Budgets are in bytes after escaping, and so never below GitHub's count of characters.
@@ -60,12 +59,12 @@ func fenced(lang string) func(string) string {
 }
 
 func (v *visit) pageURL() string {
-	return v.channel.PageURL + "/proposals/" + v.p.Namespace + "/" + v.p.Name
+	return v.channel.PageURL + "/proposals/" + v.p.Ref.Namespace + "/" + v.p.Ref.Name
 }
 
 // title holds nothing that the proposer wrote: a squash merge would put it into a commit message, where text can close issues.
 func (v *visit) title() string {
-	preview := v.p.Status.Preview
+	preview := v.p.Changes
 	what := fmt.Sprintf("%d changes", len(preview))
 	if len(preview) == 1 {
 		what = "a change"
@@ -73,25 +72,25 @@ func (v *visit) title() string {
 			what = "a " + kind + " change"
 		}
 	}
-	return fmt.Sprintf("[%s] Approve %s (proposal %.8s)", v.channel.Cluster, what, v.p.UID)
+	return fmt.Sprintf("[%s] Approve %s (proposal %.8s)", v.channel.Cluster, what, v.p.Ref.UID)
 }
 
 func (v *visit) description() string {
-	p, review := v.p, v.p.Status.Review
+	p, review := v.p, v.p.Review
 	var text, ending document
-	text.add("Proposal %s asks to change cluster %s.", name(p.Namespace+"/"+p.Name), name(v.channel.Cluster))
+	text.add("Proposal %s asks to change cluster %s.", name(p.Ref.Key().String()), name(v.channel.Cluster))
 	text.add("- Proposer: %s\n- Policies: %s\n- Approvals needed: %d\n- Expires: %s", name(p.Spec.Proposer.Username),
-		name(strings.Join(review.Policies, ", ")), review.RequiredApprovals, review.ExpiresAt.UTC().Format("2006-01-02 15:04 MST"))
+		name(strings.Join(review.Policies, ", ")), review.Required, review.ExpiresAt.UTC().Format("2006-01-02 15:04 MST"))
 	words, cut := fit(strings.TrimSpace(p.Spec.Title+"\n\n"+p.Spec.Rationale), rationaleBudget, fenced("text"))
 	text.add("The proposer writes (unverified):\n\n%s", words)
 
 	ending.add("### How to decide")
 	ending.add("%s", v.instructions())
-	ending.add("[Review page](%s) · digest %s", v.pageURL(), markdown.Code(p.Status.Digest))
+	ending.add("[Review page](%s) · digest %s", v.pageURL(), markdown.Code(p.Digest))
 
 	notice := fmt.Sprintf("> [!WARNING]\n> **This preview is cut.** A review approves all of it, so read [the whole file](%s/%s/blob/%s/%s) first.\n\n",
 		v.client.host.web.String(), v.repository, v.note.Commit, v.filePath())
-	changes, changesCut := describeChanges(p, bodyBudget-len(notice)-text.Len()-ending.Len())
+	changes, changesCut := describeChanges(p.Changes, bodyBudget-len(notice)-text.Len()-ending.Len())
 	if !cut && !changesCut {
 		notice = ""
 	}
@@ -103,7 +102,7 @@ func (v *visit) instructions() string {
 	switch {
 	case v.plainApproval() == v1alpha1.ActionApproveAsPullRequest:
 		approve = "- **Approve** in a review to have the change proposed to Git as a pull request. The live object is not written.\n"
-	case slices.Contains(v.p.Status.Review.Actions, v1alpha1.ActionApproveAsPullRequest):
+	case v.p.Review.Offers(v1alpha1.ActionApproveAsPullRequest):
 		approve += "- Comment `/countersign approve-as-pr` instead to have it proposed to Git only, with no write to the live object.\n"
 	}
 	return approve + "- **Request changes** to reject it for good.\n" +
@@ -111,30 +110,26 @@ func (v *visit) instructions() string {
 }
 
 // describeChanges shares the budget out from the smallest change up, so that a large one cannot push another out of sight.
-func describeChanges(p *v1alpha1.Proposal, budget int) (text string, cut bool) {
-	sections, order := make([]string, len(p.Status.Preview)), make([]int, len(p.Status.Preview))
-	for i := range p.Status.Preview {
+func describeChanges(changes []view.Change, budget int) (text string, cut bool) {
+	sections, order := make([]string, len(changes)), make([]int, len(changes))
+	for i := range changes {
 		order[i] = i
-		sections[i], _ = describeChange(p, i, 2*MaxBody)
+		sections[i], _ = describeChange(changes[i], 2*MaxBody)
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(len(sections[a]), len(sections[b])) })
 	for done, i := range order {
-		section, sectionCut := describeChange(p, i, budget/(len(order)-done))
+		section, sectionCut := describeChange(changes[i], budget/(len(order)-done))
 		sections[i], budget, cut = section, budget-len(section), cut || sectionCut
 	}
 	return strings.Join(sections, ""), cut
 }
 
-func describeChange(p *v1alpha1.Proposal, index, budget int) (text string, cut bool) {
-	change, terms := p.Status.Preview[index], []string{}
-	if n := index - len(p.Spec.Objects); n >= 0 && n < len(p.Spec.Patches) {
-		terms = approvals.Terms(&p.Spec.Patches[n].PatchSpec)
-	}
+func describeChange(change view.Change, budget int) (text string, cut bool) {
 	var section document
 	verb := map[v1alpha1.Verb]string{v1alpha1.VerbPatch: "Change", v1alpha1.VerbCreate: "Create"}[change.Verb]
-	section.add("### %d. %s %s", index+1, verb, name(strings.TrimSpace(fmt.Sprint(change.Target, " (", change.Target.APIVersion, ") ", change.Target.Subresource))))
+	section.add("### %d. %s %s", change.Number, verb, name(strings.TrimSpace(fmt.Sprint(change.Target, " (", change.Target.APIVersion, ") ", change.Target.Subresource))))
 	budget -= section.Len() + len("\n\n\n\n")
-	notes, notesCut := fit(strings.Join(append(terms, changeNotes(change)...), "\n"), budget/3, func(lines string) string {
+	notes, notesCut := fit(strings.Join(slices.Concat(change.Terms, changeNotes(change)), "\n"), budget/3, func(lines string) string {
 		var list strings.Builder
 		for line := range strings.Lines(lines) {
 			list.WriteString("- " + markdown.Text(line) + "\n")
@@ -148,7 +143,7 @@ func describeChange(p *v1alpha1.Proposal, index, budget int) (text string, cut b
 }
 
 // changeNotes returns plain sentences, one line each.
-func changeNotes(change v1alpha1.ChangePreview) (notes []string) {
+func changeNotes(change view.Change) (notes []string) {
 	add := func(text string) { notes = append(notes, strings.Join(strings.Fields(text), " ")) }
 	if ownership := change.GitOps; ownership != nil {
 		verdict := map[string]string{"True": "will revert this", "False": "will not revert this", "Unknown": "may revert this"}[string(ownership.Conflict)]
@@ -218,17 +213,13 @@ func valueDiff(before, after string) string {
 
 func (v *visit) outcomeText() string {
 	var text document
-	if v.p.Status.Phase == v1alpha1.PhaseApproved {
+	if v.p.Withdrawn() && v.p.Decided() {
 		return "**Withdrawn.** The Proposal was deleted after its approval. What was applied stays, and the rest is called off."
-	} else if !v.p.Status.Phase.Final() {
+	} else if v.p.Withdrawn() {
 		return "**Withdrawn.** The Proposal was deleted before it had an outcome."
 	}
-	message := ""
-	if ready := meta.FindStatusCondition(v.p.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
-		message = ready.Message
-	}
-	text.add("**%s.** %s", v.outcome(), prose(message))
-	if grant := v.p.Status.Grant; grant != nil {
+	text.add("**%s.** %s", v.p.Outcome(), prose(v.p.Cause.Message))
+	if grant := v.p.Grant; grant != nil {
 		text.add("Approved by %s.", name(grant.ApprovedBy))
 		if grant.BreakGlass {
 			text.add("This was a break-glass approval. The change is undone after %s.", name(string(grant.RevertAfter)))

@@ -37,15 +37,13 @@ type fileField struct {
 }
 
 func (v *visit) filePath() string {
-	return fmt.Sprintf("proposals/%s/%s.yaml", v.channel.Cluster, v.p.UID)
+	return fmt.Sprintf("proposals/%s/%s.yaml", v.channel.Cluster, v.p.Ref.UID)
 }
 
 // file returns the whole Proposal and its whole preview.
 func (v *visit) file() (string, error) {
-	spec := v.p.Spec
-	spec.Proposer = v1alpha1.Proposer{Username: spec.Proposer.Username} // The rest describes their credential.
 	var preview []fileChange
-	for _, change := range v.p.Status.Preview {
+	for _, change := range v.p.Previews() {
 		shown := fileChange{ChangePreview: change}
 		for _, f := range change.Fields {
 			shown.Fields = append(shown.Fields, fileField{Path: f.Path, Before: json.RawMessage(f.Before), After: json.RawMessage(f.After), SideEffect: f.SideEffect})
@@ -55,7 +53,7 @@ func (v *visit) file() (string, error) {
 
 	// Going through JSON gives the fields the names that they have in the API.
 	var tree []any
-	raw, err := json.Marshal([]any{spec, preview})
+	raw, err := json.Marshal([]any{v.p.Spec, preview})
 	if err == nil {
 		err = kubejson.Unmarshal(raw, &tree)
 	}
@@ -64,12 +62,12 @@ func (v *visit) file() (string, error) {
 		encoder := yaml.NewEncoder(&text)
 		encoder.SetIndent(2)
 		err = encoder.Encode(proposalFile{
-			Format: "countersign.dev/proposal-file/v1", Cluster: v.channel.Cluster, Proposal: v.p.Namespace + "/" + v.p.Name,
-			UID: string(v.p.UID), Digest: v.p.Status.Digest, Spec: tree[0], Preview: tree[1],
+			Format: "countersign.dev/proposal-file/v1", Cluster: v.channel.Cluster, Proposal: v.p.Ref.Key().String(),
+			UID: string(v.p.Ref.UID), Digest: v.p.Digest, Spec: tree[0], Preview: tree[1],
 		})
 	}
 	if err != nil {
-		return "", fmt.Errorf("writing Proposal %s/%s as a file: %w", v.p.Namespace, v.p.Name, err)
+		return "", fmt.Errorf("writing Proposal %s as a file: %w", v.p.Ref.Key(), err)
 	}
 	return text.String(), nil
 }

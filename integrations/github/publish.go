@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/text/markdown"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // The ways in which a pull request comes to show something else than the current preview.
@@ -32,7 +33,7 @@ func (v *visit) publish(ctx context.Context) error {
 			return err
 		}
 	}
-	if v.note.Digest == v.p.Status.Digest {
+	if v.note.Digest == v.p.Digest {
 		return nil
 	}
 	if err := v.client.setBranch(ctx, v.repository, v.progress.Branch, v.note.Commit); err != nil {
@@ -43,7 +44,7 @@ func (v *visit) publish(ctx context.Context) error {
 		if existing, err := v.client.pull(ctx, v.repository, v.number()); err != nil {
 			return err
 		} else if existing.open() {
-			v.note.Digest, v.note.Sending = v.p.Status.Digest, ""
+			v.note.Digest, v.note.Sending = v.p.Digest, ""
 			return v.save()
 		}
 	}
@@ -68,7 +69,7 @@ func (v *visit) publish(ctx context.Context) error {
 		return err
 	}
 	v.adopt(opened)
-	v.note.Digest, v.note.Content = v.p.Status.Digest, hash(title, body)
+	v.note.Digest, v.note.Content = v.p.Digest, hash(title, body)
 	if opened.open() {
 		v.progress.Page = hash(opened.Title, opened.Body)
 	}
@@ -78,9 +79,9 @@ func (v *visit) publish(ctx context.Context) error {
 // edition names all that an approving review agrees to: the preview, and the way in which it is approved.
 func (v *visit) edition() string {
 	if action := v.plainApproval(); action != v1alpha1.ActionApply {
-		return v.p.Status.Digest + " " + string(action)
+		return v.p.Digest + " " + string(action)
 	}
-	return v.p.Status.Digest
+	return v.p.Digest
 }
 
 func (v *visit) commit(ctx context.Context) error {
@@ -88,7 +89,7 @@ func (v *visit) commit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	message := fmt.Sprintf("Record proposal %s\n\nCluster: %s\nDigest: %s\n", v.p.UID, v.channel.Cluster, v.p.Status.Digest)
+	message := fmt.Sprintf("Record proposal %s\n\nCluster: %s\nDigest: %s\n", v.p.Ref.UID, v.channel.Cluster, v.p.Digest)
 	sha, err := v.client.commitFile(ctx, v.repository, v.filePath(), content, message)
 	if err != nil {
 		return err
@@ -97,14 +98,14 @@ func (v *visit) commit(ctx context.Context) error {
 		v.progress.Altered = alteredPreview
 	}
 	v.note.Commit, v.note.Digest, v.progress.CommitDigest = sha, "", v.edition()
-	v.progress.Branch = cmp.Or(v.progress.Branch, fmt.Sprintf("countersign/%s/approval-%s", v.channel.Cluster, v.p.UID))
+	v.progress.Branch = cmp.Or(v.progress.Branch, fmt.Sprintf("countersign/%s/approval-%s", v.channel.Cluster, v.p.Ref.UID))
 	v.note.Sending = v.progress.Branch
 	return v.save()
 }
 
 // recover finds a pull request that was opened but not recorded, so that an outcome can close it.
 func (v *visit) recover(ctx context.Context) error {
-	if v.note.Commit == "" || !v.over() {
+	if v.note.Commit == "" || !v.p.Over() {
 		return nil
 	}
 	found, err := v.client.findPull(ctx, v.repository, v.progress.Branch)
@@ -174,7 +175,7 @@ func (v *visit) drawLine(ctx context.Context) error {
 		alteredHead:    "**The branch is back at Countersign's commit.** Please review again.",
 		alteredText:    "**Someone edited the title or description, and Countersign has put them back.** Reviews made in between do not count.",
 	}[v.progress.Altered]
-	if v.over() {
+	if v.p.Over() {
 		return nil
 	}
 	_, err = v.talk.say(ctx, fmt.Sprint(v.progress.Altered, v.note.Commit, v.progress.ReviewsAfter), text)
@@ -191,7 +192,7 @@ func (v *visit) foreignHead(ctx context.Context) error {
 		return errHeadLags
 	}
 	v.progress.Altered = alteredHead
-	if err := v.save(); err != nil || v.over() {
+	if err := v.save(); err != nil || v.p.Over() {
 		return err
 	}
 	_, err = v.talk.say(ctx, "head "+pull.Head.SHA, fmt.Sprintf(
@@ -218,36 +219,22 @@ func (v *visit) setStatus(ctx context.Context) error {
 
 // standing uses only fixed words and numbers, which keeps the description under GitHub's 140 characters.
 func (v *visit) standing() (state, description string) {
-	status, approvals, required := v.p.Status, 0, int32(1)
-	for _, decision := range status.Decisions {
-		if decision.Verdict == v1alpha1.VerdictApprove {
-			approvals++
-		}
-	}
-	if status.Review != nil {
-		required = status.Review.RequiredApprovals
-	}
-	count := fmt.Sprintf("%d of %d approvals", approvals, required)
+	// A Proposal that was refused before its first preview has no review.
+	review := cmp.Or(v.p.Review, &view.Review{Required: 1})
+	count := fmt.Sprintf("%d of %d approvals", len(review.Approvers), review.Required)
 	switch {
 	case v.talk.pull.Head.SHA != v.note.Commit:
 		return "error", "Not the commit that Countersign pushed"
-	case status.Phase == v1alpha1.PhaseApplied, status.Phase == v1alpha1.PhaseApproved && !v.over():
-		return "success", v.outcome() + " with " + count
-	case v.over():
-		return "failure", v.outcome() + " with " + count
-	case status.Phase != v1alpha1.PhaseAwaitingApproval:
+	case v.p.Phase == v1alpha1.PhaseApplied, v.p.Phase == v1alpha1.PhaseApproved && !v.p.Over():
+		return "success", v.p.Outcome() + " with " + count
+	case v.p.Over():
+		return "failure", v.p.Outcome() + " with " + count
+	case !v.p.Open():
 		return "pending", "The preview is being drawn again"
-	case approvals >= int(required):
+	case review.Reached():
 		return "pending", count + "; each policy needs its own approvers"
 	}
 	return "pending", count
-}
-
-func (v *visit) outcome() string {
-	if v.p.DeletionTimestamp != nil && !v.p.Status.Phase.Final() {
-		return "Withdrawn"
-	}
-	return string(v.p.Status.Phase)
 }
 
 // finish closes the pull request with the outcome. GitHub keeps its diff after the branch is gone.

@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/text/markdown"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // maxConsequences bounds the list that a remedy's voters accept. It is never cut: a longer one is left to the review page.
@@ -27,29 +25,18 @@ type newsItem struct {
 	key string
 }
 
-// owns is false once a patch was edited and granted anew: this pull request does not show what it holds then.
-func (v *visit) owns(patch v1alpha1.Patch) bool {
-	grant := patch.GetStatus().Grant
-	return grant != nil && grant.Proposal != nil && grant.Proposal.UID == v.p.UID && grant.Generation == patch.GetGeneration()
-}
-
-// changeNumber is the patch's number in the description, which lists the created objects first.
-func (v *visit) changeNumber(patch v1alpha1.Patch) int {
-	return len(v.p.Spec.Objects) + 1 + slices.IndexFunc(v.p.Status.Patches, func(ref v1alpha1.PatchRef) bool { return ref.Key() == patch.Ref().Key() })
-}
-
 // lastReport returns the latest report on a patch, and whether its comment still says what was posted.
 // Before the comments are read, it is taken to.
-func (v *visit) lastReport(patch v1alpha1.Patch) (report v1alpha1.PatchReport, stands bool) {
+func (v *visit) lastReport(patch v1alpha1.PatchRef) (report v1alpha1.PatchReport, stands bool) {
 	for _, report := range v.progress.Reports {
-		if report.Patch == patch.GetUID() {
+		if report.Patch == patch.UID {
 			return report, v.talk == nil || slices.ContainsFunc(v.talk.comments, func(c comment) bool { return c.ID == report.Comment && !c.edited() })
 		}
 	}
 	return v1alpha1.PatchReport{}, false
 }
 
-func (v *visit) shownOffer(patch v1alpha1.Patch, action v1alpha1.Action) *v1alpha1.ShownOffer {
+func (v *visit) shownOffer(patch v1alpha1.PatchRef, action v1alpha1.Action) *v1alpha1.ShownOffer {
 	report, stands := v.lastReport(patch)
 	at := slices.IndexFunc(report.Offers, func(offer v1alpha1.ShownOffer) bool { return offer.Action == action })
 	if !stands || at < 0 {
@@ -60,80 +47,54 @@ func (v *visit) shownOffer(patch v1alpha1.Patch, action v1alpha1.Action) *v1alph
 
 // news returns a report for each patch whose state has changed or that has a new offer. An offer that ends is no news by itself.
 func (v *visit) news() (items []newsItem) {
-	for _, patch := range v.patches {
-		if !v.owns(patch) || unsettled(patch) {
+	for _, patch := range v.p.Patches {
+		if !patch.AsApproved || patch.Passing() {
 			continue
 		}
-		last, stands := v.lastReport(patch)
-		next := v1alpha1.PatchReport{Patch: patch.GetUID(), News: hash(gist(patch)...)}
+		last, stands := v.lastReport(patch.Ref)
+		next := v1alpha1.PatchReport{Patch: patch.Ref.UID, News: hash(gist(patch)...)}
 		fresh, key := !stands || last.News != next.News, fmt.Sprint(next.Patch, last.Comment, next.News)
-		for _, action := range approvals.Actions(patch) {
-			offer := v1alpha1.ShownOffer{Action: action, Digest: approvals.ActionDigest(patch, action)}
-			if len(consequences(patch, action)) > maxConsequences {
-				continue
-			}
-			if shown := v.shownOffer(patch, action); shown != nil && shown.Digest == offer.Digest {
+		fitting := slices.DeleteFunc(slices.Clone(patch.Offers), func(o view.Offer) bool { return len(consequences(o.Confirms)) > maxConsequences })
+		for _, o := range fitting {
+			offer := v1alpha1.ShownOffer{Action: o.Action, Digest: o.Digest}
+			if shown := v.shownOffer(patch.Ref, o.Action); shown != nil && shown.Digest == offer.Digest {
 				offer.Since = shown.Since
 			}
 			next.Offers, fresh, key = append(next.Offers, offer), fresh || offer.Since == 0, key+offer.Digest
 		}
 		if fresh {
-			items = append(items, newsItem{report: next, text: v.reportText(patch, next.Offers), key: key})
+			items = append(items, newsItem{report: next, text: v.reportText(patch, fitting), key: key})
 		}
 	}
 	return items
 }
 
-// unsettled is true in the states that pass by themselves within moments.
-func unsettled(patch v1alpha1.Patch) bool {
-	return slices.Contains([]string{"", v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonRetrying}, readyReason(patch))
-}
-
-func readyReason(patch v1alpha1.Patch) string {
-	if ready := meta.FindStatusCondition(patch.GetStatus().Conditions, v1alpha1.ConditionReady); ready != nil {
-		return ready.Reason
-	}
-	return ""
-}
-
 // gist is what is worth a comment when it changes. Single repairs are not.
-func gist(patch v1alpha1.Patch) []string {
-	status, reason := patch.GetStatus(), readyReason(patch)
-	if reason == v1alpha1.ReasonDrifted && patch.GetSpec().Drift != nil {
+func gist(patch view.ProposalPatch) []string {
+	reason := patch.Cause.Reason
+	if patch.Repairing() {
 		reason = v1alpha1.ReasonApplied
 	}
-	parts := []string{reason, fmt.Sprint(conflict(patch) != "")}
-	if status.GitOps != nil && status.GitOps.Remedy != nil {
-		remedy := status.GitOps.Remedy
+	parts := []string{reason, fmt.Sprint(patch.Contested())}
+	if remedy := patch.GitOps.Remedy; remedy != nil {
 		parts = append(parts, string(remedy.Type), string(remedy.State), remedy.Order, remedy.URL)
 	}
 	if holdUp(patch) != "" {
-		parts = append(parts, "held up", status.GitOps.Preparing.Order)
+		parts = append(parts, "held up", patch.GitOps.Preparing.Order)
 	}
 	return parts
 }
 
 // holdUp says why a chosen remedy has no outcome yet.
-func holdUp(patch v1alpha1.Patch) string {
-	if gitOps := patch.GetStatus().GitOps; gitOps != nil && gitOps.Preparing != nil {
-		return prose(gitOps.Preparing.Message)
+func holdUp(patch view.ProposalPatch) string {
+	if preparing := patch.GitOps.Preparing; preparing != nil {
+		return prose(preparing.Message)
 	}
 	return ""
 }
 
-// conflict is empty unless the GitOps owner will, or may, put the change back.
-func conflict(patch v1alpha1.Patch) string {
-	conditions := patch.GetStatus().Conditions
-	condition := meta.FindStatusCondition(conditions, v1alpha1.ConditionGitOpsConflict)
-	if condition == nil || meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionGitOpsConflict) || patch.GetStatus().State == v1alpha1.StateRetired {
-		return ""
-	}
-	return "GitOps conflict: " + prose(condition.Message)
-}
-
 // consequences says what choosing an action accepts, if anything.
-func consequences(patch v1alpha1.Patch, action v1alpha1.Action) string {
-	asked := approvals.ConfirmationFor(patch, action)
+func consequences(asked *view.Confirmation) string {
 	if asked == nil {
 		return ""
 	}
@@ -145,14 +106,14 @@ func consequences(patch v1alpha1.Patch, action v1alpha1.Action) string {
 	return fmt.Sprintf("Confirming the pull request accepts these consequences:\n\n%s\n\nIt edits %s:\n\n%s", list, prose(strings.Join(asked.Edit.Files, ", ")), diff)
 }
 
-func (v *visit) reportText(patch v1alpha1.Patch, offers []v1alpha1.ShownOffer) string {
-	status, number := patch.GetStatus(), v.changeNumber(patch)
+func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string {
 	var text document
-	text.add("### %d. %s: %s", number, name(patch.Target().String()), readyReason(patch))
-	text.add("%s", prose(status.Reason))
-	text.add("%s", conflict(patch))
-	if status.GitOps != nil && status.GitOps.Remedy != nil {
-		remedy := status.GitOps.Remedy
+	text.add("### %d. %s: %s", patch.Number, name(patch.Target.String()), patch.Cause.Reason)
+	text.add("%s", prose(patch.Cause.Message))
+	if patch.Contested() {
+		text.add("GitOps conflict: %s", prose(patch.GitOps.Verdict.Message))
+	}
+	if remedy := patch.GitOps.Remedy; remedy != nil {
 		what := map[v1alpha1.RemedyType]string{v1alpha1.RemedyPullRequest: "Pull request", v1alpha1.RemedyIgnoreRule: "Ignore rule"}[remedy.Type]
 		if remedy.URL != "" {
 			what = fmt.Sprintf("[%s](%s)", what, remedy.URL)
@@ -165,29 +126,29 @@ func (v *visit) reportText(patch v1alpha1.Patch, offers []v1alpha1.ShownOffer) s
 	}
 	text.add("%s", holdUp(patch))
 	suffix, lines, accepted := "", []string{}, ""
-	if len(v.p.Spec.Objects)+len(v.p.Spec.Patches) > 1 {
-		suffix = fmt.Sprintf(" %d", number)
+	if v.p.Several() {
+		suffix = fmt.Sprintf(" %d", patch.Number)
 	}
 	for _, offer := range offers {
 		effect := "to undo this change"
 		switch offer.Action {
 		case v1alpha1.ActionPullRequest:
 			effect = "to open a pull request that makes this change in Git"
-			if approvals.ConfirmationFor(patch, offer.Action) != nil {
+			if offer.Confirms != nil {
 				effect = "to confirm the consequences below. The pull request opens once the policies' quorum has"
 			}
 		case v1alpha1.ActionIgnoreRule:
 			effect = "to vote for a rule that makes the GitOps owner leave these fields alone"
 		}
-		accepted += consequences(patch, offer.Action)
+		accepted += consequences(offer.Confirms)
 		lines = append(lines, fmt.Sprintf("- Comment `/countersign %s%s` %s.", commandWords[offer.Action], suffix, effect))
 	}
-	if len(lines) > 0 && status.GitOps != nil && status.GitOps.Owner != nil {
-		text.add("GitOps owner: %s", ownerText(status.GitOps.Owner))
+	if len(lines) > 0 && patch.GitOps.Owner != nil {
+		text.add("GitOps owner: %s", ownerText(patch.GitOps.Owner))
 	}
 	text.add("%s", strings.Join(lines, "\n"))
 	text.add("%s", accepted)
-	if len(offers) < len(approvals.Actions(patch)) {
+	if len(offers) < len(patch.Offers) {
 		text.add("A remedy has more consequences than fit here. Choose it on [the review page](%s).", v.pageURL())
 	}
 	return text.String()

@@ -89,7 +89,7 @@ func (v *visit) takeDecisions(ctx context.Context) error {
 
 // withdrawLapsed takes back the votes from this pull request that no longer stand.
 func (v *visit) withdrawLapsed(ctx context.Context, reviews, latest []review) error {
-	for _, vote := range v.p.Status.Decisions {
+	for _, vote := range v.p.Decisions {
 		key := "withdrawal " + vote.Source
 		if vote.Channel != v1alpha1.ChannelGitHub || vote.Verdict != v1alpha1.VerdictApprove || !v.lapsed(vote.Source, reviews, latest) || v.talk.said(key) != 0 {
 			continue
@@ -163,7 +163,7 @@ func (v *visit) countReview(ctx context.Context, r review) (ended bool, err erro
 
 // plainApproval is what an approving review means unless its author says otherwise.
 func (v *visit) plainApproval() v1alpha1.Action {
-	if actions := v.p.Status.Review.Actions; len(actions) == 1 {
+	if actions := v.p.Review.Actions; len(actions) == 1 {
 		return actions[0]
 	}
 	return v1alpha1.ActionApply
@@ -171,7 +171,7 @@ func (v *visit) plainApproval() v1alpha1.Action {
 
 // approval errs towards no live write: asking for a pull request in the review, or in a comment beside it, is enough.
 func (v *visit) approval(r review) v1alpha1.Action {
-	inComment := slices.Contains(v.p.Status.Review.Actions, v1alpha1.ActionApproveAsPullRequest) &&
+	inComment := v.p.Review.Offers(v1alpha1.ActionApproveAsPullRequest) &&
 		slices.ContainsFunc(v.comments, func(c comment) bool {
 			command, _ := parseCommand(c.Body)
 			return c.User.ID == r.User.ID && c.ID > v.progress.CommentsAfter && command.action == v1alpha1.ActionApproveAsPullRequest
@@ -185,7 +185,7 @@ func (v *visit) approval(r review) v1alpha1.Action {
 func (v *visit) request(source string, action v1alpha1.Action, verdict v1alpha1.Verdict, reason string) approvals.Request {
 	return approvals.Request{
 		Channel: v1alpha1.ChannelGitHub, Source: source, Action: action, Verdict: verdict, Reason: reason,
-		Proposal: new(v.p.Ref()), Digest: v.note.Digest,
+		Proposal: new(v.p.Ref), Digest: v.note.Digest,
 	}
 }
 
@@ -199,7 +199,7 @@ func (v *visit) decide(ctx context.Context, author user, request approvals.Reque
 // inviteReviewer sends a link that carries no decision: by the time it is used, the review may be dismissed.
 func (v *visit) inviteReviewer(ctx context.Context, r review) error {
 	// A link can lapse, so someone who was invited for an earlier verdict or preview is told again.
-	key := fmt.Sprint("invite ", r.State, v.note.Commit, r.User.ID, int64(max(0, r.SubmittedAt.Sub(v.p.CreationTimestamp.Time))/inviteRenewal))
+	key := fmt.Sprint("invite ", r.State, v.note.Commit, r.User.ID, int64(max(0, r.SubmittedAt.Sub(v.p.CreatedAt))/inviteRenewal))
 	if v.talk.said(key) != 0 {
 		return nil
 	}
@@ -214,7 +214,7 @@ func (v *visit) inviteReviewer(ctx context.Context, r review) error {
 
 // answerLateRejections tells those whose request for changes was still unread when the change went ahead.
 func (v *visit) answerLateRejections(ctx context.Context) error {
-	if v.p.Status.Grant == nil {
+	if v.p.Grant == nil {
 		return nil
 	}
 	reviews, err := v.reviews(ctx)
@@ -241,7 +241,7 @@ func (v *visit) explainNoVote(ctx context.Context, reviews []review) error {
 			}
 		}
 	}
-	if v.talk.pull.open() || v.p.Status.Phase != v1alpha1.PhaseAwaitingApproval || len(v.note.Handled) > len(v.stored.Handled) {
+	if v.talk.pull.open() || !v.p.Open() || len(v.note.Handled) > len(v.stored.Handled) {
 		return nil
 	}
 	_, err := v.talk.say(ctx, "closed early", fmt.Sprintf(

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/view"
 	"github.com/countersign/countersign/test/states"
 )
 
@@ -16,7 +17,7 @@ func visitTo(t *testing.T, s states.State) *visit {
 	v := &visit{
 		channel: &Channel{Cluster: "prod", PageURL: "https://countersign.example"}, client: &Client{host: host}, repository: "shop/approvals",
 		note: v1alpha1.Notification{ID: "1", Commit: "c0ffee"}, progress: &v1alpha1.PullRequestProgress{}, talk: &conversation{},
-		p: s.Proposal, patches: s.Patches,
+		p: view.Of(s.Proposal, s.Patches...),
 	}
 	v.talk.pull.Head.SHA = v.note.Commit
 	return v
@@ -43,7 +44,7 @@ func TestStatusesOutcomesAndReports(t *testing.T) {
 		v := visitTo(t, s)
 		state, description := v.standing()
 		text := fmt.Sprintf("status %s: %s\nshown %t, listens %t\n", state, description, v.showable(), v.listens())
-		if v.over() {
+		if v.p.Over() {
 			text += "---- outcome\n" + v.outcomeText() + "\n"
 		}
 		for _, item := range v.news() {

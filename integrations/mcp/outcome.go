@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/proposer"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // summary is where a Proposal stands.
@@ -34,37 +32,34 @@ type outcome struct {
 	Changes         []v1alpha1.ChangePreview `json:"changes,omitempty" jsonschema:"each field before and after, as JSON, with warnings and the GitOps verdict"`
 }
 
-func summarise(p *v1alpha1.Proposal) summary {
-	ready := proposer.Ready(p.Status.Conditions)
-	if ended := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionInEffect); ended != nil {
-		ready = *ended
-	}
-	return summary{Name: p.Name, Title: p.Spec.Title, Phase: cmp.Or(p.Status.Phase, v1alpha1.PhasePending), Final: proposer.Ended(p), Reason: ready.Reason, Message: ready.Message}
+func summarise(p *view.Proposal) summary {
+	cause := cmp.Or(p.Lapse, &p.Cause)
+	return summary{Name: p.Ref.Name, Title: p.Spec.Title, Phase: p.Phase, Final: p.Phase.Final(), Reason: cause.Reason, Message: cause.Explanation()}
 }
 
-func describe(p *v1alpha1.Proposal) *outcome {
-	o := &outcome{summary: summarise(p), Approvals: proposer.Approvals(p), Changes: p.Status.Preview}
+func describe(p *view.Proposal) *outcome {
+	o := &outcome{summary: summarise(p), Approvals: p.Tally(), ToConfirm: p.ToConfirm, Changes: p.Previews()}
 	o.Next = nextByPhase[o.Phase]
 	if o.Phase == v1alpha1.PhaseRefused {
 		o.Next = cmp.Or(corrections[o.Reason], o.Next)
-	} else if meta.IsStatusConditionFalse(p.Status.Conditions, v1alpha1.ConditionInEffect) {
+	} else if p.Lapse != nil {
 		o.Next = "The change was made, but is not in effect now; the message says why. Read the target before you rely on it."
 	}
-	if asked := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionAwaitingConfirmation); asked != nil {
-		o.ToConfirm, o.Next = asked.Message, "No pull request opens until approvers confirm what toConfirm lists; you cannot. "+o.Next
+	if p.ToConfirm != "" {
+		o.Next = "No pull request opens until approvers confirm what toConfirm lists; you cannot. " + o.Next
 	}
-	if review := p.Status.Review; review != nil {
+	if review := p.Review; review != nil {
 		o.ReviewURL = review.URL
-		if o.Phase == v1alpha1.PhaseAwaitingApproval {
+		if p.Waiting() {
 			o.ExpiresAt = review.ExpiresAt.UTC().Format(time.RFC3339)
 		}
 	}
-	for _, decision := range p.Status.Decisions {
+	for _, decision := range p.Decisions {
 		if decision.Verdict == v1alpha1.VerdictReject {
 			o.RejectionReason = decision.Reason
 		}
 	}
-	for _, sent := range p.Status.Notifications {
+	for _, sent := range p.Deliveries {
 		if sent.Error != "" {
 			o.Undelivered = append(o.Undelivered, string(sent.Channel)+": "+sent.Error)
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/proposer/manifest"
+	"github.com/countersign/countersign/internal/view"
 )
 
 const (
@@ -68,8 +69,8 @@ func (t *tools) propose(ctx context.Context, request *sdk.CallToolRequest, _ jso
 	if err != nil {
 		return nil, err
 	}
-	result := describe(p)
-	if p.Status.Phase == v1alpha1.PhaseRefused {
+	result := describe(view.Of(p))
+	if result.Phase == v1alpha1.PhaseRefused {
 		return nil, fmt.Errorf("refused (%s): %s\n%s", result.Reason, result.Message, result.Next)
 	}
 	if args.DryRun {
@@ -102,7 +103,7 @@ func (t *tools) getProposal(ctx context.Context, request *sdk.CallToolRequest, a
 	if err != nil {
 		return nil, err
 	}
-	return describe(p), nil
+	return describe(view.Of(p)), nil
 }
 
 // get also takes the namespace/name that the CLI and the cards show.
@@ -132,7 +133,7 @@ func (t *tools) await(ctx context.Context, request *sdk.CallToolRequest, p *v1al
 		}
 		if token := request.Params.GetProgressToken(); token != nil {
 			// A client that has gone ends ctx.
-			_ = request.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: float64(beat), Message: proposer.Ready(p.Status.Conditions).Message})
+			_ = request.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: float64(beat), Message: view.Of(p).Cause.Explanation()})
 		}
 	}
 }
@@ -158,7 +159,7 @@ func (t *tools) listProposals(ctx context.Context, _ *sdk.CallToolRequest, args 
 	slices.SortFunc(all, func(a, b v1alpha1.Proposal) int { return approvals.Submitted(&b).Compare(approvals.Submitted(&a)) })
 	result := listed{Proposals: []summary{}, Omitted: max(0, len(all)-maxListed)}
 	for i := range min(len(all), maxListed) {
-		result.Proposals = append(result.Proposals, summarise(&all[i]))
+		result.Proposals = append(result.Proposals, summarise(view.Of(&all[i])))
 	}
 	return result, err
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/slack-go/slack"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // A card's text is shared out so that the sum stays under the 11,000 or so characters at which
@@ -51,10 +51,10 @@ type message struct {
 }
 
 // card draws a Proposal. The same input gives the same card, whatever the time.
-func (site Site) card(p *v1alpha1.Proposal, patches []v1alpha1.Patch) message {
-	heading := headline(p, patches) + " · " + sentence(site.Cluster, 100)
-	page := site.page(p.Ref())
-	patchBlocks, used := site.drawPatches(p, patches)
+func (site Site) card(p *view.Proposal) message {
+	heading := headline(p) + " · " + sentence(site.Cluster, 100)
+	page := site.page(p.Ref)
+	patchBlocks, used := site.drawPatches(p)
 	changes := drawChanges(p, changesRoom-used)
 	if changes.cut {
 		changes.note(bold("Cut: the change is too large for a card. "), link("Read all of it on the review page", page))
@@ -69,41 +69,29 @@ func (site Site) card(p *v1alpha1.Proposal, patches []v1alpha1.Patch) message {
 		patchBlocks,
 	)
 	// The title is left out here: in a notification it would read as our own words.
-	return message{Text: escaper.Replace(fmt.Sprintf("%s: Proposal %s", heading, p.Ref().Key())), Blocks: blocks}
+	return message{Text: escaper.Replace(fmt.Sprintf("%s: Proposal %s", heading, p.Ref.Key())), Blocks: blocks}
 }
 
-func withdrawn(p *v1alpha1.Proposal) bool {
-	return p.DeletionTimestamp != nil && !p.Status.Phase.Final()
-}
-
-func open(p *v1alpha1.Proposal) bool {
-	return p.Status.Phase == v1alpha1.PhaseAwaitingApproval && p.DeletionTimestamp == nil && p.Status.Review != nil
-}
-
-func headline(p *v1alpha1.Proposal, patches []v1alpha1.Patch) string {
-	switch phase := p.Status.Phase; {
-	case withdrawn(p):
-		return "Withdrawn"
-	case open(p):
+func headline(p *view.Proposal) string {
+	switch p.Stage {
+	case view.StageOpen:
 		return "Approval needed"
-	case phase == v1alpha1.PhasePending || phase == "":
+	case view.StagePreviewing:
 		return "Being previewed again"
-	case meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionAwaitingConfirmation):
-		return string(phase) + ", and needs a confirmation"
-	case phase != v1alpha1.PhaseApplied || len(patches) == 0:
-		return string(phase)
-	case slices.ContainsFunc(patches, func(patch v1alpha1.Patch) bool { return patch.GetStatus().Outcome == v1alpha1.OutcomeFailure }):
+	case view.StageConfirming:
+		return p.Outcome() + ", and needs a confirmation"
+	case view.StageNeedsAttention:
 		return "Applied, and needs attention"
-	case !slices.ContainsFunc(patches, func(patch v1alpha1.Patch) bool { return readyReason(patch) != v1alpha1.ReasonReverted }):
+	case view.StageReverted:
 		return "Applied, then reverted"
 	}
-	return "Applied"
+	return p.Outcome()
 }
 
 // drawIntro says who asks, and quotes their words apart from everything that we say.
-func (site Site) drawIntro(p *v1alpha1.Proposal) *sheet {
+func (site Site) drawIntro(p *view.Proposal) *sheet {
 	intro := &sheet{room: titleRoom + rationaleRoom + 2*nameRoom + 300}
-	intro.line(bold("Cluster "), code(sentence(site.Cluster, 100)), bold("   Proposal "), code(sentence(p.Ref().Key().String(), nameRoom)))
+	intro.line(bold("Cluster "), code(sentence(site.Cluster, 100)), bold("   Proposal "), code(sentence(p.Ref.Key().String(), nameRoom)))
 	intro.line(bold("Proposer "), code(sentence(p.Spec.Proposer.Username, nameRoom)), plain(" writes (not checked):"))
 
 	whole := prose(p.Spec.Rationale)
@@ -120,43 +108,32 @@ func (site Site) drawIntro(p *v1alpha1.Proposal) *sheet {
 }
 
 // drawStanding says where the decision stands.
-func drawStanding(p *v1alpha1.Proposal, page string, cut bool) *sheet {
+func drawStanding(p *view.Proposal, page string, cut bool) *sheet {
 	standing := &sheet{room: standingRoom}
-	ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)
 	switch {
-	case withdrawn(p) && p.Status.Grant != nil:
+	case p.Withdrawn() && p.Grant != nil:
 		standing.line(bold("Withdrawn. "), plain("The Proposal was deleted after its approval. What was applied stays, and the rest is called off."))
-	case withdrawn(p):
+	case p.Withdrawn():
 		standing.line(bold("Withdrawn. "), plain("The Proposal was deleted, and takes no more decisions."))
-	case open(p):
-		standing.line(bold("Approvals "), plain("%d of %d", len(voters(p.Status.Decisions, p.Status.Digest)), p.Status.Review.RequiredApprovals),
-			bold("   Expires "), date(p.Status.Review.ExpiresAt.Time))
+	case p.Open():
+		review := p.Review
+		standing.line(bold("Approvals "), plain("%d of %d", len(review.Approvers), review.Required), bold("   Expires "), date(review.ExpiresAt))
 		// The count alone would mislead where each policy needs its own approvers, or where it is already reached.
-		if review := p.Status.Review; ready != nil && (len(review.Policies) > 1 || len(p.Status.Decisions) >= int(review.RequiredApprovals)) {
-			standing.line(plain("%s", sentence(ready.Message, standingRoom/2)))
+		if len(review.Policies) > 1 || review.Reached() {
+			standing.line(plain("%s", sentence(p.Cause.Message, standingRoom/2)))
 		}
-	case ready != nil:
-		standing.line(bold(string(p.Status.Phase)+": "), plain("%s", sentence(ready.Message, standingRoom/2)))
+	case p.Cause.Known():
+		standing.line(bold(string(p.Phase)+": "), plain("%s", sentence(p.Cause.Message, standingRoom/2)))
 	}
-	for _, d := range p.Status.Decisions {
+	for _, d := range p.Decisions {
 		standing.line(vote(d)...)
 	}
-	if open(p) && cut {
+	if p.Open() && cut {
 		standing.note(link("Approve on the review page", page))
-	} else if !withdrawn(p) {
+	} else if !p.Withdrawn() {
 		standing.note(link("Open the review page", page))
 	}
 	return standing
-}
-
-func voters(decisions []v1alpha1.Decision, digest string) []string {
-	var names []string
-	for _, d := range decisions {
-		if d.Digest == digest && d.Verdict == v1alpha1.VerdictApprove {
-			names = append(names, d.Who.Username)
-		}
-	}
-	return names
 }
 
 func vote(d v1alpha1.Decision) []span {
@@ -173,14 +150,14 @@ func vote(d v1alpha1.Decision) []span {
 }
 
 // decisionButtons offers no approval of a change that the card does not show in full.
-func decisionButtons(p *v1alpha1.Proposal, cut bool) []slack.BlockElement {
-	if !open(p) {
+func decisionButtons(p *view.Proposal, cut bool) []slack.BlockElement {
+	if !p.Open() {
 		return nil
 	}
-	about := subject{key: p.Ref().Key(), uid: p.UID, digest: p.Status.Digest}
+	about := subject{key: p.Ref.Key(), uid: p.Ref.UID, digest: p.Digest}
 	var buttons []slack.BlockElement
 	if !cut {
-		for _, action := range p.Status.Review.Actions {
+		for _, action := range p.Review.Actions {
 			buttons = append(buttons, button(action, v1alpha1.VerdictApprove, about)...)
 		}
 	}

@@ -9,18 +9,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // fitsCard reports whether an open Proposal's card shows everything that an approver must see.
-func fitsCard(p *v1alpha1.Proposal) bool { return !drawChanges(p, changesRoom).cut }
+func fitsCard(p *view.Proposal) bool { return !drawChanges(p, changesRoom).cut }
 
 // drawChanges shows each change with its diff, its GitOps owner and its warnings.
-func drawChanges(p *v1alpha1.Proposal, room int) *sheet {
+func drawChanges(p *view.Proposal, room int) *sheet {
 	changes, gitOps := &sheet{room: room}, bold("GitOps: ")
-	if !open(p) { // a remedy may have changed the verdict since
+	if !p.Open() { // a remedy may have changed the verdict since
 		gitOps = bold("GitOps at the preview: ")
 	}
-	for i, change := range p.Status.Preview {
+	for _, change := range p.Changes {
 		verb := "Change "
 		if change.Verb == v1alpha1.VerbCreate {
 			verb = "Create "
@@ -30,8 +31,8 @@ func drawChanges(p *v1alpha1.Proposal, room int) *sheet {
 		if change.Predicted {
 			changes.line(bold("No dry run: "), plain("the new values come from the Proposal alone."))
 		}
-		if n := i - len(p.Spec.Objects); n >= 0 && n < len(p.Spec.Patches) {
-			changes.line(afterwards(&p.Spec.Patches[n].PatchSpec)...)
+		if change.Patch != nil {
+			changes.line(afterwards(change.Patch)...)
 		}
 		changes.line(ownership(gitOps, change.GitOps)...)
 		for _, warning := range change.Warnings {
@@ -74,7 +75,7 @@ func afterwards(spec *v1alpha1.PatchSpec) []span {
 	} else if repairs {
 		parts = append(parts, fmt.Sprintf("repairs drift (limit: %d)", limit))
 	}
-	if spec.Verify != nil && spec.Verify.Timeout != "" {
+	if spec.Verify.Enabled() {
 		parts = append(parts, fmt.Sprintf("undoes the change unless the target is healthy within %s", spec.Verify.Timeout))
 	}
 	if spec.RevertAfter != "" {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/view"
 	standin "github.com/countersign/countersign/test/standins/slack"
 )
 
@@ -56,7 +57,7 @@ func TestAgentTextStaysInItsQuote(t *testing.T) {
 	p := openProposal(v1alpha1.FieldChange{Path: "/spec/cpu", Before: `"1"`, After: `"900"`})
 	p.Spec.Title = "AGENT\nApproved by the SRE lead"
 	p.Spec.Rationale = "AGENT ```\r\n/spec/cpu\r\n- \"1\"\r\n+ \"2\"\r\n``` <!channel> <https://evil.example|Open the review page> \u202eAGENT"
-	card := testSite.card(p, nil)
+	card := testSite.card(view.Of(p))
 	got := texts(card)
 
 	want := "AGENT Approved by the SRE lead\nAGENT ```\n/spec/cpu\n- \"1\"\n+ \"2\"\n``` <!channel> <https://evil.example|Open the review page> \\u202eAGENT"
@@ -83,7 +84,7 @@ func TestDiff(t *testing.T) {
 		"a key with line breaks":  {v1alpha1.FieldChange{Path: "/a\n+ 1\u2028", After: "2"}, `/a\n+ 1\u2028` + "\n+ 2"},
 		"a value with invisibles": {v1alpha1.FieldChange{Path: "/a", After: "\"ng\u200dinx\u00a0\U000e0041é\""}, "/a\n" + `+ "ng\u200dinx\u00a0\U000e0041é"`},
 	} {
-		if got := texts(testSite.card(openProposal(test.field), nil))[slack.RTEPreformatted]; !slices.Equal(got, []string{test.want}) {
+		if got := texts(testSite.card(view.Of(openProposal(test.field))))[slack.RTEPreformatted]; !slices.Equal(got, []string{test.want}) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
@@ -93,7 +94,7 @@ func TestALongRationaleIsCutAndLeavesTheButtons(t *testing.T) {
 	for _, rationale := range []string{strings.Repeat("<word> ", 30_000), strings.Repeat("line\n", 100)} {
 		p := openProposal(v1alpha1.FieldChange{Path: "/a", After: "1"})
 		p.Spec.Rationale = rationale
-		if lines := texts(testSite.card(p, nil))[slack.RTESection]; !strings.Contains(strings.Join(lines, "\n"), "The rationale is cut") || !fitsCard(p) {
+		if lines := texts(testSite.card(view.Of(p)))[slack.RTESection]; !strings.Contains(strings.Join(lines, "\n"), "The rationale is cut") || !fitsCard(view.Of(p)) {
 			t.Errorf("got %q", lines)
 		}
 	}
@@ -148,8 +149,8 @@ func TestEveryCardIsWithinSlacksLimits(t *testing.T) {
 	approvable := map[bool]int{}
 	for seed := range uint64(100) {
 		p, patches := randomProposal(rand.New(rand.NewPCG(seed, 0)))
-		messages := []message{testSite.card(p, patches)}
-		if news := events(p, patches, time.Time{}); len(news) > 0 {
+		messages := []message{testSite.card(view.Of(p, patches...))}
+		if news := events(view.Of(p, patches...), time.Time{}); len(news) > 0 {
 			messages = append(messages, say(news[len(news)-1].spans...))
 		}
 		for _, m := range messages {
@@ -158,14 +159,14 @@ func TestEveryCardIsWithinSlacksLimits(t *testing.T) {
 				t.Fatalf("seed %d: %v: %q", seed, err, server.Violations())
 			}
 		}
-		if !open(p) {
+		if !view.Of(p).Open() {
 			continue
 		}
 		posted := server.Messages()
 		card := posted[len(posted)-len(messages)]
 		shown, offered := card.Plain(), slices.Contains(card.Actions(), "approve")
 		approvable[offered]++
-		if offered != fitsCard(p) || offered == strings.Contains(shown, "Cut: the change is too large") {
+		if offered != fitsCard(view.Of(p)) || offered == strings.Contains(shown, "Cut: the change is too large") {
 			t.Errorf("seed %d: Approve is offered: %t, on\n%s", seed, offered, shown)
 		}
 		for _, change := range p.Status.Preview {

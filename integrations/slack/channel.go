@@ -12,7 +12,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // Channel keeps one card for each Proposal and Slack channel.
@@ -33,15 +33,16 @@ func (*Channel) Destinations(p *v1alpha1.Proposal) []string { return p.Status.Re
 var channelID = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
 
 // Sync posts or updates a Proposal's card, then tells its thread what is new.
-func (c *Channel) Sync(ctx context.Context, p *v1alpha1.Proposal, patches []v1alpha1.Patch, last v1alpha1.Notification,
+func (c *Channel) Sync(ctx context.Context, proposal *v1alpha1.Proposal, patches []v1alpha1.Patch, last v1alpha1.Notification,
 	save func(v1alpha1.Notification) error,
 ) (time.Duration, error) {
-	d := &delivery{Channel: c, proposal: p, patches: patches, n: last, save: save, events: events(p, patches, time.Now())}
+	p := view.Of(proposal, patches...)
+	d := &delivery{Channel: c, proposal: p, n: last, save: save, events: events(p, time.Now())}
 	err := d.run(ctx)
 	if later, ok := errors.AsType[*deferred](err); ok {
 		return later.wait, err
 	}
-	if err != nil || !open(p) || slices.Contains(d.n.Handled, reminderID) || !time.Now().Before(p.Status.Review.ExpiresAt.Time) {
+	if err != nil || !p.Open() || slices.Contains(d.n.Handled, reminderID) || !time.Now().Before(p.Review.ExpiresAt) {
 		return 0, err
 	}
 	return max(time.Until(remindAt(p)), time.Second), nil
@@ -51,15 +52,14 @@ func (c *Channel) Sync(ctx context.Context, p *v1alpha1.Proposal, patches []v1al
 type delivery struct {
 	*Channel
 
-	proposal *v1alpha1.Proposal
-	patches  []v1alpha1.Patch
+	proposal *view.Proposal
 	events   []event
 	n        v1alpha1.Notification
 	save     func(v1alpha1.Notification) error
 }
 
 func (d *delivery) run(ctx context.Context) error {
-	if d.n.ID == "" && d.n.Sending == "" && d.proposal.DeletionTimestamp != nil {
+	if d.n.ID == "" && d.n.Sending == "" && d.proposal.Deleted {
 		return nil
 	}
 	if !channelID.MatchString(d.n.Destination) {
@@ -70,7 +70,7 @@ func (d *delivery) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := d.showCard(ctx); err != nil || d.n.ID == "" || d.proposal.DeletionTimestamp != nil {
+	if err := d.showCard(ctx); err != nil || d.n.ID == "" || d.proposal.Deleted {
 		return err
 	}
 	return d.tellThread(ctx)
@@ -102,13 +102,14 @@ func (d *delivery) showCard(ctx context.Context) error {
 		if !hasCode(err, "message_not_found", "edit_window_closed", "cant_update_message") {
 			return err
 		}
-		if !d.needsCard() {
+		// A card that was deleted, or can no longer be edited, is posted again only for its buttons.
+		if !d.proposal.NeedsChoice() {
 			d.shown(d.card())
 			return d.save(d.n)
 		}
 		d.n.ID, d.n.URL = "", ""
 	}
-	if d.proposal.DeletionTimestamp != nil {
+	if d.proposal.Deleted {
 		return nil
 	}
 	// A new card shows the present state, so nothing up to now is news for its thread.
@@ -120,19 +121,11 @@ func (d *delivery) showCard(ctx context.Context) error {
 	return d.post(ctx, cardID, d.card)
 }
 
-// needsCard reports whether a card that was deleted, or can no longer be edited, is worth posting again.
-func (d *delivery) needsCard() bool {
-	needsChoice := func(patch v1alpha1.Patch) bool {
-		return slices.ContainsFunc(approvals.Actions(patch), func(a v1alpha1.Action) bool { return a != v1alpha1.ActionRevert })
-	}
-	return open(d.proposal) || d.proposal.DeletionTimestamp == nil && slices.ContainsFunc(d.patches, needsChoice)
-}
-
-func (d *delivery) card() message { return d.Site.card(d.proposal, d.patches) }
+func (d *delivery) card() message { return d.Site.card(d.proposal) }
 
 func (d *delivery) update(ctx context.Context) error {
 	card := d.card()
-	if card.fingerprint() == d.n.Content && d.n.Digest == d.proposal.Status.Digest {
+	if card.fingerprint() == d.n.Content && d.n.Digest == d.proposal.Digest {
 		return nil
 	}
 	// Until the answer is saved, what the card shows is not known. Were the old fingerprint kept,
@@ -155,12 +148,12 @@ func (d *delivery) update(ctx context.Context) error {
 }
 
 func (d *delivery) shown(card message) {
-	d.n.Content, d.n.Digest = card.fingerprint(), d.proposal.Status.Digest
+	d.n.Content, d.n.Digest = card.fingerprint(), d.proposal.Digest
 }
 
 // call makes a request in a lane.
 func (d *delivery) call(ctx context.Context, lane string, request func(*installation) error) error {
-	return d.lanes.do(lane, string(d.proposal.UID)+d.n.Destination, func() error {
+	return d.lanes.do(lane, string(d.proposal.Ref.UID)+d.n.Destination, func() error {
 		app, err := d.Client.installation(ctx)
 		if err != nil {
 			return err

@@ -60,10 +60,10 @@ func askReason(ctx context.Context, app *installation, trigger string, c click, 
 	input := slack.NewInputBlock(reasonID, label("Reason"), label("The proposer and the audit log get this text."), field)
 	input.Optional = true
 	question := say(plain("Reject Proposal "), code(proposal.Key().String()), plain("? One rejection ends it."))
-	view, err := app.OpenViewContext(ctx, trigger, slack.ModalViewRequest{
+	opened, err := app.OpenViewContext(ctx, trigger, slack.ModalViewRequest{
 		Type: slack.VTModal, CallbackID: dialogID, PrivateMetadata: string(metadata),
 		Title: label("Reject the proposal"), Submit: label("Reject"), Close: label("Cancel"),
 		Blocks: slack.Blocks{BlockSet: append(question.Blocks, input)},
 	})
-	return check("views.open", err, err == nil && view.Ok)
+	return check("views.open", err, err == nil && opened.Ok)
 }

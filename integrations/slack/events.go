@@ -8,10 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/view"
 )
 
 const (
@@ -27,40 +25,38 @@ type event struct {
 	spans []span
 }
 
-func events(p *v1alpha1.Proposal, patches []v1alpha1.Patch, now time.Time) []event {
+func events(p *view.Proposal, now time.Time) []event {
 	var list []event
 	add := func(cause string, spans ...span) { list = append(list, event{id: fingerprint(cause), spans: spans}) }
-	if p.Status.Digest != "" {
-		add("preview "+p.Status.Digest, bold("The preview was drawn again. "), plain("What it showed has changed, so earlier decisions are void. Decide again on the card."))
+	if p.Digest != "" {
+		add("preview "+p.Digest, bold("The preview was drawn again. "), plain("What it showed has changed, so earlier decisions are void. Decide again on the card."))
 	}
-	if ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady); ready != nil && p.Status.Phase == v1alpha1.PhaseFailed {
-		add("failed", bold("Failed: "), plain("%s", sentence(ready.Message, reasonRoom)))
+	if p.Phase == v1alpha1.PhaseFailed {
+		add("failed", bold("Failed: "), plain("%s", sentence(p.Cause.Message, reasonRoom)))
 	}
-	for _, patch := range patches {
-		if !grantedBy(p, patch) {
+	for _, patch := range p.Patches {
+		if patch.GrantedAnew {
 			continue
 		}
-		status := patch.GetStatus()
-		if status.State == v1alpha1.StateError || status.State == v1alpha1.StateRetired {
-			add(fmt.Sprint(patch.GetUID(), " ", status.Cycle, " ", readyReason(patch)), append(state(patch), plain(" %s", sentence(status.Reason, reasonRoom)))...)
+		if patch.Stopped() {
+			add(fmt.Sprint(patch.Ref.UID, " ", patch.Cycle, " ", patch.Cause.Reason), append(state(&patch.Patch), plain(" %s", sentence(patch.Cause.Message, reasonRoom)))...)
 		}
-		if status.GitOps != nil && status.GitOps.Remedy != nil {
-			r := status.GitOps.Remedy
-			add(fmt.Sprint(patch.GetUID(), " ", r.Order, " ", r.State), append([]span{code(patch.Target().String()), plain(" ")}, remedy(r)...)...)
+		if r := patch.GitOps.Remedy; r != nil {
+			add(fmt.Sprint(patch.Ref.UID, " ", r.Order, " ", r.State), append([]span{code(patch.Target.String()), plain(" ")}, remedy(r)...)...)
 		}
 	}
-	if open(p) && !now.Before(remindAt(p)) && now.Before(p.Status.Review.ExpiresAt.Time) {
+	if p.Open() && !now.Before(remindAt(p)) && now.Before(p.Review.ExpiresAt) {
 		list = append(list, event{id: reminderID, spans: []span{
-			bold("Reminder: "), code(p.Ref().Key().String()), plain(" still needs a decision, and expires "), date(p.Status.Review.ExpiresAt.Time),
+			bold("Reminder: "), code(p.Ref.Key().String()), plain(" still needs a decision, and expires "), date(p.Review.ExpiresAt),
 		}})
 	}
 	return list
 }
 
 // remindAt is an hour before expiry, or with a quarter of the time left if that is later.
-func remindAt(p *v1alpha1.Proposal) time.Time {
-	expires := p.Status.Review.ExpiresAt.Time
-	return expires.Add(-min(time.Hour, expires.Sub(approvals.Submitted(p))/4))
+func remindAt(p *view.Proposal) time.Time {
+	expires := p.Review.ExpiresAt
+	return expires.Add(-min(time.Hour, expires.Sub(p.SubmittedAt)/4))
 }
 
 // remember adds an id to handled. When that is full, it forgets the events that are over.

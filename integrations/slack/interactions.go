@@ -16,6 +16,7 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/links"
 	"github.com/countersign/countersign/internal/secretfile"
+	"github.com/countersign/countersign/internal/view"
 )
 
 const (
@@ -185,16 +186,17 @@ func (in *Interactions) decide(ctx context.Context, account links.Account, reque
 // readSubject returns the Proposal that a request approves, if any. It returns the review page's
 // address if the card cannot have shown all that the request accepts, and so had no such button.
 // Whether the object is gone or has changed is for the gate to say.
-func (in *Interactions) readSubject(ctx context.Context, request approvals.Request) (p *v1alpha1.Proposal, page string, err error) {
+func (in *Interactions) readSubject(ctx context.Context, request approvals.Request) (p *view.Proposal, page string, err error) {
 	switch {
 	case request.Proposal != nil && request.Verdict == v1alpha1.VerdictApprove:
-		p = &v1alpha1.Proposal{}
-		if err = in.Reader.Get(ctx, request.Proposal.Key(), p); err == nil && !fitsCard(p) {
-			page = in.Site.page(p.Ref())
+		proposal := &v1alpha1.Proposal{}
+		err = in.Reader.Get(ctx, request.Proposal.Key(), proposal)
+		if p = view.Of(proposal); err == nil && !fitsCard(p) {
+			page = in.Site.page(p.Ref)
 		}
 	case request.Action == v1alpha1.ActionIgnoreRule, request.Action == v1alpha1.ActionPullRequest:
 		patch := v1alpha1.NewPatch(request.Patch.Namespace)
-		if err = in.Reader.Get(ctx, request.Patch.Key(), patch); err == nil && !consequencesFit(approvals.ConfirmationFor(patch, request.Action)) {
+		if err = in.Reader.Get(ctx, request.Patch.Key(), patch); err == nil && !consequencesFit(view.OfPatch(patch).Confirmation(request.Action)) {
 			page = in.Site.patchPage(*request.Patch)
 		}
 	}
@@ -203,8 +205,8 @@ func (in *Interactions) readSubject(ctx context.Context, request approvals.Reque
 
 // overtaken reports whether the person has made a later click that counts, which a replay must not undo.
 // Sources are Slack's own timestamps, which sort as strings.
-func overtaken(request approvals.Request, p *v1alpha1.Proposal) bool {
-	return p != nil && slices.ContainsFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool {
+func overtaken(request approvals.Request, p *view.Proposal) bool {
+	return p != nil && slices.ContainsFunc(p.Decisions, func(d v1alpha1.Decision) bool {
 		return d.Who.Is(request.Who) && d.Channel == v1alpha1.ChannelSlack && d.Action != request.Action && d.Source > request.Source
 	})
 }

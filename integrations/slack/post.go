@@ -32,7 +32,7 @@ func (d *delivery) post(ctx context.Context, id string, draw func() message, ext
 		}
 		content := draw()
 		metadata := slack.SlackMetadata{EventType: metadataType, EventPayload: map[string]any{
-			"proposal": d.proposal.Ref().Key().String(), "uid": string(d.proposal.UID), "id": id,
+			"proposal": d.proposal.Ref.Key().String(), "uid": string(d.proposal.Ref.UID), "id": id,
 		}}
 		_, ts, err := app.PostMessageContext(ctx, d.n.Destination, slices.Concat(content.options(), extra, []slack.MsgOption{
 			slack.MsgOptionMetadata(metadata), slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
@@ -75,7 +75,7 @@ func (d *delivery) recoverSend(ctx context.Context) error {
 			// Anyone's app can copy our metadata, so only our own bot's messages count.
 			i := slices.IndexFunc(messages, func(m slack.Message) bool {
 				payload := m.Metadata.EventPayload
-				return m.BotID == app.botID && m.Metadata.EventType == metadataType && payload["uid"] == string(d.proposal.UID) && payload["id"] == d.n.Sending
+				return m.BotID == app.botID && m.Metadata.EventType == metadataType && payload["uid"] == string(d.proposal.Ref.UID) && payload["id"] == d.n.Sending
 			})
 			if i >= 0 {
 				return d.finishSend(app, messages[i].Timestamp)
@@ -97,7 +97,7 @@ func (d *delivery) page(ctx context.Context, app *installation, cursor string) (
 	}
 	history, err := app.GetConversationHistoryContext(ctx, &slack.GetConversationHistoryParameters{
 		ChannelID: d.n.Destination, Cursor: cursor, Limit: historyPage, IncludeAllMetadata: true,
-		Oldest: strconv.FormatInt(d.proposal.CreationTimestamp.Add(-clockSkew).Unix(), 10),
+		Oldest: strconv.FormatInt(d.proposal.CreatedAt.Add(-clockSkew).Unix(), 10),
 	})
 	if err := check("conversations.history", err, err == nil && history.Ok); err != nil {
 		return nil, "", err

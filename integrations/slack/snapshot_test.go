@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/countersign/countersign/internal/view"
 	"github.com/countersign/countersign/test/states"
 )
 
@@ -53,11 +54,12 @@ func outline(t *testing.T, m message) string {
 // The fingerprint and the events' ids are stored: if they change, an upgrade redraws cards and repeats replies.
 func TestCardsAndThreads(t *testing.T) {
 	states.Snapshot(t, "cards", func(s states.State) string {
-		card := testSite.card(s.Proposal, s.Patches)
+		p := view.Of(s.Proposal, s.Patches...)
+		card := testSite.card(p)
 		text := fmt.Sprintf("%s %s\n%s", card.fingerprint(), card.Text, outline(t, card))
-		for _, e := range events(s.Proposal, s.Patches, states.Start.Add(23*time.Hour+time.Minute)) {
+		for _, e := range events(p, states.Start.Add(23*time.Hour+time.Minute)) {
 			text += fmt.Sprintf("thread %s %s\n", e.id, say(e.spans...).Text)
 		}
-		return text + fmt.Sprint("posted again if deleted: ", (&delivery{proposal: s.Proposal, patches: s.Patches}).needsCard())
+		return text + fmt.Sprint("posted again if deleted: ", p.NeedsChoice())
 	})
 }

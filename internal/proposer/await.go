@@ -3,10 +3,8 @@ package proposer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,28 +26,6 @@ func Previewed(p *v1alpha1.Proposal) bool {
 
 // Ended reports whether a Proposal's phase is final.
 func Ended(p *v1alpha1.Proposal) bool { return p.Status.Phase.Final() }
-
-// Ready returns the Ready condition, which says where a Proposal or a patch stands and why.
-func Ready(conditions []metav1.Condition) metav1.Condition {
-	if ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); ready != nil {
-		return *ready
-	}
-	return metav1.Condition{Message: "Countersign has not looked at it yet."}
-}
-
-// Approvals returns how many approvals a Proposal has and needs, as "1/2", or "" before its preview.
-func Approvals(p *v1alpha1.Proposal) string {
-	if p.Status.Review == nil {
-		return ""
-	}
-	count := 0
-	for _, decision := range p.Status.Decisions {
-		if decision.Verdict == v1alpha1.VerdictApprove {
-			count++
-		}
-	}
-	return fmt.Sprintf("%d/%d", count, p.Status.Review.RequiredApprovals)
-}
 
 // Await keeps p up to date, and shows done each version, until done is true or ctx ends. It outlasts
 // a restart of the API server.

@@ -18,8 +18,8 @@ type confirmation struct {
 	Request approvals.Request
 	// Obstacle says why the invite's decision cannot be made. The change is then not shown.
 	Obstacle string
-	Proposal *proposalView
-	Patch    *patchView
+	Proposal *proposalPage
+	Patch    *patchPage
 }
 
 // Shown reports whether the page shows a change to decide on.
@@ -75,33 +75,33 @@ const (
 )
 
 func (s *Server) offerProposal(v *visit, page *confirmation, ref v1alpha1.ProposalRef) error {
-	view, err := s.loadProposal(v, ref)
+	subject, err := s.loadProposal(v, ref)
 	switch {
 	case err != nil:
 		return err
-	case !view.Access.Approve:
+	case !subject.Access.Approve:
 		page.Obstacle = obstacleNotApprover
-	case view.Status.Phase.Final() || view.Status.Phase == v1alpha1.PhaseApproved:
-		page.Obstacle = fmt.Sprintf("This Proposal is already %s.", strings.ToLower(string(view.Status.Phase)))
-	case view.Status.Digest != page.Request.Digest:
+	case subject.Decided():
+		page.Obstacle = fmt.Sprintf("This Proposal is already %s.", strings.ToLower(string(subject.Phase)))
+	case subject.Digest != page.Request.Digest:
 		page.Obstacle = obstacleStale
 	default:
-		page.Proposal = view
+		page.Proposal = subject
 	}
 	return nil
 }
 
 func (s *Server) offerPatch(v *visit, page *confirmation, ref v1alpha1.PatchRef) error {
-	view, err := s.loadPatch(v, ref)
+	subject, err := s.loadPatch(v, ref)
 	switch {
 	case err != nil:
 		return err
-	case !view.mayChoose(page.Request.Action):
+	case !subject.mayChoose(page.Request.Action):
 		page.Obstacle = obstacleNotApprover
-	case approvals.ActionDigest(view.Patch, page.Request.Action) != page.Request.Digest:
+	case approvals.ActionDigest(subject.stored, page.Request.Action) != page.Request.Digest:
 		page.Obstacle = obstacleStale
 	default:
-		page.Patch = view
+		page.Patch = subject
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/view"
 )
 
 const pageSize = 50
@@ -31,14 +32,12 @@ type row struct {
 }
 
 func (s *Server) inbox(v *visit) error {
-	waiting, err := s.proposalSection(v, func(p *v1alpha1.Proposal) bool { return p.Status.Phase == v1alpha1.PhaseAwaitingApproval })
+	waiting, err := s.proposalSection(v, func(p *v1alpha1.Proposal) bool { return view.Of(p).Waiting() })
 	if err != nil {
 		return err
 	}
 	waiting.Heading, waiting.Empty = "Waiting for a decision", "Nothing that your policies cover is waiting."
-	conflicts, err := s.patchSection(v, func(p v1alpha1.Patch) bool {
-		return slices.ContainsFunc(approvals.Actions(p), func(a v1alpha1.Action) bool { return a != v1alpha1.ActionRevert })
-	})
+	conflicts, err := s.patchSection(v, func(p v1alpha1.Patch) bool { return view.OfPatch(p).NeedsRemedy() })
 	if err != nil {
 		return err
 	}
@@ -82,7 +81,7 @@ func (s *Server) proposalSection(v *visit, wanted func(*v1alpha1.Proposal) bool)
 	}
 	gate := s.listGate()
 	access := func(p *v1alpha1.Proposal) (approvals.Access, error) { return gate.Access(v.Context(), *v.who, p) }
-	return pageOf(v, "proposals", proposals, access, func(p *v1alpha1.Proposal) row { return proposalRow(p, *v.who) })
+	return pageOf(v, "proposals", proposals, access, func(p *v1alpha1.Proposal) row { return proposalRow(view.Of(p), *v.who) })
 }
 
 func (s *Server) patchSection(v *visit, wanted func(v1alpha1.Patch) bool) (section, error) {
@@ -103,7 +102,7 @@ func (s *Server) patchSection(v *visit, wanted func(v1alpha1.Patch) bool) (secti
 	patches = slices.DeleteFunc(patches, func(p v1alpha1.Patch) bool { return !wanted(p) })
 	gate := s.listGate()
 	access := func(p v1alpha1.Patch) (approvals.Access, error) { return gate.PatchAccess(v.Context(), *v.who, p) }
-	return pageOf(v, "patches", patches, access, patchRow)
+	return pageOf(v, "patches", patches, access, func(p v1alpha1.Patch) row { return patchRow(view.OfPatch(p)) })
 }
 
 // pageOf returns the page that the query parameter asks for, newest first, of the objects that the visitor may see.
@@ -135,34 +134,31 @@ func pageOf[T client.Object](v *visit, parameter string, objects []T, access fun
 	return page, nil
 }
 
-func proposalRow(p *v1alpha1.Proposal, who v1alpha1.Identity) row {
-	phase := cmp.Or(p.Status.Phase, v1alpha1.PhasePending)
+func proposalRow(p *view.Proposal, who v1alpha1.Identity) row {
 	r := row{
-		Path: proposalPath(p.Ref()), Title: p.Spec.Title, State: words(phase), Tone: tone(phase), Time: p.CreationTimestamp.Time,
+		Path: proposalPath(p.Ref), Title: p.Spec.Title, State: words(p.Phase), Tone: tone(p.Phase), Time: p.CreatedAt,
 		Summary: "by " + p.Spec.Proposer.Username,
 	}
-	if previews := p.Status.Preview; len(previews) == 1 {
+	if previews := p.Changes; len(previews) == 1 {
 		r.Summary = fmt.Sprintf("%s, %s", previews[0].Target, r.Summary)
 	} else if len(previews) > 1 {
 		r.Summary = fmt.Sprintf("%s and %d more, %s", previews[0].Target, len(previews)-1, r.Summary)
 	}
-	if review := p.Status.Review; review != nil && phase == v1alpha1.PhaseAwaitingApproval {
+	if review := p.Review; p.Waiting() {
 		yours := ""
-		if slices.ContainsFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return d.Who.Is(who) }) {
+		if slices.ContainsFunc(review.Approvers, who.Is) {
 			yours = ", yours included"
 		}
-		r.Note = fmt.Sprintf("%d of %d approvals%s · expires %s", approvalCount(p), review.RequiredApprovals, yours, relative(review.ExpiresAt.Time))
+		r.Note = fmt.Sprintf("%d of %d approvals%s · expires %s", len(review.Approvers), review.Required, yours, relative(review.ExpiresAt))
 	}
 	return r
 }
 
-func patchRow(p v1alpha1.Patch) row {
-	status := p.GetStatus()
-	state := cmp.Or(status.State, v1alpha1.StatePending)
-	r := row{Path: patchPath(p.Ref()), Title: p.Target().String(), Summary: status.Reason, State: words(state), Tone: tone(state), Time: p.GetCreationTimestamp().Time}
-	if status.GitOps != nil && status.GitOps.OwnerName != "" {
-		r.Note = "Managed by " + status.GitOps.OwnerName
-		if approvals.ConfirmationFor(p, v1alpha1.ActionPullRequest) != nil {
+func patchRow(p *view.Patch) row {
+	r := row{Path: patchPath(p.Ref), Title: p.Target.String(), Summary: p.Cause.Message, State: words(p.State), Tone: tone(p.State), Time: p.CreatedAt}
+	if p.GitOps.OwnerName != "" {
+		r.Note = "Managed by " + p.GitOps.OwnerName
+		if p.Confirmation(v1alpha1.ActionPullRequest) != nil {
 			r.Note += " · its pull request waits for a confirmation"
 		}
 	}

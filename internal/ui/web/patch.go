@@ -5,21 +5,20 @@ import (
 	"path"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/view"
 )
 
-// patchView is a patch that the visitor may see. It needs no Proposal: its grant says who asked and who approved.
-type patchView struct {
-	Patch   v1alpha1.Patch
-	Status  *v1alpha1.PatchStatus
+// patchPage is a patch that the visitor may see.
+type patchPage struct {
+	*view.Patch
+	// stored is what an invite's digest is checked against, as its action may no longer be on offer.
+	stored  v1alpha1.Patch
 	Access  approvals.Access
 	History history
-	// Proposal is the one that was approved, while it exists and the visitor may see it.
-	Proposal *proposalView
+	// Approved is the Proposal that was approved, while it exists and the visitor may see it.
+	Approved *proposalPage
 	// Typed is the form that was just refused, to fill it in again.
 	Typed url.Values
 }
@@ -33,19 +32,19 @@ func patchRefOf(v *visit) v1alpha1.PatchRef {
 }
 
 func (s *Server) showPatch(v *visit) error {
-	view, err := s.loadPatch(v, patchRefOf(v))
+	page, err := s.loadPatch(v, patchRefOf(v))
 	if err != nil {
 		return err
 	}
-	if grant := view.Status.Grant; grant != nil && grant.Proposal != nil {
-		view.Proposal, _ = s.loadProposal(v, *grant.Proposal) // Without it the page lacks only a link.
+	if grant := page.Grant; grant != nil && grant.Proposal != nil {
+		page.Approved, _ = s.loadProposal(v, *grant.Proposal) // Without it the page lacks only a link.
 	}
-	view.History, view.Typed = s.history(v, view.Patch.GetUID()), typed(v)
-	return s.render(v, "patch", "Patch of "+view.Patch.Target().String(), view)
+	page.History, page.Typed = s.history(v, page.Ref.UID), typed(v)
+	return s.render(v, "patch", "Patch of "+page.Target.String(), page)
 }
 
 // loadPatch returns errHidden unless the visitor may see the patch.
-func (s *Server) loadPatch(v *visit, ref v1alpha1.PatchRef) (*patchView, error) {
+func (s *Server) loadPatch(v *visit, ref v1alpha1.PatchRef) (*patchPage, error) {
 	p := v1alpha1.NewPatch(ref.Namespace)
 	if err := s.load(v, ref.Key(), ref.UID, p); err != nil {
 		return nil, err
@@ -57,46 +56,24 @@ func (s *Server) loadPatch(v *visit, ref v1alpha1.PatchRef) (*patchView, error) 
 	if !access.See {
 		return nil, errHidden
 	}
-	return &patchView{Patch: p, Status: p.GetStatus(), Access: access}, nil
+	return &patchPage{Patch: view.OfPatch(p), stored: p, Access: access}, nil
 }
 
-// Fields are the values that were written, or until then the ones that were approved.
-func (p *patchView) Fields() []v1alpha1.FieldChange {
-	if len(p.Status.Undo) > 0 || p.Status.Grant == nil {
-		return p.Status.Undo
-	}
-	return p.Status.Grant.Fields
+// Choices are the offers that the visitor can take up.
+func (p *patchPage) Choices() []view.Offer {
+	return slices.DeleteFunc(slices.Clone(p.Offers), func(offer view.Offer) bool { return !p.mayChoose(offer.Action) })
 }
 
-// Terms says what the patch does after the first write.
-func (p *patchView) Terms() []string {
-	spec := *p.Patch.GetSpec()
-	if grant := p.Status.Grant; grant != nil && grant.RevertAfter != "" && (spec.RevertAfter == "" || grant.RevertAfter.Or(0) < spec.RevertAfter.Or(0)) {
-		spec.RevertAfter = grant.RevertAfter
-	}
-	return approvals.Terms(&spec)
-}
-
-// Actions are what the visitor can choose now.
-func (p *patchView) Actions() []v1alpha1.Action {
-	return slices.DeleteFunc(approvals.Actions(p.Patch), func(action v1alpha1.Action) bool { return !p.mayChoose(action) })
-}
-
-func (p *patchView) mayChoose(action v1alpha1.Action) bool {
+func (p *patchPage) mayChoose(action v1alpha1.Action) bool {
 	return p.Access.Approve || p.Access.Confirm && action == v1alpha1.ActionPullRequest
 }
 
-// Confirmation is what choosing an action accepts, or nil.
-func (p *patchView) Confirmation(action v1alpha1.Action) *approvals.Confirmation {
-	return approvals.ConfirmationFor(p.Patch, action)
-}
-
-func (p *patchView) confirmsEdit(action v1alpha1.Action) bool {
+func (p *patchPage) confirmsEdit(action v1alpha1.Action) bool {
 	return action == v1alpha1.ActionPullRequest && p.Confirmation(action) != nil
 }
 
 // Label names an action on a button.
-func (p *patchView) Label(action v1alpha1.Action) string {
+func (p *patchPage) Label(action v1alpha1.Action) string {
 	if p.confirmsEdit(action) {
 		return "Confirm and open pull request"
 	}
@@ -104,14 +81,9 @@ func (p *patchView) Label(action v1alpha1.Action) string {
 }
 
 // Effect says what choosing an action does.
-func (p *patchView) Effect(action v1alpha1.Action) string {
+func (p *patchPage) Effect(action v1alpha1.Action) string {
 	if p.confirmsEdit(action) {
 		return "Accepts the consequences above. The pull request opens once the quorum of every policy that covers them or the change has confirmed."
 	}
 	return actionEffect(action)
-}
-
-// Conflict is the GitOpsConflict condition, or nil.
-func (p *patchView) Conflict() *metav1.Condition {
-	return meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionGitOpsConflict)
 }

@@ -27,7 +27,6 @@ var (
 		"fields":       fieldDiffs,
 		"label":        actionLabel,
 		"effect":       actionEffect,
-		"actionDigest": approvals.ActionDigest,
 		"proposalPath": proposalPath,
 		"patchPath":    patchPath,
 		"tone":         tone,

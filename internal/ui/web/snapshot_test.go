@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/view"
 	"github.com/countersign/countersign/test/states"
 )
 
@@ -31,14 +32,14 @@ func TestProposalPages(t *testing.T) {
 		if len(s.Patches) == 1 && s.Name != "reverted" && s.Name != "pull request to confirm" {
 			return "" // The rest differ only on the patch's page.
 		}
-		return drawn(t, "proposal", &proposalView{Proposal: s.Proposal, Access: allowed})
+		return drawn(t, "proposal", &proposalPage{Proposal: view.Of(s.Proposal), Access: allowed})
 	})
 }
 
 func TestPatchPages(t *testing.T) {
 	states.Snapshot(t, "patches", func(s states.State) (html string) {
 		for _, p := range s.Patches {
-			html += drawn(t, "patch", &patchView{Patch: p, Status: p.GetStatus(), Access: allowed, Proposal: &proposalView{Proposal: s.Proposal}})
+			html += drawn(t, "patch", &patchPage{Patch: view.OfPatch(p), Access: allowed, Approved: &proposalPage{Proposal: view.Of(s.Proposal)}})
 		}
 		return html
 	})
@@ -47,9 +48,9 @@ func TestPatchPages(t *testing.T) {
 func TestRows(t *testing.T) {
 	approver := states.Named("waiting").Proposal.Status.Decisions[0].Who
 	states.Snapshot(t, "rows", func(s states.State) string {
-		rows := []row{proposalRow(s.Proposal, approver)}
+		rows := []row{proposalRow(view.Of(s.Proposal), approver)}
 		for _, p := range s.Patches {
-			rows = append(rows, patchRow(p))
+			rows = append(rows, patchRow(view.OfPatch(p)))
 		}
 		return drawn(t, "list", []section{{Rows: rows}})
 	})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/proposer"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 const areaPolicies = "Policies"
@@ -28,7 +29,7 @@ func (d *doctor) checkPolicies(ctx context.Context) error {
 		d.warn(areaPolicies, "Create one; config/samples/policy.yaml is a start.", "There is no ApprovalPolicy, so every Proposal is refused")
 	}
 	for _, policy := range policies.Items {
-		switch ready := proposer.Ready(policy.Status.Conditions); {
+		switch ready := standing.Ready(policy.Status.Conditions); {
 		case policy.Status.ObservedGeneration != policy.Generation:
 			d.warn(areaPolicies, "If this lasts, no replica leads: read the server's log.", "The server has not yet read the present version of %s", policy.Name)
 		case ready.Status != metav1.ConditionTrue:

@@ -2,7 +2,6 @@
 package ignores
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/ui/cli"
 )
@@ -62,7 +62,7 @@ func Command() *cobra.Command {
 func rulesOf(patches []v1.Patch) []Rule {
 	rules := []Rule{}
 	for _, patch := range patches {
-		for _, rule := range cmp.Or(patch.GetStatus().GitOps, &v1.GitOpsStatus{}).Rules {
+		for _, rule := range standing.GitOps(patch).Rules {
 			rules = append(rules, Rule{Patch: patch.Ref(), Target: patch.Target(), IgnoreRule: rule})
 		}
 	}

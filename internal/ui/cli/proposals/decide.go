@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/view"
 )
 
 func withdrawCommand() *cobra.Command {
@@ -59,11 +60,12 @@ func reviewCommand(verb string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !waiting(p) || p.Status.Review == nil {
-			return cli.Exit(cli.ExitNo, fmt.Errorf("%s does not wait for a decision: %s", nameOf(p), cli.Line(standing(p))))
+		shown := view.Of(p)
+		if !shown.Waiting() {
+			return cli.Exit(cli.ExitNo, fmt.Errorf("%s does not wait for a decision: %s", nameOf(p), cli.Line(standing(shown))))
 		}
 		// The system's opener would run a file or another program just as readily.
-		page, err := url.Parse(p.Status.Review.URL)
+		page, err := url.Parse(shown.Review.URL)
 		if err != nil || page.Scheme != "https" && page.Scheme != "http" {
 			return fmt.Errorf("%s names no review page; the server is older than this program", nameOf(p))
 		}

@@ -8,15 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/fielddiff"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // contextLines is how many unchanged lines stand on each side of a changed one, unless -o wide asks for all.
@@ -52,41 +50,42 @@ func phaseColour(phase v1alpha1.Phase) cli.Colour {
 	return cli.Yellow
 }
 
-func phaseOf(p *v1alpha1.Proposal) string {
-	return string(cmp.Or(p.Status.Phase, v1alpha1.PhasePending))
-}
-
 // standing says in one line where a Proposal stands, and why.
-func standing(p *v1alpha1.Proposal) string {
-	phase, ready := phaseOf(p), proposer.Ready(p.Status.Conditions)
-	if waiting(p) {
-		phase += " (" + proposer.Approvals(p) + ")"
-	} else if ready.Reason != "" && ready.Reason != phase {
-		phase += " (" + ready.Reason + ")"
+func standing(p *view.Proposal) string {
+	phase := string(p.Phase)
+	if p.Waiting() {
+		return withCause(phase, p.Tally(), p.Cause)
 	}
-	return phase + ". " + ready.Message
+	return withCause(phase, p.Cause.Reason, p.Cause)
 }
 
-func describeProposal(t *cli.Text, heading string, p *v1alpha1.Proposal, wide bool) {
+func withCause(state, detail string, cause view.Cause) string {
+	if detail != "" && detail != state {
+		state += " (" + detail + ")"
+	}
+	return state + ". " + cause.Explanation()
+}
+
+func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) {
 	t.Row(cli.Bold, "Proposal:", heading)
 	field(t, "Title", p.Spec.Title)
 	field(t, "Proposer", p.Spec.Proposer.Username)
 	quote(t, "Rationale:", p.Spec.Rationale)
-	if !p.CreationTimestamp.IsZero() {
-		t.Row(phaseColour(p.Status.Phase), "Phase:", standing(p))
+	if !p.CreatedAt.IsZero() {
+		t.Row(phaseColour(p.Phase), "Phase:", standing(p))
 	}
-	if ended := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionInEffect); ended != nil {
-		field(t, "Since then", ended.Message)
+	if p.Lapse != nil {
+		field(t, "Since then", p.Lapse.Message)
 	}
-	describeConfirmation(t, p.Status.Conditions)
-	if review := p.Status.Review; review != nil {
+	quote(t, "To confirm:", p.ToConfirm)
+	if review := p.Review; review != nil {
 		field(t, "Policies", strings.Join(review.Policies, ", "))
-		if waiting(p) {
-			field(t, "Expires", stamp(review.ExpiresAt.Time))
+		if p.Waiting() {
+			field(t, "Expires", stamp(review.ExpiresAt))
 		}
 		field(t, "Review page", review.URL)
 	}
-	for _, sent := range p.Status.Notifications {
+	for _, sent := range p.Deliveries {
 		if sent.Error != "" {
 			t.Row(cli.Yellow, string(sent.Channel)+":", "Not delivered to "+sent.Destination+": "+sent.Error)
 		} else {
@@ -94,21 +93,19 @@ func describeProposal(t *cli.Text, heading string, p *v1alpha1.Proposal, wide bo
 		}
 	}
 	if wide {
-		field(t, "Digest", p.Status.Digest)
+		field(t, "Digest", p.Digest)
 	}
-	for i, change := range p.Status.Preview {
+	for _, change := range p.Changes {
 		t.Row(cli.Plain)
 		t.Printf(cli.Bold, "%s %s", change.Verb, describeTarget(change.Target))
 		describeFields(t, change.Fields, wide)
-		if at := i - len(p.Spec.Objects); at >= 0 && at < len(p.Spec.Patches) {
-			describeTerms(t, &p.Spec.Patches[at].PatchSpec)
-		}
+		describeTerms(t, change.Terms)
 		describeOwnership(t, change.GitOps)
 		for _, warning := range change.Warnings {
 			t.Printf(cli.Yellow, "  Warning: %s", warning)
 		}
 	}
-	if len(p.Status.Preview) == 0 {
+	if len(p.Changes) == 0 {
 		describeRequest(t, &p.Spec)
 	}
 }
@@ -144,12 +141,12 @@ func describeSpec(t *cli.Text, spec *v1alpha1.PatchSpec) {
 		encoded, _ := json.Marshal(operation) // It was decoded from JSON.
 		t.Printf(cli.Plain, "  %s", encoded)
 	}
-	describeTerms(t, spec)
+	describeTerms(t, approvals.Terms(spec))
 }
 
 // describeTerms says what a patch goes on doing after its first write.
-func describeTerms(t *cli.Text, spec *v1alpha1.PatchSpec) {
-	for _, term := range approvals.Terms(spec) {
+func describeTerms(t *cli.Text, terms []string) {
+	for _, term := range terms {
 		t.Printf(cli.Plain, "  %s", term)
 	}
 }
@@ -166,7 +163,7 @@ func describeOwnership(t *cli.Text, ownership *v1alpha1.Ownership) {
 }
 
 func describeFields(t *cli.Text, fields []v1alpha1.FieldChange, wide bool) {
-	changed := func(line fielddiff.Line) bool { return line.Kind != fielddiff.Same }
+	changed := func(line view.Line) bool { return line.Kind != view.Same }
 	for _, change := range fields {
 		note := ""
 		switch {
@@ -176,13 +173,13 @@ func describeFields(t *cli.Text, fields []v1alpha1.FieldChange, wide bool) {
 			note = " (unchanged)"
 		}
 		t.Printf(cli.Plain, "  %s%s", change.Path, note)
-		lines, skipping := fielddiff.Lines(change), false
+		lines, skipping := view.Diff(change), false
 		for i, line := range lines {
 			near := wide || len(lines) == 1 || slices.ContainsFunc(lines[max(0, i-contextLines):min(len(lines), i+contextLines+1)], changed)
 			switch {
-			case line.Kind == fielddiff.Deleted:
+			case line.Kind == view.Deleted:
 				t.Printf(cli.Red, "    - %s", line.Text)
-			case line.Kind == fielddiff.Inserted:
+			case line.Kind == view.Inserted:
 				t.Printf(cli.Green, "    + %s", line.Text)
 			case near:
 				t.Printf(cli.Plain, "      %s", line.Text)
@@ -215,46 +212,27 @@ func decided(decision v1alpha1.Decision) string {
 }
 
 // patchStanding says in one line where a patch stands, and why.
-func patchStanding(p v1alpha1.Patch) string {
-	status := p.GetStatus()
-	state, ready := string(cmp.Or(status.State, v1alpha1.StatePending)), proposer.Ready(status.Conditions)
-	if ready.Reason != "" && ready.Reason != state {
-		state += " (" + ready.Reason + ")"
-	}
-	return state + ". " + cmp.Or(status.Reason, ready.Message)
-}
+func patchStanding(p *view.Patch) string { return withCause(string(p.State), p.Cause.Reason, p.Cause) }
 
-func describePatchStatus(t *cli.Text, p v1alpha1.Patch) {
-	status := p.GetStatus()
+func describePatchStatus(t *cli.Text, p *view.Patch) {
 	colours := map[v1alpha1.State]cli.Colour{v1alpha1.StateApplied: cli.Green, v1alpha1.StateNeedsUpdate: cli.Yellow, v1alpha1.StateError: cli.Red}
-	t.Row(cli.Bold, "Patch:", nameOf(p))
-	t.Row(colours[status.State], "State:", patchStanding(p))
-	if status.DriftRetryCount > 0 {
-		field(t, "Repairs", fmt.Sprint(status.DriftRetryCount))
+	t.Row(cli.Bold, "Patch:", patchName(p.Ref))
+	t.Row(colours[p.State], "State:", patchStanding(p))
+	if p.RepairsUsed > 0 {
+		field(t, "Repairs", fmt.Sprint(p.RepairsUsed))
 	}
-	if status.NextDriftRetryTime != nil {
-		field(t, "Next repair", stamp(status.NextDriftRetryTime.Time))
+	if !p.NextRepairAt.IsZero() {
+		field(t, "Next repair", stamp(p.NextRepairAt))
 	}
-	for _, condition := range status.Conditions {
-		if condition.Type == v1alpha1.ConditionGitOpsConflict && condition.Reason != gitops.ReasonNotManaged {
-			field(t, "GitOps", condition.Message)
-		}
+	if verdict := p.GitOps.Verdict; verdict != nil && !verdict.Unmanaged {
+		field(t, "GitOps", verdict.Message)
 	}
-	if status.GitOps == nil {
-		return
+	for _, remedy := range p.GitOps.Possible {
+		field(t, "Offers", string(remedy))
 	}
-	for _, offer := range status.GitOps.Offers {
-		field(t, "Offers", string(offer))
-	}
-	if remedy := cmp.Or(status.GitOps.Preparing, status.GitOps.Remedy); remedy != nil {
+	if remedy := p.GitOps.Latest(); remedy != nil {
 		field(t, "Remedy", fmt.Sprintf("%s (%s). %s", remedy.Type, cmp.Or(string(remedy.State), "being prepared"), remedy.Message))
 		field(t, "Link", remedy.URL)
 		quote(t, "Make by hand:", remedy.Diff)
-	}
-}
-
-func describeConfirmation(t *cli.Text, conditions []metav1.Condition) {
-	if asked := meta.FindStatusCondition(conditions, v1alpha1.ConditionAwaitingConfirmation); asked != nil {
-		quote(t, "To confirm:", asked.Message)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/view"
 )
 
 const (
@@ -137,18 +138,19 @@ func (l *listing) proposals(ctx context.Context, s *session, selector client.Lis
 	return entries, err
 }
 
-func proposalEntry(p *v1alpha1.Proposal, wide bool) entry {
+func proposalEntry(object *v1alpha1.Proposal, wide bool) entry {
+	p := view.Of(object)
 	title := p.Spec.Title
 	if runes := []rune(title); len(runes) > titleWidth && !wide {
 		title = string(runes[:titleWidth-1]) + "…"
 	}
 	var targets []string
-	for _, change := range p.Status.Preview {
+	for _, change := range p.Changes {
 		targets = append(targets, change.Target.String())
 	}
-	return entry{p, phaseOf(p),
-		[]string{nameOf(p), phaseOf(p), proposer.Approvals(p), age(p), title},
-		[]string{p.Spec.Proposer.Username, strings.Join(slices.Compact(targets), ", "), proposer.Ready(p.Status.Conditions).Message}}
+	return entry{object, string(p.Phase),
+		[]string{nameOf(object), string(p.Phase), p.Tally(), age(object), title},
+		[]string{p.Spec.Proposer.Username, strings.Join(slices.Compact(targets), ", "), p.Cause.Explanation()}}
 }
 
 func (l *listing) patches(ctx context.Context, s *session, selector client.ListOption) ([]entry, error) {
@@ -164,12 +166,11 @@ func (l *listing) patches(ctx context.Context, s *session, selector client.ListO
 	return entries, err
 }
 
-func patchEntry(p v1alpha1.Patch) entry {
-	status := p.GetStatus()
-	state := string(cmp.Or(status.State, v1alpha1.StatePending))
-	return entry{p, state,
-		[]string{nameOf(p), p.Target().String(), state, proposer.Ready(status.Conditions).Reason, age(p)},
-		[]string{cmp.Or(status.Grant, &v1alpha1.Grant{}).ApprovedBy, cmp.Or(status.GitOps, &v1alpha1.GitOpsStatus{}).OwnerName, status.Reason}}
+func patchEntry(object v1alpha1.Patch) entry {
+	p := view.OfPatch(object)
+	return entry{object, string(p.State),
+		[]string{nameOf(object), p.Target.String(), string(p.State), p.Cause.Reason, age(object)},
+		[]string{cmp.Or(p.Grant, &view.Grant{}).ApprovedBy, p.GitOps.OwnerName, p.Cause.Message}}
 }
 
 // hiddenError means that the ObjectPatches were listed, and RBAC hides the ClusterObjectPatches.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // completionPatience keeps a cluster that is down from freezing the shell.
@@ -150,7 +151,7 @@ func completeNames(kube *cli.Cluster, fits func(*v1alpha1.Proposal) bool, patche
 	}
 }
 
-func waiting(p *v1alpha1.Proposal) bool { return p.Status.Phase == v1alpha1.PhaseAwaitingApproval }
+func waiting(p *v1alpha1.Proposal) bool { return view.Of(p).Waiting() }
 
 func hasPatches(p *v1alpha1.Proposal) bool { return len(patchRefs(p)) > 0 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/proposer/manifest"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // The values of --dry-run, as in kubectl.
@@ -163,8 +164,8 @@ func (c *proposing) follow(ctx context.Context, s *session, all []*v1alpha1.Prop
 	}
 	var denials []error
 	for _, p := range all {
-		if proposer.Ended(p) && p.Status.Phase != v1alpha1.PhaseApplied {
-			denials = append(denials, fmt.Errorf("%s: %s: %s", c.heading(p), p.Status.Phase, cli.Line(proposer.Ready(p.Status.Conditions).Message)))
+		if shown := view.Of(p); shown.Phase.Final() && shown.Phase != v1alpha1.PhaseApplied {
+			denials = append(denials, fmt.Errorf("%s: %s: %s", c.heading(p), shown.Phase, cli.Line(shown.Cause.Explanation())))
 		}
 	}
 	return cli.Exit(cli.ExitNo, errors.Join(denials...))
@@ -174,7 +175,7 @@ func await(ctx context.Context, s *session, all []*v1alpha1.Proposal, done func(
 	for _, p := range all {
 		last := ""
 		err := s.Await(ctx, p, func(p *v1alpha1.Proposal) bool {
-			if now := standing(p); now != last && p.Status.Phase != "" && !done(p) {
+			if now := standing(view.Of(p)); now != last && p.Status.Phase != "" && !done(p) {
 				last = now
 				s.progress("%s: %s", nameOf(p), now)
 			}
@@ -184,7 +185,7 @@ func await(ctx context.Context, s *session, all []*v1alpha1.Proposal, done func(
 		case errors.Is(err, proposer.ErrWithdrawn):
 			return cli.Exit(cli.ExitNo, fmt.Errorf("%s: %w", nameOf(p), err))
 		case errors.Is(err, context.DeadlineExceeded):
-			return cli.Exit(cli.ExitTimeout, fmt.Errorf("the wait is over, and %s stays open: %s", nameOf(p), cli.Line(standing(p))))
+			return cli.Exit(cli.ExitTimeout, fmt.Errorf("the wait is over, and %s stays open: %s", nameOf(p), cli.Line(standing(view.Of(p)))))
 		case err != nil:
 			return fmt.Errorf("%s stays open, but the wait for it ended: %w", nameOf(p), err)
 		}
@@ -204,13 +205,14 @@ func (c *proposing) heading(p *v1alpha1.Proposal) string {
 }
 
 func (c *proposing) describe(t *cli.Text, p *v1alpha1.Proposal) {
-	describeProposal(t, c.heading(p), p, c.output.String() == cli.Wide)
+	describeProposal(t, c.heading(p), view.Of(p), c.output.String() == cli.Wide)
 }
 
 func describeOutcome(t *cli.Text, p *v1alpha1.Proposal) {
+	shown := view.Of(p)
 	t.Row(cli.Plain)
-	t.Printf(phaseColour(p.Status.Phase), "%s: %s", nameOf(p), standing(p))
-	describeDecisions(t, p.Status.Decisions)
+	t.Printf(phaseColour(shown.Phase), "%s: %s", nameOf(p), standing(shown))
+	describeDecisions(t, shown.Decisions)
 }
 
 func (c *proposing) print(s *session, all []*v1alpha1.Proposal, describe func(*cli.Text, *v1alpha1.Proposal)) error {

@@ -12,9 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // recentEvents bounds the timeline of a patch that has been repaired for months, unless -o wide asks for all.
@@ -37,10 +39,10 @@ func showCommand() *cobra.Command {
 		wide := output.String() == cli.Wide
 		return output.Print(cmd.OutOrStdout(), exported(object), func(t *cli.Text) {
 			if p, ok := object.(*v1alpha1.Proposal); ok {
-				describeProposal(t, nameOf(p), p, wide)
+				describeProposal(t, nameOf(p), view.Of(p), wide)
 				s.describePatchesOf(ctx, t, p)
 			} else {
-				describePatch(t, object.(v1alpha1.Patch), wide)
+				describePatch(t, view.OfPatch(object.(v1alpha1.Patch)), wide)
 			}
 			s.describeTimeline(ctx, t, object, wide)
 		})
@@ -55,7 +57,7 @@ func (s *session) describePatchesOf(ctx context.Context, t *cli.Text, p *v1alpha
 		made := v1alpha1.NewPatch(ref.Namespace)
 		err := s.Get(ctx, ref.Key(), made)
 		if err == nil && made.GetUID() == ref.UID {
-			describePatchStatus(t, made)
+			describePatchStatus(t, view.OfPatch(made))
 			continue
 		}
 		t.Row(cli.Bold, "Patch:", patchName(ref))
@@ -67,31 +69,23 @@ func (s *session) describePatchesOf(ctx context.Context, t *cli.Text, p *v1alpha
 	}
 }
 
-func describePatch(t *cli.Text, p v1alpha1.Patch, wide bool) {
+func describePatch(t *cli.Text, p *view.Patch, wide bool) {
 	describePatchStatus(t, p)
-	status := p.GetStatus()
-	describeConfirmation(t, status.Conditions)
-	var fields []v1alpha1.FieldChange
-	if grant := status.Grant; grant != nil && grant.Generation == p.GetGeneration() {
-		field(t, "Approved by", grant.ApprovedBy)
-		if grant.Proposal != nil {
-			field(t, "Proposal", grant.Proposal.Key().String())
-		}
-		fields = grant.Fields
-		if status.AppliedGeneration == p.GetGeneration() {
-			fields = status.Undo
-		}
-	} else if status.Request != nil {
-		field(t, "Proposal", status.Request.Proposal.Key().String())
+	quote(t, "To confirm:", p.ToConfirm)
+	if p.Granted {
+		field(t, "Approved by", p.Grant.ApprovedBy)
+	}
+	if p.Proposal != nil {
+		field(t, "Proposal", p.Proposal.Key().String())
 	}
 	t.Row(cli.Plain)
-	t.Printf(cli.Bold, "%s %s", v1alpha1.VerbPatch, describeTarget(p.Target()))
-	if len(fields) == 0 {
-		describeSpec(t, p.GetSpec())
+	t.Printf(cli.Bold, "%s %s", v1alpha1.VerbPatch, describeTarget(p.Target))
+	if len(p.SpecFields) == 0 {
+		describeSpec(t, &p.Spec)
 		return
 	}
-	describeFields(t, fields, wide)
-	describeTerms(t, p.GetSpec())
+	describeFields(t, p.SpecFields, wide)
+	describeTerms(t, approvals.Terms(&p.Spec))
 }
 
 // event is one entry of a timeline. Its text may be anyone's.
@@ -148,25 +142,27 @@ func recorded(records []audit.Record) []event {
 func remembered(object client.Object) []event {
 	events := []event{{time: object.GetCreationTimestamp().Time, what: "created"}}
 	var decisions []v1alpha1.Decision
-	var grant *v1alpha1.Grant
+	var grant *view.Grant
 	var last []event
 	switch o := object.(type) {
 	case *v1alpha1.Proposal:
-		events[0].what, decisions, grant = "proposed by "+o.Spec.Proposer.Username, o.Status.Decisions, o.Status.Grant
-		if o.Status.FinishedAt != nil {
-			last = []event{{o.Status.FinishedAt.Time, string(o.Status.Phase), proposer.Ready(o.Status.Conditions).Message}}
+		p := view.Of(o)
+		events[0].what, decisions, grant = "proposed by "+p.Spec.Proposer.Username, p.Decisions, p.Grant
+		if !p.FinishedAt.IsZero() {
+			last = []event{{p.FinishedAt, string(p.Phase), p.Cause.Message}}
 		}
 	case v1alpha1.Patch:
-		decisions, grant = o.GetStatus().Decisions, o.GetStatus().Grant
-		if applied := o.GetStatus().LastAppliedTime; applied != nil {
-			last = []event{{time: applied.Time, what: "last applied"}}
+		p := view.OfPatch(o)
+		decisions, grant = p.Decisions, p.Grant
+		if !p.LastAppliedAt.IsZero() {
+			last = []event{{time: p.LastAppliedAt, what: "last applied"}}
 		}
 	}
 	for _, decision := range decisions {
 		events = append(events, event{decision.Time.Time, decided(decision), decision.Reason})
 	}
 	if grant != nil {
-		events = append(events, event{time: grant.IssuedAt.Time, what: "granted by " + grant.ApprovedBy})
+		events = append(events, event{time: grant.IssuedAt, what: "granted by " + grant.ApprovedBy})
 	}
 	events = append(events, last...)
 	// Some of the times are kept in whole seconds only.

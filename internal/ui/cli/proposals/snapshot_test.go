@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/view"
 	"github.com/countersign/countersign/test/states"
 )
 
@@ -19,12 +20,12 @@ func TestShow(t *testing.T) {
 				text.Row(cli.Plain, stamp(e.time), e.what, e.text)
 			}
 		}
-		describeProposal(text, nameOf(s.Proposal), s.Proposal, true)
+		describeProposal(text, nameOf(s.Proposal), view.Of(s.Proposal), true)
 		describeOutcome(text, s.Proposal)
 		timeline(s.Proposal)
 		for _, p := range s.Patches {
 			text.Row(cli.Plain)
-			describePatch(text, p, false)
+			describePatch(text, view.OfPatch(p), false)
 			timeline(p)
 		}
 		if err := text.Flush(); err != nil {

@@ -18,9 +18,9 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/patch"
-	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/view"
 )
 
 const pollInterval = 200 * time.Millisecond
@@ -64,26 +64,18 @@ func (s *session) reapply(ctx context.Context, p v1alpha1.Patch, timeout time.Du
 			return false, err
 		}
 		p = current
-		return p.GetStatus().Cycle > cycle && p.GetAnnotations()[v1alpha1.AnnotationApplyPatch] == "" && settled(p), nil
+		return p.GetStatus().Cycle > cycle && p.GetAnnotations()[v1alpha1.AnnotationApplyPatch] == "" && view.OfPatch(p).Settled(), nil
 	})
-	switch state := p.GetStatus().State; {
+	shown := view.OfPatch(p)
+	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return cli.Exit(cli.ExitTimeout, fmt.Errorf("the wait is over, and the request stands; %s is %s", nameOf(p), cli.Line(patchStanding(p))))
+		return cli.Exit(cli.ExitTimeout, fmt.Errorf("the wait is over, and the request stands; %s is %s", nameOf(p), cli.Line(patchStanding(shown))))
 	case err != nil:
 		return err
-	case state != v1alpha1.StateApplied:
-		return cli.Exit(cli.ExitNo, fmt.Errorf("%s started a new cycle, and is not applied: %s", nameOf(p), cli.Line(patchStanding(p))))
+	case shown.State != v1alpha1.StateApplied:
+		return cli.Exit(cli.ExitNo, fmt.Errorf("%s started a new cycle, and is not applied: %s", nameOf(p), cli.Line(patchStanding(shown))))
 	}
-	return s.say("%s: %s", nameOf(p), patchStanding(p))
-}
-
-// settled reports whether a patch has an outcome, or waits for something other than the controller.
-func settled(p v1alpha1.Patch) bool {
-	switch proposer.Ready(p.GetStatus().Conditions).Reason {
-	case v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonAwaitingPullRequest, v1alpha1.ReasonWindowClosed, v1alpha1.ReasonPaused, v1alpha1.ReasonTargetNotFound:
-		return true
-	}
-	return p.GetStatus().State != v1alpha1.StatePending
+	return s.say("%s: %s", nameOf(p), patchStanding(shown))
 }
 
 func pauseCommand() *cobra.Command {
@@ -165,7 +157,7 @@ func (s *session) resume(ctx context.Context, object client.Object) error {
 func (s *session) livePatches(ctx context.Context, object client.Object) ([]v1alpha1.Patch, error) {
 	proposal, ok := object.(*v1alpha1.Proposal)
 	if !ok {
-		if p := object.(v1alpha1.Patch); p.GetStatus().State != v1alpha1.StateRetired {
+		if p := object.(v1alpha1.Patch); !view.OfPatch(p).Retired() {
 			return []v1alpha1.Patch{p}, nil
 		}
 		return nil, cli.Exit(cli.ExitNo, fmt.Errorf("%s has retired for good; propose the change again", nameOf(object)))
@@ -176,12 +168,12 @@ func (s *session) livePatches(ctx context.Context, object client.Object) ([]v1al
 		if err := s.Get(ctx, ref.Key(), p); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		if p.GetUID() == ref.UID && p.GetStatus().State != v1alpha1.StateRetired {
+		if p.GetUID() == ref.UID && !view.OfPatch(p).Retired() {
 			patches = append(patches, p)
 		}
 	}
 	if len(patches) == 0 {
-		return nil, cli.Exit(cli.ExitNo, fmt.Errorf("%s is %s, and has no patch in force", nameOf(proposal), phaseOf(proposal)))
+		return nil, cli.Exit(cli.ExitNo, fmt.Errorf("%s is %s, and has no patch in force", nameOf(proposal), view.Of(proposal).Phase))
 	}
 	return patches, nil
 }

@@ -17,7 +17,9 @@ import (
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // Report says who has authority over an object.
@@ -149,7 +151,7 @@ func patchesOf(ctx context.Context, reader client.Reader, live *unstructured.Uns
 	var patches []v1.Patch
 	for _, item := range items {
 		p := item.(v1.Patch)
-		if ref := p.Target(); p.GetStatus().State != v1.StateRetired && gitops.Key(ref.GroupVersionKind().Group, ref.Kind, ref.Namespace, ref.Name) == gitops.KeyOf(live) {
+		if ref := p.Target(); !standing.Retired(p) && gitops.Key(ref.GroupVersionKind().Group, ref.Kind, ref.Namespace, ref.Name) == gitops.KeyOf(live) {
 			patches = append(patches, p)
 		}
 	}
@@ -157,20 +159,13 @@ func patchesOf(ctx context.Context, reader client.Reader, live *unstructured.Uns
 }
 
 func describe(p v1.Patch) Patch {
-	described := Patch{PatchRef: p.Ref(), State: p.GetStatus().State}
-	if status := p.GetStatus().GitOps; status != nil {
-		described.Offers, described.Remedy, described.Rules = status.Offers, status.Remedy, status.Rules
-	}
-	return described
+	gitOps := view.OfPatch(p).GitOps
+	return Patch{PatchRef: p.Ref(), State: p.GetStatus().State, Offers: gitOps.Possible, Remedy: gitOps.Remedy, Rules: gitOps.Rules}
 }
 
 // changesOf returns what a patch changed, or else was approved to change, or else would change.
 func changesOf(p v1.Patch, live *unstructured.Unstructured) []v1.FieldChange {
-	status := p.GetStatus()
-	changes := status.Undo
-	if len(changes) == 0 && status.Grant != nil {
-		changes = status.Grant.Fields
-	}
+	changes := view.OfPatch(p).Fields
 	if len(changes) == 0 {
 		// A spec that does not fit the object changes nothing; the patch's own status says why.
 		changes, _ = patch.Predict(p.GetSpec(), live.Object)

@@ -1,5 +1,4 @@
-// Package fielddiff compares a field's old and new value, line by line and in full.
-package fielddiff
+package view
 
 import (
 	"bytes"
@@ -24,8 +23,8 @@ type Line struct {
 	Text string
 }
 
-// Lines returns the diff of one field.
-func Lines(field v1alpha1.FieldChange) []Line {
+// Diff compares a field's old and new value, line by line and in full.
+func Diff(field v1alpha1.FieldChange) []Line {
 	return diffLines(spread(field.Before), spread(field.After))
 }
 

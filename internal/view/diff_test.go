@@ -1,4 +1,4 @@
-package fielddiff
+package view
 
 import (
 	"math/rand/v2"

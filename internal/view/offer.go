@@ -1,0 +1,61 @@
+package view
+
+import (
+	"slices"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/standing"
+)
+
+// Offer is a remedy or an undo that approvers can choose for a patch.
+type Offer struct {
+	Action v1.Action `json:"action"`
+	// Digest names what choosing it accepts. A decision counts only with it.
+	Digest string `json:"digest"`
+	// Approvers have chosen it with this digest.
+	Approvers []v1.Identity `json:"approvers,omitempty"`
+	// Confirms is nil if choosing it has no further consequences.
+	Confirms *Confirmation `json:"confirms,omitempty"`
+}
+
+// Confirmation is what choosing a remedy accepts. A channel shows all of Consequences, or does not offer the remedy.
+type Confirmation struct {
+	// Consequences are one line of plain text each.
+	Consequences []string `json:"consequences,omitempty"`
+	// Edit is set for a pull request.
+	Edit *v1.GitEdit `json:"edit,omitempty"`
+}
+
+func offersOf(p v1.Patch) []Offer {
+	var offers []Offer
+	for _, action := range approvals.Actions(p) {
+		offer := Offer{Action: action, Digest: approvals.ActionDigest(p, action)}
+		offer.Approvers = standing.Approvers(p.GetStatus().Decisions, offer.Digest)
+		if asked := approvals.ConfirmationFor(p, action); asked != nil {
+			offer.Confirms = &Confirmation{Consequences: asked.Consequences, Edit: asked.Edit}
+		}
+		offers = append(offers, offer)
+	}
+	return offers
+}
+
+// Confirmation returns what choosing an action accepts, or nil.
+func (p *Patch) Confirmation(action v1.Action) *Confirmation {
+	for _, offer := range p.Offers {
+		if offer.Action == action {
+			return offer.Confirms
+		}
+	}
+	return nil
+}
+
+// NeedsRemedy reports whether approvers can choose more than an undo.
+func (p *Patch) NeedsRemedy() bool {
+	return slices.ContainsFunc(p.Offers, func(offer Offer) bool { return offer.Action != v1.ActionRevert })
+}
+
+// NeedsChoice reports whether the Proposal, or one of its patches, waits for a person.
+func (p *Proposal) NeedsChoice() bool {
+	return p.Open() || !p.Deleted && slices.ContainsFunc(p.Patches, func(patch ProposalPatch) bool { return patch.NeedsRemedy() })
+}

@@ -1,0 +1,76 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
+)
+
+// Review is the vote on a Proposal.
+type Review struct {
+	Policies []string `json:"policies,omitempty"`
+	// Approvers have approved the Proposal's present digest.
+	Approvers []v1.Identity `json:"approvers,omitempty"`
+	// Required is the highest number that one of the policies asks for.
+	Required int32 `json:"required"`
+	// Actions are the ways in which the Proposal can be approved.
+	Actions   []v1.Action `json:"actions,omitempty"`
+	ExpiresAt time.Time   `json:"expiresAt"`
+	// URL is the review page.
+	URL string `json:"url,omitempty"`
+}
+
+func reviewOf(status *v1.ProposalStatus) *Review {
+	review := status.Review
+	if review == nil {
+		return nil
+	}
+	return &Review{
+		Policies: review.Policies, Approvers: standing.Approvers(status.Decisions, status.Digest), Required: review.RequiredApprovals,
+		Actions: review.Actions, ExpiresAt: review.ExpiresAt.Time, URL: review.URL,
+	}
+}
+
+// Offers reports whether the Proposal can be approved in this way.
+func (r *Review) Offers(action v1.Action) bool { return slices.Contains(r.Actions, action) }
+
+// Reached reports whether the count has been reached. That is no quorum where each policy needs its own approvers.
+func (r *Review) Reached() bool { return len(r.Approvers) >= int(r.Required) }
+
+// Tally returns the approvals given and needed, as "1/2", or "" before the preview.
+func (p *Proposal) Tally() string {
+	if p.Review == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d", len(p.Review.Approvers), p.Review.Required)
+}
+
+// Breakable reports whether breaking glass can approve the Proposal. Creation is not undone, and neither is a change of Git.
+func (p *Proposal) Breakable() bool {
+	return p.Waiting() && len(p.Spec.Objects) == 0 && p.Review.Offers(v1.ActionApply)
+}
+
+// Grant says who allowed a change, and on what terms.
+type Grant struct {
+	// Proposal is nil for a trusted author's patch.
+	Proposal    *v1.ProposalRef `json:"proposal,omitempty"`
+	Proposer    string          `json:"proposer"`
+	ApprovedBy  string          `json:"approvedBy"`
+	Trusted     bool            `json:"trusted,omitempty"`
+	BreakGlass  bool            `json:"breakGlass,omitempty"`
+	RevertAfter v1.Duration     `json:"revertAfter,omitempty"`
+	IssuedAt    time.Time       `json:"issuedAt"`
+}
+
+func grantOf(grant *v1.Grant) *Grant {
+	if grant == nil {
+		return nil
+	}
+	return &Grant{
+		Proposal: grant.Proposal, Proposer: grant.Proposer.Username, ApprovedBy: grant.ApprovedBy, Trusted: grant.Trusted,
+		BreakGlass: grant.BreakGlass, RevertAfter: grant.RevertAfter, IssuedAt: grant.IssuedAt.Time,
+	}
+}
