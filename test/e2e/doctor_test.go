@@ -42,7 +42,7 @@ var _ = Describe("doctor", func() {
 	}
 
 	It("passes a sound installation, and names each fault with its mend", func() {
-		// Earlier specs leave their policies, some of them faulty on purpose.
+		// An earlier spec may have left a second policy.
 		Expect(admin.DeleteAllOf(ctx, &v1alpha1.ApprovalPolicy{})).To(Succeed())
 		s := newScene()
 		_, _, err := box.GitHub.Commit("example/"+s.name, map[string]string{"README.md": "Approvals\n"})
@@ -55,7 +55,6 @@ var _ = Describe("doctor", func() {
 			Eventually(func() bool { return reread(s.policy).Status.ObservedGeneration == s.policy.Generation }).Should(BeTrue())
 		}
 		judged()
-		DeferCleanup(admin.Delete, ctx, s.policy)
 
 		checks := examine(administrator(), 0)
 		Expect(checks).To(HaveEach(HaveField("Result", v1alpha1.CheckOK)))

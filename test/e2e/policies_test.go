@@ -191,7 +191,6 @@ var _ = Describe("An ApprovalPolicy", func() {
 	DescribeTable("says in Ready what is wrong with it",
 		func(spoil func(*v1alpha1.ApprovalPolicySpec), status metav1.ConditionStatus, cause string) {
 			s := newScene(spoil)
-			DeferCleanup(func() { Expect(admin.Delete(ctx, s.policy)).To(Succeed()) })
 			Eventually(func() metav1.Condition { return ready(reread(s.policy).Status.Conditions) }).
 				Should(And(HaveField("Status", status), HaveField("Message", ContainSubstring(cause))))
 		},

@@ -54,6 +54,8 @@ func newScene(edits ...func(*v1alpha1.ApprovalPolicySpec)) *scene {
 	Expect(admin.Create(ctx, s.policy)).To(Succeed())
 	DeferCleanup(func() {
 		Expect(admin.DeleteAllOf(ctx, &v1alpha1.Proposal{}, client.InNamespace(s.name))).To(Succeed())
+		// Each preview, decision and write lists all policies, so every one that stayed would slow the later specs.
+		Expect(client.IgnoreNotFound(admin.Delete(ctx, s.policy))).To(Succeed())
 	})
 	return s
 }
