@@ -42,7 +42,7 @@ var shapes = []struct {
 }
 
 // With -artifacts, each case's repository, owner, patch and edit are kept.
-func TestAnEditChangesItsTargetAlone(t *testing.T) {
+func TestSlowAnEditChangesItsTargetAlone(t *testing.T) {
 	countersign := *program
 	if countersign == "" {
 		var err error
