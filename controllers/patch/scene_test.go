@@ -127,9 +127,9 @@ func replacing(older v1alpha1.Patch) func(*v1alpha1.Grant) {
 var smallToLarge = v1alpha1.FieldChange{Path: size, Before: `"small"`, After: `"large"`}
 
 // applied creates a granted patch and waits until it is applied.
-func applied(target *unstructured.Unstructured, spec string, edits ...func(*v1alpha1.Grant)) v1alpha1.Patch {
+func applied(target *unstructured.Unstructured, spec string) v1alpha1.Patch {
 	GinkgoHelper()
-	p := granted(target, spec, edits...)
+	p := granted(target, spec)
 	await(p, "Applied Applied Success")
 	return p
 }

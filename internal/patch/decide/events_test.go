@@ -180,12 +180,10 @@ func restart(away time.Duration) event {
 	}
 }
 
-// crash gives the patch one pass, which dies at its write.
-func crash(m mishap) event {
-	return func(w *world, p *v1alpha1.ObjectPatch) {
-		w.mishap = m
-		w.pass(p)
-	}
+// crash gives the patch one pass, which dies just after its write.
+func crash(w *world, p *v1alpha1.ObjectPatch) {
+	w.mishap = crashAfter
+	w.pass(p)
 }
 
 func given(change func(*world)) event { return func(w *world, _ *v1alpha1.ObjectPatch) { change(w) } }

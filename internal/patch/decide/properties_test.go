@@ -60,7 +60,7 @@ func anyEvent(r *rand.Rand) (string, event) {
 		{1, "crash before the next write", next(crashBefore)},
 		{1, "crash after the next write", next(crashAfter)},
 		{1, "lose the next answer", next(answerLost)},
-		{1, "drift around a crash", together(drift, crash(crashAfter), drift)},
+		{1, "drift around a crash", together(drift, crash, drift)},
 		{1, fmt.Sprint("pause ", d), pause(d)},
 		{1, fmt.Sprint("window closes ", d), closeWindow(d)},
 		{5, fmt.Sprint("wait ", d), wait(d)},

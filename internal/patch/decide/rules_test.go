@@ -116,9 +116,9 @@ func TestFailures(t *testing.T) {
 		{"a retry", large, after(failWrites(errTimeout), approve, failWrites(nil), wait(2*time.Second)), isApplied, "", "large red", 1, ""},
 		{"retries run out", large, after(failWrites(errTimeout), approve, wait(time.Hour)), "Error RetryLimitExceeded", "failed 4 times", "small red", 0, ""},
 		{"a crash before the write", large, after(next(crashBefore), approve), isApplied, "", "large red", 1, "write intent, write outcome Applied"},
-		{"a crash after it, and the deadline passes", large, after(together(approve, crash(crashAfter), restart(48*time.Hour))), isApplied, "", "large red", 1, "write intent, write outcome Applied"},
-		{"a crash after it, and another value", large, after(together(approve, crash(crashAfter), drift)), "Pending AwaitingApproval", "", "tiny red", 1, "write outcome Unknown, grant outcome Voided"},
-		{"a repair that may have been made counts", large + repairs, after(approve, drift, together(drift, crash(crashAfter), drift)),
+		{"a crash after it, and the deadline passes", large, after(together(approve, crash, restart(48*time.Hour))), isApplied, "", "large red", 1, "write intent, write outcome Applied"},
+		{"a crash after it, and another value", large, after(together(approve, crash, drift)), "Pending AwaitingApproval", "", "tiny red", 1, "write outcome Unknown, grant outcome Voided"},
+		{"a repair that may have been made counts", large + repairs, after(approve, drift, together(drift, crash, drift)),
 			"Error DriftRetryLimitExceeded", "", "tiny red", 3, "repair outcome Unknown, drift Drifted, repair outcome DriftRetryLimitExceeded"},
 	})
 }
