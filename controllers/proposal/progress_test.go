@@ -76,7 +76,8 @@ func TestOnlyAProposalThatChangedNothingStartsOver(t *testing.T) {
 			g.Expect(conclude(p, c.made, c.end, noon)).To(BeZero())
 			g.Expect(p.Status.Phase).To(Equal(c.phase))
 			g.Expect(standing.Ready(p.Status.Conditions).Message).To(Equal(c.message))
-			g.Expect(p.Status.Digest == "").To(Equal(c.phase == v1alpha1.PhasePending), "whether the approval is void")
+			void := p.Status.Digest == ""
+			g.Expect(void).To(Equal(c.phase == v1alpha1.PhasePending), "whether the approval is void")
 		})
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/proposer/manifest"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -64,7 +65,7 @@ func (t *tools) propose(ctx context.Context, request *sdk.CallToolRequest, _ jso
 		p, err = t.client.Submit(ctx, draft)
 	}
 	if err == nil && !args.DryRun {
-		err = t.await(ctx, request, p, previewPatience, proposer.Previewed)
+		err = t.await(ctx, request, p, previewPatience, standing.Previewed)
 	}
 	if err != nil {
 		return nil, err

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // patience bounds a scrape that comes before the cache is filled.
@@ -62,7 +62,7 @@ func countPatches(ctx context.Context, cache client.Reader, out chan<- prometheu
 		{remedies, string(v1alpha1.RemedyPullRequest), string(v1alpha1.RemedyOpen)}: 0,
 	}
 	count := func(status *v1alpha1.PatchStatus) {
-		if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		if ready := standing.Ready(status.Conditions); ready.Reason != "" {
 			counts[series{patches, string(status.State), ready.Reason}]++
 		}
 		if gitOps := status.GitOps; gitOps != nil && gitOps.Remedy != nil {

@@ -19,11 +19,6 @@ const redial = time.Second
 // ErrWithdrawn means that a Proposal was deleted before it ended.
 var ErrWithdrawn = errors.New("the Proposal was withdrawn")
 
-// Previewed reports whether the server has shown a Proposal to approvers, or refused it.
-func Previewed(p *v1alpha1.Proposal) bool {
-	return p.Status.Phase != "" && p.Status.Phase != v1alpha1.PhasePending
-}
-
 // Ended reports whether a Proposal's phase is final.
 func Ended(p *v1alpha1.Proposal) bool { return p.Status.Phase.Final() }
 

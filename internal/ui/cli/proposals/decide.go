@@ -62,7 +62,7 @@ func reviewCommand(verb string) *cobra.Command {
 		}
 		shown := view.Of(p)
 		if !shown.Waiting() {
-			return cli.Exit(cli.ExitNo, fmt.Errorf("%s does not wait for a decision: %s", nameOf(p), cli.Line(standing(shown))))
+			return cli.Exit(cli.ExitNo, fmt.Errorf("%s does not wait for a decision: %s", nameOf(p), cli.Line(whereItStands(shown))))
 		}
 		// The system's opener would run a file or another program just as readily.
 		page, err := url.Parse(shown.Review.URL)

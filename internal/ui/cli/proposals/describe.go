@@ -50,8 +50,8 @@ func phaseColour(phase v1alpha1.Phase) cli.Colour {
 	return cli.Yellow
 }
 
-// standing says in one line where a Proposal stands, and why.
-func standing(p *view.Proposal) string {
+// whereItStands says in one line where a Proposal stands, and why.
+func whereItStands(p *view.Proposal) string {
 	phase := string(p.Phase)
 	if p.Waiting() {
 		return withCause(phase, p.Tally(), p.Cause)
@@ -72,7 +72,7 @@ func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) 
 	field(t, "Proposer", p.Spec.Proposer.Username)
 	quote(t, "Rationale:", p.Spec.Rationale)
 	if !p.CreatedAt.IsZero() {
-		t.Row(phaseColour(p.Phase), "Phase:", standing(p))
+		t.Row(phaseColour(p.Phase), "Phase:", whereItStands(p))
 	}
 	if p.Lapse != nil {
 		field(t, "Since then", p.Lapse.Message)

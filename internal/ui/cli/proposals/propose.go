@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/proposer/manifest"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/ui/cli"
 	"github.com/countersign/countersign/internal/view"
 )
@@ -148,7 +149,7 @@ func (c *proposing) follow(ctx context.Context, s *session, all []*v1alpha1.Prop
 		ctx, cancel = context.WithTimeout(ctx, cmp.Or(c.timeout, serverPatience))
 		defer cancel()
 	}
-	err := await(ctx, s, all, proposer.Previewed)
+	err := await(ctx, s, all, standing.Previewed)
 	describe := c.describe
 	if c.wait && err == nil {
 		if !c.output.Structured() && c.output.String() != cli.Name {
@@ -175,7 +176,7 @@ func await(ctx context.Context, s *session, all []*v1alpha1.Proposal, done func(
 	for _, p := range all {
 		last := ""
 		err := s.Await(ctx, p, func(p *v1alpha1.Proposal) bool {
-			if now := standing(view.Of(p)); now != last && p.Status.Phase != "" && !done(p) {
+			if now := whereItStands(view.Of(p)); now != last && p.Status.Phase != "" && !done(p) {
 				last = now
 				s.progress("%s: %s", nameOf(p), now)
 			}
@@ -185,7 +186,7 @@ func await(ctx context.Context, s *session, all []*v1alpha1.Proposal, done func(
 		case errors.Is(err, proposer.ErrWithdrawn):
 			return cli.Exit(cli.ExitNo, fmt.Errorf("%s: %w", nameOf(p), err))
 		case errors.Is(err, context.DeadlineExceeded):
-			return cli.Exit(cli.ExitTimeout, fmt.Errorf("the wait is over, and %s stays open: %s", nameOf(p), cli.Line(standing(view.Of(p)))))
+			return cli.Exit(cli.ExitTimeout, fmt.Errorf("the wait is over, and %s stays open: %s", nameOf(p), cli.Line(whereItStands(view.Of(p)))))
 		case err != nil:
 			return fmt.Errorf("%s stays open, but the wait for it ended: %w", nameOf(p), err)
 		}
@@ -211,7 +212,7 @@ func (c *proposing) describe(t *cli.Text, p *v1alpha1.Proposal) {
 func describeOutcome(t *cli.Text, p *v1alpha1.Proposal) {
 	shown := view.Of(p)
 	t.Row(cli.Plain)
-	t.Printf(phaseColour(shown.Phase), "%s: %s", nameOf(p), standing(shown))
+	t.Printf(phaseColour(shown.Phase), "%s: %s", nameOf(p), whereItStands(shown))
 	describeDecisions(t, shown.Decisions)
 }
 
