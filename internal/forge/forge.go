@@ -1,4 +1,4 @@
-// Package forge holds the plain values that pass between the remedy controller and a Git host.
+// Package forge says what pull requests need of Git and of a Git host, and holds the plain values that pass to and from them.
 package forge
 
 import (

@@ -1,0 +1,116 @@
+package pullrequest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/internal/forge"
+	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/text/clip"
+	"github.com/countersign/countersign/internal/text/markdown"
+)
+
+// These keep a description within GitHub's 65,536 characters, however much escaping adds.
+const (
+	maxShownDiff = 20 << 10
+	maxListed    = 12 << 10
+	maxShownText = 400
+)
+
+var (
+	// GitHub acts on mentions, closing keywords and [skip ci] in titles and commit messages, and nothing escapes them there.
+	notPlain = regexp.MustCompile(`[^A-Za-z0-9._/=~()-]|(?i:\bgh-)`)
+	// Some CI services also take [skip_ci] and [ci-skip].
+	noBrackets = strings.NewReplacer("[", "(", "]", ")")
+)
+
+// Story is what a pull request says about itself, apart from its proof.
+type Story struct {
+	// Title is one line, in which each word that others chose has been through Plain.
+	Title string
+	// Summary and Facts, which say on whose authority it is, are Markdown. Notes are plain text.
+	Summary      string
+	Facts, Notes []string
+	// Trailer ends the commit message.
+	Trailer string
+}
+
+// Remarks are what vetting a proof adds to the story, in plain text.
+type Remarks struct {
+	// ConfirmedBy names the people who confirmed the consequences.
+	ConfirmedBy string
+	// Rehearsal says what came of the dry run.
+	Rehearsal string
+}
+
+// CommitMessage returns the message of the pull request's one commit.
+func (s Story) CommitMessage() string { return s.Title + "\n\n" + s.Trailer + "\n" }
+
+// Body returns the description of a pull request whose branch is at head.
+func (d *Draft) Body(proof forge.Proof, remarks Remarks, head string) string {
+	sections := []string{d.Story.Summary}
+	if len(d.Story.Notes) > 0 {
+		sections = append(sections, List(d.Story.Notes, Text))
+	}
+	checked := "No other user of the edited files was found."
+	if len(proof.Checked) > 0 {
+		checked = "These also use the edited files, and render as before:\n\n" + List(proof.Checked, Text)
+	}
+	if remarks.Rehearsal != "" {
+		checked = Text(remarks.Rehearsal) + "\n\n" + checked
+	}
+	differs, room := "Nothing else that %s applies differs.", maxShownDiff
+	if len(proof.Consequences) > 0 {
+		block := consequenceBlock(proof.Consequences)
+		sections = append(sections, "### Consequences", "The edit also brings these, as confirmed by "+Code(remarks.ConfirmedBy)+":", block)
+		differs, room = "What %s applies differs by the change and by the consequences above.", room-len(block)
+	}
+	chain := append([]string{gitops.Name(d.Owner.Owner)}, d.Owner.Chain()...)
+	return strings.Join(append(sections,
+		"### Rendered difference",
+		markdown.Fence("diff", fit(proof.RenderedDiff, room)),
+		"### Proof",
+		fmt.Sprintf("The edit in commit %s was rendered against %s at %s. "+differs+" The proof is repeated when the base moves, and covers nobody else's commits.",
+			head, Code(proof.Base), proof.BaseSHA, Text(chain[0])),
+		checked,
+		"### Authority",
+		List(append(slices.Clone(d.Story.Facts), "Applied by: "+Text(strings.Join(chain, " ← "))), AsIs),
+	), "\n\n") + "\n"
+}
+
+// fit cuts a diff so that it stays within the limit as a code block.
+func fit(diff string, limit int) string {
+	for len(markdown.Fence("", diff)) > limit {
+		diff = clip.Text(diff, len(diff)/2)
+	}
+	return diff
+}
+
+// List returns a Markdown list of as many items as fit.
+func List(items []string, format func(string) string) string {
+	var lines strings.Builder
+	for i, item := range items {
+		line := "- " + format(item) + "\n"
+		if lines.Len()+len(line) > maxListed {
+			return fmt.Sprintf("%s- and %d more", lines.String(), len(items)-i)
+		}
+		lines.WriteString(line)
+	}
+	return strings.TrimSuffix(lines.String(), "\n")
+}
+
+// AsIs is the format of items that are Markdown already.
+func AsIs(item string) string { return item }
+
+// Text returns Markdown that shows the start of any text.
+func Text(s string) string { return markdown.Text(clip.Text(s, maxShownText)) }
+
+// Code is Text as a code span.
+func Code(s string) string { return markdown.Code(clip.Text(s, maxShownText)) }
+
+// Plain makes a name inert in a title or a commit message.
+func Plain(s string) string {
+	return notPlain.ReplaceAllString(noBrackets.Replace(s[:min(len(s), 80)]), "_")
+}
