@@ -4,45 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
 // conflictDelay lets the cache catch up with a write that overtook ours.
 const conflictDelay = 50 * time.Millisecond
 
+// Finalizer keeps a deleted patch until its pull request is closed and its rules are removed, or CleanupTimeout has passed.
+const Finalizer = "countersign.dev/remedy"
+
 // Git clones, proves and pushes.
-type Git interface {
-	// Run does a job. If that makes a commit, it is pushed only once mayPush has agreed.
-	Run(ctx context.Context, job forge.Job, mayPush func(forge.Proof) (bool, error)) (forge.Proof, error)
-}
+type Git = forge.Git
 
 // Forge is the one host on which pull requests are opened.
-type Forge interface {
-	// Repository returns owner/name for a URL on that host.
-	Repository(repoURL string) (string, bool)
-	BranchTip(ctx context.Context, repository, branch string) (string, error)
-	DeleteBranch(ctx context.Context, repository, branch string) error
-	EnsurePullRequest(ctx context.Context, spec forge.PullRequestSpec) (forge.PullRequest, error)
-	FindPullRequest(ctx context.Context, repository, head string) (*forge.PullRequest, error)
-	PullRequest(ctx context.Context, repository string, number int) (forge.PullRequest, error)
-	ClosePullRequest(ctx context.Context, repository string, number int, comment string) error
-}
+type Forge = forge.Host
 
 // Settings are the installation's choices.
 type Settings struct {
@@ -73,52 +61,52 @@ type Reconciler struct {
 	Forge Forge
 	Clock clock.PassiveClock
 
-	cache     client.Reader
-	events    events.EventRecorder
-	discovery discovery.DiscoveryInterface
-	watcher   *target.Follower
-	// prompts go from the assessing controller to the acting one.
-	prompts chan event.GenericEvent
-	// leadingSince is when this replica first acted. Time in which no replica ran does not count against a clean-up.
-	leadingSince func() time.Time
-	// editing is held from reading our rules on an owner until a live edit of it is stored.
-	editing sync.Mutex
+	cache client.Reader
+	means means
 }
-
-func (r *Reconciler) targets() target.Client { return target.Client{Client: r.Client} }
 
 // act follows orders, pull requests and rules. A patch with none of them costs no request.
 func (r *Reconciler) act(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	r.leadingSince()
+	r.means.leadingSince()
 	cached, current := v1.NewPatch(request.Namespace), v1.NewPatch(request.Namespace)
-	if err := r.cache.Get(ctx, request.NamespacedName, cached); err != nil || !r.hasWork(cached) {
+	if err := r.cache.Get(ctx, request.NamespacedName, cached); err != nil || !hasWork(cached, r.Forge) {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	if err := r.Client.Get(ctx, request.NamespacedName, current); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	p := r.newPass(current)
-	err := p.run(ctx)
+	again := false
+	read, err := r.verify(ctx, current)
+	if err == nil {
+		again, err = runPass(ctx, r.means, read)
+	}
 	switch {
 	case errors.Is(err, errOvertaken), apierrors.IsConflict(err):
 		return ctrl.Result{RequeueAfter: conflictDelay}, nil
 	case err != nil:
 		return ctrl.Result{}, fmt.Errorf("the remedy of %s: %w", current.Ref(), err)
-	case p.waiting():
+	case again:
 		return ctrl.Result{RequeueAfter: r.PollInterval}, nil
 	}
 	return ctrl.Result{}, nil
 }
 
-// hasWork judges by the patch alone, and errs towards yes.
-func (r *Reconciler) hasWork(patch v1.Patch) bool {
-	state := stateOf(patch)
-	if hasFinalizer(patch) || len(state.Rules) > 0 || state.Preparing != nil || inState(state.Remedy, v1.RemedyOpen, v1.RemedyAwaitingConfirmation) || overruled(patch) {
-		return true
+// verify returns the facts that a pass starts from.
+func (r *Reconciler) verify(ctx context.Context, patch v1.Patch) (f facts, err error) {
+	f = facts{patch: patch, state: standing.GitOps(patch).DeepCopy()}
+	if standing.Ended(patch) || standing.Undoing(patch) {
+		return f, nil
 	}
-	if ended(patch) != "" {
-		return false
+	if f.grant, err = r.Grants.Verify(ctx, patch); err == nil {
+		order := patch.GetStatus().RemedyOrder
+		if err = r.Grants.VerifyOrder(ctx, patch, order); err == nil {
+			f.order = order.DeepCopy()
+		} else if standing.GitOnly(f.grant) {
+			f.order = grantOrder(f.grant)
+		}
 	}
-	order := claimedOrder(patch)
-	return inState(state.Remedy, v1.RemedyMerged) || order != nil && !tookUp(state, order) || r.mayBeDeclared(patch, state)
+	if errors.Is(err, approvals.ErrNoGrant) {
+		return f, nil
+	}
+	return f, err
 }

@@ -3,132 +3,89 @@ package remedy
 import (
 	"context"
 	"errors"
-	"slices"
+	"sync"
+	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/pullrequest"
 )
 
-// pass is one reconciliation by the acting controller.
-type pass struct {
-	*Reconciler
-	// patch is as it was last read or written.
-	patch v1.Patch
-	// state is the working copy of its GitOps status, and undeclared what that held at the last save.
-	state      *v1.GitOpsStatus
-	undeclared string
-	// grant and order are nil unless they are signed for the patch as it stands, and it has not ended or begun its undo.
-	grant *v1.Grant
-	order *v1.Order
-	// faulted is set once a step has failed.
-	faulted bool
+// means are what the acting controller works with.
+type means struct {
+	settings  Settings
+	cluster   cluster
+	owners    owners
+	store     store
+	publisher pullrequest.Publisher
+	clock     clock.PassiveClock
+	// leadingSince returns when this replica first acted.
+	leadingSince func() time.Time
+	// editing is held from reading our rules on an owner until a live edit of it is stored.
+	editing *sync.Mutex
 }
 
-func (r *Reconciler) newPass(patch v1.Patch) *pass {
-	state := stateOf(patch).DeepCopy()
-	return &pass{Reconciler: r, patch: patch, state: state, undeclared: state.Undeclared}
-}
-
-// run goes on after a step that failed: an outage of Git must not keep a live rule in place, or a patch from being deleted.
-func (p *pass) run(ctx context.Context) error {
-	if err := p.verify(ctx); err != nil {
-		return err
-	}
+// runPass is one reconciliation by the acting controller, and reports whether to look again unprompted.
+// It goes on after a step that failed: an outage of Git must not keep a live rule in place, or a patch from being deleted.
+func runPass(ctx context.Context, m means, read facts) (again bool, err error) {
+	j := &journal{store: m.store, facts: read, undeclared: read.state.Undeclared}
+	remedies := orders{j, m.settings, m.cluster, m.owners, m.publisher, m.clock, m.editing}
 	var failures error
-	for _, step := range []func(context.Context) error{p.advance, p.tendRules, p.handOver} {
+	for _, step := range []func(context.Context) error{
+		remedies.advance,
+		rules{j, m.settings, m.cluster, m.owners, m.publisher, m.editing, remedies.awaitSync}.tend,
+		handover{j, m.cluster, m.owners, m.publisher, remedies}.seek,
+		j.save,
+	} {
 		err := step(ctx)
 		if errors.Is(err, errOvertaken) {
-			return err
+			return false, err
 		}
 		failures = errors.Join(failures, err)
 	}
-	if failures = errors.Join(failures, p.save(ctx)); errors.Is(failures, errOvertaken) {
-		return failures
-	}
-	p.faulted = failures != nil
-	return errors.Join(failures, p.release(ctx))
+	next := decideRelease(j.facts, failures != nil, grace{m.settings.CleanupTimeout, m.leadingSince()}, m.clock.Now())
+	err = errors.Join(failures, release(ctx, j, m.editing, next))
+	return waiting(j.facts), err
 }
 
-func (p *pass) verify(ctx context.Context) (err error) {
-	if ended(p.patch) != "" || undoing(p.patch) {
-		return nil
+func release(ctx context.Context, j *journal, editing *sync.Mutex, next parting) error {
+	if next.hold {
+		return j.setFinalizer(ctx, true)
 	}
-	if p.grant, err = p.Grants.Verify(ctx, p.patch); err == nil {
-		order := p.patch.GetStatus().RemedyOrder
-		if err = p.Grants.VerifyOrder(ctx, p.patch, order); err == nil {
-			p.order = order.DeepCopy()
-		} else if gitOnly(p.grant) {
-			p.order = grantOrder(p.grant)
+	for _, left := range next.abandoned {
+		// Not even the audit log may keep the patch now.
+		if err := j.apply(ctx, left); err != nil {
+			log.FromContext(ctx).Error(err, "recording an unfinished clean-up")
 		}
 	}
-	if errors.Is(err, approvals.ErrNoGrant) {
-		return nil
-	}
-	return err
-}
-
-// waiting reports whether something is under way that no watch is sure to announce.
-func (p *pass) waiting() bool {
-	merged := inState(p.state.Remedy, v1.RemedyMerged) && p.state.HandedOverAt == "" && ended(p.patch) == ""
-	return merged || p.state.Preparing != nil || inState(p.state.Remedy, v1.RemedyOpen, v1.RemedyAwaitingConfirmation) ||
-		slices.ContainsFunc(p.state.Rules, func(rule v1.IgnoreRule) bool { return rule.State == v1.RuleWritten || rule.State == v1.RuleRemoving })
-}
-
-// progress is the part of the status that only the acting controller writes.
-func progress(state *v1.GitOpsStatus) v1.GitOpsStatus {
-	return v1.GitOpsStatus{Preparing: state.Preparing, Remedy: state.Remedy, Rules: state.Rules, HandedOverAt: state.HandedOverAt}
-}
-
-// save stores the working copy. What happened in Git must not be lost because another controller wrote
-// in the meantime, so it is laid over the newer version. The pass ends if that asks for something else.
-func (p *pass) save(ctx context.Context) error {
-	stored := progress(stateOf(p.patch))
-	if equality.Semantic.DeepEqual(stored, progress(p.state)) && p.undeclared == p.state.Undeclared {
-		return nil
-	}
-	latest, overtaken := p.patch.DeepCopyObject().(v1.Patch), false
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		overtaken = latest.GetGeneration() != p.patch.GetGeneration() || ended(latest) != ended(p.patch) || undoing(latest) != undoing(p.patch)
-		p.overlay(latest, overtaken)
-		err := p.Client.Status().Update(ctx, latest)
-		if !apierrors.IsConflict(err) {
+	if next.bequeath {
+		// Of two patches that go at once, the second must find that the first is no heir any more.
+		editing.Lock()
+		defer editing.Unlock()
+		if err := bequeath(ctx, j); err != nil && !next.overdue {
 			return err
 		}
-		latest = v1.NewPatch(p.patch.GetNamespace())
-		if err := p.Client.Get(ctx, p.patch.Ref().Key(), latest); err != nil {
-			return err
-		}
-		if latest.GetUID() != p.patch.GetUID() || !equality.Semantic.DeepEqual(stored, progress(stateOf(latest))) {
-			return errOvertaken
-		}
-		return err
-	})
-	switch {
-	case apierrors.IsNotFound(err), err == nil && overtaken:
-		return errOvertaken
-	case err == nil:
-		p.patch, p.undeclared = latest, p.state.Undeclared
 	}
-	return err
+	if !next.letGo {
+		return nil
+	}
+	return client.IgnoreNotFound(j.setFinalizer(ctx, false))
 }
 
-func (p *pass) overlay(patch v1.Patch, overtaken bool) {
-	state, ours := stateOf(patch), p.state.DeepCopy()
-	patch.GetStatus().GitOps = state
-	if underWay(ours) != nil || underWay(state) != nil || awaiting(state) != nil && awaiting(ours) == nil {
-		// The assessing controller makes the next offer, together with what it has to confirm.
-		state.Offers, state.Confirm = nil, nil
+// bequeath hands a deleted patch's open removals to the other patches' rules on the same owners.
+func bequeath(ctx context.Context, j *journal) error {
+	for _, rule := range j.facts.state.Rules {
+		estate := estateOf(j.facts, rule)
+		if estate == nil {
+			continue
+		}
+		share := func(heir v1.IgnoreRule) v1.IgnoreRule { return inherit(j.facts, heir, rule.Owner, estate) }
+		if err := j.store.updateHeirs(ctx, j.facts.patch, rule.Owner, share); err != nil {
+			return err
+		}
 	}
-	state.Preparing, state.Remedy, state.Rules = ours.Preparing, ours.Remedy, ours.Rules
-	noteConfirmation(patch)
-	if overtaken {
-		return // What Git was found to declare was another change.
-	}
-	if state.HandedOverAt = ours.HandedOverAt; ours.Undeclared != p.undeclared {
-		state.Undeclared = ours.Undeclared
-	}
+	return nil
 }

@@ -5,14 +5,17 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/pullrequest"
 )
 
 // A running installation finds its branches by name and its records by id, and edits a pull request whose text differs.
@@ -20,21 +23,23 @@ import (
 
 var (
 	shop     = v1.GitOpsOwner{Tool: v1.ToolArgoCD, Kind: "Application", Namespace: "argocd", Name: "shop"}
+	prod     = Settings{Cluster: "prod", PageURL: "https://countersign.example.com", CleanupTimeout: time.Hour}
+	settings = v1.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Namespace: "shop", Name: "settings-a"}
 	replicas = v1.FieldChange{Path: "/spec/replicas", Before: "2", After: "3"}
 )
 
-func pinnedPass() *pass {
+func pinnedFacts() facts {
 	patch := &v1.ObjectPatch{Spec: v1.PatchSpec{TargetRef: v1.TargetRef{APIVersion: "apps/v1", Kind: "Deployment", Name: "web"}}}
 	patch.Namespace, patch.Name, patch.UID = "shop", "scale", "uid-1"
 	patch.Status.Grant = &v1.Grant{Digest: "grant", ApprovedBy: "ada", Proposer: v1.Proposer{Username: "agent"}, Proposal: &v1.ProposalRef{Namespace: "shop", Name: "more"}}
-	return &pass{
-		Reconciler: &Reconciler{Settings: Settings{Cluster: "prod", PageURL: "https://countersign.example.com"}}, patch: patch, grant: patch.Status.Grant,
+	return facts{
+		patch: patch, state: &v1.GitOpsStatus{}, grant: patch.Status.Grant,
 		order: &v1.Order{Action: v1.ActionPullRequest, Digest: "order", Reason: "Load *stays* high", Approvers: []v1.Identity{{Username: "bo"}, {Username: "cy"}}, Confirmed: []string{"one", "two"}},
 	}
 }
 
-func pinnedRule() *v1.IgnoreRule {
-	return &v1.IgnoreRule{Owner: shop, Order: "order", Paths: []string{replicas.Path}, ApprovedBy: "bo, cy", Reason: "Load {stays} high", Inherited: []v1.InheritedRemoval{{
+func pinnedRule() v1.IgnoreRule {
+	return v1.IgnoreRule{Owner: shop, Order: "order", Paths: []string{replicas.Path}, ApprovedBy: "bo, cy", Reason: "Load {stays} high", Inherited: []v1.InheritedRemoval{{
 		Order: "earlier", Target: settings, Record: `{"version":1,"paths":["/data/a","/data/b"]}`, PullRequest: v1.PullRequest{Number: 7, URL: "https://git.example.com/7"},
 	}}}
 }
@@ -48,45 +53,64 @@ func expectPinned(t *testing.T, name, got string) {
 	NewWithT(t).Expect(os.ReadFile("testdata/" + name)).To(WithTransform(func(want []byte) string { return string(want) }, Equal(got)))
 }
 
-func TestPullRequestsReadAsReleased(t *testing.T) {
-	p, proof, rule := pinnedPass(), pinnedProof(), pinnedRule()
-	s := &situation{found: &gitops.Found{Owner: shop}, fields: []v1.FieldChange{replicas}}
-	pin := func(name, order string, told story) {
-		text := fmt.Sprintf("Branch: %s\nTitle: %s\nCommit:\n%s\n%s", p.branch(&draft{order: order}), told.title, told.commitMessage(), told.body(s.found, proof, "head"))
-		expectPinned(t, name, text)
+func consequencesOf(count int, after string) (all []v1.Consequence) {
+	for i := range count {
+		all = append(all, v1.Consequence{Kind: v1.ConsequenceField, Object: settings, Path: fmt.Sprint("/data/", i), After: after})
 	}
-	pin("change.txt", "order", p.changeStory(s))
-	pin("rule.txt", "order", p.ruleStory(&gitops.Ignore{Rule: gitops.Rule{Paths: rule.Paths}, Notes: []string{"A note."}, Wakes: []string{"another rule"}}, shop))
-	pin("removal.txt", "remove order", p.removalStory(rule, "The patch was deleted."))
-	expectPinned(t, "comment.txt", p.ruleComment(rule)+"\n")
+	return all
+}
 
-	p.grant.Action, p.order = v1.ActionApproveAsPullRequest, grantOrder(p.grant)
+func TestPullRequestsReadAsReleased(t *testing.T) {
+	g, f, proof, rule := NewWithT(t), pinnedFacts(), pinnedProof(), pinnedRule()
+	f.state.Rules = []v1.IgnoreRule{rule}
+	s := &situation{patch: f.patch, live: &unstructured.Unstructured{}, found: &gitops.Found{Owner: shop}, fields: []v1.FieldChange{replicas}}
+	edit := gitops.Edit{Object: s.live, Fields: s.fields, Through: s.found}
+	var remarks pullrequest.Remarks
+	pin := func(name string, d *pullrequest.Draft) {
+		expectPinned(t, name, fmt.Sprintf("Branch: %s\nTitle: %s\nCommit:\n%s\n%s", d.Branch, d.Story.Title, d.Story.CommitMessage(), d.Body(proof, remarks, "head")))
+	}
+	pin("change.txt", author{prod, f}.change(s))
+
+	draft, err := author{prod, f}.rule(&gitops.Ignore{Edit: edit, Rule: gitops.Rule{Paths: rule.Paths}, Notes: []string{"A note."}, Wakes: []string{"another rule"}}, shop)
+	g.Expect(err).NotTo(HaveOccurred())
+	pin("rule.txt", draft)
+	expectPinned(t, "comment.txt", draft.Changes[0].Comment+"\n")
+
+	f.patch.SetDeletionTimestamp(new(metav1.Now()))
+	draft, err = author{prod, f}.removal(rule, &edit)
+	g.Expect(err).NotTo(HaveOccurred())
+	pin("removal.txt", draft)
+
+	f.grant.Action, f.order = v1.ActionApproveAsPullRequest, grantOrder(f.grant)
 	s.fields = append(s.fields, v1.FieldChange{Path: "/spec/paused", After: "true"}, v1.FieldChange{Path: "/spec/default", After: "1", SideEffect: true})
 	s.found.Parent = &gitops.Found{Owner: v1.GitOpsOwner{Tool: v1.ToolArgoCD, Kind: "Application", Namespace: "argocd", Name: "root"}}
-	proof.Consequences, proof.Checked = consequencesOf(2, v1.ConsequenceField, "1"), []string{"Argo CD Application argocd/staging"}
-	told := p.changeStory(s)
-	told.confirmedBy, told.rehearsal = "bo, cy", "The API server accepted a dry run of the edited target."
-	pin("consequences.txt", "grant", told)
+	proof.Consequences, proof.Checked = consequencesOf(2, "1"), []string{"Argo CD Application argocd/staging"}
+	remarks = pullrequest.Remarks{ConfirmedBy: "bo, cy", Rehearsal: "The API server accepted a dry run of the edited target."}
+	pin("consequences.txt", author{prod, f}.change(s))
 }
 
 func TestRecordsKeepTheirIDs(t *testing.T) {
-	p, rule := pinnedPass(), pinnedRule()
-	s := &situation{found: &gitops.Found{Owner: shop}, coverage: &approvals.Coverage{}}
-	records := append(p.intent(s),
-		p.pushRecord("order", &v1.PullRequest{Repository: "org/apps", Branch: "topic"}, pinnedProof()),
-		p.pushRecord("remove order", &v1.PullRequest{Repository: "org/apps", Branch: "topic"}, pinnedProof()),
-		p.confirmedRecord(clearance{coverage: s.coverage}), p.removalIntent(rule), p.inheritedIntent(rule, rule.Inherited[0]))
+	f, rule, pull := pinnedFacts(), pinnedRule(), &v1.PullRequest{Repository: "org/apps", Branch: "topic"}
+	s := &situation{target: f.patch.Target(), found: &gitops.Found{Owner: shop}, coverage: &approvals.Coverage{}}
 	var text strings.Builder
-	for _, r := range records {
+	for _, r := range append(intent(f, s),
+		pushRecord(f.patch, rule.Order, pull, pinnedProof()), pushRecord(f.patch, removalOrder(rule), pull, pinnedProof()),
+		confirmedRecord(f, s.coverage), removalIntent(f, rule), inheritedIntent(f, rule, rule.Inherited[0]),
+	) {
 		fmt.Fprintf(&text, "%s %s/%s/%s %s: %q\n", r.ID, r.Type, r.Stage, r.Result, r.Digest, r.Message)
 	}
-	records = nil
-	for _, result := range []string{"AwaitingConfirmation", "Open", "Active", "Closed", "Failed", "RemovalOpen", "RemovalMerged", "RuleRemoved", "RuleLeft", "PullRequestLeft"} {
-		records = append(records, p.record(audit.TypeRemedy, audit.Outcome, "order", result, "", ""))
+
+	remedy := v1.Remedy{Order: "order", Owner: &shop, PullRequest: pull, Edit: &v1.GitEdit{}}
+	f.state.Preparing, rule.Removal = &remedy, pull
+	var plans []plan
+	for _, state := range []v1.RemedyState{v1.RemedyAwaitingConfirmation, v1.RemedyOpen, v1.RemedyActive, v1.RemedyClosed, v1.RemedyFailed} {
+		plans = append(plans, enter(f, remedy, state, ""))
 	}
-	records = append(records, p.record(audit.TypeMerge, audit.Outcome, "order", "Merged", "", ""),
-		p.record(audit.TypeRemedy, "", "order", "RuleMissing", "", ""), p.record(audit.TypeMerge, "", "grant", v1.ReasonHandedOver, "", ""))
-	for _, r := range records {
+	for _, next := range append(plans,
+		decideRemovalNews(f, rule, pullrequest.News{State: pullrequest.Open}), decideRemovalNews(f, rule, pullrequest.News{State: pullrequest.Merged}),
+		removed(f, rule, ""), leave(f, rule, ""), abandon(f, nil, "")[0], merged(f, remedy, ""), lose(f, rule, ""), decideDeclaration(f, s, nil, "", true),
+	) {
+		r := next.record
 		fmt.Fprintf(&text, "%s %s/%s/%s %s\n", r.ID, r.Type, r.Stage, r.Result, r.Digest)
 	}
 	expectPinned(t, "records.txt", text.String())

@@ -24,6 +24,8 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -37,21 +39,30 @@ const (
 )
 
 // Setup adds both controllers to the manager.
-func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) (err error) {
-	if r.discovery, err = discovery.NewDiscoveryClientForConfig(mgr.GetConfig()); err != nil {
+func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
+	served, err := discovery.NewDiscoveryClientForConfig(mgr.GetConfig())
+	if err != nil {
 		return err
 	}
-	r.cache, r.events = mgr.GetCache(), mgr.GetEventRecorder("countersign")
-	r.leadingSince = sync.OnceValue(r.Clock.Now)
-	r.prompts = make(chan event.GenericEvent)
+	r.cache = mgr.GetCache()
+	live := apiCluster{targets: target.Client{Client: r.Client}, policies: r.Policies, finder: r.Finder, cache: r.cache, patches: r.Client}
+	r.means = means{
+		settings: r.Settings, cluster: live, owners: r.Finder, clock: r.Clock, leadingSince: sync.OnceValue(r.Clock.Now), editing: &sync.Mutex{},
+		store:     apiStore{client: r.Client, cache: r.cache, audit: r.Audit, events: mgr.GetEventRecorder("countersign")},
+		publisher: pullrequest.Publisher{Git: r.Git, Host: r.Forge, Finder: r.Finder, Discovery: served},
+	}
+	cached := live
+	cached.policies.Reader, cached.patches = r.cache, r.cache
+	prompts := make(chan event.GenericEvent)
+	a := &assessor{client: r.Client, cache: r.cache, grants: r.Grants, cluster: cached, host: r.Forge, targets: r.Targets, prompts: prompts}
 	indexer := mgr.GetFieldIndexer()
 	return errors.Join(
 		indexer.IndexField(ctx, &v1.ClusterObjectPatch{}, byRuleOwner, ruleOwners),
 		indexer.IndexField(ctx, &v1.ObjectPatch{}, byRuleOwner, ruleOwners),
-		r.watch(mgr, "owner", assessors).WatchesRawSource(source.Func(r.watchTargets)).
+		r.watch(mgr, "owner", assessors).WatchesRawSource(source.Func(a.watchTargets)).
 			Watches(&v1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.governed), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-			Complete(reconcile.Func(r.assess)),
-		r.watch(mgr, "remedy", actors).WatchesRawSource(source.Channel(r.prompts, &handler.EnqueueRequestForObject{})).Complete(reconcile.Func(r.act)),
+			Complete(reconcile.Func(a.assess)),
+		r.watch(mgr, "remedy", actors).WatchesRawSource(source.Channel(prompts, &handler.EnqueueRequestForObject{})).Complete(reconcile.Func(r.act)),
 	)
 }
 
@@ -72,9 +83,9 @@ func (r *Reconciler) watch(mgr ctrl.Manager, name string, workers int) *builder.
 // gist is what a controller reacts to. It leaves out messages and commits, or each failed try would
 // set off the next at once. Only the acting controller reacts to the verdicts and to hints.
 func gist(patch v1.Patch, verdicts bool) string {
-	status, state := patch.GetStatus(), stateOf(patch)
+	status, state := patch.GetStatus(), standing.GitOps(patch)
 	var text strings.Builder
-	fmt.Fprintln(&text, patch.GetUID(), patch.GetGeneration(), patch.GetDeletionTimestamp() != nil, status.State, status.AppliedGeneration, status.Cycle, undoing(patch))
+	fmt.Fprintln(&text, patch.GetUID(), patch.GetGeneration(), patch.GetDeletionTimestamp() != nil, status.State, status.AppliedGeneration, status.Cycle, standing.Undoing(patch))
 	if grant := status.Grant; grant != nil {
 		fmt.Fprintln(&text, grant.Signature.Value)
 	}
@@ -90,7 +101,7 @@ func gist(patch v1.Patch, verdicts bool) string {
 		fmt.Fprintln(&text, rule.Order, rule.State, len(rule.Inherited))
 	}
 	if verdicts {
-		fmt.Fprintln(&text, state.Owner, state.Fields, state.Contested, state.Adopted, provisional(patch), hasFinalizer(patch), patch.GetAnnotations()[v1.AnnotationGitHubHint])
+		fmt.Fprintln(&text, state.Owner, state.Fields, state.Contested, state.Adopted, standing.Provisional(patch), hasFinalizer(patch), patch.GetAnnotations()[v1.AnnotationGitHubHint])
 	}
 	return text.String()
 }
@@ -131,7 +142,7 @@ func (r *Reconciler) followOwners(ctx context.Context, queue workqueue.TypedRate
 }
 
 func concerned(patch v1.Patch, changes []gitops.Change) bool {
-	target, state := patch.Target(), stateOf(patch)
+	target, state := patch.Target(), standing.GitOps(patch)
 	return slices.ContainsFunc(changes, func(change gitops.Change) bool {
 		return change.Concerns(target, state.Owner) ||
 			slices.ContainsFunc(state.Rules, func(rule v1.IgnoreRule) bool { return change.Concerns(target, &rule.Owner) })
@@ -141,12 +152,12 @@ func concerned(patch v1.Patch, changes []gitops.Change) bool {
 // governed returns the patches whose offers a policy may change.
 func (r *Reconciler) governed(ctx context.Context, _ client.Object) []ctrl.Request {
 	return r.requests(ctx, func(patch v1.Patch) bool {
-		return ended(patch) == "" && (stateOf(patch).Contested || conflictOf(patch).Reason == reasonNotCovered)
+		return !standing.Ended(patch) && (standing.GitOps(patch).Contested || standing.Conflict(patch).Reason == reasonNotCovered)
 	})
 }
 
 func (r *Reconciler) requests(ctx context.Context, keep func(v1.Patch) bool) []ctrl.Request {
-	patches, err := r.patches(ctx)
+	patches, err := target.AllPatches(ctx, r.cache, client.UnsafeDisableDeepCopy)
 	if err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "listing patches")
 	}
@@ -159,18 +170,13 @@ func (r *Reconciler) requests(ctx context.Context, keep func(v1.Patch) bool) []c
 	return requests
 }
 
-// patches lists both kinds from the cache. They must not be changed.
-func (r *Reconciler) patches(ctx context.Context, options ...client.ListOption) ([]v1.Patch, error) {
-	return target.AllPatches(ctx, r.cache, append(options, client.UnsafeDisableDeepCopy)...)
-}
-
 func ruleOwners(object client.Object) []string {
 	patch := object.(v1.Patch)
 	var names []string
 	if order := patch.GetStatus().RemedyOrder; order != nil && order.Action == v1.ActionIgnoreRule && order.Owner != nil {
 		names = append(names, gitops.Name(*order.Owner))
 	}
-	for _, rule := range stateOf(patch).Rules {
+	for _, rule := range standing.GitOps(patch).Rules {
 		names = append(names, gitops.Name(rule.Owner))
 	}
 	return names

@@ -1,18 +1,24 @@
 package remedy
 
 import (
-	"context"
+	"fmt"
 	"slices"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/fault"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // situation is one reading of a granted patch's policies, target and owner. What is offered and what
-// is carried out are both judged on one, by the same functions.
+// is carried out are both judged on one, by the same pure functions.
 type situation struct {
 	patch v1.Patch
 	// target is the patch's, or the successor that a merge has given it.
@@ -25,63 +31,90 @@ type situation struct {
 	found *gitops.Found
 }
 
-// observe needs a verified grant. It reads the target only if the policies still cover the change.
-func (r *Reconciler) observe(ctx context.Context, patch v1.Patch, policies approvals.Policies) (s *situation, err error) {
-	s = &situation{patch: patch, target: patch.Target(), fields: changeOf(patch)}
-	if s.coverage, err = policies.ForGrant(ctx, patch.GetStatus().Grant, patch.Target(), approvals.FieldPaths(s.fields)); err != nil {
-		return nil, err
+func allow(coverage *approvals.Coverage, remedy v1.RemedyType) error {
+	if err := coverage.Broken(); err != nil {
+		return fault.Obstacle("%v", err)
 	}
-	if s.live, err = r.targets().Read(ctx, patch.Target()); err != nil {
-		return nil, err
-	}
-	s.ownership, s.found, err = r.Finder.Examine(ctx, s.live, s.fields)
-	return s, err
-}
-
-func (s *situation) allow(remedy v1.RemedyType) error {
-	if err := s.coverage.Broken(); err != nil {
-		return obstacle("%v", err)
-	}
-	if !slices.Contains(s.coverage.Remedies(), remedy) {
-		return refuse("The policies do not list %s among their remedies.", remedy)
+	if !slices.Contains(coverage.Remedies(), remedy) {
+		return fault.Refuse("The policies do not list %s among their remedies.", remedy)
 	}
 	return nil
 }
 
+// checkCoverage refuses consequences that the policies do not let into a pull request, or whose confirmation they no longer honour.
+func checkCoverage(coverage *approvals.Coverage, order *v1.Order, consequences []v1.Consequence) error {
+	if err := allow(coverage, v1.RemedyPullRequest); err != nil || !pullrequest.Confirms(order, consequences) {
+		return err
+	}
+	return coverage.Honours(&v1.Grant{Approvers: order.Approvers})
+}
+
+// honours returns why an order's approvers are no quorum any more, or nil.
+func (s *situation) honours(order *v1.Order) error {
+	return s.coverage.Honours(&v1.Grant{Approvers: order.Approvers})
+}
+
+// checkOwner returns why a remedy that was chosen for an owner, which may be nil, cannot go on with the one that was found.
+// gone tells an owner that was deleted, whose marks stay on the target, from one that cannot be confirmed for now.
+func (s *situation) checkOwner(chosen *v1.GitOpsOwner, gone bool) error {
+	switch {
+	case s.inDoubt() && gone:
+		return fault.Refuse("%s is gone.", gitops.Name(*chosen))
+	case s.inDoubt():
+		return fault.Obstacle("%s", s.ownership.Message)
+	case s.found == nil:
+		return fault.Refuse("%s", s.ownership.Message)
+	case chosen != nil && !sameOwner(*chosen, s.found.Owner):
+		owner := s.found.Owner
+		return fault.Refuse("The owner has changed since this was chosen. It is now %s, which reads %s of %s.", gitops.Name(owner), owner.Path, owner.RepoURL)
+	}
+	return nil
+}
+
+func (s *situation) inDoubt() bool {
+	return s.found == nil && s.ownership.Conflict == metav1.ConditionUnknown
+}
+
+// sameOwner ignores the revision, which moves with each commit.
+func sameOwner(a, b v1.GitOpsOwner) bool {
+	a.Revision = b.Revision
+	return a == b
+}
+
 // allowPullRequest returns why the change may not go to Git, or nil.
-func (r *Reconciler) allowPullRequest(s *situation) error {
-	if err := s.allow(v1.RemedyPullRequest); err != nil {
+func (s *situation) allowPullRequest(host gitops.Host) error {
+	if err := allow(s.coverage, v1.RemedyPullRequest); err != nil {
 		return err
 	}
 	// One approver's click must not make lasting what was approved only for a while.
 	if s.patch.GetStatus().Grant.RevertAfter != "" || s.patch.GetSpec().RevertAfter != "" {
-		return refuse("The change was approved for a limited time, and Git would keep it for good.")
+		return fault.Refuse("The change was approved for a limited time, and Git would keep it for good.")
 	}
-	_, err := r.places(s.found)
+	_, err := pullrequest.Places(host, s.found)
 	return err
 }
 
 // planRule returns the rule for the contested fields, or why there may be none.
-func (r *Reconciler) planRule(s *situation, ours []gitops.Rule) (*gitops.Ignore, error) {
-	if gitOnly(s.patch.GetStatus().Grant) {
-		return nil, refuse("The change was approved for Git alone.")
+func (s *situation) planRule(ours []gitops.Rule, host gitops.Host) (*gitops.Ignore, error) {
+	if standing.GitOnly(s.patch.GetStatus().Grant) {
+		return nil, fault.Refuse("The change was approved for Git alone.")
 	}
-	if err := s.allow(v1.RemedyIgnoreRule); err != nil {
+	if err := allow(s.coverage, v1.RemedyIgnoreRule); err != nil {
 		return nil, err
 	}
-	plan, err := s.found.Ignore(s.live, s.fields, ours)
+	ignore, err := s.found.Ignore(s.live, s.fields, ours)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.allowIgnoring(plan.Rule.Paths); err != nil {
+	if err := s.allowIgnoring(ignore.Rule.Paths); err != nil {
 		return nil, err
 	}
-	if plan.Through != nil {
-		if _, err := r.places(plan.Through); err != nil {
-			return nil, refuse("%s is itself managed by %s, so the rule needs a pull request. %v", gitops.RefOf(plan.Object), gitops.Name(plan.Through.Owner), err)
+	if ignore.Through != nil {
+		if _, err := pullrequest.Places(host, ignore.Through); err != nil {
+			return nil, fault.Refuse("%s is itself managed by %s, so the rule needs a pull request. %v", gitops.RefOf(ignore.Object), gitops.Name(ignore.Through.Owner), err)
 		}
 	}
-	return plan, nil
+	return ignore, nil
 }
 
 func (s *situation) allowIgnoring(paths []string) error {
@@ -89,45 +122,71 @@ func (s *situation) allowIgnoring(paths []string) error {
 	for _, field := range s.fields {
 		class := gitops.Sensitive(target, field)
 		if class != "" && slices.Contains(paths, field.Path) && !s.coverage.Ignorable(target, field.Path) {
-			return refuse("A rule over %s would hide drift that matters (%s), and the policies do not list that path in ignorablePaths.", field.Path, class)
+			return fault.Refuse("A rule over %s would hide drift that matters (%s), and the policies do not list that path in ignorablePaths.", field.Path, class)
 		}
 	}
 	return nil
 }
 
 // ruleConsequences are what approvers must have seen before a rule is written.
-func ruleConsequences(plan *gitops.Ignore) []string {
+func ruleConsequences(ignore *gitops.Ignore) []string {
 	var all []string
-	for _, rule := range plan.Wakes {
+	for _, rule := range ignore.Wakes {
 		all = append(all, "Syncs stop applying Git's values to "+rule)
 	}
 	return all
 }
 
-// place is a source that a pull request can change.
-type place struct {
-	gitops.Source
-	repository string
+// ignores reports whether the owner holds a rule, which may be nil, and leaves all of its fields alone.
+func (s *situation) ignores(rule *v1.IgnoreRule) bool {
+	return rule != nil && sight(s.found, *rule).holds && !slices.ContainsFunc(s.ownership.Fields, func(verdict v1.FieldVerdict) bool {
+		return verdict.Reverts != metav1.ConditionFalse && slices.Contains(rule.Paths, verdict.Path)
+	})
 }
 
-// holds reports whether a pull request goes to this place.
-func (p place) holds(pull *v1.PullRequest) bool {
-	return p.repository == pull.Repository && (p.Branch == "" || p.Branch == pull.Base)
-}
-
-// places returns an owner's branches on the configured host, the likeliest first, or why there is none.
-// Only owner/name is taken from a source's URL, so no owner can send a clone or a token elsewhere.
-func (r *Reconciler) places(owner *gitops.Found) ([]place, error) {
-	if r.Forge == nil {
-		return nil, errNoForge
+// closed says why the target may not be written now, or nothing, and when that may first have changed.
+func (s *situation) closed(now time.Time) (until time.Time, why string) {
+	if pause := patch.Paused(s.patch.GetAnnotations(), s.live.Object, now); pause.Why != "" {
+		return pause.Until, pause.Why
 	}
-	sources, err := owner.Editable(r.Forge)
-	var places []place
-	for _, source := range sources {
-		repository, _ := r.Forge.Repository(source.URL)
-		if !slices.ContainsFunc(places, func(p place) bool { return p.repository == repository && p.Branch == source.Branch }) {
-			places = append(places, place{source, repository})
+	closed, until, why := s.coverage.Closed(now)
+	if !closed {
+		until, why = s.found.Behaviour.Hold(now)
+	}
+	if why != "" {
+		why = fmt.Sprintf("It waits until %s: %s", until.UTC().Format(time.RFC3339), why)
+	}
+	return until, why
+}
+
+// adopted reports whether the owner has left its trace on each value that the patch sets. A deletion leaves none.
+func (s *situation) adopted() bool {
+	var set, traced int
+	for _, field := range s.fields {
+		if !field.SideEffect && field.After != "" {
+			set++
 		}
 	}
-	return places, err
+	for _, verdict := range s.ownership.Fields {
+		if verdict.Adopted {
+			traced++
+		}
+	}
+	return set > 0 && traced >= set
+}
+
+// predicted reports whether the fields have never been through the API server, and so lack what its defaults and webhooks do.
+func (s *situation) predicted() bool {
+	grant := s.patch.GetStatus().Grant
+	return standing.GitOnly(grant) && grant.Predicted
+}
+
+func (s *situation) liveMatches() bool {
+	if !s.predicted() {
+		return patch.Holds(s.fields, s.live.Object)
+	}
+	return !slices.ContainsFunc(s.fields, func(field v1.FieldChange) bool {
+		value := patch.Lookup(s.live.Object, field.Path)
+		return value != field.After && (field.After == "" || !patch.Expresses(value, field.After))
+	})
 }

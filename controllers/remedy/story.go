@@ -11,183 +11,131 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
-	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/text/markdown"
+	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/text/clip"
 )
 
-// These keep a description within GitHub's 65,536 characters, however much escaping adds.
-const (
-	maxShownDiff = 20 << 10
-	maxListed    = 12 << 10
-	maxShownText = 400
-)
+// maxInComment bounds each of the parts of a rule's comment that others chose.
+const maxInComment = 400
 
-var (
-	// GitHub acts on mentions, closing keywords and [skip ci] in titles and commit messages, and nothing escapes them there.
-	notPlain = regexp.MustCompile(`[^A-Za-z0-9._/=~()-]|(?i:\bgh-)`)
-	// Some CI services also take [skip_ci] and [ci-skip].
-	noBrackets  = strings.NewReplacer("[", "(", "]", ")")
-	notInBranch = regexp.MustCompile(`[^a-z0-9]+`)
-)
+var notInComment = regexp.MustCompile(`[{}$\pC\pZ]`)
 
-// story is what a pull request says about itself, apart from its proof.
-type story struct {
-	// title is plain text; the rest is Markdown.
-	title, summary string
-	notes, facts   []string
-	trailer        string
-	// confirmedBy and rehearsal are plain text, and known only once there is a proof.
-	confirmedBy, rehearsal string
+// author gives a patch's pull requests their words and their branches.
+type author struct {
+	settings Settings
+	facts    facts
 }
 
-func (s story) commitMessage() string { return s.title + "\n\n" + s.trailer + "\n" }
-
-func (s story) body(through *gitops.Found, proof forge.Proof, head string) string {
-	sections := []string{s.summary}
-	if len(s.notes) > 0 {
-		sections = append(sections, list(s.notes, text))
-	}
-	checked := "No other user of the edited files was found."
-	if len(proof.Checked) > 0 {
-		checked = "These also use the edited files, and render as before:\n\n" + list(proof.Checked, text)
-	}
-	if s.rehearsal != "" {
-		checked = text(s.rehearsal) + "\n\n" + checked
-	}
-	differs, room := "Nothing else that %s applies differs.", maxShownDiff
-	if len(proof.Consequences) > 0 {
-		block := consequenceBlock(proof.Consequences)
-		sections = append(sections, "### Consequences", "The edit also brings these, as confirmed by "+code(s.confirmedBy)+":", block)
-		differs, room = "What %s applies differs by the change and by the consequences above.", room-len(block)
-	}
-	chain := append([]string{gitops.Name(through.Owner)}, through.Chain()...)
-	return strings.Join(append(sections,
-		"### Rendered difference",
-		markdown.Fence("diff", fit(proof.RenderedDiff, room)),
-		"### Proof",
-		fmt.Sprintf("The edit in commit %s was rendered against %s at %s. "+differs+" The proof is repeated when the base moves, and covers nobody else's commits.",
-			head, code(proof.Base), proof.BaseSHA, text(chain[0])),
-		checked,
-		"### Authority",
-		list(append(slices.Clone(s.facts), "Applied by: "+text(strings.Join(chain, " ← "))), func(fact string) string { return fact }),
-	), "\n\n") + "\n"
-}
-
-// fit cuts a diff so that it stays within the limit as a code block.
-func fit(diff string, limit int) string {
-	for len(markdown.Fence("", diff)) > limit {
-		diff = shorten(diff, len(diff)/2)
-	}
-	return diff
-}
-
-func list(items []string, format func(string) string) string {
-	var lines strings.Builder
-	for i, item := range items {
-		line := "- " + format(item) + "\n"
-		if lines.Len()+len(line) > maxListed {
-			return fmt.Sprintf("%s- and %d more", lines.String(), len(items)-i)
-		}
-		lines.WriteString(line)
-	}
-	return strings.TrimSuffix(lines.String(), "\n")
-}
-
-func text(s string) string { return markdown.Text(shorten(s, maxShownText)) }
-
-func code(s string) string { return markdown.Code(shorten(s, maxShownText)) }
-
-func plain(s string) string {
-	return notPlain.ReplaceAllString(noBrackets.Replace(s[:min(len(s), 80)]), "_")
-}
-
-// title names the fields and the object, and no value: values are the proposer's text.
-func (p *pass) title(verb string, paths []string) string {
-	what, target := fmt.Sprintf("%d fields", len(paths)), p.patch.Target()
-	if len(paths) == 1 {
-		what = plain(paths[0])
-	}
-	return fmt.Sprintf("%s %s of %s %s on %s", verb, what, plain(target.Kind), plain(path.Join(target.Namespace, target.Name)), plain(p.Cluster))
-}
-
-// branch is the same at each try, and another for each order, patch and cluster.
-func (p *pass) branch(d *draft) string {
-	name := notInBranch.ReplaceAllString(strings.ToLower(p.patch.Target().Kind+"-"+p.patch.Target().Name), "-")
-	return fmt.Sprintf("countersign/%s/%s-%s", p.Cluster, strings.Trim(name[:min(len(name), 50)], "-"), audit.ID(string(p.patch.GetUID()), d.order)[:12])
-}
-
-// newStory says where a pull request comes from.
-func (p *pass) newStory(title, summary string, facts ...string) story {
-	ref := p.patch.Ref()
-	page := p.PageURL + path.Join("/patches", url.PathEscape(ref.Namespace), url.PathEscape(ref.Name))
-	return story{
-		title: title, summary: summary, trailer: fmt.Sprintf("Countersign-Patch: %s (%s)", ref, ref.UID),
-		facts: append([]string{fmt.Sprintf("Patch: [%s](%s) on cluster %s", text(ref.String()), page, code(p.Cluster))}, facts...),
-	}
-}
-
-// approval says who stands behind the change and the remedy.
-func (p *pass) approval() []string {
-	facts := []string{"Proposed by: " + code(p.grant.Proposer.Username), "Approved by: " + code(p.grant.ApprovedBy)}
-	if proposal := p.grant.Proposal; proposal != nil {
-		facts[0] += " in Proposal " + code(proposal.Key().String())
-	}
-	if p.order != nil && p.order.Digest != p.grant.Digest {
-		facts = append(facts, "Remedy chosen by: "+code(names(p.order.Approvers)))
-		if p.order.Reason != "" {
-			facts = append(facts, "Reason: "+text(p.order.Reason))
-		}
-	}
-	return facts
-}
-
-func (p *pass) changeStory(s *situation) story {
+// change makes Git declare the patch's change.
+func (a author) change(s *situation) *pullrequest.Draft {
 	var paths, changes []string
-	value := func(json string) string { return cmp.Or(json, "(absent)") }
+	value := func(json string) string { return pullrequest.Code(cmp.Or(json, "(absent)")) }
 	for _, field := range s.fields {
 		if !field.SideEffect {
 			paths = append(paths, field.Path)
-			changes = append(changes, fmt.Sprintf("%s: %s → %s", code(field.Path), code(value(field.Before)), code(value(field.After))))
+			changes = append(changes, fmt.Sprintf("%s: %s → %s", pullrequest.Code(field.Path), value(field.Before), value(field.After)))
 		}
 	}
 	state := "It has been made in the cluster, where %s would put it back."
-	if gitOnly(p.grant) {
+	if standing.GitOnly(a.facts.grant) {
 		state = "It reaches the cluster only through %s."
 	}
 	summary := fmt.Sprintf("This makes Git declare an approved change to %s. "+state+" Once this is merged and applied, the patch retires.\n\nAs the cluster stores it, with what defaults and webhooks make of the proposed values:\n\n%s",
-		code(p.patch.Target().String()), text(gitops.Name(s.found.Owner)), list(changes, func(change string) string { return change }))
-	return p.newStory(p.title("Change", paths), summary, p.approval()...)
+		a.target(), pullrequest.Text(gitops.Name(s.found.Owner)), pullrequest.List(changes, pullrequest.AsIs))
+	draft, order := changeDraft(s), a.facts.order
+	draft.Branch, draft.Time, draft.Story = a.branch(order.Digest), order.Time.Time, a.story(a.title("Change", paths), summary, a.approval()...)
+	return draft
 }
 
-func (p *pass) ruleStory(plan *gitops.Ignore, owner v1.GitOpsOwner) story {
+// rule adds the ordered rule, which must be listed, to an owner that lives in Git.
+func (a author) rule(ignore *gitops.Ignore, owner v1.GitOpsOwner) (*pullrequest.Draft, error) {
+	draft, err := editDraft(&ignore.Edit)
+	if err != nil {
+		return nil, err
+	}
 	summary := fmt.Sprintf("This adds an ignore rule to %s, so that it leaves an approved change to %s alone. Countersign asks for the rule's removal when the patch is deleted or retires.",
-		text(gitops.Name(owner)), code(p.patch.Target().String()))
-	s := p.newStory(p.title("Ignore", plan.Rule.Paths), summary, p.approval()...)
-	s.notes = slices.Concat(plan.Notes, ruleConsequences(plan))
-	return s
+		pullrequest.Text(gitops.Name(owner)), a.target())
+	order := a.facts.order
+	draft.Branch, draft.Time, draft.Story = a.branch(order.Digest), order.Time.Time, a.story(a.title("Ignore", ignore.Rule.Paths), summary, a.approval()...)
+	draft.Story.Notes = slices.Concat(ignore.Notes, ruleConsequences(ignore))
+	draft.Changes[0].Comment = a.comment(*a.facts.rule(order.Digest))
+	return draft, nil
 }
 
-func (p *pass) removalStory(rule *v1.IgnoreRule, why string) story {
+// removal takes a rule, and those that it has inherited, out of Git.
+func (a author) removal(rule v1.IgnoreRule, edit *gitops.Edit) (*pullrequest.Draft, error) {
+	draft, err := editDraft(edit)
+	if err != nil {
+		return nil, err
+	}
 	summary := fmt.Sprintf("%s This removes the ignore rule that Countersign added to %s for it. Git then controls these fields of %s again, and its values replace the live ones:\n\n%s",
-		why, text(gitops.Name(rule.Owner)), code(p.patch.Target().String()), list(rule.Paths, code))
+		cmp.Or(obsolete(a.facts, rule), "The patch has changed."), pullrequest.Text(gitops.Name(rule.Owner)), a.target(), pullrequest.List(rule.Paths, pullrequest.Code))
 	if len(rule.Inherited) > 0 {
 		var others []string
 		for _, other := range rule.Inherited {
-			others = append(others, fmt.Sprintf("%s of %s (#%d)", code(strings.Join(inheritedRecord(other).Paths, ", ")), code(other.Target.String()), other.PullRequest.Number))
+			paths := strings.Join(recordOf(other.Record).Paths, ", ")
+			others = append(others, fmt.Sprintf("%s of %s (#%d)", pullrequest.Code(paths), pullrequest.Code(other.Target.String()), other.PullRequest.Number))
 		}
-		summary += "\n\nIt also removes these rules of deleted patches, whose own pull requests would conflict with this one:\n\n" + list(others, func(other string) string { return other })
+		summary += "\n\nIt also removes these rules of deleted patches, whose own pull requests would conflict with this one:\n\n" + pullrequest.List(others, pullrequest.AsIs)
 	}
-	return p.newStory(p.title("Stop ignoring", rule.Paths), summary, "Rule chosen by: "+code(rule.ApprovedBy))
+	draft.Branch, draft.Time = a.branch(removalOrder(rule)), rule.Since.Time
+	draft.Story = a.story(a.title("Stop ignoring", rule.Paths), summary, "Rule chosen by: "+pullrequest.Code(rule.ApprovedBy))
+	return draft, nil
 }
 
-// ruleComment goes above a rule in Git. It may land in a template, where braces and dollar signs act.
-func (p *pass) ruleComment(rule *v1.IgnoreRule) string {
-	comment := fmt.Sprintf("Added for %s on %s, the owner of %s. Approved by %s. Reason: %s", p.patch.Ref(), p.Cluster, shorten(strings.Join(rule.Paths, ", "), maxShownText), rule.ApprovedBy, shorten(rule.Reason, maxShownText))
+// removalOrder tells a removal's branch and pushes from those of the rule itself.
+func removalOrder(rule v1.IgnoreRule) string { return "remove " + rule.Order }
+
+func (a author) target() string { return pullrequest.Code(a.facts.patch.Target().String()) }
+
+// title names the fields and the object, and no value: values are the proposer's text.
+func (a author) title(verb string, paths []string) string {
+	plain, target := pullrequest.Plain, a.facts.patch.Target()
+	what := fmt.Sprintf("%d fields", len(paths))
+	if len(paths) == 1 {
+		what = plain(paths[0])
+	}
+	return fmt.Sprintf("%s %s of %s %s on %s", verb, what, plain(target.Kind), plain(path.Join(target.Namespace, target.Name)), plain(a.settings.Cluster))
+}
+
+// branch is the same at each try, and another for each order, patch and cluster.
+func (a author) branch(order string) string {
+	patch := a.facts.patch
+	return pullrequest.Branch(a.settings.Cluster, patch.Target().Kind+"-"+patch.Target().Name, audit.ID(string(patch.GetUID()), order))
+}
+
+// story says where a pull request comes from.
+func (a author) story(title, summary string, authority ...string) pullrequest.Story {
+	ref := a.facts.patch.Ref()
+	page := a.settings.PageURL + path.Join("/patches", url.PathEscape(ref.Namespace), url.PathEscape(ref.Name))
+	origin := fmt.Sprintf("Patch: [%s](%s) on cluster %s", pullrequest.Text(ref.String()), page, pullrequest.Code(a.settings.Cluster))
+	return pullrequest.Story{Title: title, Summary: summary, Facts: append([]string{origin}, authority...), Trailer: fmt.Sprintf("Countersign-Patch: %s (%s)", ref, ref.UID)}
+}
+
+// approval says who stands behind the change and the remedy.
+func (a author) approval() []string {
+	grant, order := a.facts.grant, a.facts.order
+	lines := []string{"Proposed by: " + pullrequest.Code(grant.Proposer.Username), "Approved by: " + pullrequest.Code(grant.ApprovedBy)}
+	if grant.Proposal != nil {
+		lines[0] += " in Proposal " + pullrequest.Code(grant.Proposal.Key().String())
+	}
+	if order.Digest != grant.Digest {
+		lines = append(lines, "Remedy chosen by: "+pullrequest.Code(names(order.Approvers)))
+		if order.Reason != "" {
+			lines = append(lines, "Reason: "+pullrequest.Text(order.Reason))
+		}
+	}
+	return lines
+}
+
+// comment goes above a rule in Git. It may land in a template, where braces and dollar signs act.
+func (a author) comment(rule v1.IgnoreRule) string {
+	comment := fmt.Sprintf("Added for %s on %s, the owner of %s. Approved by %s. Reason: %s",
+		a.facts.patch.Ref(), a.settings.Cluster, clip.Text(strings.Join(rule.Paths, ", "), maxInComment), rule.ApprovedBy, clip.Text(rule.Reason, maxInComment))
 	return strings.Join(strings.Fields(notInComment.ReplaceAllString(comment, " ")), " ")
 }
-
-var notInComment = regexp.MustCompile(`[{}$\pC\pZ]`)
 
 func names(people []v1.Identity) string {
 	all := make([]string, len(people))

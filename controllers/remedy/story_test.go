@@ -8,49 +8,51 @@ import (
 	"unicode/utf8"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/integrations/github"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/text/clip"
 )
 
-// passFor has the same text wherever a proposer or an approver can put some.
-func passFor(text string) *pass {
+// authorOf has the same text wherever a proposer or an approver can put some.
+func authorOf(text string) author {
 	patch := &v1.ClusterObjectPatch{Spec: v1.PatchSpec{TargetRef: v1.TargetRef{Kind: "ClusterRole", Name: text}}}
 	patch.Name, patch.UID = "p", "uid"
-	return &pass{
-		Reconciler: &Reconciler{Settings: Settings{Cluster: "prod", PageURL: "https://countersign.example.com"}}, patch: patch,
+	return author{prod, facts{
+		patch: patch,
 		grant: &v1.Grant{Digest: "grant", ApprovedBy: text, Proposer: v1.Proposer{Username: text}},
 		order: &v1.Order{Digest: "order", Reason: text, Approvers: []v1.Identity{{Username: text}}},
-	}
+	}}
 }
 
 func TestNamesStayInert(t *testing.T) {
 	for _, name := range []string{"system:view", "a..b.lock", "@everyone fixes #1", "closes GH-1", "[skip ci]", "[ci-skip]", "x\ny\u2028z", "{{ .Values }} ${HOME}", strings.Repeat("é", 300)} {
-		g, p := NewWithT(t), passFor(name)
-		g.Expect(exec.Command("git", "check-ref-format", "--branch", p.branch(&draft{order: "order"})).Run()).To(Succeed(), name)
-		g.Expect(p.title("Change", []string{"/" + name})).To(And(
+		g, a := NewWithT(t), authorOf(name)
+		g.Expect(exec.Command("git", "check-ref-format", "--branch", a.branch("order")).Run()).To(Succeed(), name)
+		g.Expect(a.title("Change", []string{"/" + name})).To(And(
 			MatchRegexp(`^Change [^\s@#[]+ of ClusterRole [^\s@#[]+ on prod$`), Not(ContainSubstring("GH-"))))
-		g.Expect(p.ruleComment(&v1.IgnoreRule{ApprovedBy: name, Reason: name})).To(MatchRegexp(`^Added for [^{}$\n\x{2028}]+$`))
+		g.Expect(a.comment(v1.IgnoreRule{ApprovedBy: name, Reason: name})).To(MatchRegexp(`^Added for [^{}$\n\x{2028}]+$`))
 	}
 }
 
 func TestDescriptionFitsGitHub(t *testing.T) {
 	for _, filler := range []string{"a", "`", "@", "\x00", "é"} {
 		long := strings.Repeat(filler, 100_000)
-		s := &situation{found: &gitops.Found{Owner: v1.GitOpsOwner{Name: long}}}
+		a := authorOf(long)
+		s := &situation{patch: a.facts.patch, live: &unstructured.Unstructured{}, found: &gitops.Found{Owner: v1.GitOpsOwner{Name: long}}}
 		proof := forge.Proof{RenderedDiff: long}
 		for i := range 200 {
 			s.fields = append(s.fields, v1.FieldChange{Path: fmt.Sprint("/", i), Before: long, After: long})
 			proof.Checked = append(proof.Checked, long)
 		}
-		for value := long; proof.Consequences == nil || checkShowable(proof.Consequences) != nil; value = shorten(value, len(value)*9/10) {
-			proof.Consequences = consequencesOf(1, v1.ConsequenceField, value)
+		for value := long; proof.Consequences == nil || pullrequest.CheckShowable(proof.Consequences) != nil; value = clip.Text(value, len(value)*9/10) {
+			proof.Consequences = consequencesOf(1, value)
 		}
-		story := passFor(long).changeStory(s)
-		story.confirmedBy, story.rehearsal = long, long
-		body := story.body(s.found, proof, "head")
+		body := a.change(s).Body(proof, pullrequest.Remarks{ConfirmedBy: long, Rehearsal: long}, "head")
 		g := NewWithT(t)
 		g.Expect(utf8.RuneCountInString(body)).To(BeNumerically("<=", github.MaxBody))
 		g.Expect(utf8.ValidString(body)).To(BeTrue())

@@ -1,0 +1,164 @@
+package remedy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/fault"
+	"github.com/countersign/countersign/internal/forge"
+	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/target"
+)
+
+// cluster is a pass's way to policies, targets and other patches, and to a live owner.
+type cluster interface {
+	// observe needs a verified grant. It reads the target only if the policies still cover the change.
+	observe(ctx context.Context, patch v1.Patch) (*situation, error)
+	read(ctx context.Context, ref v1.ObjectRef) (*unstructured.Unstructured, error)
+	// otherRules returns the rules that other patches have on an owner.
+	otherRules(ctx context.Context, self v1.Patch, owner v1.GitOpsOwner) ([]gitops.Rule, error)
+	// autoscaled names, by path, the autoscalers that set the patch's fields.
+	autoscaled(ctx context.Context, s *situation) (map[string]string, error)
+	// cover judges consequences by the policies as they are now.
+	cover(ctx context.Context, patch v1.Patch, order *v1.Order, consequences []v1.Consequence) (*approvals.Coverage, error)
+	// rehearse dry-runs the target as a proof renders it.
+	rehearse(ctx context.Context, s *situation, proof forge.Proof) (string, error)
+	// storesAsLive reports whether the API server would make the live values of the change.
+	storesAsLive(ctx context.Context, s *situation) bool
+	// edit changes a live owner, provided that nobody has since it was read.
+	edit(ctx context.Context, edit *gitops.Edit) error
+}
+
+// owners loads GitOps owners by name, as gitops.Finder does.
+type owners interface {
+	Load(ctx context.Context, ref v1.GitOpsOwner) (*gitops.Found, error)
+	LoadHolder(ctx context.Context, ref v1.GitOpsOwner, rule gitops.Rule) (*gitops.Found, error)
+	LoadParent(ctx context.Context, rule gitops.Rule) (*gitops.Found, error)
+}
+
+// apiCluster is the cluster of a running installation.
+type apiCluster struct {
+	targets  target.Client
+	policies approvals.Policies
+	finder   gitops.Finder
+	// cache only says which patches to read: it has seen each order before that can lead to a rule, but perhaps not the rule.
+	cache, patches client.Reader
+}
+
+func (c apiCluster) observe(ctx context.Context, patch v1.Patch) (s *situation, err error) {
+	s = &situation{patch: patch, target: patch.Target(), fields: changeOf(patch)}
+	if s.coverage, err = c.policies.ForGrant(ctx, patch.GetStatus().Grant, patch.Target(), approvals.FieldPaths(s.fields)); err != nil {
+		return nil, err
+	}
+	if s.live, err = c.read(ctx, patch.Target()); err != nil {
+		return nil, err
+	}
+	s.ownership, s.found, err = c.finder.Examine(ctx, s.live, s.fields)
+	return s, err
+}
+
+func (c apiCluster) read(ctx context.Context, ref v1.ObjectRef) (*unstructured.Unstructured, error) {
+	return c.targets.Read(ctx, ref)
+}
+
+func (c apiCluster) otherRules(ctx context.Context, self v1.Patch, owner v1.GitOpsOwner) ([]gitops.Rule, error) {
+	refs, err := neighbours(ctx, c.cache, self, owner)
+	if err != nil {
+		return nil, err
+	}
+	inherited := func(rule v1.IgnoreRule) bool { return inherits(standing.GitOps(self), rule.Order) }
+	var rules []gitops.Rule
+	for _, ref := range refs {
+		other := v1.NewPatch(ref.Namespace)
+		if err := c.patches.Get(ctx, ref.Key(), other); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		rules = append(rules, recordsOn(owner, standing.GitOps(other).Rules, inherited)...)
+	}
+	return rules, nil
+}
+
+// neighbours names the other patches that have, or are about to have, a rule on an owner.
+func neighbours(ctx context.Context, cache client.Reader, self v1.Patch, owner v1.GitOpsOwner) (refs []v1.PatchRef, err error) {
+	patches, err := target.AllPatches(ctx, cache, client.MatchingFields{byRuleOwner: gitops.Name(owner)}, client.UnsafeDisableDeepCopy)
+	for _, other := range patches {
+		if other.GetUID() != self.GetUID() {
+			refs = append(refs, other.Ref())
+		}
+	}
+	return refs, err
+}
+
+func (c apiCluster) autoscaled(ctx context.Context, s *situation) (map[string]string, error) {
+	return c.targets.Autoscaled(ctx, s.live, s.fields)
+}
+
+func (c apiCluster) cover(ctx context.Context, p v1.Patch, order *v1.Order, consequences []v1.Consequence) (*approvals.Coverage, error) {
+	coverage, err := c.policies.ForConsequences(ctx, p, consequences)
+	if err == nil {
+		err = c.checkContent(ctx, consequences)
+	}
+	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
+		return nil, fault.Refuse("The edit has a consequence that is not allowed. %s", refusal.Message)
+	} else if err != nil {
+		return nil, err
+	}
+	return coverage, checkCoverage(coverage, order, consequences)
+}
+
+// checkContent protects the roles and bindings that are Countersign's by what they hold, whatever their names.
+func (c apiCluster) checkContent(ctx context.Context, consequences []v1.Consequence) error {
+	for _, change := range consequences {
+		if !change.NeedsPolicy() || change.Object.GroupVersionKind().Group != rbacv1.GroupName {
+			continue
+		}
+		live, err := c.read(ctx, change.Object)
+		if target.Transient(err) {
+			return err
+		}
+		after := live.DeepCopy()
+		if err == nil {
+			err = patch.Set(after.Object, change.Path, change.After)
+		}
+		if err != nil {
+			return approvals.Refuse(approvals.ReasonProtectedTarget, "It cannot be told whether it changes Countersign's own RBAC: %s", fault.Sentence(err))
+		}
+		if err := c.policies.Protected.CheckContent(change.Object, live.Object, after.Object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c apiCluster) rehearse(ctx context.Context, s *situation, proof forge.Proof) (string, error) {
+	return pullrequest.Rehearse(ctx, c.targets, s.live, s.found.Owner, proof)
+}
+
+// storesAsLive works even where writes are refused, since a dry run that changes nothing passes.
+func (c apiCluster) storesAsLive(ctx context.Context, s *situation) bool {
+	result, err := c.targets.DryRun(ctx, s.patch.GetSpec(), s.live)
+	return err == nil && len(patch.Changed(result.Fields)) == 0
+}
+
+func (c apiCluster) edit(ctx context.Context, edit *gitops.Edit) error {
+	after := edit.Object.DeepCopy()
+	for _, field := range edit.Fields {
+		if err := patch.Set(after.Object, field.Path, field.After); err != nil {
+			return fault.Refuse("%s cannot be edited: %v", gitops.RefOf(after), err)
+		}
+	}
+	if _, err := c.targets.Write(ctx, edit.Object.Object, after.Object, ""); err != nil {
+		return fmt.Errorf("editing %s: %w", gitops.RefOf(after), err)
+	}
+	return nil
+}
