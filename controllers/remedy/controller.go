@@ -26,11 +26,11 @@ const conflictDelay = 50 * time.Millisecond
 // Finalizer keeps a deleted patch until its pull request is closed and its rules are removed, or CleanupTimeout has passed.
 const Finalizer = "countersign.dev/remedy"
 
-// Git clones, proves and pushes.
-type Git = forge.Git
+// Git clones, proves and pushes. It and Forge are no aliases, as apidiff takes a move to another package for a break.
+type Git interface{ forge.Git }
 
 // Forge is the one host on which pull requests are opened.
-type Forge = forge.Host
+type Forge interface{ forge.Host }
 
 // Settings are the installation's choices.
 type Settings struct {
