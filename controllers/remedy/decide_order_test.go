@@ -21,10 +21,10 @@ import (
 )
 
 var (
-	noon    = time.Date(2030, time.March, 1, 12, 0, 0, 0, time.UTC)
-	outage  = errors.New("no answer")
-	blocked = fault.Obstacle("no token")
-	refusal = fault.WithDiff(fault.Refuse("no edit"), "+by hand")
+	noon      = time.Date(2030, time.March, 1, 12, 0, 0, 0, time.UTC)
+	errOutage = errors.New("no answer")
+	blocked   = fault.Obstacle("no token")
+	refusal   = fault.WithDiff(fault.Refuse("no edit"), "+by hand")
 )
 
 // given returns the facts of an applied patch with an order that was given at noon, as the options change them.
@@ -152,9 +152,9 @@ func TestWhichFaultsEndARemedy(t *testing.T) {
 		age   time.Duration
 		want  v1.RemedyState
 	}{
-		"an outage":               {"", outage, patience, retry},
-		"a long outage":           {"", outage, patience + 1, v1.RemedyFailed},
-		"a long outage once open": {v1.RemedyOpen, outage, 10 * patience, retry},
+		"an outage":               {"", errOutage, patience, retry},
+		"a long outage":           {"", errOutage, patience + 1, v1.RemedyFailed},
+		"a long outage once open": {v1.RemedyOpen, errOutage, 10 * patience, retry},
 		"an obstacle":             {"", blocked, 0, v1.RemedyFailed},
 		"an obstacle once open":   {v1.RemedyOpen, blocked, 0, retry},
 		"a refusal once open":     {v1.RemedyOpen, refusal, 0, v1.RemedyFailed},
@@ -176,7 +176,7 @@ func TestWhichFaultsEndARemedy(t *testing.T) {
 
 func TestAMergedRemedyStopsSayingThatItIsHeldUp(t *testing.T) {
 	f := given(change(v1.RemedyMerged))
-	held, _ := decideFault(f, *f.state.Remedy, outage, noon)
+	held, _ := decideFault(f, *f.state.Remedy, errOutage, noon)
 	freed, _ := decideFault(f, *held.remedy, nil, noon)
 	NewWithT(t).Expect(freed.remedy.Message).To(Equal("Waiting for Argo CD Application argocd/shop to pick it up."))
 }
@@ -200,7 +200,7 @@ func TestARemedyFollowsItsPullRequest(t *testing.T) {
 		"closed":                 {on(pullrequest.Closed), "Closed/Requested/Closed"},
 		"withdrawn":              {withdrawn("", nil), "Failed/Requested/Failed"},
 		"merged just before":     {withdrawn("c0de", nil), "Merged/Written/Merged"},
-		"not withdrawn for now":  {withdrawn("", outage), "Open/Requested/"},
+		"not withdrawn for now":  {withdrawn("", errOutage), "Open/Requested/"},
 		"not withdrawn for good": {withdrawn("", blocked), "Failed/Requested/Failed"},
 	} {
 		f := given(ignoring(v1.RemedyOpen, v1.RuleRequested))

@@ -97,7 +97,7 @@ func TestWhichFaultsEndARemoval(t *testing.T) {
 		err           error
 		retry, giveUp bool
 	}{
-		"an outage":             {v1.IgnoreRule{}, outage, true, false},
+		"an outage":             {v1.IgnoreRule{}, errOutage, true, false},
 		"an obstacle":           {v1.IgnoreRule{}, blocked, false, true},
 		"an obstacle once open": {open, blocked, true, false},
 		"a refusal once open":   {open, refusal, false, true},
@@ -167,7 +167,7 @@ func TestAMergeThatLeftTheBaseClosesItsRemedy(t *testing.T) {
 		"reverted":              {given(inGit), lacking, nil, "Closed//Closed"},
 		"a reverted rule":       {given(ignoring(v1.RemedyMerged, v1.RuleWritten)), lacking, nil, "Closed/Missing/RuleMissing"},
 		"its successor is gone": {given(inGit, renames), forge.Proof{}, absent, "Closed//Closed"},
-		"no proof":              {given(inGit), lacking, outage, "Merged//"},
+		"no proof":              {given(inGit), lacking, errOutage, "Merged//"},
 	} {
 		NewWithT(t).Expect(after(c.facts, decideMerge(c.facts, *c.facts.state.Remedy, c.proof, c.err))).To(Equal(c.want), name)
 	}

@@ -57,7 +57,7 @@ func (w *world) require(holds bool, promise string) {
 func (w *world) request() error {
 	if w.answers--; w.answers < 0 && w.lasts > 0 {
 		w.lasts--
-		return outage
+		return errOutage
 	}
 	return nil
 }

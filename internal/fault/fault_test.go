@@ -33,7 +33,7 @@ func TestEachErrorHasItsKind(t *testing.T) {
 		g.Expect(fault.Refused(c.err)).To(Equal(c.refused), name)
 		g.Expect(fault.Lasting(c.err)).To(Equal(c.lasting), name)
 		g.Expect(fault.Passing(c.err) != nil).To(Equal(c.err != nil && !c.lasting), name)
-		g.Expect(fault.ByHand(fault.WithDiff(c.err, "+x")) == "+x").To(Equal(c.refused), name)
+		g.Expect(fault.ByHand(fault.WithDiff(c.err, "+x"))).To(Equal(map[bool]string{true: "+x"}[c.refused]), name)
 	}
 }
 
