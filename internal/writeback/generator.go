@@ -57,7 +57,7 @@ func notAlone(app *user) error {
 // editSet writes a change of the owner's ApplicationSet into Git.
 func (p *planner) editSet(ctx context.Context, edited *user, paths [][]string) error {
 	set := p.above(edited, p.target)
-	set.depth, set.object, set.parent = p.depth, render.Object{Source: &render.Source{}}, p.grandparent
+	set.depth, set.below, set.object, set.parent = p.depth, p.below, render.Object{Source: &render.Source{}}, p.grandparent
 	if err := set.editOwner(ctx, p.parent, paths); err != nil {
 		return err
 	}

@@ -26,13 +26,14 @@ func (p *planner) manifestCandidates(g goal, changes []yamledit.Change) []candid
 	setting, adding := p.patchCandidates(patches, g, changes)
 	candidates = append(candidates, setting...)
 	candidates = append(candidates, p.inflatedCandidates(g, changes)...)
-	for _, manifest := range p.manifests(patches) {
+	manifests := p.manifests(patches)
+	for _, manifest := range manifests {
 		candidates = append(candidates, manifest.edit(tidy(manifest, changes)...))
 	}
 	candidates = append(candidates, adding...)
 	source := p.object.Source
 	name, prefix, suffix := p.target.Name, source.Prefix, source.Suffix
-	if root := documents(p.tree, render.KustomizationFile(p.tree, source.Dir)); source.Type == render.Kustomize && len(root) > 0 {
+	if root := p.overlay(manifests); len(root) > 0 {
 		prefix, suffix = cmp.Or(prefix, render.Text(root[0].value, "namePrefix")), cmp.Or(suffix, render.Text(root[0].value, "nameSuffix"))
 		name = strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix) // Patches run before the same file's prefix is added.
 		candidates = slices.Concat(candidates, p.newTransformers(root[0], name, g), p.newPatches(root[0], name, changes))
@@ -43,6 +44,20 @@ func (p *planner) manifestCandidates(g goal, changes []yamledit.Change) []candid
 		candidates = append(candidates, p.newPatches(p.ownerPlace().in(source.Options...), name, changes)...)
 	}
 	return candidates
+}
+
+// overlay returns the kustomization that takes new patches: the source's own or, where Flux generates that, the
+// outermost one around the target's manifest.
+func (p *planner) overlay(manifests []place) []place {
+	if source := p.object.Source; source.Type == render.Kustomize {
+		return documents(p.tree, render.KustomizationFile(p.tree, source.Dir))
+	}
+	for _, name := range p.output.Read {
+		if render.IsKustomization(name) && len(manifests) > 0 && p.repo.index.Reaches([]string{path.Dir(name)}, manifests[0].file) {
+			return documents(p.tree, name)
+		}
+	}
+	return nil
 }
 
 // tidy widens the removal of an inert map's last member to that map.

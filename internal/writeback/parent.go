@@ -23,6 +23,8 @@ func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string)
 	switch {
 	case p.depth == maxDepth || before.presumed:
 		return refuse("The edit belongs in %s, whose manifest cannot be edited from here.", before.name)
+	case slices.Contains(p.below, before.key): // Each reconciliation would undo the one before.
+		return refuse("The edit would make %s patch itself.", before.name)
 	case slices.ContainsFunc(paths, onlyNull):
 		// To Helm a null removes a default, but patches and kubectl apply take it for the absence of the key.
 		return refuse("The edit would add or remove a null in the values of %s, and a null may not survive being applied.", before.name)
@@ -44,7 +46,7 @@ func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string)
 
 // above returns the planner for an object that another owner applies.
 func (p *planner) above(owner *user, target v1.ObjectRef) *planner {
-	return &planner{request: p.request, change: p.change, repo: p.repo, target: target, depth: p.depth + 1, tree: p.tree, owner: owner, checked: p.checked}
+	return &planner{request: p.request, change: p.change, repo: p.repo, target: target, depth: p.depth + 1, below: append(slices.Clip(p.below), p.owner.key), tree: p.tree, owner: owner, checked: p.checked}
 }
 
 func isNull(object any, at []string) bool {

@@ -21,7 +21,8 @@ type planner struct {
 	change  Change
 	repo    *repository
 	target  v1.ObjectRef
-	depth   int // how many owners lie between this one and the request's
+	below   []string // the keys of the owners whose manifests are being edited through this one
+	depth   int      // how many owners lie between this one and the request's
 
 	// The state after the edits so far.
 	tree    *checkout.Tree
