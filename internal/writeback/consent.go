@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,9 +39,40 @@ func describe(c v1.Consequence) string {
 		return fmt.Sprintf("%s: image automation no longer updates %s", c.Object, c.Path)
 	case v1.ConsequenceChecksum:
 		return fmt.Sprintf("%s: the checksum %s changes", c.Object, c.Path)
-	default:
-		return fmt.Sprintf("%s: %s goes from %s to %s", c.Object, c.Path, cmp.Or(c.Before, "unset"), cmp.Or(c.After, "unset"))
 	}
+	if min(len(c.Before), len(c.After)) > longValue {
+		if changes := changedWords(c.Before, c.After); len(changes) < len(c.Before) {
+			return fmt.Sprintf("%s: within %s, %s", c.Object, c.Path, changes)
+		}
+	}
+	return fmt.Sprintf("%s: %s goes from %s to %s", c.Object, c.Path, cmp.Or(c.Before, "unset"), cmp.Or(c.After, "unset"))
+}
+
+// longValue is the length from which nobody finds a change by reading a value twice.
+const longValue = 200
+
+// piece matches a word of JSON text, or the space or line break after it.
+var piece = regexp.MustCompile(`(?:[^ \\]|\\[^n])+| +|\\n`)
+
+// changedWords names every difference between two long values, and nothing that they share.
+func changedWords(before, after string) string {
+	from, to := piece.FindAllString(before, -1), piece.FindAllString(after, -1)
+	if len(from) != len(to) { // All from the first difference to the last is one change.
+		for len(from) > 1 && len(to) > 1 && from[0] == to[0] {
+			from, to = from[1:], to[1:]
+		}
+		for len(from) > 1 && len(to) > 1 && from[len(from)-1] == to[len(to)-1] {
+			from, to = from[:len(from)-1], to[:len(to)-1]
+		}
+		from, to = []string{strings.Join(from, "")}, []string{strings.Join(to, "")}
+	}
+	var changes []string
+	for i := range from {
+		if from[i] != to[i] {
+			changes = append(changes, fmt.Sprintf("‹%s› becomes ‹%s›", from[i], to[i]))
+		}
+	}
+	return strings.Join(changes, ", ")
 }
 
 // unconfirmed refuses an edit whose consequences the request does not accept, or returns nil.

@@ -57,6 +57,19 @@ func TestConsequences(t *testing.T) {
 	})
 }
 
+func TestALongValueIsDescribedByItsChanges(t *testing.T) {
+	script := func(lines string) string { return `"` + strings.Repeat(`echo waiting\n`, 20) + lines + `\nexit 0"` }
+	for _, c := range []struct{ before, after, want string }{
+		{`run v1\nnotify v1`, `run v2\nnotify v2`, "‹v1› becomes ‹v2›, ‹v1› becomes ‹v2›"},
+		{`run now`, `run --force now`, "‹now› becomes ‹--force now›"},
+	} {
+		got := writeback.Describe(v1.Consequence{Kind: v1.ConsequenceField, Object: web, Path: "/script", Before: script(c.before), After: script(c.after)})
+		if want := "Deployment shop/web: within /script, " + c.want; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestChangesOfOneEdit(t *testing.T) {
 	worker := v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "worker"}
 	request := beside(t, another("worker", "", "replicas: {{ .Values.count }}"), scenario{}).request(t)

@@ -15,6 +15,9 @@ import (
 // A value file beside an owner's is another cluster's, even where nothing in Git installs it. That cluster is
 // taken to hold the same owner, with its own name in the place of this one's.
 
+// maxEnvironments bounds those that parents are rendered for.
+const maxEnvironments = 1000
+
 // environment is an owner as a sibling file shows it.
 type environment struct {
 	*user
@@ -32,17 +35,22 @@ func (r *repository) addEnvironments(ctx context.Context) error {
 		}
 	}
 	for i := 0; i < len(parents); i++ {
-		known := len(e.parents)
 		for _, other := range slices.Concat(r.environmentsOf(parents[i]), r.defaultsOf(parents[i]), r.aliasesOf(parents[i])) {
 			if seen[other.key] {
 				continue
 			}
-			seen[other.key] = true
+			if seen[other.key] = true; len(seen) > maxEnvironments {
+				return final{refuse("The value files of %s and its like show more than %d environments, which are too many to check.", parents[i].name, maxEnvironments)}
+			}
+			known := len(e.parents)
 			if err := r.addEnvironment(ctx, parents[i], other); err != nil {
 				return err
 			}
+			// The siblings below a known parent's environment are those below the parent, so one round is enough.
+			if other.presumed {
+				parents = append(parents, slices.DeleteFunc(slices.Clone(e.parents[known:]), func(u *user) bool { return u.parent == nil })...)
+			}
 		}
-		parents = append(parents, slices.DeleteFunc(slices.Clone(e.parents[known:]), func(u *user) bool { return u.parent == nil })...)
 	}
 	return nil
 }
@@ -123,6 +131,9 @@ func (r *repository) listInputs(byInput map[string][]*user, u *user) {
 // several charts there, so it takes an owner of the same chart. Nonsense is not explained by
 // the owner that stands for its neighbour.
 func (r *repository) claimed(s sibling.Sibling, of *user, chart string) bool {
+	if sibling.Stages(s.To) == nil && !of.idle && r.index.Listed(s.Name) {
+		return true
+	}
 	return slices.ContainsFunc(r.readersByInput(s.Name), func(u *user) bool {
 		if of.idle && of.parent != nil && u.GetName() != of.GetName() && r.estate.holds(of.cluster, u) != nil {
 			return false

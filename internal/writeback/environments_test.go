@@ -86,6 +86,11 @@ func TestTheMostSpecificPlaceIsEdited(t *testing.T) {
 			files: chartIn("chart", "shop: {wait: 2}\n", "  minReadySeconds: {{ .Values.shop.wait }}\n").with(files{"a.yaml": "shop:\n  host: x\n", "b.yaml": "till: {}\n"}),
 			owner: withValues("shop", "chart", "/a.yaml, /b.yaml"), fields: field("/spec/minReadySeconds", "2", "3"), edit: "a.yaml\n+  wait: 3",
 		},
+		"through a source whose name has a hyphen": {
+			files: stages, edit: "chart/values-dev.yaml" + countedInto,
+			owner: shop + "  sources: [{repoURL: '" + repoURL + "', path: chart, helm: {valueFiles: [$in-git/chart/values-dev.yaml]}}, {repoURL: '" + repoURL + "', ref: in-git}]\n",
+		},
+		"a path with an empty part":     {files: stages, owner: withValues("shop", "chart", "//chart/values-dev.yaml"), edit: "chart/values-dev.yaml" + countedInto},
 		"a file that has to be created": {files: stages, owner: optional("values-eu.yaml"), edit: "chart/values-eu.yaml" + countedInto},
 		"and its folder":                {files: stages, owner: optional("/on/eu/shop.yaml"), edit: "on/eu/shop.yaml" + countedInto},
 		"not one that another would read too": {
@@ -182,6 +187,14 @@ func TestClustersThatBootstrapThemselves(t *testing.T) {
 		"one for each environment": {files: fleet(map[string]string{"eu": "prod", "lab": "dev"}), owner: owner, edit: "prod/web.yaml" + scaled},
 		"two of one environment":   {files: fleet(map[string]string{"eu": "prod", "us": "prod"}), owner: owner, edit: added("clusters/eu/kustomization.yaml", nestedPatch)},
 	})
+}
+
+func TestAHubThatKnowsItselfByName(t *testing.T) {
+	onHub := func(name, path string) string {
+		return strings.Replace(application(name, path), "namespace: shop", "name: hub", 1)
+	}
+	repository := plain.with(files{"hub/apps.yaml": onHub("apps", "apps"), "apps/hub.yaml": onHub("hub", "hub"), "apps/shop.yaml": shop})
+	run(t, map[string]scenario{"is one cluster": {files: repository, owner: shop, edit: "app/web.yaml" + scaled}})
 }
 
 func TestAnOwnerThatAppliesItself(t *testing.T) {

@@ -177,7 +177,8 @@ func (r *repository) childrenOf(ctx context.Context, u *user) (children []*user,
 		return nil, err
 	}
 	cluster := u.cluster
-	if where := u.destination(); where != "" {
+	if where := u.destination(); where != "" { // Below one root a name means one cluster, which may be the hub itself.
+		cluster, _, _ = strings.Cut(cluster, " to ")
 		cluster += " to " + where
 	}
 	for _, object := range output.Objects {

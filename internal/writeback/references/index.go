@@ -38,6 +38,7 @@ type Index struct {
 	resources      map[string]bool // what a kustomization includes, as against what it patches with
 	configMaps     []string        // the files that may declare or generate one
 	amendments     []amendment
+	listed         Set
 	amended        map[string]bool
 	leading        map[string]Set
 }

@@ -253,6 +253,19 @@ func (x *Index) settingsOf(d *Declaration) settings {
 // Variables returns the names that a declaration may take Flux's variables from.
 func (x *Index) Variables(d *Declaration) []string { return x.settingsOf(d)["substituteFrom"] }
 
+// Listed reports whether a declaration names a file among its value files, by its path from the root.
+func (x *Index) Listed(file string) bool {
+	if x.listed == nil {
+		x.listed = Set{}
+		for _, d := range x.Declarations {
+			for _, entry := range x.settingsOf(d)["valueFiles"] {
+				x.listed[tail(sourceRef.ReplaceAllString(entry, ""))] = true
+			}
+		}
+	}
+	return x.listed[file] && path.Dir(file) != "."
+}
+
 // Naming returns the declarations that may refer to an object by a name.
 func (x *Index) Naming(name string) []*Declaration {
 	return slices.DeleteFunc(slices.Clone(x.Declarations), func(d *Declaration) bool {

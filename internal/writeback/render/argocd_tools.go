@@ -94,7 +94,7 @@ func (r *Renderer) applicationRelease(app *unstructured.Unstructured, s *Source,
 	}
 	for _, entry := range List(options, "valueFiles") {
 		name := expand(Text(entry))
-		if ref, rest, _ := strings.Cut(Text(entry), "/"); strings.HasPrefix(ref, "$") && expand(ref) == "" { // It names another source.
+		if ref, rest, _ := strings.Cut(Text(entry), "/"); strings.HasPrefix(ref, "$") && (expand(ref) == "" || sourceNamed(app, ref) != nil) {
 			name = ref + "/" + expand(rest)
 		}
 		layers, err := r.valueFiles(app, s, name, field[bool](options, "ignoreMissingValueFiles"))
@@ -156,6 +156,11 @@ func applicationChart(app *unstructured.Unstructured, s *Source, spec map[string
 	return ref
 }
 
+// sourceNamed returns the source that a $name refers to, or nil.
+func sourceNamed(app *unstructured.Unstructured, ref string) map[string]any {
+	return Map(app.Object, "spec", "sources", "[ref="+ref[1:]+"]")
+}
+
 // valueFiles resolves one entry of valueFiles, which may be a pattern.
 func (r *Renderer) valueFiles(app *unstructured.Unstructured, s *Source, entry string, optional bool) (layers []Layer, err error) {
 	if plain, encrypted := strings.CutPrefix(entry, "secrets://"); encrypted {
@@ -171,15 +176,15 @@ func (r *Renderer) valueFiles(app *unstructured.Unstructured, s *Source, entry s
 		scheme, _, _ := strings.Cut(entry, "://")
 		return nil, fmt.Errorf("a value file is a %s:// URL, not a file in the repository", scheme)
 	case strings.HasPrefix(ref, "$"):
-		spec := Map(app.Object, "spec", "sources", "[ref="+ref[1:]+"]")
-		if name, err = path.Clean(rest), r.checkGit(spec); err != nil {
+		spec := sourceNamed(app, ref)
+		if name, err = path.Join(".", rest), r.checkGit(spec); err != nil {
 			// It still counts as a user of the file, since it may read a mirror or come to move its pin.
 			return []Layer{{File: name, Optional: optional}}, fmt.Errorf("the value file %s cannot be edited: %w", entry, err)
 		}
 	case s.Dir == "":
 		return []Layer{{packaged: path.Clean(entry), Optional: optional}}, nil
 	case ref == "":
-		name = path.Clean(rest)
+		name = path.Join(".", rest)
 	}
 	if !strings.ContainsAny(name, "*?[") {
 		return []Layer{{File: name, Optional: optional}}, nil

@@ -53,10 +53,21 @@ func stem(file string) string { return strings.TrimSuffix(path.Base(file), path.
 
 // Swap replaces whole words of a text.
 func (s Sibling) Swap(text string) string {
-	if s.From == "" || !strings.Contains(text, s.From) {
+	if s.From == "" {
 		return text
 	}
-	return regexp.MustCompile(`(^|[^a-zA-Z0-9])`+regexp.QuoteMeta(s.From)+`($|[^a-zA-Z0-9])`).ReplaceAllString(text, "${1}"+strings.ReplaceAll(s.To, "$", "$$")+"${2}")
+	inWord := func(i int) bool { return i >= 0 && i < len(text) && word.MatchString(text[i:i+1]) }
+	var swapped strings.Builder
+	for i := 0; i < len(text); {
+		if strings.HasPrefix(text[i:], s.From) && !inWord(i-1) && !inWord(i+len(s.From)) {
+			swapped.WriteString(s.To)
+			i += len(s.From)
+		} else {
+			swapped.WriteByte(text[i])
+			i++
+		}
+	}
+	return swapped.String()
 }
 
 // Finder finds siblings in one checkout. It spares the many users of one chart or folder the same work.

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,6 +94,7 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 	if c.request.Downloads.Logins, err = hosts.ReadLogins(c.credentials); err != nil {
 		return err
 	}
+	log.SetOutput(io.Discard) // Helm warns there of every odd value, in every chart that is checked.
 	c.request.OwnerFile = within(c.request.Dir, c.owner)
 	documents, err := manifest.ReadFiles(c.files, cmd.InOrStdin(), c.namespace)
 	if err != nil {
