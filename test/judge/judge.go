@@ -86,6 +86,13 @@ func (j *judgement) compareOwners(before, after []*owner, carriers map[string]bo
 	}
 }
 
+// appliesTargetToo reports whether the owner's parent applies the target itself as well, to the same place, as one that
+// takes in a whole tree of folders does. That is one object in one cluster.
+func (j *judgement) appliesTargetToo(o *owner, objects []object) bool {
+	return o == j.owner.parent && reflect.DeepEqual(members(o.object, "spec.destination"), members(j.owner.object, "spec.destination")) &&
+		slices.ContainsFunc(objects, func(other object) bool { return reflect.DeepEqual(other, j.target) })
+}
+
 // sameDeployment reports whether two Applications are one: each of two Argo CDs would make it for a cluster that a list
 // names, and only the one that the cluster is registered with does. Both then write the same objects to the same server.
 func sameDeployment(a, b *owner) bool {
@@ -115,7 +122,7 @@ func (j *judgement) compareRenders(was, is *owner, carriers map[string]bool) {
 		j.fault(was.id, "it renders the key %s twice", key)
 	}
 	var deltas []delta
-	if was == j.owner {
+	if was == j.owner || j.appliesTargetToo(was, old.objects) {
 		deltas = j.unasked(old.objects, current.objects)
 	} else {
 		deltas = differences(old.objects, current.objects)
