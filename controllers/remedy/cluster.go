@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -109,11 +110,31 @@ func (c apiCluster) cover(ctx context.Context, p v1.Patch, order *v1.Order, cons
 		err = c.checkContent(ctx, consequences)
 	}
 	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
-		return nil, fault.Refuse("The edit has a consequence that is not allowed. %s", refusal.Message)
+		return nil, fault.Refuse("The edit has a consequence that is not allowed. %s%s", refusal.Message, toCover(consequences))
 	} else if err != nil {
 		return nil, err
 	}
 	return coverage, checkCoverage(coverage, order, consequences)
+}
+
+// maxNamed bounds the fields that a refusal lists.
+const maxNamed = 20
+
+// toCover names each field that a policy must cover, where there are several, so that one edit of the policy is enough.
+func toCover(consequences []v1.Consequence) string {
+	var fields []string
+	for _, c := range consequences {
+		if c.NeedsPolicy() {
+			fields = append(fields, c.Path+" of "+c.Object.String())
+		}
+	}
+	if len(fields) < 2 {
+		return ""
+	}
+	if more := len(fields) - maxNamed; more > 0 {
+		fields = append(fields[:maxNamed], fmt.Sprintf("and %d more", more))
+	}
+	return " The edit also changes these, and a policy must cover each: " + strings.Join(fields, "; ") + "."
 }
 
 // checkContent protects the roles and bindings that are Countersign's by what they hold, whatever their names.
