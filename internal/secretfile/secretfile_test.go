@@ -19,7 +19,7 @@ func TestEachReadSeesTheFileAsItIsNow(t *testing.T) {
 	if _, err := File(name).Read(); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gives %v", err)
 	}
-	for content, want := range map[string]string{"first\n": "first", " two words\r\n": "two words"} {
+	for want, content := range map[string]string{"first": "first\n", "two words": " two words\r\n"} {
 		if got, err := after(content); got != want || err != nil {
 			t.Errorf("%q reads as %q, %v", content, got, err)
 		}

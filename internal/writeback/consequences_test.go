@@ -21,13 +21,13 @@ func beside(t *testing.T, template string, s scenario) scenario {
 	return s
 }
 
-func another(name, metadata, spec string) string {
-	return "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: " + name + ", " + metadata + "}\nspec: { " + spec + "}\n"
+func aWorker(metadata, spec string) string {
+	return "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: worker, " + metadata + "}\nspec: { " + spec + "}\n"
 }
 
 func TestConsequences(t *testing.T) {
 	const edit, tagged = "chart/prod.yaml\n+count: 3", "chart/prod.yaml\n+image:\n+  tag: \"1.10\""
-	worker := another("worker", "", "replicas: {{ .Values.count }}")
+	worker := aWorker("", "replicas: {{ .Values.count }}")
 	workerTo := func(after string) func(*writeback.Request) {
 		return func(r *writeback.Request) {
 			r.Changes = append(r.Changes, writeback.Change{Target: v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "worker"}, Fields: field("/spec/replicas", "2", after)})
@@ -37,13 +37,13 @@ func TestConsequences(t *testing.T) {
 		"a worker on the same key":            beside(t, worker, scenario{edit: edit, consequences: []string{"Field Deployment shop/worker: /spec/replicas goes from 2 to 3"}}),
 		"none where that is approved too":     beside(t, worker, scenario{adjust: workerTo("3"), edit: edit}),
 		"none that undoes an approved change": beside(t, worker, scenario{adjust: workerTo("5"), refusal: "would also change /spec/replicas of Deployment web"}),
-		"a checksum": beside(t, another("worker", "annotations: {sum: {{ toString .Values.count | sha256sum }} }", ""), scenario{
+		"a checksum": beside(t, aWorker("annotations: {sum: {{ toString .Values.count | sha256sum }} }", ""), scenario{
 			edit: edit, consequences: []string{"Checksum Deployment shop/worker: the checksum /metadata/annotations/sum changes"},
 		}),
-		"a version label": beside(t, another("worker", `labels: {version: {{ .Values.image.tag | default "1.0" | quote }} }`, ""), scenario{
+		"a version label": beside(t, aWorker(`labels: {version: {{ .Values.image.tag | default "1.0" | quote }} }`, ""), scenario{
 			fields: image, edit: tagged, consequences: []string{`VersionLabel Deployment shop/worker: /metadata/labels/version goes from "1.0" to "1.10"`},
 		}),
-		"any other label needs a policy": beside(t, another("worker", `labels: {version: {{ if .Values.image.tag }}pinned{{ else }}floating{{ end }} }`, ""), scenario{
+		"any other label needs a policy": beside(t, aWorker(`labels: {version: {{ if .Values.image.tag }}pinned{{ else }}floating{{ end }} }`, ""), scenario{
 			fields: image, edit: tagged, consequences: []string{`Field Deployment shop/worker: /metadata/labels/version goes from "floating" to "pinned"`},
 		}),
 		"not a Secret":      beside(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {count: '{{ .Values.count }}'}\n", scenario{refusal: "of Secret s"}),
@@ -51,9 +51,9 @@ func TestConsequences(t *testing.T) {
 		"not another owner's values": beside(t, "---\n"+helmRelease("valuesFrom: [{kind: ConfigMap, name: sizes}]")+
 			"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: sizes}, data: {a: '{{ .Values.count }}'}}", scenario{refusal: "of ConfigMap sizes"}),
 		"not a new object":   beside(t, "{{ if gt (int .Values.count) 2 }}\n"+worker+"{{ end }}", scenario{refusal: "by adding Deployment worker"}),
-		"not a lost field":   beside(t, another("worker", "", "{{ if lt (int .Values.count) 3 }}paused: true, {{ end }}replicas: 1"), scenario{refusal: "/spec/paused of Deployment worker"}),
-		"not a selector":     beside(t, another("worker", "", "selector: {matchLabels: {size: s{{ .Values.count }} }}"), scenario{refusal: "/spec/selector"}),
-		"not a repeated key": beside(t, another("worker", "", "{{ if gt (int .Values.count) 2 }}paused: true, {{ end }}paused: true"), scenario{refusal: "to hold the key /spec/paused twice"}),
+		"not a lost field":   beside(t, aWorker("", "{{ if lt (int .Values.count) 3 }}paused: true, {{ end }}replicas: 1"), scenario{refusal: "/spec/paused of Deployment worker"}),
+		"not a selector":     beside(t, aWorker("", "selector: {matchLabels: {size: s{{ .Values.count }} }}"), scenario{refusal: "/spec/selector"}),
+		"not a repeated key": beside(t, aWorker("", "{{ if gt (int .Values.count) 2 }}paused: true, {{ end }}paused: true"), scenario{refusal: "to hold the key /spec/paused twice"}),
 	})
 }
 
@@ -72,7 +72,7 @@ func TestALongValueIsDescribedByItsChanges(t *testing.T) {
 
 func TestChangesOfOneEdit(t *testing.T) {
 	worker := v1.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "worker"}
-	request := beside(t, another("worker", "", "replicas: {{ .Values.count }}"), scenario{}).request(t)
+	request := beside(t, aWorker("", "replicas: {{ .Values.count }}"), scenario{}).request(t)
 	request.Changes = append(request.Changes, writeback.Change{Target: worker, Fields: replicas})
 	result, err := writeback.Plan(t.Context(), request)
 	if err != nil || result.Consequences != nil || !strings.Contains(result.RenderedDiff, "shop/worker") {
@@ -85,7 +85,7 @@ func TestChangesOfOneEdit(t *testing.T) {
 }
 
 func TestAcceptingOtherConsequencesIsNotEnough(t *testing.T) {
-	request := beside(t, another("worker", "", "replicas: {{ .Values.count }}"), scenario{}).request(t)
+	request := beside(t, aWorker("", "replicas: {{ .Values.count }}"), scenario{}).request(t)
 	request.Accepted = writeback.Digest([]v1.Consequence{{Kind: v1.ConsequenceField, Object: web, Path: "/spec/paused", After: "true"}})
 	_, err := writeback.Plan(t.Context(), request)
 	if refusal, ok := errors.AsType[*writeback.Refusal](err); !ok || len(refusal.Consequences) != 1 {

@@ -120,8 +120,11 @@ func (t *trial) first(ctx context.Context, candidates []candidate, withConsequen
 
 func (t *trial) isShared(ctx context.Context, c candidate) (shared bool, err error) {
 	shared, known := t.sharing[c.file]
-	if t.common(ctx, c) != nil { // Trying it tells why.
-		return true, nil
+	if err := t.common(ctx, c); err != nil {
+		if _, refused := errors.AsType[*Refusal](err); refused { // Trying it tells why.
+			return true, nil
+		}
+		return false, err
 	}
 	if !known && c.file != "" && c.configMap == nil {
 		shared, err = t.shared(ctx, c.file)

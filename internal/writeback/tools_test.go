@@ -31,7 +31,7 @@ func TestConfigSyncSelectors(t *testing.T) {
 			fields: field("/metadata/annotations/configsync.gke.io~1cluster-name-selector", `"eu"`, `"eu,lab"`),
 		},
 		"a new object for every cluster": {files: variants, owner: rootSync, refusal: "to asia, us", adjust: func(r *writeback.Request) {
-			r.Changes = []writeback.Change{writeback.Change{Object: objects(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: flags, namespace: shop}}")[0]}}
+			r.Changes = []writeback.Change{{Object: objects(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: flags, namespace: shop}}")[0]}}
 			r.ClusterName = "eu"
 		}},
 	})

@@ -43,7 +43,7 @@ func TestFluxVariables(t *testing.T) {
 			files: cluster.with(files{"eu/shop.yaml": kustomization("shop", "app", secretLast)}), owner: kustomization("shop", "app", secretLast) + "---\n" + sizes, edit: inline(secretLast),
 		},
 		"that the owner uses twice": {
-			files: cluster.with(files{"app/worker.yaml": another("worker", "", "replicas: '${COUNT}'")}), owner: owner, edit: edit,
+			files: cluster.with(files{"app/worker.yaml": aWorker("", "replicas: '${COUNT}'")}), owner: owner, edit: edit,
 			consequences: []string{"Field Deployment shop/worker: /spec/replicas goes from 2 to 3"},
 		},
 		"from a Secret": {
