@@ -189,6 +189,14 @@ func TestClustersThatBootstrapThemselves(t *testing.T) {
 	})
 }
 
+func TestAnOwnerThatTwoParentsApply(t *testing.T) {
+	release := helmRelease("values: {count: 2}")
+	repository := chart.with(files{
+		"eu/root.yaml": kustomization("root", "eu"), "eu/one.yaml": kustomization("one", "apps"), "eu/two.yaml": kustomization("two", "apps"), "apps/web.yaml": release,
+	})
+	run(t, map[string]scenario{"is not patched in one of them": {files: repository, owner: release + "---\n" + repository["eu/one.yaml"], refusal: "flux-system/two"}})
+}
+
 func TestAHubThatKnowsItselfByName(t *testing.T) {
 	onHub := func(name, path string) string {
 		return strings.Replace(application(name, path), "namespace: shop", "name: hub", 1)

@@ -84,9 +84,33 @@ func (p *planner) editManifest(ctx context.Context, before, after *user, paths [
 	if err := up.reach(ctx, goals); err != nil {
 		return err
 	}
+	if err := up.proveTwins(ctx, before); err != nil {
+		return err
+	}
 	p.incur(up.consequences...)
 	if p.tree, p.parent, p.grandparent, p.checked = up.tree, up.owner, up.parent, up.checked; p.parentOutput != nil {
 		p.parentOutput = up.output
+	}
+	return nil
+}
+
+// proveTwins checks that whatever else applies an edited owner to its cluster agrees with the edit. The two would fight otherwise.
+func (p *planner) proveTwins(ctx context.Context, edited *user) error {
+	r := p.repo
+	for _, u := range r.estate.users {
+		same := u.key == edited.key || r.estate.replaced[u.key] && u.GetKind() == edited.GetKind() && u.GetName() == edited.GetName()
+		if !same || u.parent == nil || u.parent.presumed || u.parent.key == p.owner.key || r.standsForGiven(u.parent) || isSet(u.parent.Unstructured) {
+			continue
+		}
+		output, err := r.renderOther(ctx, p.tree, u.parent)
+		if err != nil {
+			return err
+		}
+		for _, i := range find(output, p.target) {
+			if !yamledit.Equal(output.Objects[i].Value["spec"], p.object.Value["spec"]) {
+				return refuse("%s applies %s too, and would put it back.", u.parent.name, p.target)
+			}
+		}
 	}
 	return nil
 }
