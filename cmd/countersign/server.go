@@ -39,6 +39,7 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/census"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/installation"
 	"github.com/countersign/countersign/internal/keys"
 	"github.com/countersign/countersign/internal/links"
 	"github.com/countersign/countersign/internal/target"
@@ -54,6 +55,7 @@ type server struct {
 	// mux is served to browsers, Slack and GitHub by every replica.
 	mux         *http.ServeMux
 	certificate admission.Certificate
+	origin      installation.Origin
 	keys        *keys.Ring
 	audit       *audit.Log
 	backlog     admission.Backlog
@@ -136,10 +138,13 @@ func (c *settings) wire(ctx context.Context, s *server) (err error) {
 	if s.client, err = client.New(s.manager.GetConfig(), options); err != nil {
 		return err
 	}
-	if s.keys, err = keys.Load(ctx, s.client, c.namespace); meta.IsNoMatchError(err) {
+	if s.origin, err = installation.Load(ctx, s.client, c.namespace); err == nil {
+		s.keys, err = keys.Load(ctx, s.client, c.namespace)
+	}
+	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("the CRDs are not installed: %w", err)
 	} else if err != nil {
-		return fmt.Errorf("loading the signing keys (check --kubeconfig and --namespace): %w", err)
+		return fmt.Errorf("loading the installation's state and signing keys (check --kubeconfig and --namespace): %w", err)
 	}
 	s.audit = audit.NewLog(s.client, s.keys, c.clusterName)
 	s.gate = &approvals.Gate{
