@@ -22,6 +22,8 @@ type Probe struct {
 	Works, Mend string
 	// Try is nil for a part that is turned off.
 	Try func(context.Context) error
+	// Advisory makes a failure a warning.
+	Advisory bool
 }
 
 func runProbes(ctx context.Context, probes []Probe) []v1alpha1.Check {
@@ -51,7 +53,11 @@ func (p Probe) run(ctx context.Context) v1alpha1.Check {
 		return v1alpha1.Check{Area: p.Area, Result: v1alpha1.CheckOff, Message: p.Subject}
 	}
 	if err := p.Try(ctx); err != nil {
-		return v1alpha1.Check{Area: p.Area, Result: v1alpha1.CheckFailed, Message: fmt.Sprintf("%s: %.500s", p.Subject, err), Mend: p.Mend}
+		result := v1alpha1.CheckFailed
+		if p.Advisory {
+			result = v1alpha1.CheckWarning
+		}
+		return v1alpha1.Check{Area: p.Area, Result: result, Message: fmt.Sprintf("%s: %.500s", p.Subject, err), Mend: p.Mend}
 	}
 	return v1alpha1.Check{Area: p.Area, Result: v1alpha1.CheckOK, Message: p.Subject + " " + p.Works}
 }

@@ -17,10 +17,12 @@ func TestEachProbeGivesOneCheckInOrder(t *testing.T) {
 		{Area: "OIDC", Subject: "The provider", Works: "answers", Mend: "Check the issuer.", Try: func(context.Context) error { return nil }},
 		{Area: "Slack", Subject: "The token", Works: "works", Mend: "Replace it.", Try: func(context.Context) error { return errors.New(strings.Repeat("x", 600)) }},
 		{Area: "GitHub", Subject: "It is not set up"},
+		{Area: "Audit", Subject: "Packing", Advisory: true, Mend: "Turn it on.", Try: func(context.Context) error { return errors.New("it is off") }},
 	})).To(Equal([]v1alpha1.Check{
 		{Area: "OIDC", Result: v1alpha1.CheckOK, Message: "The provider answers"},
 		{Area: "Slack", Result: v1alpha1.CheckFailed, Message: "The token: " + strings.Repeat("x", 500), Mend: "Replace it."},
 		{Area: "GitHub", Result: v1alpha1.CheckOff, Message: "It is not set up"},
+		{Area: "Audit", Result: v1alpha1.CheckWarning, Message: "Packing: it is off", Mend: "Turn it on."},
 	}))
 }
 
