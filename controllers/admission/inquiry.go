@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/patch"
 )
 
 const (
@@ -81,9 +82,7 @@ func checkInquiry(spec *v1alpha1.InquirySpec) field.ErrorList {
 }
 
 func checkOwnerQuestion(question *v1alpha1.OwnerQuestion, at *field.Path) (faults field.ErrorList) {
-	if ref := question.Target; ref.APIVersion == "" || ref.Kind == "" || ref.Name == "" || strings.ContainsAny(ref.Name+ref.Namespace, "/%") {
-		faults = append(faults, field.Required(at.Child("target"), "give an apiVersion, a kind and a plain name"))
-	}
+	faults = patch.ValidateRef(question.Target, at.Child("target"))
 	if len(question.Paths) > maxOwnerPaths {
 		return append(faults, field.TooMany(at.Child("paths"), len(question.Paths), maxOwnerPaths))
 	}

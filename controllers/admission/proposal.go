@@ -95,10 +95,7 @@ func checkChanges(spec *v1alpha1.ProposalSpec) field.ErrorList {
 	case count > maxChanges:
 		return field.ErrorList{field.Forbidden(specPath, fmt.Sprintf("it holds %d changes, and the limit is %d", count, maxChanges))}
 	}
-	faults := checkObjects(spec)
-	for i := range spec.Patches {
-		faults = append(faults, patch.Validate(&spec.Patches[i].PatchSpec, specPath.Child("patches").Index(i))...)
-	}
+	faults := append(checkObjects(spec), checkPatches(spec.Patches)...)
 	if len(faults) > 0 {
 		return faults
 	}
@@ -109,6 +106,22 @@ func checkChanges(spec *v1alpha1.ProposalSpec) field.ErrorList {
 				faults = append(faults, field.Forbidden(specPath.Child("patches").Index(i), fmt.Sprintf("it changes the same field as spec.patches[%d]; merge the two", j)))
 			}
 		}
+	}
+	return faults
+}
+
+func checkPatches(patches []v1alpha1.ProposedPatch) field.ErrorList {
+	at, specs := specPath.Child("patches"), make([]*v1alpha1.PatchSpec, len(patches))
+	for i := range patches {
+		specs[i] = &patches[i].PatchSpec
+	}
+	faults := patch.LimitSelectors(at, specs...)
+	if faults != nil {
+		return faults
+	}
+	for i, spec := range specs {
+		faults = append(faults, patch.Validate(spec, at.Index(i))...)
+		faults = append(faults, patch.ValidateNamespace(patches[i].Namespace, at.Index(i).Child("namespace"))...)
 	}
 	return faults
 }
@@ -131,6 +144,8 @@ func checkObjects(spec *v1alpha1.ProposalSpec) field.ErrorList {
 			faults = append(faults, field.Forbidden(at.Child("metadata"), "a new object has no resourceVersion, uid or managedFields"))
 		case seen[target.Key(ref)]:
 			faults = append(faults, field.Duplicate(at, ref.String()))
+		default:
+			faults = append(faults, patch.ValidateManifest(ref, at)...)
 		}
 		seen[target.Key(ref)] = true
 	}

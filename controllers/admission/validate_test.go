@@ -59,6 +59,60 @@ func TestAMalformedProposalIsRefusedByItsCause(t *testing.T) {
 	}
 }
 
+func proposalWith(t *testing.T, changes string) admission.Response {
+	return (&Webhook{}).validate(t.Context(), creation(v1alpha1.KindProposal, `{"spec":{"proposer":{"username":"agent"},`+changes+`}}`))
+}
+
+func TestWhatCanBeNoRequestPathIsRefused(t *testing.T) {
+	g := NewWithT(t)
+	check := func(member, value string) (asPatch, asObject admission.Response) {
+		ref := map[string]string{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "namespace": "shop", "name": "web"}
+		ref[member] = value
+		const patched = `"patches":[{"targetRef":{"apiVersion":%q,"kind":%q,"name":%q},"namespace":%q,"patch":{"a":1}}]`
+		const created = `"objects":[{"apiVersion":%q,"kind":%q,"metadata":{"name":%q,"namespace":%q}}]`
+		return proposalWith(t, fmt.Sprintf(patched, ref["apiVersion"], ref["kind"], ref["name"], ref["namespace"])),
+			proposalWith(t, fmt.Sprintf(created, ref["apiVersion"], ref["kind"], ref["name"], ref["namespace"]))
+	}
+	long := strings.Repeat("a", 2000)
+	for member, values := range map[string][]string{
+		"namespace":  {"../x", "..", "a/b", "a%2f", "Shop", "shop ", long},
+		"name":       {"..", ".", "a/b", "100%", long},
+		"apiVersion": {"../v1", "apps/..", "apps/", "a/b/v1", "apps/v1?x", "Apps/v1", long},
+		"kind":       {"../Secret", "Deployment.apps", "Config Map", long},
+	} {
+		for _, value := range values {
+			asPatch, asObject := check(member, value)
+			for _, response := range []admission.Response{asPatch, asObject} {
+				g.Expect(response.Allowed).To(BeFalse(), value)
+				g.Expect(response.Result.Details.Causes).To(ConsistOf(HaveField("Field", HaveSuffix("."+member))), value)
+				g.Expect(response.Result.Message).NotTo(ContainSubstring(long))
+			}
+		}
+	}
+	for member, value := range map[string]string{"name": "system:Aggregate to_view", "namespace": "", "apiVersion": "s3.aws.upbound.io/v1beta2", "kind": "EC2NodeClass"} {
+		asPatch, asObject := check(member, value)
+		g.Expect(asPatch.Allowed && asObject.Allowed).To(BeTrue(), value)
+	}
+}
+
+func TestTheSelectorsOfAProposalAreLimitedTogether(t *testing.T) {
+	g := NewWithT(t)
+	propose := func(patches int, selector func(n int) string) admission.Response {
+		var all []string
+		for p := range patches {
+			var ops []string
+			for i := range 20 {
+				ops = append(ops, fmt.Sprintf(`{"op":"remove","path":"/list%d/@/a","selector":%q}`, p, selector(20*p+i)))
+			}
+			all = append(all, `{"namespace":"shop",`+settings+`,"jsonPatch":[`+strings.Join(ops, ",")+`]}`)
+		}
+		return proposalWith(t, `"patches":[`+strings.Join(all, ",")+`]`)
+	}
+	g.Expect(propose(20, func(n int) string { return fmt.Sprintf("item.name == 'v%d'", n%20) }).Allowed).To(BeTrue())
+	g.Expect(propose(20, func(n int) string { return fmt.Sprintf("item.name == 'v%d'", n) }).Result.Message).To(ContainSubstring("it has 400 different selectors"))
+	g.Expect(propose(2, func(n int) string { return fmt.Sprintf("item.name == '%985d'", n) }).Result.Message).To(ContainSubstring("of 40000 bytes in all"))
+}
+
 func TestWhoeverEditsASpecBecomesItsAuthor(t *testing.T) {
 	g := NewWithT(t)
 	patch := func(author, size string) string {
@@ -94,8 +148,10 @@ func TestAnInquiryAsksOneSoundQuestion(t *testing.T) {
 		`{}`:                              "exactly one",
 		`{"policies":true,"checks":true}`: "exactly one",
 		`{"proposal":{}}`:                 "needs a patch or an object",
-		`{"owner":{` + strings.Replace(target, "shop", "a/b", 1) + `}}`: "a plain name",
-		`{"owner":{` + target + `,"paths":["spec.replicas"]}}`:          "spec.owner.paths[0]",
+		`{"owner":{` + strings.Replace(target, "shop", "a/b", 1) + `}}`:                       "spec.owner.target.name: Invalid value",
+		`{"owner":{` + strings.Replace(target, `"name"`, `"namespace":"..","name"`, 1) + `}}`: "spec.owner.target.namespace: Invalid value",
+		`{"proposal":{"patches":[{"namespace":"../x",` + settings + `,"patch":{"a":1}}]}}`:    "patches[0].namespace: Invalid value",
+		`{"owner":{` + target + `,"paths":["spec.replicas"]}}`:                                "spec.owner.paths[0]",
 	} {
 		g.Expect(check(text)).To(MatchError(ContainSubstring(cause)))
 	}

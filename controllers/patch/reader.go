@@ -64,8 +64,8 @@ func (r *reader) learn(ctx context.Context, read decide.Read) (err error) {
 	case decide.ReadTarget:
 		f.Target = decide.Know(r.target(ctx, read.Health))
 	case decide.RunSpec:
-		change, misfit := patch.Apply(f.Patch.GetSpec(), f.Target.Value.Live.Object)
-		f.Run = decide.Know(decide.Run{Change: change, Err: misfit})
+		change, misfit := patch.ApplyContext(ctx, f.Patch.GetSpec(), f.Target.Value.Live.Object)
+		f.Run, err = known(decide.Run{Change: change, Err: misfit}, ctx.Err())
 	case decide.Probe:
 		f.Probe, err = known(r.writer.dryRun(ctx, read.Edit))
 	case decide.Preflight:

@@ -70,7 +70,7 @@ func drawMissing(d *drawing, spec *v1alpha1.PatchSpec, preview *v1alpha1.ChangeP
 
 func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, live *unstructured.Unstructured, preview *v1alpha1.ChangePreview) error {
 	ref := preview.Target
-	change, err := patch.Apply(spec, live.Object)
+	change, err := patch.ApplyContext(ctx, spec, live.Object)
 	if err != nil {
 		return explain(ref, err)
 	}

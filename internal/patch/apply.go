@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/expression"
 )
 
 // Change is what a spec does to one object.
@@ -29,14 +31,22 @@ type touch struct {
 
 // Apply runs a spec on a copy of the object. Its errors are ErrInvalid.
 func Apply(spec *v1alpha1.PatchSpec, obj map[string]any) (*Change, error) {
+	return ApplyContext(context.Background(), spec, obj)
+}
+
+// ApplyContext is Apply, but stops with the context's error once that ends.
+func ApplyContext(ctx context.Context, spec *v1alpha1.PatchSpec, obj map[string]any) (*Change, error) {
 	parsed, err := load(spec)
 	if err != nil {
 		return nil, err
 	}
 	after := clone(obj)
-	touched, err := parsed.run(after)
+	touched, err := parsed.run(ctx, after)
 	if err == nil && len(parsed.operations) > 0 {
-		err = parsed.idempotent(after)
+		err = parsed.idempotent(ctx, after)
+	}
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
@@ -126,7 +136,7 @@ func leavesOf(obj map[string]any, prefix []string) []leaf {
 }
 
 // run changes obj in place.
-func (p *program) run(obj map[string]any) ([]touch, error) {
+func (p *program) run(ctx context.Context, obj map[string]any) ([]touch, error) {
 	var touched []touch
 	for _, l := range p.leaves {
 		names, err := l.merge(obj)
@@ -137,9 +147,9 @@ func (p *program) run(obj map[string]any) ([]touch, error) {
 			touched = append(touched, touch{segments: l.segments})
 		}
 	}
-	budget := int64(planCost)
+	var budget expression.Budget
 	for i, o := range p.operations {
-		items, err := o.run(obj, &budget)
+		items, err := o.run(ctx, obj, &budget)
 		if err != nil {
 			return nil, fmt.Errorf("jsonPatch[%d]: %w", i, err)
 		}
@@ -148,9 +158,9 @@ func (p *program) run(obj map[string]any) ([]touch, error) {
 	return touched, nil
 }
 
-func (p *program) idempotent(after map[string]any) error {
+func (p *program) idempotent(ctx context.Context, after map[string]any) error {
 	again := clone(after)
-	if _, err := p.run(again); err != nil {
+	if _, err := p.run(ctx, again); err != nil {
 		return fmt.Errorf("it is not idempotent, as a second run fails: %w", err)
 	}
 	if encode(again) != encode(after) {
@@ -186,12 +196,12 @@ func (l leaf) merge(obj map[string]any) (bool, error) {
 	return true, nil
 }
 
-func (o operation) run(obj map[string]any, budget *int64) ([]touch, error) {
+func (o operation) run(ctx context.Context, obj map[string]any, budget *expression.Budget) ([]touch, error) {
 	list, ok := descend(obj, o.list).([]any)
 	if !ok {
 		return nil, fmt.Errorf("the target has no list at %s", Join(o.list...))
 	}
-	found, err := o.selector.matches(list, budget)
+	found, err := o.selector.matches(ctx, list, len(encode(o.value)), budget)
 	switch {
 	case err != nil:
 		return nil, err

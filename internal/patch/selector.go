@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,52 +10,61 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/ext"
-	"k8s.io/utils/lru"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/expression"
 )
 
+// These bound what one request can have compiled. A selector that is repeated is compiled, and counted, once.
 const (
-	// itemCost bounds one evaluation and planCost all those of one run of a spec, in CEL's cost units.
-	itemCost = 100_000
-	planCost = 2_000_000
+	maxSelectors     = 256
+	maxSelectorBytes = 32 << 10
 )
 
-var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(cel.Variable("item", cel.DynType), cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(), ext.Strings())
+var language = sync.OnceValues(func() (*expression.Language, error) {
+	return expression.NewLanguage(cel.Variable("item", cel.DynType), cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(), ext.Strings())
 })
 
-// compiled keeps the compiler off the repair path. Many patches share a few selectors.
-var compiled = lru.New(1024)
-
 type selector struct {
-	program cel.Program
+	program *expression.Program
 	// key and value are set for a selector of the form item.key == "value".
 	key, value string
 }
 
-func compile(source string) (*selector, error) {
-	if known, ok := compiled.Get(source); ok {
-		return known.(*selector), nil
+// LimitSelectors refuses specs that together have too many selectors to compile. It compiles none.
+func LimitSelectors(at *field.Path, specs ...*v1alpha1.PatchSpec) field.ErrorList {
+	seen, size := map[string]bool{}, 0
+	for _, spec := range specs {
+		for _, op := range spec.JSONPatch {
+			if !seen[op.Selector] {
+				seen[op.Selector], size = true, size+len(op.Selector)
+			}
+		}
 	}
-	env, err := environment()
+	if len(seen) > maxSelectors || size > maxSelectorBytes {
+		return field.ErrorList{field.Forbidden(at, fmt.Sprintf("it has %d different selectors of %d bytes in all, and the limits are %d and %d KiB; split the change",
+			len(seen), size, maxSelectors, maxSelectorBytes>>10))}
+	}
+	return nil
+}
+
+func compile(source string) (*selector, error) {
+	selectors, err := language()
 	if err != nil {
 		return nil, err
 	}
-	tree, issues := env.Compile(source)
-	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return nil, fmt.Errorf("column %d: %s", first.Location.Column()+1, first.Message)
+	program, err := selectors.Compile(source)
+	if err != nil {
+		return nil, err
 	}
-	if kind := tree.OutputType(); !kind.IsExactType(cel.BoolType) && !kind.IsExactType(cel.DynType) {
+	if kind := program.Type; !kind.IsExactType(cel.BoolType) && !kind.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("it gives a %s, not true or false", kind)
 	}
-	program, err := env.Program(tree, cel.CostLimit(itemCost))
-	if err != nil {
-		return nil, err
-	}
 	s := &selector{program: program}
-	s.key, s.value = equality(tree.NativeRep().Expr())
-	compiled.Add(source, s)
+	s.key, s.value = equality(program.Tree)
 	return s, nil
 }
 
@@ -77,30 +87,30 @@ func equality(expr ast.Expr) (key, value string) {
 	return "", ""
 }
 
-// matches returns the positions of the selected items, and takes the cost from budget.
-func (s *selector) matches(list []any, budget *int64) ([]int, error) {
+// matches returns the positions of the selected items. The budget also pays for changing them, as each gets
+// its own copy of a value of valueSize bytes, and is looked up in the list for its name.
+func (s *selector) matches(ctx context.Context, list []any, valueSize int, budget *expression.Budget) ([]int, error) {
 	var found []int
 	for i, item := range list {
-		result, details, err := s.program.Eval(map[string]any{"item": item})
-		if cost := details.ActualCost(); cost != nil {
-			*budget -= int64(*cost)
-		}
+		result, err := s.program.Eval(ctx, map[string]any{"item": item}, budget)
 		switch {
-		case *budget < 0:
-			return nil, errors.New("the selectors cost too much to evaluate; simplify them")
+		case errors.Is(err, expression.ErrTooCostly):
+			return nil, fmt.Errorf("the selector is stopped at item %d, as %w; simplify it, or split the patch", i, err)
 		case err != nil && strings.HasPrefix(err.Error(), "no such key"):
 			// Lists mix shapes, as tolerations with and without a key do. An item that lacks the member is not the one meant.
 			continue
 		case err != nil:
 			return nil, fmt.Errorf("the selector fails on item %d: %w", i, err)
 		}
-		selected, ok := result.Value().(bool)
-		if !ok {
+		if result.Type() != cel.BoolType {
 			return nil, fmt.Errorf("the selector gives a %s for item %d, not true or false", result.Type().TypeName(), i)
 		}
-		if selected {
+		if result == types.True {
 			found = append(found, i)
 		}
+	}
+	if budget.Spend(int64(len(found))*int64(valueSize+len(list))/4) != nil {
+		return nil, fmt.Errorf("the selector matches %d items, and changing them all costs too much; narrow it, or split the patch", len(found))
 	}
 	return found, nil
 }

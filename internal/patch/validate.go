@@ -8,17 +8,16 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/validate/content"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/expression"
 )
 
 const (
 	maxOperations = 100
-	maxExpression = 1024
+	maxPath       = 1024
 )
 
 // ErrInvalid marks a spec that is malformed or does not fit its target.
@@ -55,7 +54,10 @@ type operation struct {
 
 // Validate checks everything about a spec that does not depend on its target.
 func Validate(spec *v1alpha1.PatchSpec, at *field.Path) field.ErrorList {
-	_, errs := parse(spec, at)
+	errs := LimitSelectors(at.Child("jsonPatch"), spec)
+	if errs == nil {
+		_, errs = parse(spec, at)
+	}
 	errs = append(errs, validateTarget(spec.TargetRef, at.Child("targetRef"))...)
 	errs = append(errs, validateCount(spec.RetryAmount, at.Child("retryAmount"))...)
 	errs = append(errs, validateDuration(spec.RequeueInterval, at.Child("requeueInterval"))...)
@@ -75,12 +77,7 @@ func Validate(spec *v1alpha1.PatchSpec, at *field.Path) field.ErrorList {
 }
 
 func validateTarget(ref v1alpha1.TargetRef, at *field.Path) (errs field.ErrorList) {
-	if version, err := schema.ParseGroupVersion(ref.APIVersion); err != nil || version.Version == "" {
-		errs = append(errs, field.Invalid(at.Child("apiVersion"), ref.APIVersion, "must be a version or group/version, such as v1 or apps/v1"))
-	}
-	for _, problem := range content.IsPathSegmentName(ref.Name) {
-		errs = append(errs, field.Invalid(at.Child("name"), ref.Name, problem))
-	}
+	errs = ValidateRef(ref.In(""), at)
 	if ref.Subresource != "" && (ref.Subresource != "resize" || ref.APIVersion != "v1" || ref.Kind != "Pod") {
 		errs = append(errs, field.Invalid(at.Child("subresource"), ref.Subresource, "only the resize subresource of a v1 Pod can be patched"))
 	}
@@ -173,8 +170,8 @@ func parseOperation(source v1alpha1.SelectorOperation, at *field.Path) (op opera
 		errs = append(errs, err)
 	}
 	var err error
-	if len([]rune(source.Selector)) > maxExpression {
-		errs = append(errs, field.TooLong(at.Child("selector"), "", maxExpression))
+	if len([]rune(source.Selector)) > expression.MaxLength {
+		errs = append(errs, field.TooLong(at.Child("selector"), "", expression.MaxLength))
 	} else if op.selector, err = compile(source.Selector); err != nil {
 		errs = append(errs, field.Invalid(at.Child("selector"), source.Selector, "must be a CEL condition over item: "+err.Error()))
 	}
@@ -190,8 +187,8 @@ func parseOperation(source v1alpha1.SelectorOperation, at *field.Path) (op opera
 }
 
 func (o *operation) parsePath(path string, at *field.Path) *field.Error {
-	if len([]rune(path)) > maxExpression {
-		return field.TooLong(at, "", maxExpression)
+	if len([]rune(path)) > maxPath {
+		return field.TooLong(at, "", maxPath)
 	}
 	segments := Split(path)
 	i := slices.Index(segments, Selected)

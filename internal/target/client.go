@@ -78,7 +78,7 @@ func (c Client) Read(ctx context.Context, ref v1alpha1.ObjectRef) (*unstructured
 // DryRun asks the API server what a spec would do to the live object. It fails with a conflict,
 // which is Transient, if the object has changed since it was read.
 func (c Client) DryRun(ctx context.Context, spec *v1alpha1.PatchSpec, live *unstructured.Unstructured) (Plan, error) {
-	change, err := patch.Apply(spec, live.Object)
+	change, err := patch.ApplyContext(ctx, spec, live.Object)
 	if err != nil {
 		return Plan{}, err
 	}

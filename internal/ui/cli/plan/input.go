@@ -76,14 +76,18 @@ func changesOf(documents []manifest.Document) (changes []writeback.Change, err e
 			if kjson.Unmarshal(raw.Raw, &object.Object) != nil || object.GetAPIVersion() == "" || object.GetKind() == "" || object.GetName() == "" {
 				return nil, fmt.Errorf("%s: spec.objects[%d] needs apiVersion, kind and metadata.name", document.Source, i)
 			}
+			if err := patch.ValidateManifest(gitops.RefOf(object), field.NewPath("spec", "objects").Index(i)).ToAggregate(); err != nil {
+				return nil, fmt.Errorf("%s: %w", document.Source, err)
+			}
 			changes = append(changes, writeback.Change{Target: gitops.RefOf(object), Object: object})
 		}
 		for i, proposed := range spec.Patches {
-			at := field.NewPath("spec")
+			at, namespaceAt := field.NewPath("spec"), field.NewPath("metadata", "namespace")
 			if document.Kind == v1.KindProposal {
 				at = at.Child("patches").Index(i)
+				namespaceAt = at.Child("namespace")
 			}
-			if err := patch.Validate(&proposed.PatchSpec, at).ToAggregate(); err != nil {
+			if err := append(patch.Validate(&proposed.PatchSpec, at), patch.ValidateNamespace(proposed.Namespace, namespaceAt)...).ToAggregate(); err != nil {
 				return nil, fmt.Errorf("%s: %w", document.Source, err)
 			}
 			changes = append(changes, writeback.Change{Target: proposed.Target(), Spec: &proposed.PatchSpec})
