@@ -28,6 +28,7 @@ type tools struct {
 // NewServer returns the tools for an agent whose Proposals go into the namespace.
 func NewServer(client proposer.Client, namespace, version string) (*sdk.Server, error) {
 	server := sdk.NewServer(&sdk.Implementation{Name: "countersign", Title: "Countersign", Version: version}, &sdk.ServerOptions{Instructions: instructions})
+	server.AddReceivingMiddleware(limitArguments)
 	t := &tools{client: client, namespace: namespace}
 	proposeSchema, err := proposeSchema()
 	if err != nil {

@@ -65,6 +65,12 @@ func Read(input io.Reader, name, namespace string) ([]Document, error) {
 	for _, v := range values {
 		r.add(v.json, fmt.Sprintf("%s, line %d", name, v.line), true)
 	}
+	if r.count > maxDocuments {
+		return nil, fmt.Errorf("%s holds more documents than the limit of %d", name, maxDocuments)
+	}
+	if more := len(r.faults) - maxFaults; more > 0 {
+		r.faults = append(r.faults[:maxFaults], fmt.Errorf("and %d more faults", more))
+	}
 	if err := errors.Join(r.faults...); err != nil {
 		return nil, err
 	}
@@ -106,10 +112,18 @@ type reader struct {
 	namespace string
 	documents []Document
 	faults    []error
+	// count is of documents and items, sound or not.
+	count int
 }
 
 func (r *reader) add(raw json.RawMessage, source string, outermost bool) {
 	items, isList, err := itemsOf(raw)
+	if !isList || !outermost {
+		r.count++
+	}
+	if r.count > maxDocuments {
+		return
+	}
 	if isList && !outermost {
 		err = errors.New("a List cannot hold another List")
 	}

@@ -17,9 +17,6 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
-// MaxSize is the most, in bytes, that one file may hold.
-const MaxSize = 4 << 20
-
 // value is one document as JSON, and the line at which it starts.
 type value struct {
 	json json.RawMessage
@@ -31,7 +28,7 @@ type value struct {
 func Text(input io.Reader, limit int) ([]byte, error) {
 	text, err := readText(input, limit)
 	if err == nil {
-		_, err = splitText(text)
+		_, err = splitText(text, limit)
 	}
 	return text, err
 }
@@ -41,7 +38,7 @@ func split(input io.Reader) ([]value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return splitText(text)
+	return splitText(text, MaxSize)
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -59,15 +56,16 @@ func readText(input io.Reader, limit int) ([]byte, error) {
 	return []byte(lineEnds.Replace(string(text))), nil
 }
 
-func splitText(text []byte) ([]value, error) {
+func splitText(text []byte, limit int) ([]value, error) {
 	// YAML takes neither several JSON values in a row nor all of JSON's escapes.
 	values, err := splitJSON(text)
 	// YAML would take much faulty JSON, and read NaN or None in it as text.
 	if err != nil && (len(values) > 0 || !startsAsJSON.Match(text)) {
-		return splitYAML(text)
+		return splitYAML(text, &tally{limit: limit})
 	}
+	counted := &tally{limit: limit}
 	for _, v := range values {
-		if err := checkJSON(v.json); err != nil {
+		if err := checkJSON(v.json, counted); err != nil {
 			return nil, fmt.Errorf("line %d: %w", v.line, err)
 		}
 	}
@@ -98,32 +96,25 @@ func splitJSON(text []byte) (values []value, err error) {
 	}
 }
 
-// checkJSON refuses what the API server would silently change: a repeated key, or a number that it must round.
-func checkJSON(raw json.RawMessage) error {
-	repeated, err := kjson.UnmarshalStrict(raw, new(any))
-	if err := errors.Join(append(repeated, err)...); err != nil {
-		return err
-	}
+// checkJSON refuses what is past a limit, and what the API server would silently change, such as a repeated key.
+func checkJSON(raw json.RawMessage, counted *tally) error {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
-	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
-		if number, ok := token.(json.Number); ok {
-			if err := checkInteger(string(number)); err != nil {
-				return err
-			}
-		}
+	if err := counted.addJSON(decoder, 0); err != nil {
+		return err
 	}
-	return nil
+	repeated, err := kjson.UnmarshalStrict(raw, new(any))
+	return errors.Join(append(repeated, err)...)
 }
 
 func checkInteger(text string) error {
 	if _, err := strconv.ParseInt(text, 10, 64); errors.Is(err, strconv.ErrRange) && integer.MatchString(text) {
-		return fmt.Errorf("%s does not fit in 64 bits, and Kubernetes would round it; put it in quotes if it is text", text)
+		return fmt.Errorf("%.100s does not fit in 64 bits, and Kubernetes would round it; put it in quotes if it is text", text)
 	}
 	return nil
 }
 
-func splitYAML(text []byte) (values []value, err error) {
+func splitYAML(text []byte, counted *tally) (values []value, err error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -133,6 +124,9 @@ func splitYAML(text []byte) (values []value, err error) {
 		}
 		var content any
 		if err := retag(&document); err != nil {
+			return nil, err
+		}
+		if err := counted.addYAML(document.Content[0], 0); err != nil {
 			return nil, err
 		}
 		if err := document.Decode(&content); err != nil {
