@@ -1,11 +1,15 @@
 package approvals
 
 import (
-	"slices"
+	"context"
+	"errors"
+	"fmt"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 )
@@ -33,45 +37,74 @@ func (p Protected) Check(ref v1alpha1.ObjectRef) error {
 		what = "its own namespace"
 	case (group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io") && strings.HasSuffix(ref.Name, "."+v1alpha1.GroupVersion.Group):
 		what = "its own CRDs"
-	case group == "admissionregistration.k8s.io" && ownName(ref.Name):
+	case group == admissionv1.GroupName && ownName(ref.Name):
 		what = "its own webhook"
 	case group == rbacv1.GroupName && ref.Namespace == "" && ownName(ref.Name):
 		what = "its own RBAC"
 	default:
 		return nil
 	}
-	return protectedError(ref, what)
+	return Refuse(ReasonProtectedTarget, "%s is out of bounds: Countersign never changes %s.", ref, what)
 }
 
-// CheckContent refuses a role or a binding that gives Countersign rights in any of its versions,
-// whatever its name.
+// CheckContent refuses an object that concerns Countersign in any of its versions, whatever its name.
+// It cannot see what other objects make of a role, which Policies.CheckWrite does.
 func (p Protected) CheckContent(ref v1alpha1.ObjectRef, versions ...map[string]any) error {
-	if ref.GroupVersionKind().Group != rbacv1.GroupName {
-		return nil
-	}
 	for _, version := range versions {
-		var object rbacv1.RoleBinding
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(version, &object); err != nil {
-			return Refuse(ReasonBadRequest, "%s is malformed: %v.", ref, err)
-		}
-		if _, aggregated := object.Labels[v1alpha1.LabelAggregate]; aggregated || slices.ContainsFunc(object.Subjects, p.ownSubject) {
-			return protectedError(ref, "its own RBAC")
+		if err := p.judge(ref, version, version, rbacFacts{}); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (p Protected) ownSubject(s rbacv1.Subject) bool {
-	if s.Kind == rbacv1.ServiceAccountKind {
-		return s.Namespace == p.Namespace
+// CheckWrite refuses a write that would change what Countersign may do, or who has a say over it, in the cluster as it is now.
+// before is nil for a new object.
+func (p Policies) CheckWrite(ctx context.Context, ref v1alpha1.ObjectRef, before, after map[string]any) error {
+	// What the object shows by itself needs no reading, and so no right to read.
+	if err := p.Protected.judge(ref, before, after, rbacFacts{}); err != nil || ref.GroupVersionKind().Group != rbacv1.GroupName {
+		return err
 	}
-	return s.Name == "system:serviceaccounts:"+p.Namespace || strings.HasPrefix(s.Name, "system:serviceaccount:"+p.Namespace+":")
+	var (
+		roles      rbacv1.ClusterRoleList
+		clustered  rbacv1.ClusterRoleBindingList
+		namespaced rbacv1.RoleBindingList
+	)
+	// A ClusterRole can be bound in any namespace, and a Role only in its own.
+	err := errors.Join(p.Reader.List(ctx, &roles), p.Reader.List(ctx, &clustered), p.Reader.List(ctx, &namespaced, client.InNamespace(ref.Namespace)))
+	if apierrors.IsForbidden(err) {
+		return Refuse(ReasonProtectedTarget, "It cannot be told whether %s concerns Countersign's own RBAC, as Countersign may not list clusterroles, "+
+			"clusterrolebindings and rolebindings. An administrator must restore ClusterRole %s.", ref, installName)
+	} else if err != nil {
+		return fmt.Errorf("reading the roles and bindings, to tell whether %s concerns Countersign's own: %w", ref, err)
+	}
+	facts := rbacFacts{roles: roles.Items, bindings: namespaced.Items}
+	for _, binding := range clustered.Items {
+		facts.bindings = append(facts.bindings, rbacv1.RoleBinding(binding))
+	}
+	return p.Protected.judge(ref, before, after, facts)
+}
+
+// judge is the decision of CheckWrite.
+func (p Protected) judge(ref v1alpha1.ObjectRef, before, after map[string]any, facts rbacFacts) (err error) {
+	var why, what string
+	switch ref.GroupVersionKind().Group {
+	case rbacv1.GroupName:
+		what = "RBAC"
+		why, err = p.concernsRBAC(ref, before, after, facts)
+	case admissionv1.GroupName:
+		what = "admission"
+		why, err = p.concernsAdmission(before, after)
+	}
+	switch {
+	case err != nil:
+		return Refuse(ReasonBadRequest, "%s is malformed: %v.", ref, err)
+	case why != "":
+		return Refuse(ReasonProtectedTarget, "%s is out of bounds: it %s, and Countersign never changes its own %s.", ref, why, what)
+	}
+	return nil
 }
 
 func ownName(name string) bool {
 	return name == installName || strings.HasPrefix(name, installName+"-")
-}
-
-func protectedError(ref v1alpha1.ObjectRef, what string) error {
-	return Refuse(ReasonProtectedTarget, "%s is out of bounds: Countersign never changes %s.", ref, what)
 }

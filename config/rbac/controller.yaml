@@ -25,6 +25,10 @@ rules:
   - apiGroups: [countersign.dev]
     resources: [auditsegments]
     verbs: [get, list, watch, create, delete]
+  # To tell whether a proposed role or binding would change these very rights.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings, rolebindings]
+    verbs: [list]
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]

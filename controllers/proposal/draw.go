@@ -110,6 +110,19 @@ func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, er
 	return d, nil
 }
 
+// checkMissing guards a target that is still to come. Where the patch's result cannot be foreseen, the check before the write sees it.
+func (v previewer) checkMissing(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, ref v1alpha1.ObjectRef) error {
+	before := map[string]any{}
+	if planned := d.planned[target.Key(ref)]; planned != nil {
+		before = planned.Object
+	}
+	after := before
+	if change, err := patch.Apply(spec, before); err == nil {
+		after = change.After
+	}
+	return v.policies.CheckWrite(ctx, ref, before, after)
+}
+
 // explain turns an error that will not pass into a Refusal.
 func explain(ref v1alpha1.ObjectRef, err error) error {
 	switch {
@@ -136,7 +149,7 @@ func (v previewer) drawObject(ctx context.Context, d *drawing, p *v1alpha1.Propo
 	}
 	ref := approvals.RefOf(object)
 	preview := v1alpha1.ChangePreview{Verb: v1alpha1.VerbCreate, Target: ref, TargetMissing: true, Fields: approvals.ManifestFields(object)}
-	if err := v.policies.Protected.CheckContent(ref, object.Object); err != nil {
+	if err := v.policies.CheckWrite(ctx, ref, nil, object.Object); err != nil {
 		return preview, err
 	}
 	err = create(ctx, v.targets.Client, p, object, client.DryRunAll)

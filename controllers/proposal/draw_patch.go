@@ -29,7 +29,7 @@ func (v previewer) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Propos
 	switch {
 	case apierrors.IsNotFound(err):
 		if err = v.checkNamespace(ctx, d, spec, ref.Namespace); err == nil {
-			err = drawMissing(d, spec, &preview)
+			err = cmp.Or(v.checkMissing(ctx, d, spec, ref), drawMissing(d, spec, &preview))
 		}
 	case err != nil:
 		err = explain(ref, err)
@@ -74,7 +74,7 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 	if err != nil {
 		return explain(ref, err)
 	}
-	if err := v.policies.Protected.CheckContent(ref, live.Object, change.After); err != nil {
+	if err := v.policies.CheckWrite(ctx, ref, live.Object, change.After); err != nil {
 		return err
 	}
 	plan, err := v.targets.Try(ctx, change, ref.Subresource)

@@ -154,7 +154,7 @@ func (c apiCluster) checkContent(ctx context.Context, consequences []v1.Conseque
 		if err != nil {
 			return approvals.Refuse(approvals.ReasonProtectedTarget, "It cannot be told whether it changes Countersign's own RBAC: %s", fault.Sentence(err))
 		}
-		if err := c.policies.Protected.CheckContent(change.Object, live.Object, after.Object); err != nil {
+		if err := c.policies.CheckWrite(ctx, change.Object, live.Object, after.Object); err != nil {
 			return err
 		}
 	}
