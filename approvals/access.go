@@ -16,7 +16,7 @@ type Access struct {
 
 // Access says what a person may do with a Proposal.
 func (g *Gate) Access(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Proposal) (Access, error) {
-	coverage, err := g.Policies.forProposal(ctx, p)
+	coverage, err := g.Policies.ForProposal(ctx, p)
 	return access(who, p.Spec.Proposer, coverage, err)
 }
 
@@ -55,7 +55,8 @@ func access(who v1alpha1.Identity, proposer v1alpha1.Proposer, coverage *Coverag
 	return Access{See: approve || breakGlass, Approve: approve, BreakGlass: breakGlass}, nil
 }
 
-func (p Policies) forProposal(ctx context.Context, proposal *v1alpha1.Proposal) (*Coverage, error) {
+// ForProposal returns the policies that govern what a Proposal shows or, until it has a preview, what it asks for.
+func (p Policies) ForProposal(ctx context.Context, proposal *v1alpha1.Proposal) (*Coverage, error) {
 	changes := Previewed(proposal.Status.Preview)
 	if len(changes) == 0 {
 		var err error

@@ -50,6 +50,26 @@ func (c *Coverage) Expiry() time.Duration {
 	return shortest
 }
 
+// Lapses returns when a grant that has not been used ends: at its own deadline, or sooner if expiresAfter
+// has been shortened since. It is zero for a grant without a deadline.
+func (c *Coverage) Lapses(grant *v1alpha1.Grant) time.Time {
+	if grant.Deadline == nil {
+		return time.Time{}
+	}
+	if today := grant.IssuedAt.Add(c.Expiry()); today.Before(grant.Deadline.Time) {
+		return today
+	}
+	return grant.Deadline.Time
+}
+
+// Lapsed refuses the first use of a grant once it Lapses.
+func (c *Coverage) Lapsed(grant *v1alpha1.Grant, now time.Time) error {
+	if at := c.Lapses(grant); !at.IsZero() && !now.Before(at) {
+		return Refuse(ReasonExpired, "The approval lapsed at %s, before the change could be made.", at.UTC().Format(time.RFC3339))
+	}
+	return nil
+}
+
 // Remedies returns the remedies that every policy allows.
 func (c *Coverage) Remedies() []v1alpha1.RemedyType {
 	return slices.DeleteFunc([]v1alpha1.RemedyType{v1alpha1.RemedyPullRequest, v1alpha1.RemedyIgnoreRule}, func(remedy v1alpha1.RemedyType) bool {

@@ -25,7 +25,7 @@ func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) 
 	if req.Verdict == v1alpha1.VerdictWithdraw {
 		return g.withdraw(ctx, req, p)
 	}
-	coverage, err := g.Policies.forProposal(ctx, p)
+	coverage, err := g.Policies.ForProposal(ctx, p)
 	if err != nil {
 		return Result{}, err
 	}
@@ -168,7 +168,7 @@ func (g *Gate) withdraw(ctx context.Context, req Request, p *v1alpha1.Proposal) 
 	req.Digest = p.Status.Digest
 	p.Status.Decisions = slices.Delete(p.Status.Decisions, i, i+1)
 	p.Status.Withdrawals++
-	if coverage, err := g.Policies.forProposal(ctx, p); err == nil { // A withdrawal stands whatever has become of the policies.
+	if coverage, err := g.Policies.ForProposal(ctx, p); err == nil { // A withdrawal stands whatever has become of the policies.
 		Await(p, coverage)
 	}
 	return Result{Message: "Your approval is withdrawn."}, g.commit(ctx, p, DecisionRecord(p, g.decision(req)), &Coverage{})

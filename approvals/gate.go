@@ -67,8 +67,6 @@ type Gate struct {
 	Cluster  string
 	// Clock is the real one if nil.
 	Clock clock.PassiveClock
-
-	refusals refusalLimit
 }
 
 // Decide counts a decision, or returns a *Refusal that says why not. Repeating a decision changes nothing.

@@ -3,12 +3,8 @@ package approvals
 import (
 	"context"
 	"fmt"
-	"sync"
-	"time"
 
-	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -83,44 +79,13 @@ func (g *Gate) store(ctx context.Context, object client.Object) error {
 	return err
 }
 
-// One person's refused attempts are recorded in bursts of refusalBurst and then one each
-// refusalInterval, so that nobody can fill the log by clicking.
-const (
-	refusalBurst    = 10
-	refusalInterval = time.Minute
-	refusalPeople   = 4096
-)
-
-type refusalLimit struct {
-	mu     sync.Mutex
-	people *lru.Cache
-}
-
-func (l *refusalLimit) allow(who v1alpha1.Identity, now time.Time) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.people == nil {
-		l.people = lru.New(refusalPeople)
-	}
-	key := [2]string{who.Issuer, who.Subject}
-	cached, _ := l.people.Get(key)
-	limiter, ok := cached.(*rate.Limiter)
-	if !ok {
-		limiter = rate.NewLimiter(rate.Every(refusalInterval), refusalBurst)
-		l.people.Add(key, limiter)
-	}
-	return limiter.AllowN(now, 1)
-}
-
+// recordRefusal goes through the meter, so that nobody can fill the log by clicking.
 func (g *Gate) recordRefusal(ctx context.Context, req Request, refusal *Refusal) {
-	if !g.refusals.allow(req.Who, g.now()) {
-		return
-	}
 	record := decisionRecord(g.decision(req)).About(g.targetsOf(ctx, req)...)
 	record.ID = audit.ID(record.ID, "refused", refusal.Reason)
 	record.Proposal, record.Patch = req.Proposal, req.Patch
 	record.Result, record.Message = "Refused", fmt.Sprintf("%s was refused (%s): %s", record.Result, refusal.Reason, refusal.Message)
-	if err := g.Audit.Append(ctx, record); err != nil {
+	if err := g.Audit.Meter.Note(ctx, audit.FromPerson(req.Who), fmt.Sprint(req.Proposal, req.Patch), record); err != nil {
 		log.FromContext(ctx).Error(err, "recording a refused decision", "user", req.Who.Username)
 	}
 }

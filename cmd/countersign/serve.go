@@ -30,6 +30,7 @@ func serveCommand() *cobra.Command {
 	parts := []part{
 		&s.settings,
 		&auditPart{},
+		&allowancePart{},
 		&webhookPart{server: s},
 		&gitopsPart{},
 		web,
@@ -59,7 +60,7 @@ func serveCommand() *cobra.Command {
 					return err
 				}
 			}
-			return s.manager.Start(cmd.Context())
+			return s.run(cmd.Context())
 		},
 	}
 	for _, p := range parts {

@@ -76,6 +76,8 @@ type server struct {
 	githubPollInterval time.Duration
 
 	slackEnabled bool
+	// maxOpen is how many open Proposals one proposer may have.
+	maxOpen int
 }
 
 // settings are those of the server as a whole.

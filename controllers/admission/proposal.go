@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -11,11 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/seats"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -46,13 +48,12 @@ func (w *Webhook) validateProposal(ctx context.Context, req admission.Request, o
 	if p.Spec.ForPatch != nil {
 		faults = append(faults, field.Forbidden(specPath.Child("forPatch"), "only Countersign sets it"))
 	}
-	if len(faults) == 0 && w.MaxOpen > 0 {
-		var open v1alpha1.ProposalList
-		if err := w.cache.List(ctx, &open, client.MatchingFields{openByProposer: req.UserInfo.Username}, client.UnsafeDisableDeepCopy); err != nil {
+	if len(faults) == 0 {
+		err := w.seats.Take(ctx, p, ptr.Deref(req.DryRun, false))
+		if _, full := errors.AsType[*seats.Full](err); full {
+			return admission.Denied(err.Error() + "; withdraw one or wait for a decision")
+		} else if err != nil {
 			return admission.Errored(http.StatusInternalServerError, err)
-		}
-		if len(open.Items) >= w.MaxOpen {
-			return admission.Denied(fmt.Sprintf("%s has %d open Proposals, and the limit is %d; withdraw one or wait for a decision", req.UserInfo.Username, len(open.Items), w.MaxOpen))
 		}
 	}
 	return verdict(req, faults).WithWarnings(lostNulls(object)...)

@@ -15,10 +15,8 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/keys"
+	"github.com/countersign/countersign/internal/seats"
 )
-
-// openByProposer indexes the Proposals that are not final.
-const openByProposer = "openByProposer"
 
 // Webhook answers the API server. The webhook configuration exempts the controller's own requests,
 // so every request here is someone else's.
@@ -31,21 +29,18 @@ type Webhook struct {
 	MaxOpen int
 
 	cache client.Reader
+	seats *seats.Seats
 }
 
 // Setup serves the paths that config/webhook names.
-func (w *Webhook) Setup(ctx context.Context, mgr ctrl.Manager) error {
+func (w *Webhook) Setup(ctx context.Context, mgr ctrl.Manager) (err error) {
 	w.cache = mgr.GetCache()
 	server := mgr.GetWebhookServer()
 	server.Register("/stamp", &admission.Webhook{Handler: admission.HandlerFunc(stamp)})
 	server.Register("/validate", &admission.Webhook{Handler: admission.HandlerFunc(w.validate)})
 	server.Register("/witness", &admission.Webhook{Handler: admission.HandlerFunc(w.witness)})
-	return mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Proposal{}, openByProposer, func(o client.Object) []string {
-		if p := o.(*v1alpha1.Proposal); !p.Status.Phase.Final() && p.DeletionTimestamp == nil {
-			return []string{p.Spec.Proposer.Username}
-		}
-		return nil
-	})
+	w.seats, err = seats.New(ctx, mgr.GetCache(), "admission", w.MaxOpen)
+	return err
 }
 
 // loose is an object whose spec has not met the schema yet, or must be compared as it was written.

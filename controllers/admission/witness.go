@@ -30,11 +30,19 @@ func (w *Webhook) witness(ctx context.Context, req admission.Request) admission.
 	}
 	if record != nil {
 		record.Stage, record.Actor = audit.Intent, audit.User(requester(req))
-		if err := w.Audit.Append(ctx, *record); err != nil {
+		if err := w.record(ctx, req, *record); err != nil {
 			log.FromContext(ctx).Error(err, "recording who made a change")
 		}
 	}
 	return admission.Allowed("")
+}
+
+// record meters the withdrawal of a Proposal without a preview. Any other follows records that were metered or approved.
+func (w *Webhook) record(ctx context.Context, req admission.Request, record audit.Record) error {
+	if record.Type == audit.TypeProposal && record.Digest == "" {
+		return w.Audit.Meter.Note(ctx, audit.FromUser(requester(req)), "", record.Brief())
+	}
+	return w.Audit.Append(ctx, record)
 }
 
 func witnessed(req admission.Request) (*audit.Record, error) {
@@ -43,12 +51,15 @@ func witnessed(req admission.Request) (*audit.Record, error) {
 		return witnessedPolicy(req)
 	case v1alpha1.KindProposal:
 		var p v1alpha1.Proposal
-		if err := utiljson.Unmarshal(req.OldObject.Raw, &p); err != nil || p.Status.Phase.Final() {
+		if err := utiljson.Unmarshal(req.OldObject.Raw, &p); err != nil || p.Status.FinishedAt != nil || p.Status.Phase.Final() && p.Status.PreviewCount > 0 {
 			return nil, err
 		}
 		record := audit.Record{ID: audit.ID("withdrawn", string(p.UID)), Type: audit.TypeProposal, Proposal: new(p.Ref()), Digest: p.Status.Digest, Result: "Withdrawn"}
 		if p.Status.Phase == v1alpha1.PhaseApproved {
 			record.Result, record.Message = "Deleted", "It was approved already. What has been applied stays, and the rest is called off."
+		} else if p.Status.Phase.Final() {
+			// The controller has yet to record it, and now never may.
+			record.Result, record.Message = "Deleted", fmt.Sprintf("It had just ended as %s.", strings.ToLower(string(p.Status.Phase)))
 		}
 		return new(record.About(approvals.Targets(&p.Spec)...)), nil
 	}

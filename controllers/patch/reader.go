@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/patch/decide"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -150,7 +151,11 @@ func (r *reader) permit(ctx context.Context, read decide.ReadPermit) (decide.Per
 	permit, ref := decide.Permit{Paths: read.Paths}, r.facts.Patch.Target()
 	coverage, err := r.from.Policies.ForGrant(ctx, read.Grant, ref, read.Paths)
 	if err == nil {
-		err = r.from.Policies.Protected.CheckContent(ref, read.Change.Before, read.Change.After)
+		err = r.from.Policies.CheckWrite(ctx, ref, read.Change.Before, read.Change.After)
+	}
+	unused := !standing.Applied(r.facts.Patch)
+	if err == nil && unused {
+		err = coverage.Lapsed(read.Grant, r.from.Clock.Now())
 	}
 	if refusal, refused := errors.AsType[*approvals.Refusal](err); refused {
 		permit.Refusal = refusal
@@ -160,7 +165,13 @@ func (r *reader) permit(ctx context.Context, read decide.ReadPermit) (decide.Per
 	}
 	permit.Policies = audit.Policies(coverage.Policies())
 	if closed, recheck, why := coverage.Closed(r.from.Clock.Now()); closed {
+		if unused {
+			recheck = decide.Earliest(recheck, coverage.Lapses(read.Grant))
+		}
 		permit.Window = decide.Hold{Until: recheck, Why: why}
+	} else if until, spent := r.from.Audit.Meter.Spent(ctx, audit.FromPatch(r.facts.Patch.Ref())); spent && !unused {
+		permit.Window = decide.Hold{Until: until, Why: fmt.Sprintf("%s has been put back so often that this patch has used up its share of the audit log. The next write waits until %s. Stop what keeps changing the target.",
+			ref, until.UTC().Format(time.RFC3339))}
 	}
 	return permit, nil
 }

@@ -79,6 +79,9 @@ func (w *writer) record(ctx context.Context, records []audit.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
+	if standing.Applied(w.stored) {
+		return w.log.Meter.Observe(ctx, audit.FromPatch(w.stored.Ref()), records...)
+	}
 	return w.log.Append(ctx, records...)
 }
 

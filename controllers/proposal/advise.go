@@ -20,6 +20,9 @@ import (
 func (r *Reconciler) DryRun(ctx context.Context, spec v1alpha1.ProposalSpec) (*v1alpha1.InquiryStatus, error) {
 	now := r.Clock.Now()
 	p := &v1alpha1.Proposal{ObjectMeta: metav1.ObjectMeta{UID: uuid.NewUUID(), CreationTimestamp: metav1.NewTime(now)}, Spec: spec}
+	if err := r.admit(ctx, p); err != nil {
+		return nil, err
+	}
 	d, err := r.previewer().draw(ctx, p)
 	if err != nil {
 		return nil, err

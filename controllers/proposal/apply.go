@@ -1,6 +1,7 @@
 package proposal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -36,6 +37,7 @@ type run struct {
 
 // apply makes the changes of an approved Proposal in order, as far as it can for now.
 func (r *Reconciler) apply(ctx context.Context, p *v1alpha1.Proposal) (time.Duration, error) {
+	r.Audit.Meter.Refund(audit.FromUser(p.Spec.Proposer), p.UID)
 	patches, err := r.listedPatches(ctx, p)
 	if err != nil {
 		return 0, err
@@ -135,25 +137,31 @@ func (r *run) preflight(ctx context.Context) error {
 	return nil
 }
 
+// cover reads today's policies, once a pass.
+func (r *run) cover(ctx context.Context) (err error) {
+	if r.coverage == nil {
+		r.coverage, err = r.policies.Cover(ctx, r.proposal.Spec.Proposer, approvals.Previewed(r.proposal.Status.Preview)...)
+	}
+	return err
+}
+
 // permit checks the deadline and today's policies before a change is started.
-func (r *run) permit(ctx context.Context) (err error) {
+func (r *run) permit(ctx context.Context) error {
 	p, grant, now := r.proposal, r.grant, r.clock.Now()
 	if standing.Lapsed(grant, now) {
 		return lapsed(grant)
 	}
-	if r.coverage == nil {
-		if r.coverage, err = r.policies.Cover(ctx, p.Spec.Proposer, approvals.Previewed(p.Status.Preview)...); err != nil {
-			return err
-		}
+	if err := r.cover(ctx); err != nil {
+		return err
 	}
-	if err := r.coverage.Honours(grant); err != nil {
+	if err := cmp.Or(r.coverage.Lapsed(grant, now), r.coverage.Honours(grant)); err != nil {
 		return err
 	}
 	// A lone patch waits for its window by itself, and says so in its own status.
 	lone := len(p.Spec.Objects) == 0 && len(p.Spec.Patches) == 1
 	if closed, recheck, why := r.coverage.Closed(now); closed && !lone && !grant.BreakGlass && grant.Deadline != nil {
-		if grant.Deadline.Time.Before(recheck) {
-			recheck = grant.Deadline.Time
+		if lapses := r.coverage.Lapses(grant); lapses.Before(recheck) {
+			recheck = lapses
 		}
 		return &waiting{reason: v1alpha1.ReasonWindowClosed, message: why, until: recheck}
 	}

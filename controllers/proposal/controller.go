@@ -19,6 +19,7 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/seats"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/status"
 	"github.com/countersign/countersign/internal/target"
@@ -42,6 +43,8 @@ type Settings struct {
 	Cooldown  approvals.Cooldown
 	// Host is nil unless pull requests can be opened.
 	Host gitops.Host
+	// MaxOpen is how many open Proposals one proposer may have. 0 is unlimited.
+	MaxOpen int
 }
 
 // Reconciler moves Proposals through their phases.
@@ -57,6 +60,7 @@ type Reconciler struct {
 
 	cache  client.Reader
 	events events.EventRecorder
+	seats  *seats.Seats
 }
 
 // Reconcile runs the step that belongs to the Proposal's phase, and stores what it changed.

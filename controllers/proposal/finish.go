@@ -20,7 +20,10 @@ func (r *Reconciler) finish(ctx context.Context, p *v1alpha1.Proposal) (time.Dur
 	if err := r.removeUnused(ctx, p); err != nil {
 		return 0, err
 	}
-	if err := r.Audit.Append(ctx, outcomeRecords(p)...); err != nil {
+	if err := r.recordOutcome(ctx, p); err != nil {
+		return 0, err
+	}
+	if err := r.trimUnseen(ctx, p); err != nil {
 		return 0, err
 	}
 	p.Status.FinishedAt = new(metav1.NewTime(r.Clock.Now()))

@@ -61,6 +61,11 @@ func (r *run) advancePatch(ctx context.Context, index int) error {
 		return nil
 	case object.GetStatus().VoidedDigest == r.grant.Digest:
 		return approvals.Refuse(approvals.ReasonTargetChanged, "%s changed after the approval.", object.Target())
+	case standing.CurrentReason(object) == v1alpha1.ReasonNotApproved && r.cover(ctx) == nil:
+		// If a shortened expiresAfter is what stopped the patch, the Proposal has expired rather than failed.
+		if err := r.coverage.Lapsed(r.grant, r.clock.Now()); err != nil {
+			return err
+		}
 	}
 	return progress(r.proposal, r.grant, object, r.clock.Now())
 }

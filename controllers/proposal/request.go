@@ -9,13 +9,16 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/seats"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/status"
 )
@@ -31,6 +34,8 @@ type requester struct {
 	clock    clock.PassiveClock
 	// namespace takes the Proposals for ClusterObjectPatches.
 	namespace string
+	seats     *seats.Seats
+	events    events.EventRecorder
 }
 
 // Reconcile acts once the patch controller has found nothing wrong with a patch but the missing grant.
@@ -59,7 +64,12 @@ func (r requester) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 			return ctrl.Result{}, nil
 		}
 	}
-	return settle(0, r.ask(ctx, object))
+	err := r.ask(ctx, object)
+	if full, ok := errors.AsType[*seats.Full](err); ok {
+		r.events.Eventf(object, nil, corev1.EventTypeWarning, reasonTooManyOpen, "Review", "The patch gets its Proposal once there is room: %.200s.", full.Error())
+		return settle(min(max(r.clock.Since(object.GetCreationTimestamp().Time)/4, time.Second), time.Minute), nil)
+	}
+	return settle(0, err)
 }
 
 // needsRequester includes a patch whose approval lapsed: its request must end before a new cycle can make another.
@@ -89,6 +99,10 @@ func (r requester) ask(ctx context.Context, object v1alpha1.Patch) error {
 		return err
 	}
 	p := proposalFor(object, author, r.namespace, r.clock.Now())
+	// Admission does not see Countersign's own requests.
+	if err := r.seats.Take(ctx, p, false); err != nil {
+		return err
+	}
 	if err := client.IgnoreAlreadyExists(r.client.Create(ctx, p)); err != nil {
 		return fmt.Errorf("proposing %s: %w", object.Ref(), err)
 	}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 )
@@ -24,7 +22,7 @@ const reasonPreviewFailing = "PreviewFailing"
 
 // review previews a Proposal, and keeps that preview true while it waits for decisions.
 func (r *Reconciler) review(ctx context.Context, p *v1alpha1.Proposal) (time.Duration, error) {
-	if expire(p, r.Clock.Now()) {
+	if expire(p, deadline(p), r.Clock.Now()) {
 		return 0, nil
 	}
 	if why, err := r.superseded(ctx, p); err != nil {
@@ -39,12 +37,15 @@ func (r *Reconciler) review(ctx context.Context, p *v1alpha1.Proposal) (time.Dur
 		return 0, nil
 	}
 	if err != nil {
+		if r.expireUnseen(ctx, p) {
+			return 0, nil
+		}
 		if p.Status.Phase != v1alpha1.PhaseAwaitingApproval {
 			approvals.SetPhase(p, v1alpha1.PhasePending, reasonPreviewFailing, fmt.Sprintf("The preview will be tried again: %v.", err))
 		}
 		return 0, err
 	}
-	if expire(p, r.Clock.Now()) {
+	if expire(p, deadline(p), r.Clock.Now()) {
 		return 0, nil
 	}
 	return nextLook(p, r.Clock.Now()), nil
@@ -56,22 +57,14 @@ func nextLook(p *v1alpha1.Proposal, now time.Time) time.Duration {
 	return min(refresh, until(p.Status.Review.ExpiresAt.Time, now))
 }
 
-// expire ends a Proposal whose time is up. One that was never previewed has the default day.
-func expire(p *v1alpha1.Proposal, now time.Time) bool {
-	deadline := approvals.Submitted(p).Add(approvals.DefaultExpiry)
-	if p.Status.Review != nil {
-		deadline = p.Status.Review.ExpiresAt.Time
-	}
-	if now.Before(deadline) {
-		return false
-	}
-	approvals.SetPhase(p, v1alpha1.PhaseExpired, approvals.ReasonExpired, "It was not approved by "+deadline.UTC().Format(time.RFC3339)+".")
-	return true
-}
-
 // show puts the current preview in the status. If it differs from the last one, it gets a new
 // digest, and the decisions go.
 func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
+	if p.Status.PreviewCount == 0 {
+		if err := r.admit(ctx, p); err != nil {
+			return err
+		}
+	}
 	d, err := r.previewer().draw(ctx, p)
 	if err != nil {
 		return err
@@ -82,6 +75,9 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 			return err
 		}
 		if err := r.Cooldown.Check(ctx, &p.Spec, d.preview, r.Clock.Now()); err != nil {
+			return err
+		}
+		if err := r.seat(ctx, p); err != nil {
 			return err
 		}
 	}
@@ -95,7 +91,7 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 		if digest, err = approvals.Digest(r.Cluster, p, count, d.preview); err != nil {
 			return err
 		}
-		if err := r.Audit.Append(ctx, previewRecords(p, digest, count, d)...); err != nil {
+		if err := r.recordPreview(ctx, p, count, previewRecords(p, digest, count, d)); err != nil {
 			return err
 		}
 		p.Status.Decisions = nil
@@ -112,8 +108,7 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 func summary(p *v1alpha1.Proposal, d *drawing) *v1alpha1.Review {
 	review := &v1alpha1.Review{
 		Policies: d.coverage.Names(), RequiredApprovals: d.coverage.Quorum(),
-		// The API keeps whole seconds. Rounding up never cuts the policy's time short.
-		ExpiresAt: metav1.NewTime(approvals.ExpiresAt(p, d.coverage).Add(time.Second - 1).Truncate(time.Second)),
+		ExpiresAt: expiresAt(p, d.coverage),
 	}
 	if !d.gitOnly {
 		review.Actions = append(review.Actions, v1alpha1.ActionApply)

@@ -15,15 +15,15 @@ func TestAWaitingProposalsClock(t *testing.T) {
 	for age, want := range map[time.Duration]time.Duration{
 		0: 20 * time.Second, 4 * time.Minute: time.Minute, 30 * time.Minute: 2 * time.Minute, time.Hour - time.Second: time.Second,
 	} {
-		g.Expect(expire(p, noon.Add(age))).To(BeFalse())
+		g.Expect(expire(p, deadline(p), noon.Add(age))).To(BeFalse())
 		g.Expect(nextLook(p, noon.Add(age))).To(Equal(want), "at the age of %s", age)
 	}
-	g.Expect(expire(p, noon.Add(time.Hour))).To(BeTrue())
+	g.Expect(expire(p, deadline(p), noon.Add(time.Hour))).To(BeTrue())
 	g.Expect(p.Status.Phase).To(Equal(v1alpha1.PhaseExpired))
 
 	p.Status = v1alpha1.ProposalStatus{}
-	g.Expect(expire(p, noon.Add(23*time.Hour))).To(BeFalse(), "one that was never previewed has a day")
-	g.Expect(expire(p, noon.Add(24*time.Hour))).To(BeTrue())
+	g.Expect(expire(p, deadline(p), noon.Add(23*time.Hour))).To(BeFalse(), "one that was never previewed has a day")
+	g.Expect(expire(p, deadline(p), noon.Add(24*time.Hour))).To(BeTrue())
 }
 
 func TestSupersedes(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/seats"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
@@ -28,6 +29,8 @@ const (
 	byTarget = "proposerAndTarget"
 	// byOpen indexes the Proposals that are not final, all under one key.
 	byOpen = "open"
+	// byUnseen indexes the Proposals that finished without a preview, by proposer.
+	byUnseen = "unseenByProposer"
 )
 
 func options() controller.Options {
@@ -42,6 +45,9 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	r.cache, r.events = mgr.GetCache(), mgr.GetEventRecorder("countersign")
 	err := indexProposals(ctx, mgr.GetFieldIndexer())
 	if err != nil {
+		return err
+	}
+	if r.seats, err = seats.New(ctx, mgr.GetCache(), "proposal", r.MaxOpen); err != nil {
 		return err
 	}
 	err = ctrl.NewControllerManagedBy(mgr).Named("proposal").WithOptions(options()).
@@ -60,6 +66,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(patchOf)).
 		Complete(requester{
 			client: r.Client, cache: r.cache, policies: r.Policies, grants: r.Grants, granter: r.granter(), clock: r.Clock, namespace: r.Namespace,
+			seats: r.seats, events: r.events,
 		})
 }
 
@@ -71,6 +78,12 @@ func indexProposals(ctx context.Context, indexer client.FieldIndexer) error {
 				return nil
 			}
 			return []string{byOpen}
+		}),
+		indexer.IndexField(ctx, &v1alpha1.Proposal{}, byUnseen, func(o client.Object) []string {
+			if p := o.(*v1alpha1.Proposal); p.Status.FinishedAt != nil && p.Status.PreviewCount == 0 && p.DeletionTimestamp == nil {
+				return []string{p.Spec.Proposer.Username}
+			}
+			return nil
 		}),
 	)
 }

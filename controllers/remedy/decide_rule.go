@@ -12,7 +12,6 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/fault"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/standing"
@@ -205,7 +204,7 @@ func activate(f facts, rule v1.IgnoreRule) plan {
 
 // lose keeps the rule on record: it may come back, and the sync option that came with it is still ours to remove.
 func lose(f facts, rule v1.IgnoreRule, message string) plan {
-	next := plan{record: new(record(f.patch, audit.TypeRemedy, "", rule.Order, "RuleMissing", message, "")), rule: ruleIn(rule, v1.RuleMissing)}
+	next := plan{record: new(missingRecord(f.patch, rule.Order, message)), rule: ruleIn(rule, v1.RuleMissing)}
 	if remedy := f.remedyOf(rule); standing.InState(remedy, v1.RemedyOpen, v1.RemedyMerged, v1.RemedyActive) {
 		next.remedy, next.event = closedWith(remedy, message), &notice{reason: "IgnoreRuleMissing", message: message, warning: true}
 	}

@@ -57,6 +57,15 @@ func pushRecord(patch v1.Patch, order string, pull *v1.PullRequest, proof forge.
 	return r
 }
 
+const resultRuleMissing = "RuleMissing"
+
+// missingRecord tells one loss of a rule from the next by the cycle, as each return of the rule starts one.
+func missingRecord(patch v1.Patch, order, message string) audit.Record {
+	r := record(patch, audit.TypeRemedy, "", order, resultRuleMissing, message, "")
+	r.ID = audit.ID(r.ID, fmt.Sprint(patch.GetStatus().Cycle))
+	return r
+}
+
 func removalIntent(f facts, rule v1.IgnoreRule) audit.Record {
 	message := fmt.Sprintf("Removing the rule over %s from %s. %s", strings.Join(rule.Paths, ", "), gitops.Name(rule.Owner), obsolete(f, rule))
 	return record(f.patch, audit.TypeRemedy, audit.Intent, rule.Order, "RemoveRule", strings.TrimSpace(message), "")

@@ -63,6 +63,10 @@ func (s apiStore) updateHeirs(ctx context.Context, self v1.Patch, owner v1.GitOp
 }
 
 func (s apiStore) record(ctx context.Context, records ...audit.Record) error {
+	// A rule can come and go without end.
+	if len(records) == 1 && records[0].Result == resultRuleMissing {
+		return s.audit.Meter.Note(ctx, audit.FromPatch(*records[0].Patch), "", records[0])
+	}
 	return s.audit.Append(ctx, records...)
 }
 

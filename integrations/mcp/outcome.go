@@ -96,4 +96,6 @@ var corrections = map[string]string{
 	v1alpha1.ReasonInvalidPatch:       "Read the target again: a selector must match its items, and a path to replace must exist.",
 	v1alpha1.ReasonPreflightRejected:  "Correct the value that the API server objects to, and try it with dryRun.",
 	"ProposerCannotRead":              askAdmin,
+	"TooManyOpen":                     "Withdraw a Proposal that is no longer needed, or wait for a decision on one.",
+	"AllowanceSpent":                  "Stop proposing until the time that the message names, and tell the person you work for.",
 }

@@ -23,6 +23,9 @@ const (
 
 // Log appends records. Any number of replicas may share one chain.
 type Log struct {
+	// Meter takes the records that a source can cause without anyone's approval.
+	Meter *Meter
+
 	cluster string
 
 	mu      sync.Mutex
@@ -44,7 +47,9 @@ type entry struct {
 
 // NewLog returns the log of a cluster. The client must not read from a cache.
 func NewLog(c client.Client, ring *keys.Ring, cluster string) *Log {
-	return &Log{cluster: cluster, chain: &chain{client: c, ring: ring}, stored: lru.New(remembered)}
+	l := &Log{cluster: cluster, chain: &chain{client: c, ring: ring}, stored: lru.New(remembered)}
+	l.Meter = newMeter(l.Append)
+	return l
 }
 
 // Append returns once the records are stored. Records that arrive during a write share the next segment.

@@ -4,10 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/text/clip"
 )
 
 // Version is the format of the records that this release writes.
@@ -66,6 +68,8 @@ type Record struct {
 	Targets []v1alpha1.ObjectRef `json:"targets,omitempty"`
 	// Floor is the last segment that a prune removes.
 	Floor *Mark `json:"floor,omitempty"`
+	// Repeats is set on the records that open and close a count.
+	Repeats *Repeats `json:"repeats,omitempty"`
 	// Omitted is the SHA-256 of the whole record, if its fields and policies were too large to keep.
 	Omitted string `json:"omitted,omitempty"`
 }
@@ -78,6 +82,22 @@ func (r Record) About(targets ...v1alpha1.ObjectRef) Record {
 		r.Targets = targets
 	}
 	return r
+}
+
+// Brief returns the record with its source's own text cut short. It is for what no approver was shown.
+func (r Record) Brief() Record {
+	const maxMessage, maxName = 1 << 10, 320
+	if len(r.Message) > maxMessage {
+		r.Message = fmt.Sprintf("%s\n\nThe whole text has %d bytes and the SHA-256 %s.", clip.Text(r.Message, maxMessage), len(r.Message), hash(r.Message))
+	}
+	targets := slices.Clone(r.AllTargets())
+	for i := range targets {
+		t := &targets[i]
+		for _, part := range []*string{&t.APIVersion, &t.Kind, &t.Namespace, &t.Name, &t.Subresource} {
+			*part = clip.Text(*part, maxName)
+		}
+	}
+	return r.About(targets...)
 }
 
 // AllTargets returns the objects that the record is about.

@@ -1,0 +1,2 @@
+// Package seats holds each proposer to its cap on open Proposals.
+package seats
