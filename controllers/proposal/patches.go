@@ -144,6 +144,7 @@ func (r *run) createPatch(ctx context.Context, index int) (v1alpha1.Patch, error
 	object.SetName(ref.Name)
 	object.SetAnnotations(map[string]string{v1alpha1.AnnotationProposal: p.Ref().Key().String()})
 	p.Spec.Patches[index].PatchSpec.DeepCopyInto(object.GetSpec())
+	object.SetLabels(standing.Labels(object))
 	err := r.client.Create(ctx, object, client.FieldOwner(v1alpha1.FieldManager))
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		err = explain(v1alpha1.ObjectRef{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}, err)
