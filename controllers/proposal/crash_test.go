@@ -28,7 +28,6 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/keys"
-	"github.com/countersign/countersign/internal/seats"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/test/cluster"
@@ -136,7 +135,7 @@ func (w *world) controller(g Gomega, f *fuse) *Reconciler {
 	return &Reconciler{
 		Settings: Settings{Cluster: "test", Namespace: "countersign"},
 		Client:   c, Policies: w.gate.Policies, Grants: w.gate.Grants, Audit: audit.NewLog(c, w.ring, "test"), Owners: unmanaged{}, Clock: clock.RealClock{},
-		cache: w.cache, events: &events.FakeRecorder{}, seats: &seats.Seats{},
+		cache: w.cache, events: &events.FakeRecorder{},
 	}
 }
 

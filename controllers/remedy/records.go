@@ -62,7 +62,10 @@ const resultRuleMissing = "RuleMissing"
 // missingRecord tells one loss of a rule from the next by the cycle, as each return of the rule starts one.
 func missingRecord(patch v1.Patch, order, message string) audit.Record {
 	r := record(patch, audit.TypeRemedy, "", order, resultRuleMissing, message, "")
-	r.ID = audit.ID(r.ID, fmt.Sprint(patch.GetStatus().Cycle))
+	// The rule's arrival starts the second cycle. A loss in that one has the id that stored records have.
+	if cycle := patch.GetStatus().Cycle; cycle > 2 {
+		r.ID = audit.ID(r.ID, fmt.Sprint(cycle))
+	}
 	return r
 }
 

@@ -29,7 +29,7 @@ func (f *Full) Error() string {
 	return fmt.Sprintf("%s has %d open Proposals, and the limit is %d", f.Proposer, f.Open, f.Limit)
 }
 
-// Seats adds what this process has allowed a moment ago to what its cache shows. The zero value is unlimited.
+// Seats adds what this process has allowed a moment ago to what its cache shows. Nil is unlimited.
 type Seats struct {
 	limit int
 	cache client.Reader
@@ -49,6 +49,9 @@ type promise struct {
 
 // New prepares a cache. Each of its users gives another name. A limit of 0 is none.
 func New(ctx context.Context, c cache.Cache, name string, limit int) (*Seats, error) {
+	if limit == 0 {
+		return nil, nil
+	}
 	s := &Seats{limit: limit, cache: c, index: "seats/" + name, promised: map[types.NamespacedName]promise{}, shown: map[string]map[types.UID]bool{}}
 	informer, err := c.GetInformer(ctx, &v1alpha1.Proposal{})
 	if err != nil {
@@ -87,7 +90,7 @@ func (s *Seats) seated(ctx context.Context, proposer string) ([]v1alpha1.Proposa
 
 // Take keeps a seat for a Proposal that is about to be created, or returns *Full. A dry run only asks.
 func (s *Seats) Take(ctx context.Context, p *v1alpha1.Proposal, dryRun bool) error {
-	if s.limit == 0 {
+	if s == nil {
 		return nil
 	}
 	s.mu.Lock()
@@ -119,7 +122,7 @@ func (s *Seats) Take(ctx context.Context, p *v1alpha1.Proposal, dryRun bool) err
 
 // Show lets a stored Proposal have its first preview, or returns *Full. Only the leader previews, so this count is exact.
 func (s *Seats) Show(ctx context.Context, p *v1alpha1.Proposal) error {
-	if s.limit == 0 {
+	if s == nil {
 		return nil
 	}
 	s.mu.Lock()
