@@ -27,6 +27,7 @@ type part interface {
 func serveCommand() *cobra.Command {
 	s := &server{}
 	web, slack := &webPart{settings: &s.settings}, &slackPart{}
+	retired := &retentionPart{}
 	parts := []part{
 		&s.settings,
 		&auditPart{},
@@ -39,7 +40,8 @@ func serveCommand() *cobra.Command {
 		&approvalsPart{},
 		patchPart{},
 		&remedyPart{},
-		inquiriesPart{web, slack},
+		retired,
+		inquiriesPart{web, slack, retired},
 		notifyPart{},
 	}
 	cmd := &cobra.Command{

@@ -18,8 +18,9 @@ import (
 
 // inquiriesPart answers dry runs, agents' questions and `countersign doctor`. It has no settings of its own.
 type inquiriesPart struct {
-	web   *webPart
-	slack *slackPart
+	web     *webPart
+	slack   *slackPart
+	retired *retentionPart
 }
 
 func (inquiriesPart) addFlags(*pflag.FlagSet) {}
@@ -46,7 +47,7 @@ func (p inquiriesPart) coreProbes(s *server) []inquiry.Probe {
 		Mend: "Check --oidc-issuer-url, --oidc-client-id, --oidc-client-secret-file, and that the Pod can reach the provider.",
 		// A new client, since the one in use remembers the provider's discovery document.
 		Try: oidc.New(p.web.oidc).Check,
-	}}
+	}, p.retired.probe(s.origin)}
 }
 
 func (p inquiriesPart) slackProbes(s *server, policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {

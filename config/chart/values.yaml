@@ -13,6 +13,9 @@ settings:
   external-url: ""
   oidc-issuer-url: ""
   oidc-client-id: ""
+  # An upgraded installation keeps retired patches until it opts in.
+  # delete-retired-patches: "on"
+  # retired-patch-retention: 720h
 
 # Credentials come from existing Secrets in the release's namespace. Each entry sets the flag
 # --<name>-file. Its value is <secret>, whose key is then <name>, or <secret>/<key>.
