@@ -1,12 +1,15 @@
 package writeback
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/countersign/countersign/internal/writeback/bases"
 	"github.com/countersign/countersign/internal/writeback/charts"
@@ -29,7 +32,7 @@ func open(ctx context.Context, request Request) (*planner, error) {
 	}
 	access := hosts.New(request.AllowedHosts, request.Downloads)
 	renderer := &render.Renderer{
-		RepoURL: request.RepoURL, Charts: charts.New(access), Bases: bases.New(access), ChartTrees: map[string]*checkout.Tree{},
+		RepoURL: cmp.Or(request.RepoURL, fluxAddress(tree, request)), Charts: charts.New(access), Bases: bases.New(access), ChartTrees: map[string]*checkout.Tree{},
 		KubeVersion: request.KubeVersion, APIVersions: apiVersions(request), Branch: request.Branch, DefaultBranch: request.DefaultBranch,
 		Cluster: clusterName(request),
 	}
@@ -50,6 +53,31 @@ func open(ctx context.Context, request Request) (*planner, error) {
 		}
 	}
 	return &planner{request: request, repo: repo, tree: tree, owner: repo.given[0]}, nil
+}
+
+// fluxAddress returns the URL of the GitRepository through which Flux reads the checkout, if the request holds it:
+// the owner's, or its parent's if the chart is elsewhere or the edit is of the owner itself.
+func fluxAddress(tree *checkout.Tree, request Request) string {
+	owners := request.Related
+	if !request.OfOwner {
+		owners = slices.Concat([]*unstructured.Unstructured{request.Owner}, owners)
+	}
+	for _, owner := range owners {
+		ref, chart := render.Map(owner.Object, "spec", "sourceRef"), render.Map(owner.Object, "spec", "chart", "spec")
+		if chart != nil && render.IsChart(tree, path.Clean(render.Text(chart, "chart"))) {
+			ref = render.Map(chart, "sourceRef")
+		}
+		if ref == nil || !render.IsOwner(owner) {
+			continue
+		}
+		for _, source := range named(request.Related, cmp.Or(render.Text(ref, "namespace"), owner.GetNamespace()), render.Text(ref, "name")) {
+			if url := render.Text(source.Object, "spec", "url"); source.GetKind() == "GitRepository" && !strings.Contains(url, "${") {
+				return url
+			}
+		}
+		break // The next may read another repository.
+	}
+	return ""
 }
 
 // turnTo makes a change the one to plan. The edits so far stay.

@@ -15,17 +15,26 @@ import (
 // maxDepth bounds the chain of owners that an edit climbs.
 const maxDepth = 3
 
+// outOfReach refuses an owner that no edit may change, or returns nil.
+func (p *planner) outOfReach(owner *user) error {
+	switch {
+	case p.depth == maxDepth || owner.presumed:
+		return refuse("The edit belongs in %s, whose manifest cannot be edited from here.", owner.name)
+	case slices.Contains(p.below, owner.key): // Each reconciliation would undo the one before.
+		return refuse("The edit would make %s patch itself.", owner.name)
+	}
+	return nil
+}
+
 // editOwner writes a change of the owner into Git.
 func (p *planner) editOwner(ctx context.Context, before *user, paths [][]string) error {
 	onlyNull := func(at []string) bool {
 		return isNull(p.owner.Object, at) || isNull(before.Object, at) && (goal{path: at}).in(p.owner.Object) == nil
 	}
-	switch {
-	case p.depth == maxDepth || before.presumed:
-		return refuse("The edit belongs in %s, whose manifest cannot be edited from here.", before.name)
-	case slices.Contains(p.below, before.key): // Each reconciliation would undo the one before.
-		return refuse("The edit would make %s patch itself.", before.name)
-	case slices.ContainsFunc(paths, onlyNull):
+	if err := p.outOfReach(before); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(paths, onlyNull) {
 		// To Helm a null removes a default, but patches and kubectl apply take it for the absence of the key.
 		return refuse("The edit would add or remove a null in the values of %s, and a null may not survive being applied.", before.name)
 	}

@@ -165,6 +165,10 @@ func (p *planner) noWay(g goal) error {
 
 // attempt makes a candidate's edit, and returns the state after it if it is proven.
 func (p *planner) attempt(ctx context.Context, g goal, c candidate, withConsequences bool) (next *planner, err error) {
+	// Each edit of an owner is tried in every way that its parent has, so renders that cannot lead anywhere multiply.
+	if err := p.outOfReach(p.owner); err != nil && c.file == "" && c.configMap == nil {
+		return nil, err
+	}
 	next = new(*p)
 	if next.tree, next.owner, err = c.apply(p.tree, p.owner); err != nil {
 		refusal := refuse("%s cannot be edited: %v.", p.placeOf(c), err)

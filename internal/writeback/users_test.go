@@ -187,6 +187,21 @@ func TestOwnersThatABuildCompletes(t *testing.T) {
 	})
 }
 
+func TestAFluxSourceTellsWhichRepositoryThisIs(t *testing.T) {
+	withNeighbour := func(url, path string) scenario {
+		neighbour := kustomization("team", path) + "---\n" + strings.Replace(gitRepository(), repoURL, url, 1)
+		return scenario{
+			files: files{"app/web.yaml": deployment, "team.yaml": strings.ReplaceAll(neighbour, "name: main", "name: team")},
+			owner: kustomization("shop", "app") + "---\n" + gitRepository(), adjust: func(r *writeback.Request) { r.RepoURL, r.Offline = "", true },
+		}
+	}
+	const elsewhere = "https://git.example/org/team.git"
+	other, same, mirror := withNeighbour(elsewhere, "./"), withNeighbour(repoURL, "./"), withNeighbour(elsewhere, "app")
+	other.edit = "app/web.yaml\n-  replicas: 2 # enough\n+  replicas: 3 # enough"
+	same.refusal, mirror.refusal = "flux-system/team", "flux-system/team"
+	run(t, map[string]scenario{"the root of another repository": other, "the root of this one": same, "a folder that may be mirrored": mirror})
+}
+
 func TestAnOwnerCountsAsItIsApplied(t *testing.T) {
 	manifest := kustomization("shop", "app")
 	substitute := "patches: [{target: {kind: Kustomization}, patch: '- {op: add, path: /spec/postBuild, value: {substitute: {COUNT: \"2\"}}}'}]"
