@@ -2,6 +2,7 @@ package approvals
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 )
@@ -24,6 +25,9 @@ func Terms(spec *v1alpha1.PatchSpec) []string {
 	}
 	if spec.RevertAfter != "" {
 		terms = append(terms, fmt.Sprintf("Undone after %s.", spec.RevertAfter))
+	}
+	if interval := spec.RequeueInterval.Or(5 * time.Minute); interval < 5*time.Minute {
+		terms = append(terms, fmt.Sprintf("Tries of a failing write come at most %s apart.", max(interval, 5*time.Second)))
 	}
 	return terms
 }

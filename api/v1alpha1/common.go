@@ -88,6 +88,9 @@ type FieldChange struct {
 	// Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
 	// item, its index where none does, and @ where the item is not known yet.
 	Path string `json:"path"`
+	// Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
+	// all of the schema's keys or by its content. Only a record of a write has it.
+	Pinned string `json:"pinned,omitempty"`
 	// Before is the old value as compact JSON with sorted keys. It is empty if the field was absent.
 	Before string `json:"before,omitempty"`
 	// After is the new value as the API server stores it, in the same form. It is empty if the field is removed.

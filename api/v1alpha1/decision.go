@@ -100,7 +100,7 @@ type Grant struct {
 	Fields []FieldChange `json:"fields,omitempty"`
 	// Predicted marks fields whose new values come from the patch alone, as no dry run was possible.
 	Predicted bool `json:"predicted,omitempty"`
-	// Supersedes lists the older patches that this one retires.
+	// Supersedes lists the older patches from which this one takes fields over.
 	Supersedes []PatchRef `json:"supersedes,omitempty"`
 	// BreakGlass marks a grant whose first apply ignores windows.
 	BreakGlass bool `json:"breakGlass,omitempty"`

@@ -45,6 +45,7 @@ const (
 	ReasonPreflightRejected       = "PreflightRejected"
 	ReasonLivePatchRejected       = "LivePatchRejected"
 	ReasonPatchNotApplied         = "PatchNotApplied"
+	ReasonUndoIncomplete          = "UndoIncomplete"
 	ReasonHandedOver              = "HandedOver"
 	ReasonReverted                = "Reverted"
 	ReasonSuperseded              = "Superseded"
@@ -92,8 +93,14 @@ type PatchStatus struct {
 	PendingWrite string `json:"pendingWrite,omitempty"`
 	// RestartedBy is the order of the last ignore rule that started a new cycle.
 	RestartedBy string `json:"restartedBy,omitempty"`
-	// Undo holds each field's old and new value. It is stored before the first write.
+	// Undo holds the old and new value of each field that the patch still holds. It is stored before the first write.
 	Undo []FieldChange `json:"undo,omitempty"`
+	// Ceded lists the leaves that newer patches have taken over. The patch never writes them again.
+	Ceded []string `json:"ceded,omitempty"`
+	// Undone lists the fields that the undo is known to have written.
+	Undone []string `json:"undone,omitempty"`
+	// Owed keeps the approval of a change that has to be undone, so that an edit of the spec does not call that off.
+	Owed *OwedUndo `json:"owed,omitempty"`
 	// EarlierUndo is the undo record from before an edit or a void approval, kept for the fields that the next write leaves as they are.
 	EarlierUndo []FieldChange `json:"earlierUndo,omitempty"`
 	// Temporary is true if the values that were last applied were approved only for a time.
@@ -124,6 +131,18 @@ type PatchStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// OwedUndo is an undo that an edit of its patch does not cancel.
+type OwedUndo struct {
+	// Spec is the spec that was granted, as JSON.
+	Spec string `json:"spec"`
+	// Grant is the grant for that spec.
+	Grant Grant `json:"grant"`
+	// Due is when the change is undone.
+	Due metav1.MicroTime `json:"due"`
+	// Begun is true once the undo of an edited patch has sent a write.
+	Begun bool `json:"begun,omitempty"`
 }
 
 // ApprovalRequest is the request for approval of one cycle of a hand-written patch.

@@ -214,6 +214,12 @@ spec:
                 description: AppliedGeneration is the generation that was last applied.
                 format: int64
                 type: integer
+              ceded:
+                description: Ceded lists the leaves that newer patches have taken
+                  over. The patch never writes them again.
+                items:
+                  type: string
+                type: array
               conditions:
                 description: Conditions are Ready, Drifted and GitOpsConflict. AwaitingConfirmation
                   appears while a pull request waits for its consequences to be confirmed.
@@ -390,6 +396,11 @@ spec:
                       description: |-
                         Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                         item, its index where none does, and @ where the item is not known yet.
+                      type: string
+                    pinned:
+                      description: |-
+                        Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
+                        all of the schema's keys or by its content. Only a record of a write has it.
                       type: string
                     rivals:
                       description: Rivals lists the other field managers from which
@@ -1230,6 +1241,11 @@ spec:
                             Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                             item, its index where none does, and @ where the item is not known yet.
                           type: string
+                        pinned:
+                          description: |-
+                            Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
+                            all of the schema's keys or by its content. Only a record of a write has it.
+                          type: string
                         rivals:
                           description: Rivals lists the other field managers from
                             which a repair has since taken the field back.
@@ -1320,8 +1336,8 @@ spec:
                     - value
                     type: object
                   supersedes:
-                    description: Supersedes lists the older patches that this one
-                      retires.
+                    description: Supersedes lists the older patches from which this
+                      one takes fields over.
                     items:
                       description: PatchRef names a ClusterObjectPatch or an ObjectPatch.
                       properties:
@@ -1377,6 +1393,239 @@ spec:
                 description: Outcome is Success when applied or handed over, Failure
                   for NeedsUpdate and Error, and otherwise empty.
                 type: string
+              owed:
+                description: Owed keeps the approval of a change that has to be undone,
+                  so that an edit of the spec does not call that off.
+                properties:
+                  begun:
+                    description: Begun is true once the undo of an edited patch has
+                      sent a write.
+                    type: boolean
+                  due:
+                    description: Due is when the change is undone.
+                    format: date-time
+                    type: string
+                  grant:
+                    description: Grant is the grant for that spec.
+                    properties:
+                      action:
+                        description: Action is Apply, or ApproveAsPullRequest if the
+                          live object must not be written.
+                        type: string
+                      approvedBy:
+                        description: ApprovedBy names the approvers, or the trusted
+                          author, in one line.
+                        type: string
+                      approvers:
+                        description: Approvers are the people who made up the quorum.
+                        items:
+                          description: Identity is a person, as the OIDC provider
+                            describes them.
+                          properties:
+                            email:
+                              description: Email is the person's address, if the provider
+                                gave one.
+                              type: string
+                            groups:
+                              description: Groups are the person's Kubernetes groups.
+                              items:
+                                type: string
+                              type: array
+                            issuer:
+                              description: Issuer is the provider's URL. With the
+                                subject, it identifies the person.
+                              type: string
+                            subject:
+                              description: Subject is the provider's stable id for
+                                the person.
+                              type: string
+                            username:
+                              description: Username is the person's Kubernetes user
+                                name.
+                              type: string
+                          required:
+                          - issuer
+                          - subject
+                          - username
+                          type: object
+                        type: array
+                      breakGlass:
+                        description: BreakGlass marks a grant whose first apply ignores
+                          windows.
+                        type: boolean
+                      deadline:
+                        description: Deadline is the latest time for the first apply.
+                        format: date-time
+                        type: string
+                      digest:
+                        description: Digest names what the approvers saw.
+                        type: string
+                      fields:
+                        description: Fields are the values that the approvers saw.
+                        items:
+                          description: FieldChange is one field of a target, before
+                            and after a change.
+                          properties:
+                            after:
+                              description: After is the new value as the API server
+                                stores it, in the same form. It is empty if the field
+                                is removed.
+                              type: string
+                            before:
+                              description: Before is the old value as compact JSON
+                                with sorted keys. It is empty if the field was absent.
+                              type: string
+                            managers:
+                              description: Managers lists the field managers that
+                                owned the old value.
+                              items:
+                                type: string
+                              type: array
+                            path:
+                              description: |-
+                                Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
+                                item, its index where none does, and @ where the item is not known yet.
+                              type: string
+                            pinned:
+                              description: |-
+                                Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
+                                all of the schema's keys or by its content. Only a record of a write has it.
+                              type: string
+                            rivals:
+                              description: Rivals lists the other field managers from
+                                which a repair has since taken the field back.
+                              items:
+                                type: string
+                              type: array
+                            sideEffect:
+                              description: SideEffect marks a field that the patch
+                                does not name, but that defaulting or a webhook changes
+                                with it.
+                              type: boolean
+                          required:
+                          - path
+                          type: object
+                        type: array
+                      generation:
+                        description: Generation is the generation of the spec that
+                          is granted.
+                        format: int64
+                        type: integer
+                      issuedAt:
+                        description: IssuedAt is when the grant was signed. Claims
+                          are aged from it.
+                        format: date-time
+                        type: string
+                      predicted:
+                        description: Predicted marks fields whose new values come
+                          from the patch alone, as no dry run was possible.
+                        type: boolean
+                      proposal:
+                        description: Proposal is the Proposal that was approved. It
+                          is absent for a trusted author.
+                        properties:
+                          name:
+                            description: Name is the Proposal's name.
+                            type: string
+                          namespace:
+                            description: Namespace is the Proposal's namespace.
+                            type: string
+                          uid:
+                            description: UID tells the Proposal from a later one of
+                              the same name.
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
+                      proposer:
+                        description: Proposer asked for the change.
+                        properties:
+                          extra:
+                            additionalProperties:
+                              items:
+                                type: string
+                              type: array
+                            description: Extra holds the authenticator's other attributes,
+                              which an authorizer may need.
+                            type: object
+                          groups:
+                            description: Groups are the user's groups.
+                            items:
+                              type: string
+                            type: array
+                          uid:
+                            description: UID is the user's id.
+                            type: string
+                          username:
+                            description: Username is the user's name, as the API server
+                              authenticated it.
+                            type: string
+                        type: object
+                      revertAfter:
+                        description: RevertAfter is how long a break-glass change
+                          lasts.
+                        maxLength: 32
+                        type: string
+                      signature:
+                        description: Signature covers the fields above and the UID
+                          and spec of the object that holds the grant.
+                        properties:
+                          keyID:
+                            description: KeyID names the key that signed.
+                            type: string
+                          value:
+                            description: Value is the signature in base64.
+                            type: string
+                        required:
+                        - keyID
+                        - value
+                        type: object
+                      supersedes:
+                        description: Supersedes lists the older patches from which
+                          this one takes fields over.
+                        items:
+                          description: PatchRef names a ClusterObjectPatch or an ObjectPatch.
+                          properties:
+                            kind:
+                              description: Kind is ClusterObjectPatch or ObjectPatch.
+                              type: string
+                            name:
+                              description: Name is the patch's name.
+                              type: string
+                            namespace:
+                              description: Namespace is empty for a ClusterObjectPatch.
+                              type: string
+                            uid:
+                              description: UID tells the patch from a later one of
+                                the same name.
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        type: array
+                      trusted:
+                        description: Trusted marks a grant given to a trusted author
+                          without a review. It has no fields and no deadline.
+                        type: boolean
+                    required:
+                    - action
+                    - approvedBy
+                    - digest
+                    - generation
+                    - issuedAt
+                    - proposer
+                    - signature
+                    type: object
+                  spec:
+                    description: Spec is the spec that was granted, as JSON.
+                    type: string
+                required:
+                - due
+                - grant
+                - spec
+                type: object
               pendingWrite:
                 description: PendingWrite is the target's resourceVersion while a
                   write is under way, so that a crash cannot hide one.
@@ -1658,8 +1907,8 @@ spec:
                   were approved only for a time.
                 type: boolean
               undo:
-                description: Undo holds each field's old and new value. It is stored
-                  before the first write.
+                description: Undo holds the old and new value of each field that the
+                  patch still holds. It is stored before the first write.
                 items:
                   description: FieldChange is one field of a target, before and after
                     a change.
@@ -1682,6 +1931,11 @@ spec:
                       description: |-
                         Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                         item, its index where none does, and @ where the item is not known yet.
+                      type: string
+                    pinned:
+                      description: |-
+                        Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
+                        all of the schema's keys or by its content. Only a record of a write has it.
                       type: string
                     rivals:
                       description: Rivals lists the other field managers from which
@@ -1707,6 +1961,12 @@ spec:
                 description: UndoReason says why the patch is being undone. Once it
                   is set, the undo is owed whatever happens next.
                 type: string
+              undone:
+                description: Undone lists the fields that the undo is known to have
+                  written.
+                items:
+                  type: string
+                type: array
               verified:
                 description: Verified is true once the target was healthy within verify.timeout.
                 type: boolean

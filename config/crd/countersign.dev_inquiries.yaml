@@ -597,6 +597,11 @@ spec:
                               Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                               item, its index where none does, and @ where the item is not known yet.
                             type: string
+                          pinned:
+                            description: |-
+                              Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
+                              all of the schema's keys or by its content. Only a record of a write has it.
+                            type: string
                           rivals:
                             description: Rivals lists the other field managers from
                               which a repair has since taken the field back.

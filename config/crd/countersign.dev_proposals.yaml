@@ -543,6 +543,11 @@ spec:
                             Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                             item, its index where none does, and @ where the item is not known yet.
                           type: string
+                        pinned:
+                          description: |-
+                            Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
+                            all of the schema's keys or by its content. Only a record of a write has it.
+                          type: string
                         rivals:
                           description: Rivals lists the other field managers from
                             which a repair has since taken the field back.
@@ -633,8 +638,8 @@ spec:
                     - value
                     type: object
                   supersedes:
-                    description: Supersedes lists the older patches that this one
-                      retires.
+                    description: Supersedes lists the older patches from which this
+                      one takes fields over.
                     items:
                       description: PatchRef names a ClusterObjectPatch or an ObjectPatch.
                       properties:
@@ -877,6 +882,11 @@ spec:
                             description: |-
                               Path is a JSON pointer. Inside a list, a segment is [key=value] where a key identifies the
                               item, its index where none does, and @ where the item is not known yet.
+                            type: string
+                          pinned:
+                            description: |-
+                              Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
+                              all of the schema's keys or by its content. Only a record of a write has it.
                             type: string
                           rivals:
                             description: Rivals lists the other field managers from

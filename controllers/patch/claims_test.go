@@ -24,10 +24,11 @@ var _ = Describe("Claims", func() {
 		Expect(value(target, "/data")()).To(Equal(`{"colour":"blue","size":"huge"}`))
 	})
 
-	It("cover one item for a simple selector, and the whole list for any other", func() {
+	It("cover the leaves that a selector picks", func() {
 		target := deployment()
 		applied(target, setImage(`item.name == "app"`, "one"))
 		applied(target, setImage(`"proxy" == item.name`, "two"))
+		applied(target, `jsonPatch: [{op: add, path: /spec/template/spec/containers/@/workingDir, selector: 'item.name.startsWith("p")', value: /tmp}]`)
 		await(granted(target, setImage(`item.name.startsWith("p")`, "three")), claimed)
 		await(granted(target, "patch: {spec: {template: null}}"), claimed)
 	})
@@ -41,10 +42,11 @@ var _ = Describe("Claims", func() {
 		await(older, "Applied Applied Success")
 		remove(policy)
 		await(newer, "Applied Applied Success")
-		Expect(await(older, "Retired Superseded").Reason).To(ContainSubstring(newer.GetName()))
+		Eventually(statusOf(older)).Should(HaveField("Ceded", ConsistOf(size)))
+		last := granted(target, "patch: {data: {colour: blue}}", saw(v1alpha1.FieldChange{Path: "/data/colour", Before: `"blue"`, After: `"blue"`}), replacing(older))
+		Expect(await(older, "Retired Superseded").Reason).To(ContainSubstring(last.GetName()))
 		Expect(history(older)).NotTo(ContainElement(HavePrefix("drift")))
 		Expect(value(target, "/data")()).To(Equal(`{"colour":"blue","size":"huge"}`))
 		Expect(managers(target, size)).To(ConsistOf("countersign"))
-		Expect(managers(target, "/data/colour")).NotTo(ContainElement("countersign"))
 	})
 })

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/keymutex"
@@ -41,9 +42,10 @@ type Reconciler struct {
 	Targets  *target.Watcher
 	Clock    clock.Clock
 
-	patches store
-	watcher *target.Follower
-	events  events.EventRecorder
+	patches   store
+	discovery discovery.DiscoveryInterface
+	watcher   *target.Follower
+	events    events.EventRecorder
 	// targetLocks keep one patch from taking another's half-recorded write for drift.
 	targetLocks keymutex.KeyMutex
 }

@@ -56,6 +56,13 @@ func (r *reader) learn(ctx context.Context, read decide.Read) (err error) {
 		f.Others, err = known(r.from.patches.sharingTarget(ctx, f.Patch))
 	case decide.ReadOrder:
 		f.OrderSigned, err = known(r.orderSigned(ctx))
+	case decide.ReadOwed:
+		var grant *v1alpha1.Grant
+		grant, err = r.grant(ctx, read.As)
+		f.OwedSigned = decide.Know(grant != nil)
+	case decide.ReadElsewhere:
+		live, failure := r.writer.targets().ReadServed(ctx, r.from.discovery, f.Patch.Target())
+		r.writer.live, f.Elsewhere = live, decide.Know(decide.Target{Live: live, Err: failure})
 	case decide.ReadProposal:
 		if read.Fresh {
 			f.FreshProposal, err = known(proposal(ctx, r.from.Client, read.Key))

@@ -78,7 +78,9 @@ func (w *writer) send(ctx context.Context, edit decide.Edit, options ...client.P
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			return change, result, err
 		}
-		fresh, readErr := w.targets().Read(ctx, w.stored.Target())
+		ref := w.stored.Target()
+		ref.APIVersion = w.live.GetAPIVersion()
+		fresh, readErr := w.targets().Read(ctx, ref)
 		if readErr != nil || fresh.GetUID() != w.live.GetUID() || w.pause(fresh) != w.pause(w.live) {
 			break
 		}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/keymutex"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -40,6 +41,9 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	indexer := mgr.GetFieldIndexer()
 	err := errors.Join(indexer.IndexField(ctx, &v1alpha1.ClusterObjectPatch{}, byWait, waitsOn), indexer.IndexField(ctx, &v1alpha1.ObjectPatch{}, byWait, waitsOn))
 	if err != nil {
+		return err
+	}
+	if r.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
 		return err
 	}
 	var queue priorityqueue.PriorityQueue[ctrl.Request]
@@ -126,6 +130,7 @@ type claim struct {
 	grant, voided              string
 	contends, applied, writing bool
 	remedy                     v1alpha1.RemedyState
+	ceded                      int
 }
 
 func claimOf(o client.Object) claim {
@@ -137,6 +142,7 @@ func claimOf(o client.Object) claim {
 	return claim{
 		uid: object.GetUID(), generation: object.GetGeneration(), grant: status.Grant.Digest, voided: status.VoidedDigest, remedy: standing.Remedy(object).State,
 		contends: decide.Contends(object), applied: standing.Applied(object), writing: !standing.Applied(object) && status.PendingWrite != "",
+		ceded: len(status.Ceded),
 	}
 }
 

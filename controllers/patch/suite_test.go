@@ -65,7 +65,7 @@ var _ = BeforeSuite(func() {
 	create(&corev1.Namespace{ObjectMeta: name},
 		&rbacv1.ClusterRole{ObjectMeta: name, Rules: []rbacv1.PolicyRule{
 			rule("countersign.dev", "*", "*"), rule("events.k8s.io", "events", "create patch"),
-			rule("apiextensions.k8s.io", "customresourcedefinitions", "list watch"), rule("autoscaling", "horizontalpodautoscalers", "list"),
+			rule("apiextensions.k8s.io", "customresourcedefinitions", "get list watch"), rule("autoscaling", "horizontalpodautoscalers", "list"),
 			rule("", "configmaps pods pods/resize", "get list watch patch"), rule("apps", "deployments", "get list watch patch"),
 			rule("scheduling.k8s.io", "priorityclasses", "get list watch patch"), rule("example.com", "*", "get list watch patch"),
 			rule("", "limitranges", "get patch"), rule("", "resourcequotas", "get list patch"), rule("", "serviceaccounts", "get list watch"),

@@ -90,8 +90,8 @@ var _ = Describe("Undo", func() {
 		p := applied(settings, large+", requeueInterval: 50ms, retryAmount: 1")
 		change(settings, "metadata: {labels: {meddle: refuse-live}}")
 		orderRevert(p)
-		Eventually(statusOf(p)).Should(HaveField("RetryCount", BeNumerically(">", 2)))
-		Expect(await(p, "Error LivePatchRejected Failure").Reason).To(ContainSubstring("not on my watch"))
+		Eventually(statusOf(p)).Should(HaveField("RetryCount", BeNumerically(">", 1)))
+		Expect(await(p, "Error UndoIncomplete Failure").Reason).To(ContainSubstring("not on my watch"))
 		change(settings, "metadata: {labels: null}")
 		await(p, "Retired Reverted")
 		Expect(value(settings, size)()).To(Equal("small"))
@@ -120,7 +120,7 @@ var _ = Describe("Undo", func() {
 })
 
 var _ = Describe("The undo record", func() {
-	It("outlasts an edit that keeps a value, and is renewed for a namesake", func() {
+	It("outlasts an edit that keeps a value, and a namesake", func() {
 		target := settings()
 		p := applied(target, "patch: {data: {size: large, colour: blue}}")
 		remove(target)
@@ -130,7 +130,7 @@ var _ = Describe("The undo record", func() {
 		change(p, "spec: {revertAfter: 1ms}")
 		await(p, "Pending AwaitingApproval")
 		await(grant(p), "Retired Reverted")
-		Expect(value(target, "/data")()).To(Equal(`{"colour":"red","size":"medium"}`))
+		Expect(value(target, "/data")()).To(Equal(`{"colour":"red","size":"small"}`))
 	})
 
 	It("covers a write that was kept only in part", func() {

@@ -39,7 +39,7 @@ func (v previewer) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Propos
 	if err != nil {
 		return preview, err
 	}
-	return preview, v.nameSuperseded(ctx, patchRef(p, index), spec, &preview)
+	return preview, v.nameSuperseded(ctx, patchRef(p, index), spec, live, &preview)
 }
 
 // checkNamespace refuses a patch that would have no namespace to wait in. It asks by a dry run, as Countersign may not read namespaces.
@@ -113,14 +113,18 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 }
 
 // nameSuperseded lists the granted patches whose claims this one would take over.
-func (v previewer) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, spec *v1alpha1.PatchSpec, preview *v1alpha1.ChangePreview) error {
+func (v previewer) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, spec *v1alpha1.PatchSpec, live *unstructured.Unstructured, preview *v1alpha1.ChangePreview) error {
+	var content map[string]any
+	if live != nil {
+		content = live.Object
+	}
 	others, err := target.Patches(ctx, v.cache, preview.Target)
 	if err != nil {
 		return err
 	}
 	slices.SortFunc(others, func(a, b v1alpha1.Patch) int { return strings.Compare(a.GetName(), b.GetName()) })
 	for _, other := range others {
-		if other.GetName() == own.Name || standing.Retired(other) || !patch.Overlap(spec, other.GetSpec()) {
+		if other.GetName() == own.Name || standing.Retired(other) || !patch.HolderOf(other).Clashes(patch.Holder{Spec: spec}, content) {
 			continue
 		}
 		if _, err := v.grants.Verify(ctx, other); errors.Is(err, approvals.ErrNoGrant) {
@@ -129,21 +133,28 @@ func (v previewer) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, sp
 			return err
 		}
 		preview.Supersedes = append(preview.Supersedes, other.Ref())
-		preview.Warnings = append(preview.Warnings, retirementWarnings(other)...)
+		preview.Warnings = append(preview.Warnings, takeOverWarnings(other, preview.Fields, content)...)
 	}
 	return nil
 }
 
-func retirementWarnings(older v1alpha1.Patch) []string {
-	status, rest := older.GetStatus(), "Its other fields are then no longer watched."
+func takeOverWarnings(older v1alpha1.Patch, fields []v1alpha1.FieldChange, live map[string]any) []string {
+	status, rest := older.GetStatus(), patch.RecordOf(older.GetStatus()).Cede(fields, live)
+	retires := status.FirstAppliedTime == nil || rest.Empty()
+	warning := fmt.Sprintf("Approval takes these fields over from %s, which keeps its others.", older.Ref())
 	if status.FirstAppliedTime == nil {
-		rest = "Its current spec has not been applied, and then none of it will be."
+		warning = fmt.Sprintf("Approval retires %s, which holds some of these fields. Its current spec has not been applied, and then none of it will be.", older.Ref())
+	} else if retires {
+		warning = fmt.Sprintf("Approval retires %s, which holds only these fields.", older.Ref())
 	}
-	warnings := []string{fmt.Sprintf("Approval retires %s, which holds some of these fields. %s", older.Ref(), rest)}
+	warnings := []string{warning}
 	if status.Temporary {
 		warnings = append(warnings, fmt.Sprintf("%s is temporary, so an undo of this change restores the values from before it.", older.Ref()))
 	}
-	if len(standing.GitOps(older).Rules) > 0 {
+	if status.Temporary && !retires && slices.ContainsFunc(rest.Fields, func(f v1alpha1.FieldChange) bool { return strings.HasPrefix(f.After, "[") }) {
+		warnings = append(warnings, fmt.Sprintf("A list item that %s has added goes with its undo, and takes this change with it.", older.Ref()))
+	}
+	if retires && len(standing.GitOps(older).Rules) > 0 {
 		warnings = append(warnings, fmt.Sprintf("The ignore rule of %s goes with it, so the GitOps owner may then revert this change.", older.Ref()))
 	}
 	return warnings

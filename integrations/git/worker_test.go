@@ -120,7 +120,7 @@ var _ = Describe("A worker", func() {
 	AfterEach(func() { Expect(filepath.Glob(filepath.Join(scratch, "countersign-*"))).To(BeEmpty()) })
 
 	It("pushes the same commit at each try, only when told to, and keeps modes and links", func() {
-		arrange("chmod +x " + manifestFile + " && ln -s shop/web.yaml link")
+		arrange("chmod +x " + manifestFile + " && ln -s elsewhere link")
 		first, err := run(func(forge.Proof) (bool, error) { return false, nil })
 		Expect(err).NotTo(HaveOccurred())
 		Expect(server.Branches(repository)).NotTo(HaveKey(branch))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/expression"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // Change is what a spec does to one object.
@@ -55,7 +56,7 @@ func ApplyContext(ctx context.Context, spec *v1alpha1.PatchSpec, obj map[string]
 	for _, t := range outermost(touched) {
 		change.positions = append(change.positions, Join(t.segments...))
 		change.Fields = append(change.Fields, v1alpha1.FieldChange{
-			Path:   named(obj, after, t.segments, t.key),
+			Path:   fieldpath.Name(obj, after, t.segments, t.key),
 			Before: encode(descend(obj, t.segments)),
 			After:  encode(descend(after, t.segments)),
 		})
@@ -246,21 +247,4 @@ func outermost(touched []touch) []touch {
 	return kept
 }
 
-// clone copies the objects and lists of a JSON value. Unlike runtime.DeepCopyJSON it takes any kind of number.
-func clone[T any](value T) T {
-	switch node := any(value).(type) {
-	case map[string]any:
-		copied := make(map[string]any, len(node))
-		for key, member := range node {
-			copied[key] = clone(member)
-		}
-		return any(copied).(T)
-	case []any:
-		copied := make([]any, len(node))
-		for i, item := range node {
-			copied[i] = clone(item)
-		}
-		return any(copied).(T)
-	}
-	return value
-}
+func extend(segments []string, more ...string) []string { return slices.Concat(segments, more) }

@@ -107,7 +107,8 @@ func TestOverlap(t *testing.T) {
 		{"patch: {a: {b: 1}}", "patch: {a: null}", true},
 		{"patch: {a: {b: 1}}", "patch: {a: {}}", true},
 		{item(`item.name == "a"`), item(`"b" == item.name`), false},
-		{item(`item.name == "a"`), op("add", "/items/@/other", `"a" == item.name`, "value: 1"), true},
+		{item(`item.name == "a"`), op("add", "/items/@/other", `"a" == item.name`, "value: 1"), false},
+		{item(`item.name == "a"`), op("replace", "/items/@", `"a" == item.name`, "value: {name: a}"), true},
 		{item(`item.name == "a"`), item(`item.id == "b"`), true},
 		{item(`item.name == "a"`), item(`item.name != "a"`), true},
 		{item(`item.name == "a"`), "patch: {items: []}", true},
@@ -137,7 +138,7 @@ func TestRestoreUndoesApply(t *testing.T) {
 		change, err := patch.Apply(spec(g, "patch: {"+randomTree(random, 3, append(scalars, "null"))+"}"), live)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(patch.Holds(change.Fields, change.After)).To(BeTrue(), "seed %d", seed)
-		undo := patch.Restore(change.Fields, patch.MissingParents(change.Fields, live), change.After)
+		undo := patch.Record{Fields: change.Fields, Parents: patch.MissingParents(change.Fields, live)}.Restore(change.After)
 		g.Expect(undo.After).To(Equal(live), "seed %d", seed)
 	}
 }

@@ -1,27 +1,23 @@
 package patch
 
 import (
+	"slices"
+
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
-// claim is a path, and for a simple selector the one item of the list at that path.
+// claim is a path as a spec spells it. A simple selector says by which key and value its @ is picked.
 type claim struct {
 	segments   []string
 	key, value string
 }
 
-// Overlap reports whether two specs for one target claim the same field, or a field and its parent.
-// A malformed spec claims nothing.
+// Overlap reports whether two specs for one target could set the same leaf, or a leaf and its parent.
+// A malformed spec sets nothing.
 func Overlap(a, b *v1alpha1.PatchSpec) bool {
 	theirs := claims(b)
-	for _, mine := range claims(a) {
-		for _, other := range theirs {
-			if mine.overlaps(other) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(claims(a), func(mine claim) bool { return slices.ContainsFunc(theirs, mine.overlaps) })
 }
 
 func claims(spec *v1alpha1.PatchSpec) []claim {
@@ -34,18 +30,59 @@ func claims(spec *v1alpha1.PatchSpec) []claim {
 		all = append(all, claim{segments: l.segments})
 	}
 	for _, o := range parsed.operations {
-		all = append(all, claim{o.list, o.selector.key, o.selector.value})
+		all = append(all, claim{slices.Concat(o.list, []string{fieldpath.Selected}, o.below), o.selector.key, o.selector.value})
 	}
 	return all
 }
 
 func (c claim) overlaps(other claim) bool {
 	for i := range min(len(c.segments), len(other.segments)) {
-		if c.segments[i] != other.segments[i] {
+		switch mine, theirs := c.segments[i], other.segments[i]; {
+		case mine == fieldpath.Selected && theirs == fieldpath.Selected:
+			// Only two values of one key are sure to be different items.
+			if c.key != "" && c.key == other.key && c.value != other.value {
+				return false
+			}
+		case mine != theirs && mine != fieldpath.Selected && theirs != fieldpath.Selected:
 			return false
 		}
 	}
-	// Only two values of one key are sure to be different items.
-	sameKey := len(c.segments) == len(other.segments) && c.key != "" && c.key == other.key
-	return !sameKey || c.value == other.value
+	return true
+}
+
+// Holder is a spec, with what its patch has written and lost so far.
+type Holder struct {
+	Spec *v1alpha1.PatchSpec
+	Record
+}
+
+// HolderOf returns a patch as it is stored.
+func HolderOf(p v1alpha1.Patch) Holder {
+	return Holder{Spec: p.GetSpec(), Record: RecordOf(p.GetStatus())}
+}
+
+// Clashes reports whether two patches claim the same leaf of a target. Without the target, any two that could, do.
+func (h Holder) Clashes(other Holder, live map[string]any) bool {
+	if overlap := Overlap(h.Spec, other.Spec); !overlap || live == nil {
+		return overlap
+	}
+	theirs := other.positions(live)
+	return slices.ContainsFunc(h.positions(live), func(mine string) bool {
+		return slices.ContainsFunc(theirs, func(position string) bool { return fieldpath.Overlap(mine, position) })
+	})
+}
+
+// positions returns where the leaves are that the patch claims. One whose spec no longer fits still has those that it wrote.
+func (h Holder) positions(live map[string]any) []string {
+	var positions []string
+	for _, f := range h.Fields {
+		if !f.SideEffect {
+			positions = append(positions, fieldpath.Position(live, exact(f)))
+		}
+	}
+	if change, err := Apply(h.Spec, live); err == nil {
+		kept, _ := change.Keeping(h.Record)
+		positions = append(positions, kept.positions...)
+	}
+	return positions
 }

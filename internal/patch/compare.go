@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // bookkeeping is what the API server changes on its own with a write.
@@ -23,7 +24,7 @@ var bookkeeping = []string{
 func Moved(fields []v1alpha1.FieldChange, live map[string]any) []string {
 	var moved []string
 	for _, f := range fields {
-		if !f.SideEffect && Lookup(live, f.Path) != f.Before {
+		if !f.SideEffect && Lookup(live, exact(f)) != f.Before {
 			moved = append(moved, f.Path)
 		}
 	}
@@ -53,7 +54,7 @@ func (c *Change) Stored(result map[string]any) []v1alpha1.FieldChange {
 		return fields
 	}
 	c.differences(c.Before, result, nil, func(segments []string, before, after any) {
-		path := named(c.Before, result, segments, "")
+		path := fieldpath.Name(c.Before, result, segments, "")
 		fields = append(fields, v1alpha1.FieldChange{Path: path, Before: encode(before), After: encode(after), SideEffect: true})
 	})
 	return fields
@@ -89,7 +90,8 @@ func (c *Change) differences(before, after any, segments []string, found func(se
 func (c *Change) Dropped(stored []v1alpha1.FieldChange) []string {
 	var dropped []string
 	for i, wanted := range c.Fields {
-		if got := stored[i].After; (got == "" || got == wanted.Before) && !Expresses(got, wanted.After) {
+		got := stored[i].After
+		if stays := wanted.After == "" && got != ""; (got == "" || got == wanted.Before) && (stays || !Expresses(got, wanted.After)) {
 			dropped = append(dropped, wanted.Path)
 		}
 	}

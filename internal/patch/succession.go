@@ -4,62 +4,138 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
-// Inherit returns a record for undoing a write in which each value that it replaced, if an earlier write
-// had put that there, gives way to the value from before that earlier write. Either may lie inside the other.
-func Inherit(undo, earlier []v1alpha1.FieldChange) []v1alpha1.FieldChange {
-	undo = slices.Clone(undo)
-	for n := range undo {
-		f := &undo[n]
-		for _, e := range earlier {
-			if Within(f.Path, e.Path) {
-				below := f.Path[len(e.Path):]
-				// Going back to before a list item existed would leave that item without the field.
-				if _, fits := withPart(e.Before, below, f.Before); fits && partOf(e.After, below) == f.Before {
-					f.Before, f.Managers = partOf(e.Before, below), e.Managers
+// Cede returns the record without the leaves that a newer patch has set. Of a field that loses only a part, the rest stays.
+func (r Record) Cede(taken []v1alpha1.FieldChange, live map[string]any) Record {
+	r.Fields, r.Ceded = slices.Clone(r.Fields), slices.Clone(r.Ceded)
+	for _, t := range taken {
+		if t.SideEffect {
+			continue
+		}
+		theirs := fieldpath.Position(live, exact(t))
+		r.Fields = slices.DeleteFunc(r.Fields, func(f v1alpha1.FieldChange) bool {
+			mine := fieldpath.Position(live, exact(f))
+			whole := fieldpath.Within(mine, theirs) || covers(t, f, live)
+			if whole {
+				r.Ceded = append(r.Ceded, exact(f))
+			} else if fieldpath.Within(theirs, mine) {
+				r.Ceded = append(r.Ceded, exact(t))
+			}
+			return whole
+		})
+	}
+	r.Ceded = slices.Compact(slices.Sorted(slices.Values(r.Ceded)))
+	return r
+}
+
+// covers is for a field whose item was known by the content that the newer patch has replaced.
+func covers(newer, older v1alpha1.FieldChange, live map[string]any) bool {
+	if _, found := fieldpath.Locate(live, exact(older)); found || !fieldpath.Alike(newer.Path, older.Path) {
+		return false
+	}
+	earlier := with(live, []v1alpha1.FieldChange{newer}, func(v1alpha1.FieldChange) string { return older.After })
+	position, found := fieldpath.Locate(earlier, exact(older))
+	return found && position == fieldpath.Position(earlier, exact(newer))
+}
+
+// Empty reports whether the record has no field left that its patch names.
+func (r Record) Empty() bool {
+	return !slices.ContainsFunc(r.Fields, func(f v1alpha1.FieldChange) bool { return !f.SideEffect })
+}
+
+// Keeping returns the change without what its patch has ceded. It also returns the paths of the fields that
+// cannot be written, as there is no telling where the ceded leaves now are.
+func (c *Change) Keeping(r Record) (_ *Change, stuck []string) {
+	if len(r.Ceded) == 0 {
+		return c, nil
+	}
+	kept := &Change{Before: c.Before, After: fieldpath.Clone(c.After)}
+	for i, f := range c.Fields {
+		position := c.positions[i]
+		own := find(r.Fields, c.After, position) >= 0
+		if !own && slices.ContainsFunc(r.Ceded, func(path string) bool { return c.cedes(path, position) }) {
+			_ = fieldpath.Set(kept.After, position, f.Before) // It was read from there.
+			continue
+		}
+		if !own || !c.keepParts(kept.After, r.Ceded, position) {
+			stuck = append(stuck, f.Path)
+		}
+		f.After = fieldpath.Lookup(kept.After, position)
+		kept.Fields, kept.positions = append(kept.Fields, f), append(kept.positions, position)
+	}
+	return kept, stuck
+}
+
+func (c *Change) cedes(path, position string) bool {
+	return fieldpath.Within(position, fieldpath.Position(c.Before, path)) || fieldpath.Within(position, fieldpath.Position(c.After, path))
+}
+
+// keepParts gives each ceded part of a field its live value, and reports whether all had a place.
+func (c *Change) keepParts(after map[string]any, ceded []string, position string) bool {
+	for _, path := range ceded {
+		to, planned := fieldpath.Locate(c.After, path)
+		from, live := fieldpath.Locate(c.Before, path)
+		if !fieldpath.Within(to, position) {
+			continue
+		}
+		if !planned || !live || fieldpath.Set(after, to, fieldpath.Lookup(c.Before, from)) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// Inherit returns the fields of a write that is about to be made on live. Each old value that an earlier, temporary
+// write has put there gives way to the value from before that write. Either field may lie inside the other.
+func Inherit(fields []v1alpha1.FieldChange, earlier Record, live map[string]any) []v1alpha1.FieldChange {
+	fields = slices.Clone(fields)
+	for n := range fields {
+		f := &fields[n]
+		position := fieldpath.Position(live, exact(*f))
+		for _, e := range earlier.Fields {
+			theirs, found := fieldpath.Locate(live, exact(e))
+			if !found || !fieldpath.Overlap(position, theirs) {
+				continue
+			}
+			now := with(live, fields[n:n+1], oldValue)
+			m := &merger{live: now, ceded: earlier.cededIn(live)}
+			if before, ok := m.past(e, theirs, position); ok && before != f.Before {
+				if f.Before = before; fieldpath.Within(position, theirs) {
+					f.Managers = e.Managers
 					break
 				}
-			} else if Within(e.Path, f.Path) && partOf(f.Before, e.Path[len(f.Path):]) == e.After {
-				f.Before, _ = withPart(f.Before, e.Path[len(f.Path):], e.Before)
 			}
 		}
 	}
-	return undo
+	return fields
 }
 
-// Cede returns a record for undoing a write without touching the fields that a later one has taken. Where
-// those are only a part of a value, that part stays as it is live.
-func Cede(undo, taken []v1alpha1.FieldChange, live map[string]any) []v1alpha1.FieldChange {
-	var rest []v1alpha1.FieldChange
-	for _, f := range undo {
-		keep := true
-		for _, t := range taken {
-			if Within(f.Path, t.Path) {
-				keep = false
-			} else if keep && Within(t.Path, f.Path) {
-				below, now := t.Path[len(f.Path):], Lookup(live, t.Path)
-				f.After, _ = withPart(f.After, below, now)
-				f.Before, keep = withPart(f.Before, below, now)
+// past returns what a position would hold if the field at theirs were undone. It has no answer inside an item that the
+// field has added: there would be no item to hold the value, and undoing the field removes it.
+func (m *merger) past(e v1alpha1.FieldChange, theirs, position string) (string, bool) {
+	before, after, at := fieldpath.Decode(e.Before), fieldpath.Decode(e.After), fieldpath.Split(theirs)
+	segments := fieldpath.Split(position)
+	for len(at) < len(segments) {
+		segment := segments[len(at)]
+		if items, isList := fieldpath.Descend(m.live, at).([]any); isList {
+			pairs := m.match(asList(before), asList(after), items, at)
+			i := slices.IndexFunc(pairs, func(p pair) bool { return p.live >= 0 && p.live == fieldpath.Index(items, segment) })
+			if i < 0 || pairs[i].before == nil && len(at)+1 < len(segments) {
+				return "", false
 			}
+			before, after = pairs[i].before, pairs[i].after
+		} else {
+			before, after = fieldpath.Child(before, segment), fieldpath.Child(after, segment)
 		}
-		if keep {
-			rest = append(rest, f)
-		}
+		at = extend(at, segment)
 	}
-	return rest
-}
-
-// partOf is Lookup within a JSON value.
-func partOf(whole, path string) string {
-	return Lookup(map[string]any{"whole": decode(whole)}, "/whole"+path)
-}
-
-// withPart is Set within a JSON value. If there is no place for the part, it returns the value as it was.
-func withPart(whole, path, part string) (_ string, fits bool) {
-	holder := map[string]any{"whole": decode(whole)}
-	if Set(holder, "/whole"+path, part) != nil {
-		return whole, false
+	value := m.revert(before, after, fieldpath.Descend(m.live, at), at)
+	if len(at) == len(segments) {
+		return fieldpath.Encode(value), true
 	}
-	return Lookup(holder, "/whole"), true
+	whole := fieldpath.Clone(m.live)
+	_, err := fieldpath.Put(whole, at, value)
+	return fieldpath.Lookup(whole, position), err == nil
 }

@@ -27,26 +27,29 @@ func TestATemporaryValueDoesNotOutliveItsSuccessor(t *testing.T) {
 			list, [2]string{"/v", `[{"name":"a","value":"2"},{"name":"b","value":"2"}]`}, [2]string{"/v/[name=a]/value", `"3"`},
 			`[{"name":"a","value":"3"},{"name":"b","value":"1"}]`, list,
 		},
-		"an item that it added, which stays": {
+		"an item that it added, which goes": {
 			`[]`, [2]string{"/v", `[{"name":"a","value":"2"}]`}, [2]string{"/v/[name=a]/value", `"3"`},
-			`[{"name":"a","value":"3"}]`, `[{"name":"a","value":"2"}]`,
+			`[]`, `[]`,
 		},
+		"a word of its list":   {`["-a","-v=1"]`, [2]string{"/v", `["-a","-x","-v=5"]`}, [2]string{"/v/2", `"-v=7"`}, `["-a","-v=7"]`, `["-a","-v=1"]`},
+		"a word that it added": {`["-a"]`, [2]string{"/v", `["-a","-x=1","-y"]`}, [2]string{"/v/1", `"-x=2"`}, `["-a","-x=2"]`, `["-a"]`},
+		"the same word":        {`["-a","-v=1"]`, [2]string{"/v/1", `"-v=5"`}, [2]string{"/v/1", `"-v=7"`}, `["-a","-v=7"]`, `["-a","-v=1"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			var live map[string]any
 			g.Expect(json.Unmarshal([]byte(`{"v":`+c.start+`}`), &live)).To(Succeed())
-			write := func(field [2]string) []v1alpha1.FieldChange {
-				before := patch.Lookup(live, field[0])
+			write := func(field [2]string, earlier patch.Record) patch.Record {
+				fields := []v1alpha1.FieldChange{{Path: field[0], Before: patch.Lookup(live, field[0]), After: field[1]}}
+				record := patch.Record{Fields: patch.Pin(patch.Inherit(fields, earlier, live), live)}
 				g.Expect(patch.Set(live, field[0], field[1])).To(Succeed())
-				return []v1alpha1.FieldChange{{Path: field[0], Before: before, After: field[1]}}
+				return record
 			}
-			older := write(c.older)
-			newer := patch.Inherit(write(c.newer), older)
-			undoOlder := func(live map[string]any) map[string]any {
-				return patch.Restore(patch.Cede(older, newer, live), nil, live).After
-			}
-			undoNewer := func(live map[string]any) map[string]any { return patch.Restore(newer, nil, live).After }
+			older := write(c.older, patch.Record{})
+			newer := write(c.newer, older)
+			older = older.Cede(newer.Fields, live)
+			undoOlder := func(live map[string]any) map[string]any { return older.Restore(live).After }
+			undoNewer := func(live map[string]any) map[string]any { return newer.Restore(live).After }
 
 			g.Expect(patch.Lookup(undoOlder(live), "/v")).To(Equal(c.ceded))
 			g.Expect(patch.Lookup(undoNewer(undoOlder(live)), "/v")).To(Equal(c.end))

@@ -4,93 +4,135 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
-// Remember adds the fields of a repair to a record for undoing them. A field keeps the old value on
-// record, and gains the managers that it is taken from: the object no longer shows that they want it.
-func Remember(undo, written []v1alpha1.FieldChange) []v1alpha1.FieldChange {
-	undo = slices.Clone(undo)
-	for _, f := range written {
-		if i := indexOf(undo, f.Path); i >= 0 {
-			undo[i].After, undo[i].Rivals = f.After, rivals(undo[i], f)
-		} else {
-			undo = append(undo, f)
+// Undo is what undoing a record comes to on one reading of its target.
+type Undo struct {
+	// Change has the fields that are to be written, with the present value as Before.
+	Change
+	// Back are the fields that have their old values already, although no undo is known to have written them.
+	Back []string
+	// Left are the leaves that someone else has changed since, and Lost those whose item is gone or cannot be told from another.
+	Left, Lost []string
+}
+
+// removed holds an item's place in a list until all positions have been used.
+type removed struct{}
+
+// Restore puts back the old value of each leaf that still holds the new one, and removes those of the parents that are then empty.
+func (r Record) Restore(live map[string]any) *Undo {
+	u := &Undo{Change: Change{Before: live, After: fieldpath.Clone(live)}}
+	ceded, begun := r.cededIn(live), len(r.Undone) > 0
+	for _, f := range r.Fields {
+		if f.Before != f.After && !f.SideEffect {
+			u.restore(f, ceded, slices.Contains(r.Undone, exact(f)))
 		}
 	}
-	return undo
-}
-
-func rivals(recorded, written v1alpha1.FieldChange) []string {
-	all := slices.Clone(recorded.Rivals)
-	for _, manager := range written.Managers {
-		known := manager == v1alpha1.FieldManager || slices.Contains(recorded.Managers, manager) || slices.Contains(all, manager)
-		if !known && written.Before != written.After {
-			all = append(all, manager)
+	// Side effects belong to the named fields, and stay if any of those does.
+	if len(u.Fields) > 0 && !begun && len(u.Left)+len(u.Lost) == 0 {
+		named := *u
+		for _, f := range r.Fields {
+			if f.Before != f.After && f.SideEffect {
+				u.restore(f, ceded, false)
+			}
 		}
-	}
-	return all
-}
-
-// Renew returns the record for undoing an apply. A field that it does not change, because an earlier
-// write gave it that value, keeps the old value from that write. So do that write's side effects.
-func Renew(earlier, planned []v1alpha1.FieldChange) []v1alpha1.FieldChange {
-	undo, kept := slices.Clone(planned), false
-	for n, f := range planned {
-		if i := indexOf(earlier, f.Path); i >= 0 && f.Before == f.After && earlier[i].After == f.After {
-			undo[n], kept = earlier[i], true
-		}
-	}
-	for _, f := range earlier {
-		if kept && f.SideEffect && indexOf(undo, f.Path) < 0 {
-			undo = append(undo, f)
-		}
-	}
-	return undo
-}
-
-func indexOf(fields []v1alpha1.FieldChange, path string) int {
-	return slices.IndexFunc(fields, func(f v1alpha1.FieldChange) bool { return f.Path == path })
-}
-
-// MissingParents returns the objects that have to be made to hold the fields.
-func MissingParents(fields []v1alpha1.FieldChange, live map[string]any) []string {
-	var missing []string
-	for _, f := range fields {
-		segments := Split(f.Path)
-		for n := len(segments) - 1; n > 0 && f.After != "" && descend(live, segments[:n]) == nil; n-- {
-			missing = append(missing, Join(segments[:n]...))
-		}
-	}
-	slices.Sort(missing)
-	return slices.Compact(missing)
-}
-
-// Holds reports whether every named field has its new value.
-func Holds(fields []v1alpha1.FieldChange, live map[string]any) bool {
-	return !slices.ContainsFunc(fields, func(f v1alpha1.FieldChange) bool { return !f.SideEffect && Lookup(live, f.Path) != f.After })
-}
-
-// Restore puts back the old value of each field that still holds the new one, and removes those of
-// the parents that are then empty.
-func Restore(undo []v1alpha1.FieldChange, parents []string, live map[string]any) *Change {
-	change, left := &Change{Before: live, After: clone(live)}, false
-	for _, f := range undo {
-		// Side effects come last. They belong to the named fields, and stay if any of those does.
-		if f.Before == f.After || f.SideEffect && (left || len(change.Fields) == 0) {
-			continue
-		}
-		switch now := Lookup(live, f.Path); {
-		case now == f.After && Set(change.After, f.Path, f.Before) == nil:
-			change.Fields = append(change.Fields, v1alpha1.FieldChange{Path: f.Path, Before: f.After, After: f.Before, SideEffect: f.SideEffect})
-		case now != f.Before && !f.SideEffect:
-			left = true
-		}
+		u.Back, u.Left, u.Lost = named.Back, nil, nil
 	}
 	// A child sorts after its parent.
-	for _, parent := range slices.Backward(slices.Sorted(slices.Values(parents))) {
-		if Lookup(change.After, parent) == "{}" && Lookup(live, parent) != "{}" {
-			_ = Set(change.After, parent, "") // What is there can be removed.
+	for _, parent := range slices.Backward(slices.Sorted(slices.Values(r.Parents))) {
+		if position := fieldpath.Position(live, parent); fieldpath.Lookup(u.After, position) == "{}" && fieldpath.Lookup(live, position) != "{}" {
+			_ = fieldpath.Set(u.After, position, "") // What is there can be removed.
 		}
 	}
-	return change
+	sweep(u.After)
+	return u
+}
+
+// restore undoes one field. One that is done is not written again, whatever it has come to hold since.
+func (u *Undo) restore(f v1alpha1.FieldChange, ceded []string, done bool) {
+	position, found := fieldpath.Locate(u.Before, exact(f))
+	switch {
+	case found:
+	case done:
+		return
+	case f.Before == "" && isItem(u.Before, position) && fieldpath.Missing(u.Before, position):
+		u.Back = append(u.Back, f.Path)
+		return
+	default:
+		u.Lost = append(u.Lost, f.Path)
+		return
+	}
+	at := fieldpath.Split(position)
+	m, now := &merger{live: u.Before, ceded: ceded}, fieldpath.Descend(u.Before, at)
+	value := m.revert(fieldpath.Decode(f.Before), fieldpath.Decode(f.After), now, at)
+	if done && (len(m.left) == 0 || slices.Contains(m.left, position)) {
+		return
+	}
+	spell := func(positions []string) (paths []string) {
+		for _, p := range positions {
+			paths = append(paths, f.Path+fieldpath.Join(fieldpath.Split(fieldpath.Name(u.Before, u.Before, fieldpath.Split(p), ""))[len(at):]...))
+		}
+		return paths
+	}
+	if u.Left = append(u.Left, spell(m.left)...); done {
+		return
+	}
+	u.Lost = append(u.Lost, spell(m.lost)...)
+	write := v1alpha1.FieldChange{Path: f.Path, Pinned: f.Pinned, Before: fieldpath.Encode(now), After: fieldpath.Encode(value), SideEffect: f.SideEffect}
+	if write.Before == write.After {
+		if len(m.left)+len(m.lost) == 0 {
+			u.Back = append(u.Back, f.Path)
+		}
+		return
+	}
+	if value == nil && isItem(u.Before, position) {
+		value = removed{}
+	}
+	if _, err := fieldpath.Put(u.After, at, value); err != nil {
+		u.Left = append(u.Left, f.Path)
+		return
+	}
+	u.Fields = append(u.Fields, write)
+}
+
+func sweep(node any) any {
+	switch node := node.(type) {
+	case map[string]any:
+		for key, member := range node {
+			node[key] = sweep(member)
+		}
+	case []any:
+		kept := slices.DeleteFunc(node, func(item any) bool { return item == any(removed{}) })
+		for i, item := range kept {
+			kept[i] = sweep(item)
+		}
+		return kept
+	}
+	return node
+}
+
+// Confirm returns the record with those fields of a write marked as undone that the API server's result shows to be.
+func (r Record) Confirm(written []v1alpha1.FieldChange, result map[string]any) Record {
+	rest := r.Restore(result)
+	r.Undone = slices.Clone(r.Undone)
+	for _, f := range written {
+		open := slices.ContainsFunc(rest.Fields, func(again v1alpha1.FieldChange) bool { return exact(again) == exact(f) }) ||
+			slices.Contains(rest.Left, f.Path) ||
+			slices.ContainsFunc(rest.Lost, func(path string) bool { return fieldpath.Within(path, f.Path) })
+		if !f.SideEffect && !open {
+			r.Undone = append(r.Undone, exact(f))
+		}
+	}
+	return r
+}
+
+// Restored returns the fields that an undo is known to have written, each with the patch's value as Before.
+func (r Record) Restored() (fields []v1alpha1.FieldChange) {
+	for _, f := range r.Fields {
+		if slices.Contains(r.Undone, exact(f)) {
+			fields = append(fields, v1alpha1.FieldChange{Path: f.Path, Before: f.After, After: f.Before})
+		}
+	}
+	return fields
 }

@@ -23,12 +23,19 @@ groups:
           summary: A Proposal has waited for a decision for more than four hours.
           description: Run kubectl get proposals --all-namespaces.
       - alert: CountersignPatchStopped
-        expr: max by (reason) (countersign_patches{state="Error", reason!="NotApproved"}) > 0
+        expr: max by (reason) (countersign_patches{state="Error", reason!~"NotApproved|UndoIncomplete"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} patches have stopped with {{ $labels.reason }}."
           description: Run kubectl get objectpatches,clusterobjectpatches --all-namespaces.
+      - alert: CountersignUndoIncomplete
+        expr: max(countersign_patches{reason="UndoIncomplete"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} changes should have been undone, and may still be in force."
+          description: Run kubectl get objectpatches,clusterobjectpatches --all-namespaces, and read the status of each one with the reason UndoIncomplete.
       - alert: CountersignRepairsOften
         expr: sum(increase(countersign_repairs_total[1h])) > 30
         labels: {severity: warning}

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/patch"
@@ -13,15 +14,12 @@ func converge(l *look) Step {
 	if l.grant.Action != v1alpha1.ActionApply {
 		return because(v1alpha1.ReasonAwaitingPullRequest, "The change was approved as a pull request, so the live object is not written.")
 	}
-	for _, check := range []func(*look) Step{checkDeadline, checkClaims, needTarget} {
+	for _, check := range []func(*look) Step{checkDeadline, needTarget, checkClaims} {
 		if step := check(l); step != nil {
 			return step
 		}
 	}
 	switch {
-	case l.successor != nil:
-		return because(v1alpha1.ReasonDrifted, "%s has replaced this patch, which is no longer repaired. Its other fields are undone at %s.",
-			l.successor.Ref(), spell(standing.RevertAt(l.patch, l.grant)))
 	case l.live == nil && standing.Applied(l.patch):
 		l.status.NextDriftRetryTime, l.status.TargetUID = nil, ""
 		return because(v1alpha1.ReasonTargetMissing, "%s is gone. The patch applies again when it returns.", l.patch.Target())
@@ -42,6 +40,7 @@ func converge(l *look) Step {
 
 // keep looks after a target that has been patched.
 func keep(l *look) Step {
+	l.status.Undo = patch.Follow(l.status.Undo, l.live.Object)
 	d, step := compare(l)
 	if step != nil {
 		return step
@@ -58,12 +57,12 @@ func reapply(l *look) Step {
 	if step != nil {
 		return step
 	}
-	if len(d.fields) == len(d.scaled) {
+	if len(d.fields) == len(d.left) {
 		l.status.TargetUID = l.live.GetUID()
 		return d.judge(l)
 	}
 	w := application(l)
-	w.leave = d.scaledPaths()
+	w.leave = d.leftPaths()
 	return w.start(l)
 }
 
@@ -71,6 +70,9 @@ func reapply(l *look) Step {
 func holding(l *look) Verdict {
 	l.setCondition(v1alpha1.ConditionDrifted, false, "InSync", "The target has the patched values.")
 	v := because(v1alpha1.ReasonApplied, "%s has the patched values.", l.patch.Target())
+	if len(l.status.Ceded) > 0 {
+		v.Message = fmt.Sprintf("%s has the patched values of %s. Newer patches have taken the rest over.", l.patch.Target(), some(named(l.status.Undo)))
+	}
 	if standing.Verifying(l.patch) {
 		v.Message += " The patch is undone unless the target is healthy by " + spell(standing.VerifyBy(l.patch)) + "."
 	}

@@ -34,11 +34,15 @@ func Contends(object v1alpha1.Patch) bool {
 	return object.GetStatus().Grant != nil && !standing.Ended(object) && standing.Reason(object) != v1alpha1.ReasonNotApproved
 }
 
-// checkClaims stops at an older patch that holds one of the same fields.
+// checkClaims stops at an older patch that holds one of the same leaves.
 func checkClaims(l *look) Step {
 	rivals := slices.DeleteFunc(slices.Clone(l.facts.Others.Value), func(other v1alpha1.Patch) bool { return !Contends(other) })
 	slices.SortFunc(rivals, byAge)
-	holder, missing := contest{rivals: rivals, grants: l.facts.Grants, losers: map[types.UID]bool{}}.holderAgainst(l.patch)
+	c := contest{rivals: rivals, grants: l.facts.Grants, losers: map[types.UID]bool{}}
+	if l.live != nil {
+		c.live = l.live.Object
+	}
+	holder, missing := c.holderAgainst(l.patch)
 	if holder == nil {
 		return missing
 	}
@@ -49,6 +53,8 @@ func checkClaims(l *look) Step {
 type contest struct {
 	// rivals are sorted by age.
 	rivals []v1alpha1.Patch
+	// live is nil if the target does not exist.
+	live   map[string]any
 	grants map[types.UID]*v1alpha1.Grant
 	losers map[types.UID]bool
 }
@@ -60,7 +66,7 @@ func (c contest) holderAgainst(object v1alpha1.Patch) (v1alpha1.Patch, Step) {
 		if byAge(rival, object) >= 0 {
 			break
 		}
-		if c.losers[rival.GetUID()] || supersedes(object, rival) || !patch.Overlap(object.GetSpec(), rival.GetSpec()) {
+		if c.losers[rival.GetUID()] || supersedes(object, rival) || !patch.HolderOf(object).Clashes(patch.HolderOf(rival), c.live) {
 			continue
 		}
 		grant, checked := c.grants[rival.GetUID()]

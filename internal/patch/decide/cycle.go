@@ -61,14 +61,18 @@ func reset(l *look, edited bool) {
 
 func shelveUndo(s *v1alpha1.PatchStatus) {
 	if len(s.Undo) > 0 {
-		s.EarlierUndo, s.Undo, s.PendingWrite = s.Undo, nil, ""
+		// A write that was planned and never made must not displace the record of one that was.
+		older := slices.DeleteFunc(slices.Clone(s.EarlierUndo), func(e v1alpha1.FieldChange) bool {
+			return slices.ContainsFunc(s.Undo, func(f v1alpha1.FieldChange) bool { return f.Path == e.Path && f.After == e.After })
+		})
+		s.EarlierUndo, s.Undo, s.PendingWrite = slices.Concat(s.Undo, older), nil, ""
 	}
 }
 
 // stayStopped keeps an error until the next cycle, unless it is one that can end by itself.
 func stayStopped(l *look) Step {
-	reason := standing.Reason(l.patch)
-	if l.status.State == v1alpha1.StateError && reason != v1alpha1.ReasonTargetAlreadyClaimed && reason != v1alpha1.ReasonUnsupportedTarget {
+	passing := []string{v1alpha1.ReasonTargetAlreadyClaimed, v1alpha1.ReasonUnsupportedTarget, v1alpha1.ReasonUndoIncomplete}
+	if l.status.State == v1alpha1.StateError && !slices.Contains(passing, standing.Reason(l.patch)) {
 		return unchanged(l.patch)
 	}
 	return nil

@@ -25,8 +25,10 @@ const shortWait = 5 * time.Millisecond
 type drift struct {
 	// fields hold the present value as Before, and the patch's as After.
 	fields []v1alpha1.FieldChange
-	// scaled names the autoscaler of each of those fields that has one.
-	scaled map[string]string
+	// left names, for each of those fields that is not to be repaired, who has the say over it.
+	left map[string]string
+	// stuck are the fields that no write may touch, whether or not they have drifted.
+	stuck []string
 }
 
 // compare judges by what the API server would store. It asks only about values that it has not seen before.
@@ -35,11 +37,12 @@ func compare(l *look) (d drift, _ Step) {
 	if step != nil {
 		return d, step
 	}
+	change, stuck := change.Keeping(patch.RecordOf(l.status))
 	if d.fields = change.Suspects(l.status.Undo); len(d.fields) == 0 {
 		return d, nil
 	}
 	if !l.facts.Probe.Known {
-		return d, Probe{Edit: specWithout(l.spec, nil)}
+		return d, Probe{Edit: specWithout(l, nil)}
 	}
 	// If the dry run fails, the fields differ for all that can be told, and the repair reports the failure.
 	if probe := l.facts.Probe.Value; probe.Err == nil {
@@ -50,7 +53,14 @@ func compare(l *look) (d drift, _ Step) {
 	if !l.facts.Autoscalers.Known {
 		return d, ReadAutoscalers{Fields: d.fields}
 	}
-	d.scaled = l.facts.Autoscalers.Value
+	d.left = map[string]string{}
+	maps.Copy(d.left, l.facts.Autoscalers.Value)
+	for _, f := range d.fields {
+		if slices.Contains(stuck, f.Path) {
+			d.left[f.Path] = "a newer patch, whose part of the list can no longer be told from this one's"
+		}
+	}
+	d.stuck = stuck
 	owners := target.OwnersOf(l.live)
 	for i := range d.fields {
 		f := &d.fields[i]
@@ -59,7 +69,7 @@ func compare(l *look) (d drift, _ Step) {
 	return d, nil
 }
 
-func (d drift) scaledPaths() []string { return slices.Sorted(maps.Keys(d.scaled)) }
+func (d drift) leftPaths() []string { return union(slices.Collect(maps.Keys(d.left)), d.stuck) }
 
 func (d drift) judge(l *look) Step {
 	s := l.status
@@ -87,7 +97,7 @@ func (d drift) judge(l *look) Step {
 		return v
 	case patch.Repair:
 		w := repair(l)
-		w.leave, w.notBefore = d.scaledPaths(), due
+		w.leave, w.notBefore = d.leftPaths(), due
 		return w.start(l)
 	}
 	return unlessPaused(l, because(v1alpha1.ReasonDrifted, "%s Repair %d is due at %s.", what, s.DriftRetryCount, spell(due)))
@@ -96,8 +106,8 @@ func (d drift) judge(l *look) Step {
 // leftAlone says why drift is not repaired, or nothing.
 func (d drift) leftAlone(l *look) string {
 	switch {
-	case len(d.scaled) == len(d.fields):
-		return fmt.Sprintf("Countersign does not fight %s.", d.scaled[d.fields[0].Path])
+	case len(d.left) == len(d.fields):
+		return fmt.Sprintf("Countersign does not fight %s.", d.left[d.fields[0].Path])
 	case l.spec.Drift == nil:
 		return "The patch has no spec.drift, so it is not repaired."
 	case l.yielding:

@@ -34,9 +34,13 @@ type Facts struct {
 	Others Fact[[]v1alpha1.Patch]
 	// OrderSigned says whether the order to undo the patch is ours.
 	OrderSigned Fact[bool]
+	// OwedSigned says whether the grant in status.owed is ours.
+	OwedSigned Fact[bool]
 	// CachedProposal and FreshProposal are nil if the patch's Proposal does not exist.
 	CachedProposal, FreshProposal Fact[*v1alpha1.Proposal]
 	Target                        Fact[Target]
+	// Elsewhere is the target in any version that is served now. It is read for an undo, if Target was not found.
+	Elsewhere Fact[Target]
 	// Run takes no request, but selectors make it too dear to repeat for each plan.
 	Run Fact[Run]
 	// Probe is the dry run that tells drift from another spelling, and Preflight the one before a write.

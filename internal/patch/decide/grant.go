@@ -26,6 +26,9 @@ func authorise(l *look) Step {
 	}
 	// A cycle that starts now may have voided the grant that the stored patch has.
 	if voided := l.status.VoidedDigest; grant == nil || voided != "" && voided == grant.Digest {
+		if step := undoEarlier(l); step != nil {
+			return step
+		}
 		return awaitGrant(l)
 	}
 	l.grant = grant
@@ -105,7 +108,7 @@ func checkDeadline(l *look) Step {
 func reviewed(l *look) bool { return !standing.Applied(l.patch) && !l.grant.Trusted }
 
 // checkSeen voids the grant unless the dry run is what the approvers saw.
-func checkSeen(l *look, planned []v1alpha1.FieldChange) Step {
+func checkSeen(l *look, trial Trial) Step {
 	if !reviewed(l) {
 		return nil
 	}
@@ -113,7 +116,7 @@ func checkSeen(l *look, planned []v1alpha1.FieldChange) Step {
 	if l.grant.Predicted {
 		departures = patch.Unforeseen
 	}
-	if paths := departures(l.grant.Fields, planned); len(paths) > 0 {
+	if paths := departures(l.grant.Fields, trial.Fields, trial.On); len(paths) > 0 {
 		return voidMoved(l, paths)
 	}
 	return checkLaterChanges(l)

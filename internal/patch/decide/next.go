@@ -21,8 +21,10 @@ var rules = []func(*look) Step{
 	authorise,
 	findOthers,
 	settleLostWrite,
+	anchor,
 	retireIfReplaced,
 	undoIfDue,
+	undoEarlier,
 	stayStopped,
 	checkStillAsked,
 	converge,
@@ -53,8 +55,6 @@ type look struct {
 	live *unstructured.Unstructured
 	// grant is set from authorise on.
 	grant *v1alpha1.Grant
-	// successor has superseded this patch, which stays only to undo its other fields on time.
-	successor v1alpha1.Patch
 	// yielding is set while a patch that supersedes this one is taking effect.
 	yielding bool
 
@@ -137,16 +137,19 @@ func Earliest(a, b time.Time) time.Time {
 	return a
 }
 
+// shortestInterval keeps one patch from loading the API server, whatever its spec asks for.
+const shortestInterval = time.Second
+
 // RequeueInterval is how often a target is read that cannot be watched, and the longest wait before a retry.
 func RequeueInterval(spec *v1alpha1.PatchSpec) time.Duration {
-	return spec.RequeueInterval.Or(5 * time.Minute)
+	return max(spec.RequeueInterval.Or(5*time.Minute), shortestInterval)
 }
 
 // firstRetry is the wait after a write's first transient failure. It doubles up to the RequeueInterval.
 const firstRetry = 2 * time.Second
 
-func retryDue(l *look) bool {
+func retryDue(l *look, longest time.Duration) bool {
 	s := l.status
 	return s.RetryCount == 0 || s.LastAttemptTime == nil ||
-		l.reached(s.LastAttemptTime.Add(patch.Doubled(firstRetry, s.RetryCount, RequeueInterval(l.spec))))
+		l.reached(s.LastAttemptTime.Add(patch.Doubled(firstRetry, s.RetryCount, longest)))
 }

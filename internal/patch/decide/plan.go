@@ -61,6 +61,14 @@ type (
 	ReadOthers struct{ isRead }
 	// ReadOrder asks for Facts.OrderSigned.
 	ReadOrder struct{ isRead }
+	// ReadOwed asks for Facts.OwedSigned.
+	ReadOwed struct {
+		isRead
+		// As is the patch as it was when that grant was signed.
+		As v1alpha1.Patch
+	}
+	// ReadElsewhere asks for Facts.Elsewhere.
+	ReadElsewhere struct{ isRead }
 	// ReadProposal asks for Facts.CachedProposal or Facts.FreshProposal.
 	ReadProposal struct {
 		isRead

@@ -100,7 +100,8 @@ func (r *referee) require(holds bool, p v1alpha1.Patch, promise string) {
 func (r *referee) checkPlan(facts decide.Facts, plan decide.Plan) {
 	switch plan.Step.(type) {
 	case decide.Write, decide.Release:
-		r.require(validGrant(facts.Patch) != nil, facts.Patch, "nothing is written without a grant")
+		undoes := facts.OwedSigned.Value && plan.Records[len(plan.Records)-1].Type == audit.TypeUndo
+		r.require(validGrant(facts.Patch) != nil || undoes, facts.Patch, "nothing is written without a grant")
 		r.require(!standing.Retired(facts.Patch), facts.Patch, "a retired patch writes nothing")
 		r.require(plan.Records[len(plan.Records)-1].Stage == audit.Intent, facts.Patch, "a write has its intent on record")
 	}
@@ -178,6 +179,7 @@ func TestPromisesHoldOverAnySequence(t *testing.T) {
 		string(audit.TypeWrite), string(audit.TypeRepair), string(audit.TypeUndo), v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonNotApproved,
 		v1alpha1.ReasonPaused, v1alpha1.ReasonWindowClosed, v1alpha1.ReasonRetrying, v1alpha1.ReasonLivePatchRejected, v1alpha1.ReasonDriftRetryLimitExceeded,
 		v1alpha1.ReasonTargetAlreadyClaimed, v1alpha1.ReasonTargetMissing, v1alpha1.ReasonSuperseded, v1alpha1.ReasonReverted, v1alpha1.ReasonHandedOver,
+		v1alpha1.ReasonUndoIncomplete,
 	} {
 		if seen[want] < 10 {
 			t.Errorf("The sequences reached %s only %d times.", want, seen[want])
@@ -205,6 +207,7 @@ func (r *referee) play(random *rand.Rand) {
 	for _, p := range r.patches {
 		r.checkAtRest(p)
 		r.require(standing.Retired(p) || !standing.Applied(p) || p.Spec.RevertAfter == "", p, "no temporary change outlives its time")
+		r.require(p.Status.Owed == nil, p, "no undo stays owed")
 	}
 	r.seen["seeds"]++
 }

@@ -10,7 +10,7 @@ import (
 func settleLostWrite(l *look) Step {
 	s := l.status
 	// An undo is simply tried again.
-	if s.PendingWrite == "" || s.UndoReason != "" {
+	if s.PendingWrite == "" || s.UndoReason != "" || s.Owed != nil && s.Owed.Begun {
 		return nil
 	}
 	if step := needTarget(l); step != nil || l.live == nil || l.live.GetResourceVersion() == s.PendingWrite {
@@ -23,7 +23,9 @@ func settleLostWrite(l *look) Step {
 	if patch.Holds(s.Undo, l.live.Object) {
 		return w.succeed(l, s.Undo)
 	}
-	if w.kind == audit.TypeWrite && len(patch.Moved(s.Undo, l.live.Object)) == 0 {
+	// The record may reach back past a temporary value. The grant has the one that the write was to replace.
+	asSeen := reviewed(l) && !l.grant.Predicted && len(patch.Moved(l.grant.Fields, l.live.Object)) == 0
+	if w.kind == audit.TypeWrite && (asSeen || len(patch.Moved(s.Undo, l.live.Object)) == 0) {
 		s.PendingWrite = ""
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
@@ -26,29 +27,55 @@ func retireIfReplaced(l *look) Step {
 		return retire(l, v)
 	}
 	for _, newer := range l.facts.Others.Value {
-		if !supersedes(newer, l.patch) {
-			continue
-		}
-		grant, checked := l.facts.Grants[newer.GetUID()]
-		switch status := newer.GetStatus(); {
-		case !checked:
-			return ReadGrant{Of: newer}
-		case grant == nil:
-		case l.unbegun() && l.status.PendingWrite == "":
-			// If it went first, it would write what the approvers have since corrected, and void their correction.
-			return retire(l, because(v1alpha1.ReasonSuperseded, "%s has replaced this patch before it was applied.", newer.Ref()))
-		case standing.Applied(newer) || standing.Reason(newer) == v1alpha1.ReasonHandedOver:
-			if !standing.RevertAt(l.patch, l.grant).IsZero() && len(patch.Changed(without(l.status.Undo, newer, nil))) > 0 {
-				// Retiring now would make the rest of a temporary change permanent.
-				l.successor = newer
-				return nil
+		if supersedes(newer, l.patch) {
+			if step := yieldTo(l, newer); step != nil {
+				return step
 			}
-			return retire(l, because(v1alpha1.ReasonSuperseded, "%s has replaced this patch.", newer.Ref()))
-		case !Contends(newer) || status.State == v1alpha1.StateError:
-		case status.PendingWrite != "" || standing.Remedy(newer).State == v1alpha1.RemedyMerged:
-			l.yielding = true
 		}
 	}
+	return nil
+}
+
+// yieldTo gives up the leaves that a newer patch has set, for good. It has a step if none is left.
+func yieldTo(l *look, newer v1alpha1.Patch) Step {
+	grant, checked := l.facts.Grants[newer.GetUID()]
+	switch status := newer.GetStatus(); {
+	case !checked:
+		return ReadGrant{Of: newer}
+	case grant == nil:
+	case l.unbegun() && l.status.PendingWrite == "":
+		// If it went first, it would write what the approvers have since corrected, and void their correction.
+		return retire(l, because(v1alpha1.ReasonSuperseded, "%s has replaced this patch before it was applied.", newer.Ref()))
+	case standing.Applied(newer):
+		return cede(l, newer, status.Undo)
+	case standing.Reason(newer) == v1alpha1.ReasonHandedOver:
+		return cede(l, newer, grant.Fields)
+	case !Contends(newer) || status.State == v1alpha1.StateError:
+	case status.PendingWrite != "" || standing.Remedy(newer).State == v1alpha1.RemedyMerged:
+		l.yielding = true
+	}
+	return nil
+}
+
+func cede(l *look, newer v1alpha1.Patch, taken []v1alpha1.FieldChange) Step {
+	if !l.facts.Target.Known {
+		return needTarget(l)
+	}
+	var live map[string]any
+	if l.live != nil {
+		live = l.live.Object
+	}
+	s := l.status
+	rest := patch.RecordOf(s).Cede(taken, live)
+	// A patch that is only a pull request has written nothing, and so has nothing to keep.
+	if rest.Empty() {
+		return retire(l, because(v1alpha1.ReasonSuperseded, "%s has replaced this patch.", newer.Ref()))
+	}
+	if gone := slices.DeleteFunc(slices.Clone(rest.Ceded), func(path string) bool { return slices.Contains(s.Ceded, path) }); len(gone) > 0 {
+		message := fmt.Sprintf("%s has taken %s over. This patch keeps %s.", newer.Ref(), some(gone), some(named(rest.Fields)))
+		l.record(audit.Record{Type: audit.TypeGrant, Stage: audit.Outcome, Result: "TakenOver", Message: message}, append(gone, "TakenOver")...)
+	}
+	s.Undo, s.Ceded = rest.Fields, rest.Ceded
 	return nil
 }
 
@@ -88,7 +115,7 @@ func finishRetiring(l *look, v Verdict, err error) Step {
 	case err != nil && !apierrors.IsNotFound(err):
 		v.Message += fmt.Sprintf(" Its fields could not be released: %.1000v.", err)
 	}
-	l.status.NextDriftRetryTime, l.status.PendingWrite = nil, ""
+	l.status.NextDriftRetryTime, l.status.PendingWrite, l.status.Owed = nil, "", nil
 	l.setCondition(v1alpha1.ConditionDrifted, false, v.Reason, "The patch is retired, and its target is no longer watched.")
 	noteGrantEnded(l, v.Reason, v.Message)
 	return v
@@ -106,18 +133,8 @@ func released(l *look, reason string, fields []v1alpha1.FieldChange) (*unstructu
 }
 
 func heldByAny(patches []v1alpha1.Patch, field v1alpha1.FieldChange) bool {
-	touches := func(f v1alpha1.FieldChange) bool {
-		return patch.Within(field.Path, f.Path) || patch.Within(f.Path, field.Path)
-	}
+	touches := func(f v1alpha1.FieldChange) bool { return fieldpath.Overlap(field.Path, f.Path) }
 	return slices.ContainsFunc(patches, func(other v1alpha1.Patch) bool {
 		return Contends(other) && slices.ContainsFunc(other.GetStatus().Undo, touches)
 	})
-}
-
-// without returns an undo record less the fields of a successor, if there is one.
-func without(undo []v1alpha1.FieldChange, successor v1alpha1.Patch, live map[string]any) []v1alpha1.FieldChange {
-	if successor == nil {
-		return undo
-	}
-	return patch.Cede(undo, successor.GetStatus().Grant.Fields, live)
 }

@@ -166,6 +166,7 @@ func TestUndo(t *testing.T) {
 	const reverted, verified = "Retired Reverted", ", verify: {timeout: 5m}"
 	health := func(good bool) event { return given(func(w *world) { w.unhealthy = !good }) }
 	forged := func(_ *world, p *v1alpha1.ObjectPatch) { p.Status.RevertOrder.Digest = "forged" }
+	forgedOwed := func(_ *world, p *v1alpha1.ObjectPatch) { p.Status.Owed.Grant.Signature.Value = "forged" }
 	tell(t, []story{
 		{"on an order, in a pause and a closed window", large, after(approve, pause(time.Hour), closeWindow(time.Hour), orderUndo), reverted,
 			"Undone because approver1 asked for it. Restored: /data/size.", "small red", 2, "undo intent, undo outcome Reverted, grant intent Reverted, grant outcome Reverted"},
@@ -175,8 +176,19 @@ func TestUndo(t *testing.T) {
 		{"at a break-glass approver's earlier time", large + anHour, after(approveWith(func(g *v1alpha1.Grant) { g.RevertAfter = "1m" }), wait(time.Minute)), reverted, "", "small red", 2, ""},
 		{"what others changed is left", largeBlue, after(approve, drift, orderUndo), reverted, "changed them since: /data/size.", "tiny red", 2, ""},
 		{"the target is gone", large, after(approve, vanish, orderUndo), reverted, "nothing to restore", "", 1, ""},
-		{"refused", large, after(approve, failWrites(errRefused), orderUndo, wait(time.Hour)), "Error LivePatchRejected", "will be tried again", "large red", 1, ""},
+		{"refused", large, after(approve, failWrites(errRefused), orderUndo, wait(time.Hour)), "Error UndoIncomplete", "will be tried again", "large red", 1, ""},
 		{"refused, and then taken", large, after(approve, failWrites(errRefused), orderUndo, wait(time.Hour), failWrites(nil), wait(5*time.Minute)), reverted, "", "small red", 2, ""},
+		{"timing out", large, after(approve, failWrites(errTimeout), orderUndo, wait(3*time.Second)), "Pending Retrying", "will be tried again", "large red", 1, ""},
+		{"timing out for long", large, after(approve, failWrites(errTimeout), orderUndo, wait(time.Minute)), "Error UndoIncomplete", "will be tried again", "large red", 1, ""},
+		{"someone else was first", large, after(approve, overwrite("size", "small"), orderUndo), reverted, "Nothing was restored. Found with their old values: /data/size.", "small red", 1, ""},
+		{"its answer was lost", large, after(approve, next(answerLost), orderUndo, wait(time.Minute)), reverted, "Found with their old values: /data/size.", "small red", 2, ""},
+		{"to what the approvers saw, after a reapply", large + repairs, after(approve, drift, drift, drift, startOver, orderUndo), reverted, "Restored", "small red", 5, ""},
+		{"on time, although the patch was edited", large + anHour, after(approve, edit(huge), wait(time.Hour)), "Pending AwaitingApproval", "", "small red", 2, "undo intent, undo outcome Reverted"},
+		{"not under an earlier grant that is forged", large + anHour, after(approve, together(edit(huge), forgedOwed), wait(time.Hour)), "Pending AwaitingApproval", "", "large red", 1, ""},
+		{"although the patch was edited while that was refused", large, after(approve, failWrites(errRefused), orderUndo, edit(huge), failWrites(nil), wait(time.Minute)),
+			"Pending AwaitingApproval", "", "small red", 2, ""},
+		{"of what an approved edit no longer sets", largeBlue + anHour, after(approve, edit(huge), approve, wait(2*time.Hour)), isApplied, "has the patched", "huge red", 3, ""},
+		{"not once an edit has made it last", large + anHour, after(approve, edit(large), approve, wait(2*time.Hour)), isApplied, "", "large red", 1, ""},
 		{"unhealthy", large + verified, after(health(false), approve, wait(5*time.Minute)), reverted, "not healthy within 5m", "small red", 2, ""},
 		{"healthy once", large + verified, after(health(false), approve, health(true), health(false), wait(time.Hour)), isApplied, "", "large red", 1, ""},
 		{"healthy too late", large + verified, after(health(false), approve, failWrites(errTimeout), wait(5*time.Minute), health(true), failWrites(nil), wait(time.Minute)), reverted, "", "small red", 2, ""},
@@ -185,8 +197,16 @@ func TestUndo(t *testing.T) {
 	})
 }
 
+func TestAShortIntervalDoesNotHammer(t *testing.T) {
+	w := newWorld(t)
+	p := w.add(large + ", requeueInterval: 1ms")
+	w.happen(p, approve, failWrites(errRefused), orderUndo, wait(time.Minute))
+	NewWithT(t).Expect(p.Status.RetryCount).To(BeNumerically("~", 12, 2))
+}
+
 func TestRetirement(t *testing.T) {
 	const superseded = "Retired Superseded"
+	removeNewest := given(func(w *world) { w.patches = w.patches[:len(w.patches)-1] })
 	failRelease := func(err error) event { return given(func(w *world) { w.releaseErr = err }) }
 	tell(t, []story{
 		{"handed over", large, after(approve, handOver, drift), "Retired HandedOver", "abc123", "tiny red", 1, "grant intent HandedOver, grant outcome HandedOver"},
@@ -196,7 +216,15 @@ func TestRetirement(t *testing.T) {
 		{"superseded, with no repair in between", large + repairs, after(approve, supersede(huge)), superseded, "patch-2", "huge red", 2, "write outcome Applied, grant outcome Superseded"},
 		{"not while its successor waits", large, after(approve, closeWindow(time.Hour), supersede(huge)), isApplied, "", "large red", 1, ""},
 		{"before it was applied", large, after(closeWindow(time.Hour), approve, supersede(huge), wait(time.Hour)), superseded, "before it was applied", "huge red", 1, ""},
-		{"a temporary one stays for its other fields", largeBlue + anHour + repairs, after(approve, supersede(huge)), "NeedsUpdate Drifted", "other fields are undone at", "huge blue", 2, ""},
+		{"a temporary one stays for its other fields", largeBlue + anHour + repairs, after(approve, supersede(huge)), isApplied, "values of /data/colour.", "huge blue", 2, "grant outcome TakenOver"},
+		{"and repairs those", largeBlue + repairs, after(approve, supersede(huge), together(drift, overwrite("colour", "green"))), isApplied, "", "tiny blue", 3, ""},
+		{"and never takes one back", largeBlue + repairs, after(approve, supersede(huge), removeNewest, drift, startOver), isApplied, "", "tiny blue", 2, ""},
+		{"nor claims it", largeBlue, after(approve, supersede(huge), removeNewest, rival("patch: {data: {size: larger}}")), isApplied, "", "larger blue", 3, ""},
+		{"and keeps its health check", largeBlue + ", verify: {timeout: 5m}", after(given(func(w *world) { w.unhealthy = true }), approve, supersede(huge), wait(5*time.Minute)),
+			"Retired Reverted", "Restored: /data/colour.", "huge red", 3, ""},
+		{"and an undo that was refused", largeBlue, after(approve, failWrites(errRefused), orderUndo, together(failWrites(nil), supersede(huge)), wait(time.Minute)),
+			"Retired Reverted", "Restored: /data/colour.", "huge red", 3, ""},
+		{"one field after the other", largeBlue + anHour, after(approve, supersede(large), supersede("patch: {data: {colour: blue}}"), wait(time.Hour)), superseded, "patch-3", "large blue", 1, ""},
 		{"and undoes only those", largeBlue + anHour, after(approve, supersede(large), wait(time.Hour)), "Retired Reverted", "", "large red", 2, ""},
 		{"a successor's undo reaches past a temporary value that it extended", large + anHour, after(approve, supersede(large+anHour), wait(2*time.Hour)), superseded, "", "small red", 2, ""},
 		{"and past one that it replaced", large + anHour, after(approve, supersede(huge+anHour), wait(2*time.Hour)), superseded, "", "small red", 3, ""},

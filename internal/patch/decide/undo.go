@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	"k8s.io/utils/ptr"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
@@ -20,159 +22,173 @@ type undo struct {
 	why string
 	// actor is nil unless a person asked for it.
 	actor *audit.Actor
+	// earlier is set if it concerns the spec from before an edit, and the patch goes on afterwards.
+	earlier bool
 }
 
-// undoIfDue waits for no window, pause or policy: the undo was approved with the patch, or after it.
-func undoIfDue(l *look) Step {
-	if l.status.FirstAppliedTime == nil {
-		return nil
-	}
-	u, step := owedUndo(l)
-	if u.why == "" {
-		return step
-	}
-	l.status.UndoReason = u.why
-	if standing.UndoFailing(l.patch) && !retryDue(l) {
-		return unchanged(l.patch)
-	}
-	return u.start(l)
+// undoWait is the longest wait before an undo is tried again. An undo has no limit on its tries, so it has one on their rate.
+func undoWait(spec *v1alpha1.PatchSpec) time.Duration {
+	return max(RequeueInterval(spec), 5*time.Second)
 }
 
-// owedUndo returns the undo that is owed, if any, or else the step that it takes to tell.
-func owedUndo(l *look) (undo, Step) {
-	order, signed := l.status.RevertOrder, l.facts.OrderSigned
-	switch at := standing.RevertAt(l.patch, l.grant); {
-	case order != nil && !signed.Known:
-		return undo{}, ReadOrder{}
-	case order != nil && signed.Value && order.Action == v1alpha1.ActionRevert && len(order.Approvers) > 0:
-		return undo{why: order.Approvers[0].Username + " asked for it", actor: audit.Person(order.Approvers[0], "")}, nil
-	case l.status.UndoReason != "":
-		// A target is often healthy again as soon as the undo is written, which must not call it off.
-		return undo{why: l.status.UndoReason}, nil
-	case !at.IsZero() && l.reached(at):
-		return undo{why: "revertAfter has passed"}, nil
-	case !standing.Verifying(l.patch) || l.successor != nil:
-		return undo{}, nil
-	}
-	if step := needTarget(l); step != nil {
-		return undo{}, step
-	}
-	return undo{why: verify(l)}, nil
-}
-
-// verify says why the patch must be undone, once the target has run out of time to become healthy.
-func verify(l *look) string {
-	late, trouble := l.reached(standing.VerifyBy(l.patch)), "it is gone"
-	if l.live != nil {
-		health, err := status.Compute(l.live)
-		switch {
-		case err != nil:
-			trouble = fmt.Sprintf("its status cannot be read: %v", err)
-		case health.Status != status.CurrentStatus:
-			trouble = fmt.Sprintf("%s: %s", health.Status, health.Message)
-		default:
-			// Health under someone else's values says nothing about ours.
-			l.status.Verified = late || patch.Holds(l.status.Undo, l.live.Object)
-			return ""
+func (u undo) record(l *look) patch.Record {
+	r := patch.RecordOf(l.status)
+	if u.earlier {
+		// The spec as it stands is to the earlier one what a newer patch is.
+		r.Fields = nil
+		if standing.Applied(l.patch) && l.live != nil {
+			r.Ceded = patch.Record{Fields: l.status.EarlierUndo}.Cede(l.status.Undo, l.live.Object).Ceded
 		}
 	}
-	if !late {
-		return ""
+	if owesEarlier(l) {
+		r.Fields = slices.Concat(r.Fields, l.status.EarlierUndo)
 	}
-	return fmt.Sprintf("%s was not healthy within %s (%.500s)", l.patch.Target(), l.spec.Verify.Timeout, trouble)
+	return r
 }
 
 func (u undo) start(l *look) Step {
-	if step := needTarget(l); step != nil {
-		l.wakeAt(l.now.Add(RequeueInterval(l.spec)))
+	if standing.UndoFailing(l.patch) && !retryDue(l, undoWait(l.spec)) {
+		return unchanged(l.patch)
+	}
+	if step := u.findTarget(l); step != nil {
 		return step
 	}
 	if l.live == nil {
-		return u.finish(l)
+		return u.finish(l, nil, "The target is gone, so there was nothing to restore.")
 	}
-	restore := func(live map[string]any) *patch.Change {
-		return patch.Restore(without(l.status.Undo, l.successor, live), l.status.UndoParents, live)
+	l.status.Undo = patch.Follow(l.status.Undo, l.live.Object)
+	record := u.record(l)
+	planned := record.Restore(l.live.Object)
+	if len(planned.Fields) == 0 {
+		return u.conclude(l)
 	}
-	fields := restore(l.live.Object).Fields
-	if len(fields) == 0 {
-		return u.finish(l)
+	if u.earlier {
+		l.status.Owed.Begun = true
 	}
-	l.record(audit.Record{Type: audit.TypeUndo, Stage: audit.Intent, Actor: u.actor, Fields: fields, Message: fmt.Sprintf("Undoing because %s.", u.why)})
-	edit := func(live map[string]any) (*patch.Change, error) { return restore(live), nil }
+	paths := approvals.FieldPaths(planned.Fields)
+	l.record(audit.Record{Type: audit.TypeUndo, Stage: audit.Intent, Actor: u.actor, Fields: planned.Fields, Message: fmt.Sprintf("Undoing because %s.", u.why)}, paths...)
+	edit := func(live map[string]any) (*patch.Change, error) { return &record.Restore(live).Change, nil }
 	return Write{Edit: edit, from: l, then: u.answered}
 }
 
-// answered never gives up, since the alternative is a change that outlives its approval.
+// findTarget returns nil once l.live is the target, in whichever version is served, or is nil because the target is gone.
+func (u undo) findTarget(l *look) Step {
+	if !l.facts.Target.Known {
+		return needTarget(l)
+	}
+	found := l.facts.Target.Value
+	if found.Live == nil && found.Err == nil {
+		if !l.facts.Elsewhere.Known {
+			return ReadElsewhere{}
+		}
+		found = l.facts.Elsewhere.Value
+	}
+	if l.live = found.Live; found.Err != nil {
+		return u.failed(l, "get", found.Err)
+	}
+	return nil
+}
+
 func (u undo) answered(l *look, answer Answer) Step {
-	v := because(v1alpha1.ReasonLivePatchRejected, "%s %v.", standing.UndoFailedPrefix, answer.Err)
-	switch err := answer.Err; {
-	case err == nil:
-		return u.finish(l)
-	case errors.Is(err, ErrOvertaken):
-		return Fail{Err: err}
+	if errors.Is(answer.Err, ErrOvertaken) {
+		return Fail{Err: answer.Err}
+	}
+	if answer.Err != nil {
+		return u.failed(l, "patch", answer.Err)
+	}
+	l.status.Undone = u.record(l).Confirm(answer.Change.Fields, l.live.Object).Undone
+	return u.conclude(l)
+}
+
+// failed never gives up, since the alternative is a change that outlives its approval.
+func (u undo) failed(l *look, verb string, err error) Verdict {
+	v := because(v1alpha1.ReasonUndoIncomplete, "%s %v.", standing.UndoFailedPrefix, err)
+	switch limit := ptr.Deref(l.spec.RetryAmount, 3); {
 	case target.DeniedByRBAC(err):
-		v = because(v1alpha1.ReasonTargetAccessDenied, "%s %s", standing.UndoFailedPrefix, denied(l, "patch", l.spec.TargetRef.Subresource).Message)
-	case target.Transient(err):
+		v = because(v.Reason, "%s %s", standing.UndoFailedPrefix, denied(l, verb, l.spec.TargetRef.Subresource).Message)
+	case target.Transient(err) && l.status.RetryCount < min(max(limit, 1), 3):
 		v.Reason = v1alpha1.ReasonRetrying
 	}
+	return u.retry(l, v)
+}
+
+func (u undo) retry(l *look, v Verdict) Verdict {
 	l.status.RetryCount++
+	l.status.LastAttemptTime = l.moment()
+	retryDue(l, undoWait(l.spec))
 	l.record(audit.Record{Type: audit.TypeUndo, Stage: audit.Outcome, Result: v.Reason, Message: v.Message}, v.Reason)
 	return v
 }
 
-func (u undo) finish(l *look) Step {
-	var restored []v1alpha1.FieldChange
-	how := "The target is gone, so there was nothing to restore."
-	if l.live != nil {
-		restored, how = account(l.status.Undo, l.successor, l.live.Object)
+// conclude goes by the target as it now is, and by the writes that the API server has confirmed.
+func (u undo) conclude(l *look) Step {
+	record := u.record(l)
+	rest, restored := record.Restore(l.live.Object), record.Restored()
+	if l.live.GetAPIVersion() != l.spec.TargetRef.APIVersion {
+		doubtAbsent(rest, record, l.live.Object)
 	}
+	how := account(restored, rest)
+	switch {
+	case len(rest.Fields) > 0:
+		return u.retry(l, because(v1alpha1.ReasonUndoIncomplete, "%s The API server accepted it, but did not keep %s. %s", standing.UndoFailedPrefix, some(named(rest.Fields)), how))
+	case len(rest.Lost) == 0:
+		return u.finish(l, restored, how)
+	}
+	v := because(v1alpha1.ReasonUndoIncomplete, "The undo is incomplete: %s cannot be found for certain, and may still hold the patch's value. %s "+
+		"Check the target against status.undo, and then delete this patch.", some(union(rest.Lost, nil)), how)
+	l.status.RetryCount, l.status.PendingWrite = 0, ""
+	if l.facts.Elsewhere.Known {
+		// Only the patch's own version is watched.
+		l.wakeAt(l.now.Add(undoWait(l.spec)))
+	}
+	if v.Message != l.facts.Patch.GetStatus().Reason {
+		l.record(audit.Record{Type: audit.TypeUndo, Stage: audit.Outcome, Actor: u.actor, Result: v.Reason, Fields: restored, Message: v.Message}, v.Message)
+	}
+	return v
+}
+
+// doubtAbsent counts a field as lost that another version does not have: it may be there under another name.
+func doubtAbsent(rest *patch.Undo, record patch.Record, live map[string]any) {
+	for _, f := range record.Fields {
+		if f.SideEffect || fieldpath.Lookup(live, f.Path) != "" {
+			continue
+		}
+		for _, paths := range []*[]string{&rest.Back, &rest.Left} {
+			if i := slices.Index(*paths, f.Path); i >= 0 {
+				*paths, rest.Lost = slices.Delete(*paths, i, i+1), append(rest.Lost, f.Path)
+			}
+		}
+	}
+}
+
+func (u undo) finish(l *look, restored []v1alpha1.FieldChange, how string) Step {
 	message := fmt.Sprintf("Undone because %s. %s", u.why, how)
 	l.record(audit.Record{Type: audit.TypeUndo, Stage: audit.Outcome, Actor: u.actor, Result: v1alpha1.ReasonReverted, Fields: restored, Message: message})
 	l.status.RetryCount = 0
+	if u.earlier {
+		return settleEarlier(l, message)
+	}
 	return retire(l, because(v1alpha1.ReasonReverted, "%s", message))
 }
 
-// account goes by the target as it now is, so it reads the same if the undo took several passes.
-func account(record []v1alpha1.FieldChange, successor v1alpha1.Patch, live map[string]any) (restored []v1alpha1.FieldChange, message string) {
-	var left []string
-	rest := without(record, successor, live)
-	for _, f := range record {
-		if i := slices.IndexFunc(rest, func(r v1alpha1.FieldChange) bool { return r.Path == f.Path }); i >= 0 {
-			f = rest[i]
-		}
-		switch {
-		case f.Before == f.After || f.SideEffect:
-		case patch.Lookup(live, f.Path) == f.Before:
-			restored = append(restored, v1alpha1.FieldChange{Path: f.Path, Before: f.After, After: f.Before})
-		default:
-			left = append(left, f.Path)
-		}
+func account(restored []v1alpha1.FieldChange, rest *patch.Undo) string {
+	paths := union(approvals.FieldPaths(restored), nil)
+	message := "Nothing was restored."
+	if len(paths) > 0 {
+		message = "Restored: " + some(paths) + "."
 	}
-	message = "Nothing was restored."
-	if len(restored) > 0 {
-		message = "Restored: " + some(approvals.FieldPaths(restored)) + "."
+	if len(rest.Back) > 0 {
+		message += " Found with their old values: " + some(union(rest.Back, nil)) + "."
 	}
-	if len(left) > 0 {
-		message += " Left, as someone else has changed them since: " + some(left) + "."
+	if len(rest.Left) > 0 {
+		message += " Left, as someone else has changed them since: " + some(union(rest.Left, nil)) + "."
 	}
-	return restored, message
+	return message
 }
 
-// inheritUndo runs at a generation's first apply. Where that replaced values which were approved only for a time,
-// its undo must go back to what was there before them, or extending a temporary change would make it permanent.
-func inheritUndo(l *look) {
-	s := l.status
-	if s.Temporary {
-		s.Undo = patch.Inherit(s.Undo, s.EarlierUndo)
-	}
-	for _, other := range l.facts.Others.Value {
-		theirs := other.GetStatus()
-		stands := theirs.State != v1alpha1.StateRetired || standing.Reason(other) == v1alpha1.ReasonSuperseded
-		if theirs.Temporary && stands && theirs.Grant != nil && supersedes(l.patch, other) {
-			s.Undo = patch.Inherit(s.Undo, slices.Concat(theirs.Undo, theirs.EarlierUndo))
-			s.UndoParents = union(s.UndoParents, theirs.UndoParents)
-		}
-	}
+// named returns the paths of the fields that are no side effects.
+func named(fields []v1alpha1.FieldChange) []string {
+	return approvals.FieldPaths(slices.DeleteFunc(slices.Clone(fields), func(f v1alpha1.FieldChange) bool { return f.SideEffect }))
 }
 
 func union(a, b []string) []string {

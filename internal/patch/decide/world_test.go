@@ -167,6 +167,10 @@ func (w *world) learn(f *decide.Facts, read decide.Read) {
 		}
 	case decide.ReadOrder:
 		f.OrderSigned = decide.Know(f.Patch.GetStatus().RevertOrder.Digest == signed(f.Patch))
+	case decide.ReadOwed:
+		f.OwedSigned = decide.Know(validGrant(read.As) != nil && read.As.GetStatus().Grant.Signature.Value != "forged")
+	case decide.ReadElsewhere:
+		f.Elsewhere = decide.Know(decide.Target{})
 	case decide.ReadProposal:
 		if read.Fresh {
 			f.FreshProposal = decide.Know(w.proposal)

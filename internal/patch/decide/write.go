@@ -21,7 +21,7 @@ type write struct {
 	kind audit.Type
 	// cause tells its audit records from those of the cycle's other writes.
 	cause string
-	// leave names the fields that an autoscaler sets.
+	// leave names the fields over which someone else has the say.
 	leave     []string
 	notBefore time.Time
 }
@@ -32,12 +32,15 @@ func repair(l *look) write {
 	return write{kind: audit.TypeRepair, cause: stamp(l.status.NextDriftRetryTime)}
 }
 
-func specWithout(spec *v1alpha1.PatchSpec, paths []string) Edit {
+// specWithout is the spec, less what the patch has ceded and some further fields.
+func specWithout(l *look, paths []string) Edit {
+	spec, record := l.spec, ownRecord(l)
 	return func(live map[string]any) (*patch.Change, error) {
 		change, err := patch.Apply(spec, live)
 		if err != nil {
 			return nil, err
 		}
+		change, _ = change.Keeping(record)
 		return change.Without(paths)
 	}
 }
@@ -55,13 +58,14 @@ func (w write) attempt(l *look) Step {
 	if step := checkPause(l); step != nil {
 		return step
 	}
-	if standing.Reason(l.patch) == v1alpha1.ReasonRetrying && !retryDue(l) {
+	if standing.Reason(l.patch) == v1alpha1.ReasonRetrying && !retryDue(l, RequeueInterval(l.spec)) {
 		return unchanged(l.patch)
 	}
 	whole, step := needChange(l)
 	if step != nil {
 		return step
 	}
+	whole, _ = whole.Keeping(ownRecord(l))
 	change, err := whole.Without(w.leave)
 	if err != nil {
 		return Fail{Err: err}
@@ -79,12 +83,14 @@ func (w write) attempt(l *look) Step {
 	if step != nil {
 		return step
 	}
-	w.prepareUndo(l.status, trial)
+	if step := prepareUndo(l, trial); step != nil {
+		return step
+	}
 	if len(patch.Changed(trial.Fields)) == 0 {
 		return w.succeed(l, trial.Fields)
 	}
 	l.record(audit.Record{Type: w.kind, Stage: audit.Intent, Fields: trial.Fields, Policies: allowed.Policies, Message: "Approved by " + l.grant.ApprovedBy + "."}, w.cause)
-	return Write{Edit: specWithout(l.spec, w.leave), NotBefore: w.notBefore, from: l, then: w.answered}
+	return Write{Edit: specWithout(l, w.leave), NotBefore: w.notBefore, from: l, then: w.answered}
 }
 
 // preflight returns no step if the dry run shows the write to be what was asked for and approved.
@@ -95,28 +101,24 @@ func (w write) preflight(l *look) (Trial, Step) {
 	}
 	trial := dryRun.Value
 	if !dryRun.Known {
-		return trial, Preflight{Edit: specWithout(l.spec, w.leave)}
+		return trial, Preflight{Edit: specWithout(l, w.leave)}
 	}
 	if trial.Err != nil {
 		return trial, failed(l, v1alpha1.ReasonPreflightRejected, trial.Err)
 	}
-	if step := checkSeen(l, trial.Fields); step != nil {
+	if step := checkSeen(l, trial); step != nil {
 		return trial, step
 	}
-	if len(trial.Dropped) > 0 {
-		return trial, because(v1alpha1.ReasonPatchNotApplied, "The API server would not keep %s. Check the spelling, and that the field can be written.", some(trial.Dropped))
+	if paths := dropped(l, trial.Dropped, trial.On); len(paths) > 0 {
+		return trial, because(v1alpha1.ReasonPatchNotApplied, "The API server would not keep %s. Check the spelling, and that the field can be written.", some(paths))
 	}
 	return trial, nil
 }
 
-func (w write) prepareUndo(s *v1alpha1.PatchStatus, trial Trial) {
-	if w.kind == audit.TypeRepair {
-		s.Undo = patch.Remember(s.Undo, trial.Fields)
-	} else {
-		left := slices.DeleteFunc(slices.Clone(s.Undo), func(f v1alpha1.FieldChange) bool { return !slices.Contains(w.leave, f.Path) })
-		s.Undo = slices.Concat(left, patch.Renew(slices.Concat(s.EarlierUndo, s.Undo), trial.Fields))
-	}
-	s.UndoParents = union(s.UndoParents, patch.MissingParents(trial.Fields, trial.On))
+// dropped leaves out a removed field that the API server had filled with its default at the last write already.
+func dropped(l *look, paths []string, live map[string]any) []string {
+	stored := l.facts.Patch.GetStatus().Undo
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return standing.Applied(l.patch) && patch.AsWritten(stored, path, live) })
 }
 
 func (w write) answered(l *look, answer Answer) Step {
@@ -127,13 +129,13 @@ func (w write) answered(l *look, answer Answer) Step {
 		return w.noteFailure(l, failed(l, v1alpha1.ReasonLivePatchRejected, answer.Err), nil)
 	}
 	s, stored := l.status, target.Outcome(answer.Change, answer.Result)
-	if len(stored.Dropped) > 0 {
+	if paths := dropped(l, stored.Dropped, answer.Change.Before); len(paths) > 0 {
 		// What was kept can still be undone.
-		s.Undo = patch.Remember(s.Undo, stored.Fields)
+		s.Undo = patch.Remember(s.Undo, stored.Fields, l.live.Object)
 		if len(patch.Changed(stored.Fields)) > 0 {
 			s.FirstAppliedTime = cmp.Or(s.FirstAppliedTime, s.LastAttemptTime)
 		}
-		return w.noteFailure(l, because(v1alpha1.ReasonPatchNotApplied, "The API server accepted the write, but did not keep %s.", some(stored.Dropped)), stored.Fields)
+		return w.noteFailure(l, because(v1alpha1.ReasonPatchNotApplied, "The API server accepted the write, but did not keep %s.", some(paths)), stored.Fields)
 	}
 	l.repaired = w.kind == audit.TypeRepair
 	return w.succeed(l, stored.Fields)
@@ -143,13 +145,14 @@ func (w write) answered(l *look, answer Answer) Step {
 func (w write) succeed(l *look, fields []v1alpha1.FieldChange) Verdict {
 	s, now := l.status, l.moment()
 	l.record(audit.Record{Type: w.kind, Stage: audit.Outcome, Result: v1alpha1.ReasonApplied, Fields: fields}, w.cause)
-	if s.Undo = patch.Remember(s.Undo, fields); !standing.Applied(l.patch) {
-		inheritUndo(l)
+	if s.Undo = patch.Remember(s.Undo, fields, l.live.Object); !standing.Applied(l.patch) {
+		succeedEarlier(l)
 	}
-	s.FirstAppliedTime, s.EarlierUndo = cmp.Or(s.FirstAppliedTime, now), nil
+	s.FirstAppliedTime = cmp.Or(s.FirstAppliedTime, now)
 	s.AppliedGeneration, s.TargetUID, s.Temporary = l.patch.GetGeneration(), l.live.GetUID(), !standing.RevertAt(l.patch, l.grant).IsZero()
 	s.LastAppliedTime, s.DriftFreeSince, s.NextDriftRetryTime = now, now, nil
 	s.RetryCount, s.PendingWrite = 0, ""
+	noteOwed(l)
 	return holding(l)
 }
 

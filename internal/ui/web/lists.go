@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -37,12 +38,20 @@ func (s *Server) inbox(v *visit) error {
 		return err
 	}
 	waiting.Heading, waiting.Empty = "Waiting for a decision", "Nothing that your policies cover is waiting."
-	conflicts, err := s.patchSection(v, func(p v1alpha1.Patch) bool { return view.OfPatch(p).NeedsRemedy() })
+	conflicts, err := s.patchSection(v, "patches", func(p v1alpha1.Patch) bool { return view.OfPatch(p).NeedsRemedy() })
 	if err != nil {
 		return err
 	}
 	conflicts.Heading, conflicts.Empty = "Waiting for a GitOps remedy", "No patch needs a remedy."
-	return s.render(v, "list", "Inbox", []section{waiting, conflicts})
+	overdue, err := s.patchSection(v, "undos", func(p v1alpha1.Patch) bool { return standing.Reason(p) == v1alpha1.ReasonUndoIncomplete })
+	if err != nil {
+		return err
+	}
+	sections := []section{waiting, conflicts}
+	if overdue.Heading = "Not undone, although that is due"; len(overdue.Rows) > 0 {
+		sections = slices.Insert(sections, 0, overdue)
+	}
+	return s.render(v, "list", "Inbox", sections)
 }
 
 func (s *Server) proposals(v *visit) error {
@@ -55,7 +64,7 @@ func (s *Server) proposals(v *visit) error {
 }
 
 func (s *Server) patches(v *visit) error {
-	all, err := s.patchSection(v, func(v1alpha1.Patch) bool { return true })
+	all, err := s.patchSection(v, "patches", func(v1alpha1.Patch) bool { return true })
 	if err != nil {
 		return err
 	}
@@ -84,7 +93,7 @@ func (s *Server) proposalSection(v *visit, wanted func(*v1alpha1.Proposal) bool)
 	return pageOf(v, "proposals", proposals, access, func(p *v1alpha1.Proposal) row { return proposalRow(view.Of(p), *v.who) })
 }
 
-func (s *Server) patchSection(v *visit, wanted func(v1alpha1.Patch) bool) (section, error) {
+func (s *Server) patchSection(v *visit, parameter string, wanted func(v1alpha1.Patch) bool) (section, error) {
 	var cluster v1alpha1.ClusterObjectPatchList
 	var namespaced v1alpha1.ObjectPatchList
 	for _, list := range []client.ObjectList{&cluster, &namespaced} {
@@ -102,7 +111,7 @@ func (s *Server) patchSection(v *visit, wanted func(v1alpha1.Patch) bool) (secti
 	patches = slices.DeleteFunc(patches, func(p v1alpha1.Patch) bool { return !wanted(p) })
 	gate := s.listGate()
 	access := func(p v1alpha1.Patch) (approvals.Access, error) { return gate.PatchAccess(v.Context(), *v.who, p) }
-	return pageOf(v, "patches", patches, access, func(p v1alpha1.Patch) row { return patchRow(view.OfPatch(p)) })
+	return pageOf(v, parameter, patches, access, func(p v1alpha1.Patch) row { return patchRow(view.OfPatch(p)) })
 }
 
 // pageOf returns the page that the query parameter asks for, newest first, of the objects that the visitor may see.

@@ -1,0 +1,71 @@
+package decide
+
+import (
+	"fmt"
+
+	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/standing"
+)
+
+// undoIfDue waits for no window, pause or policy: the undo was approved with the patch, or after it.
+func undoIfDue(l *look) Step {
+	if l.status.FirstAppliedTime == nil {
+		return nil
+	}
+	noteOwed(l)
+	u, step := owedUndo(l)
+	if u.why == "" {
+		return step
+	}
+	l.status.UndoReason = u.why
+	noteOwed(l)
+	return u.start(l)
+}
+
+// owedUndo returns the undo that is owed, if any, or else the step that it takes to tell.
+func owedUndo(l *look) (undo, Step) {
+	order, signed := l.status.RevertOrder, l.facts.OrderSigned
+	switch at := standing.RevertAt(l.patch, l.grant); {
+	case order != nil && !signed.Known:
+		return undo{}, ReadOrder{}
+	case order != nil && signed.Value && order.Action == v1alpha1.ActionRevert && len(order.Approvers) > 0:
+		return undo{why: order.Approvers[0].Username + " asked for it", actor: audit.Person(order.Approvers[0], "")}, nil
+	case l.status.UndoReason != "":
+		// A target is often healthy again as soon as the undo is written, which must not call it off.
+		return undo{why: l.status.UndoReason}, nil
+	case !at.IsZero() && l.reached(at):
+		return undo{why: "revertAfter has passed"}, nil
+	case !standing.Verifying(l.patch):
+		return undo{}, nil
+	}
+	if step := needTarget(l); step != nil {
+		return undo{}, step
+	}
+	return undo{why: verify(l)}, nil
+}
+
+// verify says why the patch must be undone, once the target has run out of time to become healthy.
+func verify(l *look) string {
+	late, trouble := l.reached(standing.VerifyBy(l.patch)), "it is gone"
+	if l.live != nil {
+		health, err := status.Compute(l.live)
+		switch {
+		case err != nil:
+			trouble = fmt.Sprintf("its status cannot be read: %v", err)
+		case health.Status != status.CurrentStatus:
+			trouble = fmt.Sprintf("%s: %s", health.Status, health.Message)
+		default:
+			// Health under someone else's values says nothing about ours.
+			l.status.Verified = late || patch.Holds(l.status.Undo, l.live.Object)
+			return ""
+		}
+	}
+	if !late {
+		return ""
+	}
+	return fmt.Sprintf("%s was not healthy within %s (%.500s)", l.patch.Target(), l.spec.Verify.Timeout, trouble)
+}
