@@ -34,9 +34,10 @@ const (
 // Action is what a person decides on.
 type Action string
 
-// The actions. The first two concern a Proposal, the others a patch.
+// The actions. The first three concern a Proposal, the others a patch.
 const (
 	ActionApply                Action = "Apply"
+	ActionKeep                 Action = "Keep"
 	ActionApproveAsPullRequest Action = "ApproveAsPullRequest"
 	ActionPullRequest          Action = "PullRequest"
 	ActionIgnoreRule           Action = "IgnoreRule"

@@ -40,6 +40,9 @@ func GitOnly(grant *v1alpha1.Grant) bool {
 	return grant != nil && grant.Action == v1alpha1.ActionApproveAsPullRequest
 }
 
+// Kept reports whether a grant also allows holding the change against its GitOps owner, and proposing it to Git.
+func Kept(grant *v1alpha1.Grant) bool { return grant != nil && grant.Action == v1alpha1.ActionKeep }
+
 // Lapsed reports whether a grant's deadline has come. One for a pull request has none.
 func Lapsed(grant *v1alpha1.Grant, now time.Time) bool {
 	return grant.Deadline != nil && !now.Before(grant.Deadline.Time)
