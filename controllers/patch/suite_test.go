@@ -102,6 +102,7 @@ func start() {
 		Client: direct, Targets: targets, Grants: grants, Audit: audit.NewLog(direct, ring, "test"), Owners: syncWindow{}, Clock: clock.RealClock{},
 		Policies: approvals.Policies{Reader: direct, Protected: approvals.Protected{Namespace: "countersign"}},
 	}
+	r.Audit.Meter.Allowance, meter = allowance, r.Audit.Meter
 	Expect(target.IndexPatches(running, mgr.GetFieldIndexer())).To(Succeed())
 	Expect(r.Setup(running, mgr)).To(Succeed())
 	ended := make(chan error)

@@ -66,13 +66,22 @@ func (w *writer) commit(ctx context.Context, plan decide.Plan) error {
 	if plan.Repaired {
 		repairs.Inc()
 	}
-	if err := w.record(ctx, plan.Records); err != nil {
+	record := w.record
+	// A failure without a write can be had again for the price of an annotation.
+	if stopped := plan.Patch.GetStatus().State == v1alpha1.StateError; stopped && len(plan.Records) == 1 && !w.wrote && w.stored.GetStatus().PendingWrite == "" {
+		record = w.note
+	}
+	if err := record(ctx, plan.Records); err != nil {
 		return err
 	}
 	if equality.Semantic.DeepEqual(w.stored.GetStatus(), plan.Patch.GetStatus()) {
 		return nil
 	}
 	return w.save(ctx, plan.Patch.GetStatus())
+}
+
+func (w *writer) note(ctx context.Context, records []audit.Record) error {
+	return w.log.Meter.Note(ctx, audit.FromPatch(w.stored.Ref()), "", records...)
 }
 
 func (w *writer) record(ctx context.Context, records []audit.Record) error {

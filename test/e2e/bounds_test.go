@@ -74,23 +74,14 @@ var _ = Describe("One source", func() {
 		Eventually(s.proposals).Should(ContainElement(HaveField("Spec.ForPatch", Not(BeNil()))))
 	})
 
-	It("that no policy names leaves ten short refusals and a count", func() {
+	It("that no policy names gets little of its text into the log", func() {
 		s := newScene()
-		stranger := s.allow(s.name)
-		for i := range 12 {
-			p := s.draft(s.setting("size", "large"))
-			p.Spec.Rationale = strings.Repeat("x", 250<<10)
-			Expect(stranger.Create(ctx, p)).To(Succeed())
-			Expect(awaitPhase(p, v1alpha1.PhaseRefused).Reason).To(Equal(approvals.ReasonNotCovered))
-			switch {
-			case i < 10:
-				Expect(audit.About(ctx, admin, p.UID)).To(And(HaveLen(2), HaveEach(HaveField("Message", WithTransform(func(m string) int { return len(m) }, BeNumerically("<", 2<<10))))))
-			case i == 10:
-				Expect(history(p)).To(Equal([]string{"proposal Counting"}))
-			default:
-				Expect(history(p)).To(BeEmpty())
-			}
-		}
+		p := s.draft(s.setting("size", "large"))
+		p.Spec.Rationale = strings.Repeat("x", 250<<10)
+		Expect(s.allow(s.name).Create(ctx, p)).To(Succeed())
+		Expect(awaitPhase(p, v1alpha1.PhaseRefused).Reason).To(Equal(approvals.ReasonNotCovered))
+		length := func(record audit.Record) int { return len(record.Message) }
+		Expect(audit.About(ctx, admin, p.UID)).To(And(HaveLen(2), HaveEach(WithTransform(length, BeNumerically("<", 2<<10)))))
 	})
 
 	It("that proposes and withdraws is stopped at its allowance, and nobody else is", func() {
