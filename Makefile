@@ -9,7 +9,7 @@ PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 # symbol. Without the second, Google's storage client brings in xDS for a gRPC transport that it is not asked to use.
 TAGS := kustomize_disable_go_plugin_support,disable_grpc_modules
 
-.PHONY: build demo test test-fast test-raced test-unraced interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store helm-kustomize browser
+.PHONY: build demo test test-fast test-raced test-unraced interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store gitea helm-kustomize browser
 
 build:
 	go build -tags $(TAGS) -o bin/ ./cmd/countersign ./cmd/sandbox
@@ -27,12 +27,12 @@ test-fast:
 	@{ $(call tested,./...) | grep -v /test/; echo ./test/tiers; } | COUNTERSIGN_TEST_FAST=1 sh test/run.sh bin/test/plain -tags $(TAGS) -skip '^TestSlow'
 
 # The race detector costs these the most and has the least to find: they drive other programs, or plan one edit at a time.
-UNRACED := ./test/e2e ./test/upgrade ./test/environments ./test/judge ./internal/writeback
+UNRACED := ./test/e2e ./test/upgrade ./test/environments ./test/judge ./test/forges ./internal/writeback
 SUITE := -tags $(TAGS) -timeout 40m
 
 # The longest suites start first, and the others pass beside them. make lint vets.
 test: export GORACE = atexit_sleep_ms=0
-test: cluster-binaries object-store helm-kustomize browser
+test: cluster-binaries object-store gitea helm-kustomize browser
 ifdef COUNTERSIGN_TEST_RACE
 	@$(call tested,./test/e2e ./test/soak ./...) | sh test/run.sh bin/test/race -race $(SUITE) -p 3
 else
@@ -92,6 +92,9 @@ cluster-binaries:
 
 object-store:
 	@sh test/objectstore/assets.sh >/dev/null
+
+gitea:
+	@sh test/giteaserver/assets.sh >/dev/null
 
 helm-kustomize:
 	@sh test/tools/assets.sh >/dev/null

@@ -147,7 +147,7 @@ func (r *Remedy) Successor() *ObjectRef {
 
 // PullRequest is a branch that Countersign pushes, and its pull request.
 type PullRequest struct {
-	// Repository is owner/name.
+	// Repository is owner/name on GitHub, and the repository's URL on any other host.
 	Repository string `json:"repository"`
 	// Base is the branch that the owner follows.
 	Base string `json:"base"`

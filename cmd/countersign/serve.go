@@ -28,6 +28,8 @@ func serveCommand() *cobra.Command {
 	s := &server{}
 	web, slack := &webPart{settings: &s.settings}, &slackPart{}
 	retired := &retentionPart{}
+	github := &githubPart{}
+	hosts := &hostsPart{github: github}
 	parts := []part{
 		&s.settings,
 		&auditPart{},
@@ -36,12 +38,13 @@ func serveCommand() *cobra.Command {
 		&gitopsPart{},
 		web,
 		slack,
-		&githubPart{},
+		github,
+		hosts,
 		&approvalsPart{},
 		patchPart{},
 		&remedyPart{},
 		retired,
-		inquiriesPart{web, slack, retired},
+		inquiriesPart{web, slack, retired, hosts},
 		notifyPart{},
 	}
 	cmd := &cobra.Command{

@@ -37,9 +37,7 @@ func (a *approvalsPart) wire(ctx context.Context, s *server) error {
 		Settings: proposal.Settings{Cluster: s.clusterName, PagesURL: s.externalURL, Namespace: s.namespace, Cooldown: s.gate.Cooldown, MaxOpen: s.maxOpen},
 		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Clock: clock.RealClock{},
 	}
-	if s.github != nil {
-		proposals.Host = s.github
-	}
+	proposals.Host = s.gitHosts.Writable()
 	s.proposals = proposals
 	policies := &policy.Reconciler{Client: s.manager.GetClient(), Audit: s.audit, Slack: s.slackEnabled, GitHub: s.provers[v1alpha1.ChannelGitHub] != nil}
 	return errors.Join(proposals.Setup(ctx, s.manager), policies.Setup(s.manager), metrics.Registry.Register(proposals.Waiting(ctx)))

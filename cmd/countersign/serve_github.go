@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/integrations/git"
 	"github.com/countersign/countersign/integrations/github"
 	"github.com/countersign/countersign/internal/secretfile"
 )
@@ -25,7 +26,7 @@ type githubPart struct {
 
 func (g *githubPart) addFlags(flags *pflag.FlagSet) {
 	c := &g.config
-	flags.StringVar(&c.URL, "github-url", github.DefaultURL, "address of GitHub or GitHub Enterprise; the only host that gets Git credentials")
+	flags.StringVar(&c.URL, "github-url", github.DefaultURL, "address of GitHub or GitHub Enterprise; the only host that gets its credentials")
 	flags.Int64Var(&c.AppID, "github-app-id", 0, "id of the GitHub App")
 	flags.Int64Var(&c.InstallationID, "github-installation-id", 0, "id of the App's installation")
 	flags.StringVar((*string)(&c.PrivateKeyFile), "github-private-key-file", "", "file that holds the App's private key")
@@ -33,10 +34,17 @@ func (g *githubPart) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&g.clientID, "github-client-id", "", "OAuth client id, with which reviewers link their accounts; turns on approvals by review")
 	flags.StringVar((*string)(&g.clientSecret), "github-client-secret-file", "", "file that holds the OAuth client's secret")
 	flags.StringVar((*string)(&g.webhookSecret), "github-webhook-secret-file", "", "file that holds the webhook's secret; without it, polling alone is used")
-	flags.DurationVar(&g.pollInterval, "github-poll-interval", github.DefaultPollInterval, "time between two looks at a pull request")
+	flags.DurationVar(&g.pollInterval, "github-poll-interval", github.DefaultPollInterval, "time between two looks at a pull request, on any host")
 }
 
 func (g *githubPart) check() error {
+	if g.pollInterval < time.Second {
+		return errors.Join(errors.New("--github-poll-interval must be at least 1s"), g.checkClient())
+	}
+	return g.checkClient()
+}
+
+func (g *githubPart) checkClient() error {
 	c := g.config
 	app := c.AppID != 0 || c.InstallationID != 0 || c.PrivateKeyFile != ""
 	reviews := g.clientID != "" || g.clientSecret != ""
@@ -55,9 +63,6 @@ func (g *githubPart) check() error {
 	}
 	if g.webhookSecret != "" {
 		problems = append(problems, checkSecret("github-webhook-secret-file", g.webhookSecret))
-	}
-	if g.pollInterval < time.Second {
-		problems = append(problems, errors.New("--github-poll-interval must be at least 1s"))
 	}
 	err := errors.Join(problems...)
 	if err != nil {
@@ -89,10 +94,11 @@ func (g *githubPart) checkCredentials(app bool) error {
 }
 
 func (g *githubPart) wire(_ context.Context, s *server) error {
+	s.githubPollInterval = g.pollInterval
 	if g.client == nil {
 		return nil
 	}
-	s.github, s.githubPollInterval = g.client, g.pollInterval
+	s.github, s.gitHosts = g.client, append(s.gitHosts, git.GitHub{Client: g.client})
 	if g.webhookSecret != "" {
 		s.mux.Handle(github.WebhookPath, &github.Webhook{SecretFile: g.webhookSecret, Client: s.manager.GetClient()})
 	}

@@ -21,6 +21,7 @@ type inquiriesPart struct {
 	web     *webPart
 	slack   *slackPart
 	retired *retentionPart
+	hosts   *hostsPart
 }
 
 func (inquiriesPart) addFlags(*pflag.FlagSet) {}
@@ -30,7 +31,7 @@ func (inquiriesPart) check() error { return nil }
 func (p inquiriesPart) wire(_ context.Context, s *server) error {
 	inquiries := &inquiry.Reconciler{Client: s.client, Adviser: s.proposals, URL: s.externalURL}
 	inquiries.Probes = func(policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
-		return slices.Concat(p.coreProbes(s), p.slackProbes(s, policies), githubProbes(s, policies))
+		return slices.Concat(p.coreProbes(s), p.slackProbes(s, policies), githubProbes(s, policies), p.hosts.probes)
 	}
 	return inquiries.Setup(s.manager)
 }

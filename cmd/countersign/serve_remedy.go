@@ -15,13 +15,12 @@ import (
 
 	"github.com/countersign/countersign/controllers/remedy"
 	"github.com/countersign/countersign/integrations/git"
-	"github.com/countersign/countersign/integrations/github"
 	"github.com/countersign/countersign/internal/writeback/hosts"
 )
 
 const gitWorker = "git-worker"
 
-// remedyPart assesses patches and carries out remedies. Without GitHub it still edits live owners.
+// remedyPart assesses patches and carries out remedies. Without a Git host it still edits live owners.
 type remedyPart struct {
 	limits              git.Limits
 	memory, size, cache resource.QuantityValue
@@ -66,19 +65,18 @@ func (r *remedyPart) check() error {
 
 func (r *remedyPart) wire(ctx context.Context, s *server) error {
 	remedies := &remedy.Reconciler{
-		Settings: remedy.Settings{Cluster: s.clusterName, PageURL: s.externalURL, PollInterval: github.DefaultPollInterval, CleanupTimeout: r.cleanupTimeout},
+		Settings: remedy.Settings{Cluster: s.clusterName, PageURL: s.externalURL, PollInterval: s.githubPollInterval, CleanupTimeout: r.cleanupTimeout},
 		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Finder: s.finder, Owners: s.owners,
 		Targets: s.targets, Clock: clock.RealClock{},
 	}
-	if s.github != nil {
+	if len(s.gitHosts) > 0 {
 		self, err := os.Executable()
 		if err != nil {
 			return fmt.Errorf("finding this program, to run it for clones: %w", err)
 		}
-		worker := git.NewWorker([]string{self, gitWorker}, s.github, r.chartHosts, r.limits)
+		worker := git.NewWorkerFor([]string{self, gitWorker}, s.gitHosts, r.chartHosts, r.limits)
 		worker.CredentialsFile = r.chartLogins
-		remedies.Git = worker
-		remedies.Forge, remedies.PollInterval = git.GitHub{Client: s.github}, s.githubPollInterval
+		remedies.Git, remedies.Forge, remedies.Readable = worker, s.gitHosts.Writable(), s.gitHosts
 	}
 	return remedies.Setup(ctx, s.manager)
 }

@@ -38,6 +38,7 @@ import (
 	"github.com/countersign/countersign/integrations/github"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/census"
+	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/installation"
 	"github.com/countersign/countersign/internal/keys"
@@ -74,6 +75,8 @@ type server struct {
 	// github is nil without GitHub settings.
 	github             *github.Client
 	githubPollInterval time.Duration
+	// gitHosts are all that may be read, GitHub included.
+	gitHosts forge.Hosts
 
 	slackEnabled bool
 	// maxOpen is how many open Proposals one proposer may have.

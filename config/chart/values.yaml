@@ -23,6 +23,7 @@ credentials:
   oidc-client-secret: countersign-credentials
   # slack-bot-token: countersign-credentials
   # github-private-key: github-app/key.pem
+  # git-credentials: countersign-credentials
   # chart-credentials: registry-login/.dockerconfigjson
 
 # RBAC rules for the kinds that Countersign may change. It starts with none.

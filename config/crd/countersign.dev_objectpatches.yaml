@@ -697,7 +697,8 @@ spec:
                               which the edit was last proven.
                             type: string
                           repository:
-                            description: Repository is owner/name.
+                            description: Repository is owner/name on GitHub, and the
+                              repository's URL on any other host.
                             type: string
                           url:
                             description: URL leads to the pull request.
@@ -909,7 +910,8 @@ spec:
                               which the edit was last proven.
                             type: string
                           repository:
-                            description: Repository is owner/name.
+                            description: Repository is owner/name on GitHub, and the
+                              repository's URL on any other host.
                             type: string
                           url:
                             description: URL leads to the pull request.
@@ -993,7 +995,8 @@ spec:
                                       against which the edit was last proven.
                                     type: string
                                   repository:
-                                    description: Repository is owner/name.
+                                    description: Repository is owner/name on GitHub,
+                                      and the repository's URL on any other host.
                                     type: string
                                   url:
                                     description: URL leads to the pull request.
@@ -1129,7 +1132,8 @@ spec:
                                 which the edit was last proven.
                               type: string
                             repository:
-                              description: Repository is owner/name.
+                              description: Repository is owner/name on GitHub, and
+                                the repository's URL on any other host.
                               type: string
                             url:
                               description: URL leads to the pull request.

@@ -29,7 +29,7 @@ const Finalizer = "countersign.dev/remedy"
 // Git clones, proves and pushes. It and Forge are no aliases, as apidiff takes a move to another package for a break.
 type Git interface{ forge.Git }
 
-// Forge is the one host on which pull requests are opened.
+// Forge is where pull requests are opened.
 type Forge interface{ forge.Host }
 
 // Settings are the installation's choices.
@@ -56,10 +56,12 @@ type Reconciler struct {
 	Targets  *target.Watcher
 	// Owners announce changes to GitOps owners.
 	Owners []*gitops.Cache
-	// Git and Forge are nil where no Git host is configured.
+	// Git is nil where no Git host is configured, and Forge where none takes pull requests.
 	Git   Git
 	Forge Forge
-	Clock clock.PassiveClock
+	// Readable, if set, knows Forge's repositories and those that may only be read, which is enough for a hand-over.
+	Readable gitops.Host
+	Clock    clock.PassiveClock
 
 	cache client.Reader
 	means means
@@ -69,7 +71,7 @@ type Reconciler struct {
 func (r *Reconciler) act(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	r.means.leadingSince()
 	cached, current := v1.NewPatch(request.Namespace), v1.NewPatch(request.Namespace)
-	if err := r.cache.Get(ctx, request.NamespacedName, cached); err != nil || !hasWork(cached, r.Forge) {
+	if err := r.cache.Get(ctx, request.NamespacedName, cached); err != nil || !hasWork(cached, r.means.publisher.Reads()) {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	if err := r.Client.Get(ctx, request.NamespacedName, current); err != nil {

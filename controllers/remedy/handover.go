@@ -29,7 +29,7 @@ type merges interface {
 }
 
 func (h handover) seek(ctx context.Context) error {
-	switch decideHandOver(h.journal.facts, h.publisher.Host) {
+	switch decideHandOver(h.journal.facts, h.publisher.Reads()) {
 	case glance:
 		return h.glance(ctx)
 	case followMerge:
@@ -98,7 +98,7 @@ func (h handover) render(ctx context.Context, s *situation, merged *v1.Remedy) e
 	if matches := s.liveMatches() || s.predicted() && h.cluster.storesAsLive(ctx, s); !matches {
 		return nil
 	}
-	places, err := pullrequest.Places(h.publisher.Host, s.found)
+	places, err := pullrequest.Places(h.publisher.Reads(), s.found)
 	at, unseen := placeToRender(h.journal.facts, places, merged)
 	if err != nil || !unseen {
 		return err

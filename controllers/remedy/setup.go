@@ -49,7 +49,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	r.means = means{
 		settings: r.Settings, cluster: live, owners: r.Finder, clock: r.Clock, leadingSince: sync.OnceValue(r.Clock.Now), editing: &sync.Mutex{},
 		store:     apiStore{client: r.Client, cache: r.cache, audit: r.Audit, events: mgr.GetEventRecorder("countersign")},
-		publisher: pullrequest.Publisher{Git: r.Git, Host: r.Forge, Finder: r.Finder, Discovery: served},
+		publisher: pullrequest.Publisher{Git: r.Git, Host: r.Forge, Readable: r.Readable, Finder: r.Finder, Discovery: served},
 	}
 	cached := live
 	cached.policies.Reader, cached.patches = r.cache, r.cache

@@ -76,7 +76,7 @@ func (a author) removal(rule v1.IgnoreRule, edit *gitops.Edit) (*pullrequest.Dra
 		var others []string
 		for _, other := range rule.Inherited {
 			paths := strings.Join(recordOf(other.Record).Paths, ", ")
-			others = append(others, fmt.Sprintf("%s of %s (#%d)", pullrequest.Code(paths), pullrequest.Code(other.Target.String()), other.PullRequest.Number))
+			others = append(others, fmt.Sprintf("%s of %s ([pull request %d](%s))", pullrequest.Code(paths), pullrequest.Code(other.Target.String()), other.PullRequest.Number, other.PullRequest.URL))
 		}
 		summary += "\n\nIt also removes these rules of deleted patches, whose own pull requests would conflict with this one:\n\n" + pullrequest.List(others, pullrequest.AsIs)
 	}

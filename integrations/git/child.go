@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/signal"
 	"strings"
@@ -28,15 +27,11 @@ const (
 // question is the first thing that the child reads. The second, if there is one, is leave to push.
 type question struct {
 	forge.Job
-	// URLs holds the address of each repository.
-	URLs       map[string]string
-	Token, Dir string
-	Limits     Limits
-	Logins     hosts.Logins
-	Cache      cache.Cache
-
-	// client reaches the repository's host.
-	client *http.Client
+	Access accesses
+	Dir    string
+	Limits Limits
+	Logins hosts.Logins
+	Cache  cache.Cache
 }
 
 // answer is what the child writes after proving, and again after pushing.
@@ -191,7 +186,7 @@ func (q *question) failure(err error) *forge.Failure {
 		failure.Message = "repository " + q.Repository + ": " + failure.Message
 	}
 	// A host may quote the request in its error page.
-	failure.Message = cut(redact(failure.Message, q.Token))
+	failure.Message = cut(q.Access.redact(failure.Message))
 	return &failure
 }
 

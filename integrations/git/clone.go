@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -32,8 +33,8 @@ type remote struct {
 
 // remote asks the host at each job, so the cache gives out nothing that the token may no longer read.
 func (q *question) remote(ctx context.Context, repository string) (*remote, error) {
-	url := q.URLs[repository]
-	r := &remote{Remote: &snapshot.Remote{URL: url, Client: q.client, Cache: q.Cache, Group: url}, limit: q.Limits.Size, tips: map[string]plumbing.Hash{}}
+	url, client := q.Access[repository].URL, &http.Client{Transport: fence(q.Access[repository])}
+	r := &remote{Remote: &snapshot.Remote{URL: url, Client: client, Cache: q.Cache, Group: url}, limit: q.Limits.Size, tips: map[string]plumbing.Hash{}}
 	advertised, err := r.Refs(ctx, r.limit)
 	if err != nil {
 		return nil, err

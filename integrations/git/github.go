@@ -2,14 +2,23 @@ package git
 
 import (
 	"context"
+	"strings"
 
 	"github.com/countersign/countersign/integrations/github"
 	"github.com/countersign/countersign/internal/forge"
 )
 
-// GitHub gives a GitHub client's pull requests as the forge package's values.
+// GitHub makes a forge.Remote and a forge.Host of a GitHub client.
 type GitHub struct {
 	*github.Client
+}
+
+// Holds reports whether a name is owner/name. The repositories of all other hosts are named by their URLs.
+func (GitHub) Holds(repository string) bool { return !strings.Contains(repository, "://") }
+
+// Access returns a repository's address with the token.
+func (g GitHub) Access(ctx context.Context, repository string) (forge.Access, error) {
+	return oneHost{g.Client}.Access(ctx, repository)
 }
 
 // EnsurePullRequest opens the pull request unless the branch has one.

@@ -15,38 +15,46 @@ import (
 	"github.com/countersign/countersign/internal/writeback/snapshot"
 )
 
-// tokenUser is the name that goes with a token.
-const tokenUser = "x-access-token"
-
 // network is taken before the child process seals the default transport.
 var network = http.DefaultTransport
 
-// fence sees every request, redirects included. It lets through those to one origin, and gives them the token.
-type fence struct {
-	origin *url.URL
-	token  string
+// fence sees every request for one repository, redirects included. It lets through those to its origin, and gives them its login.
+type fence forge.Access
+
+func (f fence) origin() (*url.URL, error) {
+	origin, err := url.Parse(f.URL)
+	if err != nil || origin.User != nil || origin.Scheme != "https" && origin.Scheme != "http" {
+		return nil, lasting("the repository's address must be an HTTP URL without credentials")
+	}
+	return origin, nil
 }
 
-// confine makes the repository's host the only one that is cloned from, and lets remote bases come from there too.
+// confine lets remote bases come from the host of the job's repository.
 func (q *question) confine() error {
-	origin, err := url.Parse(q.URLs[q.Repository])
-	if err != nil || origin.User != nil || origin.Scheme != "https" && origin.Scheme != "http" {
-		return lasting("the repository's address must be an HTTP URL without credentials")
+	own := fence(q.Access[q.Repository])
+	origin, err := own.origin()
+	if err != nil {
+		return err
 	}
-	q.client = &http.Client{Transport: fence{origin, q.Token}}
 	q.Request.Downloads = hosts.Settings{
 		Logins: q.Logins, Cache: q.Cache, GitSize: q.Limits.Size,
-		GitOrigin: origin.Scheme + "://" + origin.Host, GitLogin: hosts.Login{Username: tokenUser, Password: q.Token},
+		GitOrigin: origin.Scheme + "://" + origin.Host, GitLogin: hosts.Login{Username: own.Username, Password: own.Password},
 	}
 	return nil
 }
 
 func (f fence) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Scheme != f.origin.Scheme || !strings.EqualFold(request.URL.Host, f.origin.Host) {
-		return nil, lasting("%s redirects to %s, which is not a configured host", f.origin.Host, request.URL.Host)
+	origin, err := f.origin()
+	if err != nil {
+		return nil, err
 	}
-	request = request.Clone(request.Context())
-	request.SetBasicAuth(tokenUser, f.token)
+	if request.URL.Scheme != origin.Scheme || !strings.EqualFold(request.URL.Host, origin.Host) {
+		return nil, lasting("%s redirects to %s, which is not a configured host for this repository", origin.Host, request.URL.Host)
+	}
+	if f.Password != "" {
+		request = request.Clone(request.Context())
+		request.SetBasicAuth(f.Username, f.Password)
+	}
 	return network.RoundTrip(request)
 }
 

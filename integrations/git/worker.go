@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -42,30 +40,27 @@ type Limits struct {
 	Jobs int
 }
 
-// Host is the one Git host that is ever written to, or given the token.
-type Host interface {
-	// CloneURL returns the address of owner/name, without credentials.
-	CloneURL(repository string) string
-	// Token returns the password for it.
-	Token(ctx context.Context) (string, error)
-}
-
 // Worker runs each job in a child process of its own.
 type Worker struct {
 	// CredentialsFile, if set, holds logins for the chart hosts. It is read for each job.
 	CredentialsFile string
 
 	command    []string
-	host       Host
+	remotes    Remotes
 	chartHosts []string
 	limits     Limits
 	turns      *semaphore.Weighted
 }
 
-// NewWorker returns a worker. The command must call Serve. Charts may be downloaded from chartHosts alone,
-// and remote Kustomize bases from those and from host.
+// NewWorker is NewWorkerFor with one host.
 func NewWorker(command []string, host Host, chartHosts []string, limits Limits) *Worker {
-	return &Worker{command: command, host: host, chartHosts: chartHosts, limits: limits, turns: semaphore.NewWeighted(int64(limits.Jobs))}
+	return NewWorkerFor(command, oneHost{host}, chartHosts, limits)
+}
+
+// NewWorkerFor returns a worker. The command must call Serve. Charts may be downloaded from chartHosts alone,
+// and remote Kustomize bases from those and from the host of the job's repository.
+func NewWorkerFor(command []string, remotes Remotes, chartHosts []string, limits Limits) *Worker {
+	return &Worker{command: command, remotes: remotes, chartHosts: chartHosts, limits: limits, turns: semaphore.NewWeighted(int64(limits.Jobs))}
 }
 
 // Run clones, plans and proves. If the job makes a commit, Run asks mayPush and then pushes it, provided that
@@ -75,9 +70,9 @@ func (w *Worker) Run(ctx context.Context, job forge.Job, mayPush func(forge.Proo
 		return forge.Proof{}, err
 	}
 	defer w.turns.Release(1)
-	token, err := w.host.Token(ctx)
+	access, err := accessFor(ctx, w.remotes, job)
 	if err != nil {
-		return forge.Proof{}, fmt.Errorf("getting a token for %s: %w", job.Repository, err)
+		return forge.Proof{}, err
 	}
 	logins, err := hosts.ReadLogins(w.CredentialsFile)
 	if err != nil {
@@ -98,16 +93,12 @@ func (w *Worker) Run(ctx context.Context, job forge.Job, mayPush func(forge.Proo
 		lasting("repository %s: cloning and rendering took more than %s; try again, or raise --git-timeout", job.Repository, w.limits.Time))
 	defer cancel()
 	job.Request.AllowedHosts = w.chartHosts
-	process, err := w.start(ctx, dir, token)
+	process, err := w.start(ctx, dir, access)
 	if err != nil {
 		return forge.Proof{}, fmt.Errorf("starting the process that clones and renders: %w", err)
 	}
 	defer process.end()
-	urls := map[string]string{job.Repository: w.host.CloneURL(job.Repository)}
-	for _, other := range job.Others {
-		urls[other.Repository] = w.host.CloneURL(other.Repository)
-	}
-	proof, err := process.ask(ctx, question{Job: job, URLs: urls, Token: token, Dir: dir, Limits: w.limits, Logins: logins, Cache: kept})
+	proof, err := process.ask(ctx, question{Job: job, Access: access, Dir: dir, Limits: w.limits, Logins: logins, Cache: kept})
 	if err != nil || proof.Commit == "" {
 		return proof, err
 	}
@@ -124,11 +115,11 @@ type process struct {
 	in     *json.Encoder
 	out    *json.Decoder
 	stderr head
-	token  string
+	access accesses
 }
 
-func (w *Worker) start(ctx context.Context, dir, token string) (*process, error) {
-	p := &process{cmd: exec.CommandContext(ctx, w.command[0], w.command[1:]...), token: token}
+func (w *Worker) start(ctx context.Context, dir string, access accesses) (*process, error) {
+	p := &process{cmd: exec.CommandContext(ctx, w.command[0], w.command[1:]...), access: access}
 	p.cmd.Dir, p.cmd.Stderr, p.cmd.Env = dir, &p.stderr, []string{"HOME=" + dir, "TMPDIR=" + dir}
 	for _, name := range inherited {
 		if value, set := os.LookupEnv(name); set {
@@ -153,7 +144,7 @@ func (p *process) ask(ctx context.Context, message any) (forge.Proof, error) {
 		return a.Proof, context.Cause(ctx)
 	case err != nil:
 		p.end()
-		return a.Proof, lasting("the process that clones and renders ended without an answer (%s): %s", p.cmd.ProcessState, redact(string(p.stderr), p.token))
+		return a.Proof, lasting("the process that clones and renders ended without an answer (%s): %s", p.cmd.ProcessState, p.access.redact(string(p.stderr)))
 	case a.Failure != nil:
 		return a.Proof, a.Failure
 	}
@@ -172,12 +163,4 @@ type head []byte
 func (h *head) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), maxStderr-len(*h))]...)
 	return len(p), nil
-}
-
-func redact(text, token string) string {
-	if token == "" {
-		return text
-	}
-	header := base64.StdEncoding.EncodeToString([]byte(tokenUser + ":" + token))
-	return strings.NewReplacer(header, "[token]", token, "[token]").Replace(text)
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
+	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/outside"
 	"github.com/countersign/countersign/internal/secretfile"
 )
@@ -92,7 +93,7 @@ func (h host) client(transport http.RoundTripper) *gh.Client {
 
 // checkRedirect follows a renamed repository, but takes the token to no other host, and lets no write turn into a read.
 func (h host) checkRedirect(next *http.Request, via []*http.Request) error {
-	if next.URL.Scheme != h.api.Scheme || authority(next.URL) != h.api.Host || next.Method != via[0].Method || len(via) > 5 {
+	if next.URL.Scheme != h.api.Scheme || forge.Authority(next.URL) != h.api.Host || next.Method != via[0].Method || len(via) > 5 {
 		return http.ErrUseLastResponse
 	}
 	return nil

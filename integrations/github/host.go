@@ -5,15 +5,14 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/countersign/countersign/internal/forge"
 )
 
 // DefaultURL is the address of GitHub's own service.
 const DefaultURL = "https://github.com"
 
-var (
-	repositoryName = regexp.MustCompile(`^[\w-][\w.-]*/\.*[\w-][\w.-]*$`)
-	scpForm        = regexp.MustCompile(`^(?:[^@/:]+@)?([^@/:]+):(.*)$`)
-)
+var repositoryName = regexp.MustCompile(`^[\w-][\w.-]*/\.*[\w-][\w.-]*$`)
 
 // host is one GitHub service. Its URLs have no trailing slash.
 type host struct{ web, api url.URL }
@@ -32,7 +31,7 @@ func parseHost(address string) (host, error) {
 		// The address is not quoted, because it may hold a password.
 		return host{}, errors.New("want GitHub's address with no path or credentials, such as https://github.example.com")
 	}
-	web := url.URL{Scheme: u.Scheme, Host: authority(u)}
+	web := url.URL{Scheme: u.Scheme, Host: forge.Authority(u)}
 	if web.Host == "github.com" || web.Host == "api.github.com" || strings.HasSuffix(web.Host, ".ghe.com") {
 		web.Host = strings.TrimPrefix(web.Host, "api.")
 		return host{web: web, api: url.URL{Scheme: web.Scheme, Host: "api." + web.Host}}, nil
@@ -40,25 +39,16 @@ func parseHost(address string) (host, error) {
 	return host{web: web, api: url.URL{Scheme: web.Scheme, Host: web.Host, Path: "/api/v3"}}, nil
 }
 
-// authority is the host, with the port unless that is the scheme's default.
-func authority(u *url.URL) string {
-	return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"https": ":443", "http": ":80"}[u.Scheme])
-}
-
 // Repository returns owner/name for an https, ssh or scp-style Git URL on the configured host.
 // Clone from CloneURL, never from the URL given here, so that the token goes to no other address.
 func (c *Client) Repository(repoURL string) (ownerAndName string, ok bool) {
-	repoURL = strings.TrimSpace(repoURL)
-	if !strings.Contains(repoURL, "://") {
-		repoURL = scpForm.ReplaceAllString(repoURL, "ssh://$1/$2")
-	}
-	u, err := url.Parse(repoURL)
+	u, err := forge.ParseGitURL(repoURL)
 	if err != nil {
 		return "", false
 	}
 	switch u.Scheme {
 	case "https", "http":
-		ok = authority(u) == c.host.web.Host
+		ok = forge.Authority(u) == c.host.web.Host
 	case "ssh":
 		name := strings.ToLower(u.Hostname())
 		ok = name == c.host.web.Hostname() || name == "ssh.github.com" && c.host.web.Host == "github.com"

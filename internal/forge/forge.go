@@ -1,4 +1,3 @@
-// Package forge says what pull requests need of Git and of a Git host, and holds the plain values that pass to and from them.
 package forge
 
 import (
@@ -12,7 +11,7 @@ import (
 
 // Job asks for an edit of one branch to be planned and proven.
 type Job struct {
-	// Repository is owner/name on the configured host.
+	// Repository is named as its Remote names it.
 	Repository string
 	// Base is the branch to clone. Empty is the repository's default branch.
 	Base string
@@ -20,7 +19,7 @@ type Job struct {
 	At string
 	// Request is what to plan. Its files, AllowedHosts and Downloads are filled in for it.
 	Request writeback.Request
-	// Others are the owner's other repositories on the host, from which a chart may come. They are only read.
+	// Others are the owner's other repositories on the allowed hosts, from which a chart may come. They are only read.
 	Others []Source
 	// Exact is for fields that were worked out from the cluster's copy of the target, and hold whole lists.
 	// The job fails, for now, unless Git declares each field's old or new value: the edit would undo a commit that the cluster has not seen.
@@ -31,7 +30,7 @@ type Job struct {
 
 // Source is a repository at the commit that an owner reports or, without one, at the tip of a branch.
 type Source struct {
-	// URL is the owner's name for Repository, which is owner/name.
+	// URL is the owner's name for Repository.
 	URL, Repository string
 	Branch, Commit  string
 }

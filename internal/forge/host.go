@@ -8,9 +8,9 @@ type Git interface {
 	Run(ctx context.Context, job Job, mayPush func(Proof) (bool, error)) (Proof, error)
 }
 
-// Host is the one host on which pull requests are opened.
+// Host is where pull requests are opened: one host, or several as Hosts.Writable joins them.
 type Host interface {
-	// Repository returns owner/name for a URL on that host.
+	// Repository returns the name of the repository at a URL, if pull requests can go there.
 	Repository(repoURL string) (string, bool)
 	BranchTip(ctx context.Context, repository, branch string) (string, error)
 	DeleteBranch(ctx context.Context, repository, branch string) error

@@ -2,10 +2,10 @@ package gitops
 
 import "fmt"
 
-// Host is the Git host to which pull requests go.
+// Host is a choice of Git hosts, such as those to which pull requests go.
 type Host interface {
-	// Repository returns owner/name for a URL on the host.
-	Repository(url string) (ownerAndName string, ok bool)
+	// Repository returns the name of the repository at a URL, if that is on one of them.
+	Repository(url string) (name string, ok bool)
 }
 
 // Editable returns the owner's sources that a pull request on the host can change, or a *Refusal that says why there is none.
@@ -17,7 +17,7 @@ func (f *Found) Editable(host Host) ([]Source, error) {
 		case source.Refusal != "":
 			whyNot = append(whyNot, source.Refusal)
 		case !ours:
-			whyNot = append(whyNot, fmt.Sprintf("%s is not a repository on the GitHub host that Countersign is configured for.", source.URL))
+			whyNot = append(whyNot, fmt.Sprintf("%s is not a repository on a GitHub, GitLab or Gitea host that Countersign is configured for.", source.URL))
 		default:
 			editable = append(editable, source)
 		}

@@ -20,7 +20,7 @@ const (
 )
 
 var requests = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-	Name: "countersign_outside_requests_total", Help: "Requests to Slack, GitHub and the OIDC provider, by how they ended.",
+	Name: "countersign_outside_requests_total", Help: "Requests to Slack, the APIs of Git hosts and the OIDC provider, by how they ended.",
 }, []string{"service", "result"})
 
 // Transport returns the default transport, counted under a service's name.

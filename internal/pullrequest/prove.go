@@ -27,7 +27,7 @@ type Discovery interface {
 // Place is a source that a pull request can change.
 type Place struct {
 	gitops.Source
-	// Repository is owner/name on the host.
+	// Repository is the host's name for it.
 	Repository string
 }
 
@@ -37,7 +37,7 @@ func (p Place) Holds(pull *v1.PullRequest) bool {
 }
 
 // Places returns an owner's branches on a host, which may be nil, the likeliest first, or why there is none.
-// Only owner/name is taken from a source's URL, so no owner can send a clone or a token elsewhere.
+// Only the path is taken from a source's URL, so no owner can send a clone or a token elsewhere.
 func Places(host gitops.Host, owner *gitops.Found) ([]Place, error) {
 	if host == nil {
 		return nil, errNoHost
@@ -119,10 +119,10 @@ func (p Publisher) job(ctx context.Context, draft *Draft, at Place) (job forge.J
 	return forge.Job{Repository: at.Repository, Base: at.Branch, Request: request, Exact: draft.Exact, Others: p.otherSources(draft.Owner, at)}, nil
 }
 
-// otherSources returns the owner's other repositories on the host. A pinned one counts once the owner reports its commit.
+// otherSources returns the owner's other repositories that may be read. A pinned one counts once the owner reports its commit.
 func (p Publisher) otherSources(owner *gitops.Found, at Place) (others []forge.Source) {
 	for _, source := range owner.Sources {
-		repository, ours := p.Host.Repository(source.URL)
+		repository, ours := p.Reads().Repository(source.URL)
 		other := forge.Source{URL: source.URL, Repository: repository, Branch: source.Branch}
 		if gitops.IsCommit(source.Commit) {
 			other.Commit = source.Commit

@@ -13,16 +13,26 @@ import (
 	"github.com/countersign/countersign/internal/text/markdown"
 )
 
-var errNoHost = fault.Obstacle("Countersign has no GitHub credentials.")
+var errNoHost = fault.Obstacle("Countersign has no credentials for GitHub, GitLab or Gitea.")
 
 // Publisher carries drafts out. It keeps no state, and may be killed between any two requests.
 type Publisher struct {
-	// Git and Host are nil where no Git host is configured.
+	// Git is nil where no Git host is configured, and Host where none takes pull requests.
 	Git  forge.Git
 	Host forge.Host
+	// Readable, if set, knows Host's repositories and those that may only be read.
+	Readable gitops.Host
 	// Finder and Discovery tell what an owner is rendered with.
 	Finder    gitops.Finder
 	Discovery Discovery
+}
+
+// Reads returns the hosts that Git may look at, or nil.
+func (p Publisher) Reads() gitops.Host {
+	if p.Readable != nil {
+		return p.Readable
+	}
+	return p.Host
 }
 
 // Sync opens a ledger's pull request, proves it again when its base has moved, and follows it to its end.

@@ -12,8 +12,7 @@ import (
 
 // withoutLogic gives the reason for each package that needs no test of its own.
 var withoutLogic = map[string]string{
-	"cmd/sandbox":    "it only passes flags to test/sandbox",
-	"internal/forge": "it holds plain values",
+	"cmd/sandbox": "it only passes flags to test/sandbox",
 }
 
 var (

@@ -14,7 +14,8 @@ var (
 	bullet       = regexp.MustCompile(`^[-+=]`)
 	numbered     = regexp.MustCompile(`^(\d+)([.)](?: |$))`)
 	// GitHub finds mentions, issue numbers and addresses after it has removed backslashes, so they must be broken apart.
-	linkStart = regexp.MustCompile(`(?i)@|#|\bgh-|:/|\bwww\.`)
+	// On other hosts, !1 is a pull request and %1 a milestone.
+	linkStart = regexp.MustCompile(`(?i)@|#|[!%]\b|%"|\bgh-|:/|\bwww\.`)
 )
 
 // Text returns s as one line of prose. It is safe in a table cell.

@@ -17,6 +17,7 @@ func TestRendering(t *testing.T) {
 		{markdown.Text, "Raise the limit (again), 2.5 times.", "Raise the limit (again), 2.5 times."},
 		{markdown.Text, "ping @org/team", "ping @\u200borg/team"},
 		{markdown.Text, "fixes #12 and GH-3", "fixes \\#\u200b12 and G\u200bH-3"},
+		{markdown.Text, `!1 %2 %"a" %gh-3 50% off!`, "!\u200b1 %\u200b2 %\u200b\"a\" %\u200bg\u200bh-3 50% off!"},
 		{markdown.Text, "![x](https://e.example) www.e.example", "!\\[x\\](https:\u200b//e.example) w\u200bww.e.example"},
 		{markdown.Text, "<!-- a|b &amp; *c* -->", `\<!-- a\|b \&amp; \*c\* --\>`},
 		{markdown.Text, "- one\r\n\r\n    two", `\- one two`},

@@ -120,7 +120,9 @@ func (g guard) admit(request *http.Request) (*http.Request, error) {
 	to, host := request.URL, strings.ToLower(request.URL.Host)
 	as := func(login Login) *http.Request {
 		request := request.Clone(request.Context())
-		request.SetBasicAuth(login.Username, login.Password)
+		if login != (Login{}) {
+			request.SetBasicAuth(login.Username, login.Password)
+		}
 		return request
 	}
 	isGit := to.RawQuery == "service=git-upload-pack" && strings.HasSuffix(to.Path, "/info/refs") ||

@@ -1,0 +1,2 @@
+// Package gitlab opens and follows merge requests on GitLab.
+package gitlab
