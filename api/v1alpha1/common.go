@@ -103,6 +103,14 @@ type FieldChange struct {
 	Rivals []string `json:"rivals,omitempty"`
 }
 
+// Exact returns the path by which the field is found again.
+func (f FieldChange) Exact() string {
+	if f.Pinned != "" {
+		return f.Pinned
+	}
+	return f.Path
+}
+
 // Signature is an Ed25519 signature.
 type Signature struct {
 	// KeyID names the key that signed.
@@ -121,6 +129,8 @@ const (
 	ConditionGitOpsConflict = "GitOpsConflict"
 	// ConditionAwaitingConfirmation is on a patch and its Proposal only while a pull request waits for its consequences to be confirmed.
 	ConditionAwaitingConfirmation = "AwaitingConfirmation"
+	// ConditionSourceChanged is on a patch only once Git has another value for one of its fields than at the approval.
+	ConditionSourceChanged = "SourceChanged"
 )
 
 // ReasonConsequences is the reason of the AwaitingConfirmation condition.

@@ -46,6 +46,8 @@ type Ownership struct {
 	Chain []string `json:"chain,omitempty"`
 	// Windows describes the owner's sync windows.
 	Windows []string `json:"windows,omitempty"`
+	// AppliedRevision is the commit that the target was last applied from, where the owner reports one that it has not applied.
+	AppliedRevision string `json:"appliedRevision,omitempty"`
 }
 
 // FieldVerdict says whether the owner will put one field back.
@@ -58,6 +60,8 @@ type FieldVerdict struct {
 	Message string `json:"message"`
 	// Adopted is true if the object shows that the owner applies the patch's value too.
 	Adopted bool `json:"adopted,omitempty"`
+	// Ignored is true if an ignore rule keeps Git's value out of the field.
+	Ignored bool `json:"ignored,omitempty"`
 }
 
 // RemedyType is a way to end a GitOps conflict.
@@ -110,6 +114,10 @@ type GitOpsStatus struct {
 	Adopted bool `json:"adopted,omitempty"`
 	// Undeclared identifies the last state of the owner that was found not to declare the change.
 	Undeclared string `json:"undeclared,omitempty"`
+	// Watch says which commits are compared for a change to the patch's fields.
+	Watch *SourceWatch `json:"watch,omitempty"`
+	// Source holds Git's values of those fields at the approval, and any change to them since.
+	Source *SourceRecord `json:"source,omitempty"`
 }
 
 // Remedy is one pull request or ignore rule.
@@ -135,6 +143,8 @@ type Remedy struct {
 	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
 	// Edit is set while a pull request with consequences awaits their confirmation, is open or is merged.
 	Edit *GitEdit `json:"edit,omitempty"`
+	// Ceded are the leaves that the patch had lost when the remedy was last drawn up, and that it leaves out.
+	Ceded []string `json:"ceded,omitempty"`
 }
 
 // Successor returns the object with which the remedy's merge has replaced the target in Git, or nil.

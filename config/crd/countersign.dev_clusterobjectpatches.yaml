@@ -451,6 +451,10 @@ spec:
                           description: Adopted is true if the object shows that the
                             owner applies the patch's value too.
                           type: boolean
+                        ignored:
+                          description: Ignored is true if an ignore rule keeps Git's
+                            value out of the field.
+                          type: boolean
                         message:
                           description: Message says when, or why not.
                           type: string
@@ -516,6 +520,12 @@ spec:
                     description: Preparing is a remedy that was chosen and has no
                       outcome yet. Its message says what holds it up.
                     properties:
+                      ceded:
+                        description: Ceded are the leaves that the patch had lost
+                          when the remedy was last drawn up, and that it leaves out.
+                        items:
+                          type: string
+                        type: array
                       diff:
                         description: Diff is the change to make by hand, where no
                           edit could be proven.
@@ -729,6 +739,12 @@ spec:
                   remedy:
                     description: Remedy is the remedy that was last chosen.
                     properties:
+                      ceded:
+                        description: Ceded are the leaves that the patch had lost
+                          when the remedy was last drawn up, and that it leaves out.
+                        items:
+                          type: string
+                        type: array
                       diff:
                         description: Diff is the change to make by hand, where no
                           edit could be proven.
@@ -1161,10 +1177,142 @@ spec:
                       - state
                       type: object
                     type: array
+                  source:
+                    description: Source holds Git's values of those fields at the
+                      approval, and any change to them since.
+                    properties:
+                      change:
+                        description: Change is set if Git has come to hold values
+                          that are neither the recorded ones nor the patch's.
+                        properties:
+                          message:
+                            description: Message says what has changed, and what can
+                              be done.
+                            type: string
+                          revision:
+                            description: Revision is the commit at which it was found.
+                            type: string
+                          stopped:
+                            description: Stopped is true once it has stopped the patch.
+                              That lasts until the patch is approved anew.
+                            type: boolean
+                          values:
+                            description: Values are the changed fields at that commit.
+                            items:
+                              description: GitValue is one field as its owner renders
+                                it. With neither a value nor a digest, Git does not
+                                declare the field.
+                              properties:
+                                digest:
+                                  description: Digest stands for a value that is too
+                                    long to keep.
+                                  type: string
+                                path:
+                                  description: Path is the field.
+                                  type: string
+                                pinned:
+                                  description: Pinned is the field's path in the undo
+                                    record, where that has one.
+                                  type: string
+                                value:
+                                  description: Value is compact JSON with sorted keys.
+                                  type: string
+                              required:
+                              - path
+                              type: object
+                            type: array
+                        required:
+                        - message
+                        - revision
+                        - values
+                        type: object
+                      examined:
+                        description: Examined is the last reported commit that was
+                          looked at.
+                        type: string
+                      explained:
+                        description: Explained is the last digest of overwritten values
+                          for which the branch was looked at.
+                        type: string
+                      grant:
+                        description: Grant is the digest of the grant that this is
+                          for.
+                        type: string
+                      revision:
+                        description: 'Revision is the commit at which the values were
+                          recorded: the basis or, if that does not render, the first
+                          that did.'
+                        type: string
+                      unknown:
+                        description: Unknown says why the last look told nothing.
+                        type: string
+                      values:
+                        description: Values are the fields as the owner rendered them
+                          there. One whose value is not known is left out.
+                        items:
+                          description: GitValue is one field as its owner renders
+                            it. With neither a value nor a digest, Git does not declare
+                            the field.
+                          properties:
+                            digest:
+                              description: Digest stands for a value that is too long
+                                to keep.
+                              type: string
+                            path:
+                              description: Path is the field.
+                              type: string
+                            pinned:
+                              description: Pinned is the field's path in the undo
+                                record, where that has one.
+                              type: string
+                            value:
+                              description: Value is compact JSON with sorted keys.
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        type: array
+                    required:
+                    - grant
+                    type: object
                   undeclared:
                     description: Undeclared identifies the last state of the owner
                       that was found not to declare the change.
                     type: string
+                  watch:
+                    description: Watch says which commits are compared for a change
+                      to the patch's fields.
+                    properties:
+                      basis:
+                        description: Basis is the commit that the owner had applied
+                          when the approvers saw the live values.
+                        type: string
+                      grant:
+                        description: Grant is the digest of the grant that this is
+                          for.
+                        type: string
+                      overwritten:
+                        description: Overwritten is a digest of the last values that
+                          the owner wrote, and that were neither the old ones nor
+                          the patch's.
+                        type: string
+                      readable:
+                        description: Readable is true while the owner reads a branch
+                          that Countersign can clone.
+                        type: boolean
+                      revision:
+                        description: Revision is the commit that the owner reports
+                          now.
+                        type: string
+                      since:
+                        description: Since is when repairs began to wait for a look
+                          at Git.
+                        format: date-time
+                        type: string
+                    required:
+                    - grant
+                    - since
+                    type: object
                 type: object
               grant:
                 description: Grant is the signed permission to apply this spec.

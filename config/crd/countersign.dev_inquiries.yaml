@@ -366,6 +366,11 @@ spec:
               ownership:
                 description: Ownership is the verdict on the object.
                 properties:
+                  appliedRevision:
+                    description: AppliedRevision is the commit that the target was
+                      last applied from, where the owner reports one that it has not
+                      applied.
+                    type: string
                   chain:
                     description: Chain names the objects that manage the owner in
                       turn, nearest first.
@@ -385,6 +390,10 @@ spec:
                         adopted:
                           description: Adopted is true if the object shows that the
                             owner applies the patch's value too.
+                          type: boolean
+                        ignored:
+                          description: Ignored is true if an ignore rule keeps Git's
+                            value out of the field.
                           type: boolean
                         message:
                           description: Message says when, or why not.
@@ -620,6 +629,11 @@ spec:
                     gitOps:
                       description: GitOps says who else manages the target.
                       properties:
+                        appliedRevision:
+                          description: AppliedRevision is the commit that the target
+                            was last applied from, where the owner reports one that
+                            it has not applied.
+                          type: string
                         chain:
                           description: Chain names the objects that manage the owner
                             in turn, nearest first.
@@ -640,6 +654,10 @@ spec:
                               adopted:
                                 description: Adopted is true if the object shows that
                                   the owner applies the patch's value too.
+                                type: boolean
+                              ignored:
+                                description: Ignored is true if an ignore rule keeps
+                                  Git's value out of the field.
                                 type: boolean
                               message:
                                 description: Message says when, or why not.

@@ -906,6 +906,11 @@ spec:
                     gitOps:
                       description: GitOps says who else manages the target.
                       properties:
+                        appliedRevision:
+                          description: AppliedRevision is the commit that the target
+                            was last applied from, where the owner reports one that
+                            it has not applied.
+                          type: string
                         chain:
                           description: Chain names the objects that manage the owner
                             in turn, nearest first.
@@ -926,6 +931,10 @@ spec:
                               adopted:
                                 description: Adopted is true if the object shows that
                                   the owner applies the patch's value too.
+                                type: boolean
+                              ignored:
+                                description: Ignored is true if an ignore rule keeps
+                                  Git's value out of the field.
                                 type: boolean
                               message:
                                 description: Message says when, or why not.

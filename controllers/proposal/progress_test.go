@@ -39,6 +39,7 @@ func TestWhereAnUnappliedPatchLeavesItsProposal(t *testing.T) {
 		"not approved at the deadline":      {patch: patchIn(pending, "NotApproved"), after: time.Hour, want: "Expired Expired"},
 		"waits for another's claim":         {patch: patchIn(stopped, "TargetAlreadyClaimed"), want: "Approved TargetAlreadyClaimed"},
 		"stopped":                           {patch: patchIn(stopped, "LivePatchRejected"), want: "Failed LivePatchRejected"},
+		"Git has moved on":                  {patch: patchIn(stopped, "SourceChanged"), want: "Failed SourceChanged"},
 		"replaced":                          {patch: patchIn(v1alpha1.StateRetired, "Superseded"), want: "Superseded Superseded"},
 		"an open pull request has no end":   {patch: pull(v1alpha1.RemedyOpen), after: 1000 * time.Hour, want: "Approved AwaitingPullRequest"},
 		"a closed one can be asked again":   {patch: pull(v1alpha1.RemedyClosed), after: 10 * time.Minute, again: 50 * time.Minute, want: "Approved AwaitingPullRequest"},

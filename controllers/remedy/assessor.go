@@ -1,6 +1,7 @@
 package remedy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -45,12 +47,13 @@ type assessor struct {
 	grants approvals.Grants
 	// cluster takes policies and other patches from the cache.
 	cluster apiCluster
-	// host is nil where no Git host is configured.
-	host    gitops.Host
-	targets *target.Watcher
-	watcher *target.Follower
+	// host takes pull requests, and reads may be cloned. Each is nil where no such host is configured.
+	host, reads gitops.Host
+	targets     *target.Watcher
+	watcher     *target.Follower
 	// prompts go to the acting controller.
 	prompts chan<- event.GenericEvent
+	clock   clock.PassiveClock
 }
 
 func (a *assessor) assess(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -65,7 +68,7 @@ func (a *assessor) assess(ctx context.Context, request ctrl.Request) (ctrl.Resul
 		return ctrl.Result{}, nil
 	}
 	before, state := current.DeepCopy(), standing.GitOps(patch)
-	wasAdopted := state.Adopted
+	wasAdopted, hadFields := state.Adopted, len(state.Fields)
 	state.Offers, state.Confirm, state.Adopted = nil, nil, false
 	var result ctrl.Result
 	condition, err := a.exempt(ctx, patch, state)
@@ -82,8 +85,8 @@ func (a *assessor) assess(ctx context.Context, request ctrl.Request) (ctrl.Resul
 	if err != nil {
 		return ctrl.Result{}, fmt.Errorf("assessing %s: %w", patch.Ref(), err)
 	}
-	if state.Adopted && !wasAdopted {
-		state.Undeclared = "" // The revision was only taken not to declare the change, or was looked at for another spec.
+	if state.Adopted && !wasAdopted || len(cededBy(patch)) > 0 && len(state.Fields) < hadFields {
+		state.Undeclared = "" // The revision was only taken not to declare the change, or was looked at for other fields.
 	}
 	condition.Type, condition.ObservedGeneration = v1.ConditionGitOpsConflict, patch.GetGeneration()
 	condition.Message = clip.Text(condition.Message, 2*fault.MaxMessage)
@@ -91,6 +94,7 @@ func (a *assessor) assess(ctx context.Context, request ctrl.Request) (ctrl.Resul
 	if current.GitOps = state; equality.Semantic.DeepEqual(state, &v1.GitOpsStatus{}) {
 		current.GitOps = nil
 	}
+	noteSourceChange(patch)
 	if noteConfirmation(patch); equality.Semantic.DeepEqual(before, current) {
 		return result, nil
 	}
@@ -132,8 +136,13 @@ func (a *assessor) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsSt
 	s, err := a.cluster.observe(ctx, patch)
 	switch {
 	case fault.Refused(err):
+		state.Watch = unreadable(state.Watch)
 		return verdict(metav1.ConditionUnknown, reasonNotCovered, err.Error()), nil
 	case err != nil && !target.Transient(err):
+		// A target that returns may come from a newer commit, and its repair must wait for the look.
+		if !apierrors.IsNotFound(err) {
+			state.Watch = unreadable(state.Watch)
+		}
 		return verdict(metav1.ConditionUnknown, reasonTargetUnreadable, "The owner cannot be told: "+fault.Sentence(err)), nil
 	case err != nil:
 		return metav1.Condition{}, err
@@ -142,7 +151,8 @@ func (a *assessor) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsSt
 	if owner := state.Owner; owner != nil {
 		state.OwnerName = strings.TrimSuffix(string(owner.Tool)+"/"+owner.Name, "/")
 	}
-	if state.Adopted = s.adopted(); mayBeDeclared(patch, state, a.host) && s.liveMatches() {
+	state.Watch = watchFor(s, state, a.reads, a.clock.Now())
+	if state.Adopted = s.adopted(); mayBeDeclared(patch, state, a.reads) && s.liveMatches() {
 		a.prompt(ctx, patch)
 	}
 	condition := verdict(s.ownership.Conflict, s.ownership.Reason, s.ownership.Message)
@@ -152,7 +162,7 @@ func (a *assessor) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsSt
 	if !state.Contested {
 		state.Contested, state.Undeclared = true, state.Owner.Revision
 	}
-	if underWay(state) != nil || state.HandedOverAt != "" || standing.Undoing(patch) || standing.GitOnly(grant) && state.Remedy == nil {
+	if underWay(state) != nil || state.HandedOverAt != "" || standing.Undoing(patch) || standing.SourceOf(patch).Stopped() || standing.GitOnly(grant) && state.Remedy == nil {
 		return condition, nil
 	}
 	missing, err := a.offer(ctx, s, state)
@@ -162,7 +172,7 @@ func (a *assessor) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsSt
 
 // offer lists the remedies that could be carried out, and says why each other could not.
 func (a *assessor) offer(ctx context.Context, s *situation, state *v1.GitOpsStatus) (missing string, err error) {
-	if err := s.allowPullRequest(a.host); err != nil {
+	if err := cmp.Or(s.allowPullRequest(a.host), checkUnchanged(standing.SourceOf(s.patch))); err != nil {
 		missing += " No pull request is offered: " + fault.Sentence(err)
 	} else {
 		state.Offers = append(state.Offers, v1.RemedyPullRequest)

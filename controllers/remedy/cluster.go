@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -19,6 +20,7 @@ import (
 	"github.com/countersign/countersign/internal/pullrequest"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/writeback"
 )
 
 // cluster is a pass's way to policies, targets and other patches, and to a live owner.
@@ -28,6 +30,8 @@ type cluster interface {
 	read(ctx context.Context, ref v1.ObjectRef) (*unstructured.Unstructured, error)
 	// otherRules returns the rules that other patches have on an owner.
 	otherRules(ctx context.Context, self v1.Patch, owner v1.GitOpsOwner) ([]gitops.Rule, error)
+	// newer returns the changes of the patches that were approved to take fields over from one, and may yet do so.
+	newer(ctx context.Context, older v1.Patch) ([]writeback.Change, error)
 	// autoscaled names, by path, the autoscalers that set the patch's fields.
 	autoscaled(ctx context.Context, s *situation) (map[string]string, error)
 	// cover judges consequences by the policies as they are now.
@@ -36,6 +40,8 @@ type cluster interface {
 	rehearse(ctx context.Context, s *situation, proof forge.Proof) (string, error)
 	// storesAsLive reports whether the API server would make the live values of the change.
 	storesAsLive(ctx context.Context, s *situation) bool
+	// stores returns, by path, what the API server would make of some values in the target.
+	stores(ctx context.Context, s *situation, values []v1.GitValue) (map[string]string, error)
 	// edit changes a live owner, provided that nobody has since it was read.
 	edit(ctx context.Context, edit *gitops.Edit) error
 }
@@ -65,7 +71,27 @@ func (c apiCluster) observe(ctx context.Context, patch v1.Patch) (s *situation, 
 		return nil, err
 	}
 	s.ownership, s.found, err = c.finder.Examine(ctx, s.live, s.fields)
+	if err == nil && s.found != nil && standing.SourceOf(patch).Watch.Basis == "" {
+		s.previewed, err = c.previewed(ctx, patch)
+	}
 	return s, err
+}
+
+// previewed returns the ownership in the preview that a patch was granted on, or nil.
+func (c apiCluster) previewed(ctx context.Context, patch v1.Patch) (*v1.Ownership, error) {
+	grant, proposal := patch.GetStatus().Grant, &v1.Proposal{}
+	if grant.Proposal == nil {
+		return nil, nil
+	}
+	if err := c.cache.Get(ctx, grant.Proposal.Key(), proposal); err != nil || proposal.Status.Digest != grant.Digest {
+		return nil, client.IgnoreNotFound(err)
+	}
+	for _, change := range proposal.Status.Preview {
+		if change.Target == patch.Target() {
+			return change.GitOps, nil
+		}
+	}
+	return nil, nil
 }
 
 func (c apiCluster) read(ctx context.Context, ref v1.ObjectRef) (*unstructured.Unstructured, error) {
@@ -98,6 +124,18 @@ func neighbours(ctx context.Context, cache client.Reader, self v1.Patch, owner v
 		}
 	}
 	return refs, err
+}
+
+func (c apiCluster) newer(ctx context.Context, older v1.Patch) (changes []writeback.Change, err error) {
+	others, err := target.Patches(ctx, c.cache, older.Target())
+	for _, other := range others {
+		grant, ended := other.GetStatus().Grant, standing.Ended(other) && standing.Reason(other) != v1.ReasonHandedOver
+		if standing.Granted(other) && !ended && grant.IssuedAt.After(older.GetStatus().Grant.IssuedAt.Time) &&
+			slices.ContainsFunc(grant.Supersedes, func(ref v1.PatchRef) bool { return ref.UID == older.GetUID() }) {
+			changes = append(changes, writeback.Change{Target: other.Target(), Fields: grant.Fields, Spec: other.GetSpec()})
+		}
+	}
+	return changes, err
 }
 
 func (c apiCluster) autoscaled(ctx context.Context, s *situation) (map[string]string, error) {
@@ -169,6 +207,24 @@ func (c apiCluster) rehearse(ctx context.Context, s *situation, proof forge.Proo
 func (c apiCluster) storesAsLive(ctx context.Context, s *situation) bool {
 	result, err := c.targets.DryRun(ctx, s.patch.GetSpec(), s.live)
 	return err == nil && len(patch.Changed(result.Fields)) == 0
+}
+
+func (c apiCluster) stores(ctx context.Context, s *situation, values []v1.GitValue) (map[string]string, error) {
+	after := s.live.DeepCopy()
+	for _, value := range values {
+		if err := patch.Set(after.Object, value.Path, value.Value); err != nil {
+			return nil, fault.Refuse("%v", err)
+		}
+	}
+	result, err := c.targets.Write(ctx, s.live.Object, after.Object, "", client.DryRunAll)
+	if err != nil {
+		return nil, err
+	}
+	stored := map[string]string{}
+	for _, value := range values {
+		stored[value.Path] = patch.Lookup(result.Object, value.Path)
+	}
+	return stored, nil
 }
 
 func (c apiCluster) edit(ctx context.Context, edit *gitops.Edit) error {

@@ -43,7 +43,7 @@ const (
 // decideOrder returns the next step, and the remedy that it is about.
 func decideOrder(f facts) (orderStep, *v1.Remedy) {
 	remedy, unconfirmed := underWay(f.state), awaiting(f.state)
-	unwanted := f.order == nil || f.state.HandedOverAt != ""
+	unwanted := f.order == nil || f.state.HandedOverAt != "" || f.source().Stopped()
 	switch {
 	case remedy != nil && !f.ordered(remedy.Order):
 		return drop, remedy
@@ -76,8 +76,9 @@ func ruleOrderStep(f facts, remedy v1.Remedy) orderStep {
 }
 
 // prepare takes the order up.
-func prepare(order *v1.Order) plan {
-	return plan{remedy: &v1.Remedy{Type: v1.RemedyType(order.Action), Order: order.Digest, Owner: order.Owner}, store: true}
+func prepare(f facts) plan {
+	order := f.order
+	return plan{remedy: &v1.Remedy{Type: v1.RemedyType(order.Action), Order: order.Digest, Owner: order.Owner, Ceded: cededBy(f.patch)}, store: true}
 }
 
 // ending is the state in which a remedy is left once its pull request has been withdrawn.
@@ -92,6 +93,10 @@ type ending struct {
 // decideDrop ends a remedy whose order no longer stands. A rule that has reached its owner or Git goes its own way, which is nil.
 func decideDrop(f facts, remedy v1.Remedy) *ending {
 	why, merged := "The patch has changed since this was chosen.", remedy.State == v1.RemedyMerged
+	stopped := f.source().Stopped()
+	if stopped {
+		why = f.source().Record.Change.Message
+	}
 	switch rule := f.rule(remedy.Order); {
 	case overruled(f.patch) && !f.preparing(remedy):
 		return &ending{state: v1.RemedyFailed, why: outlived(f.patch, remedy)}
@@ -109,7 +114,7 @@ func decideDrop(f facts, remedy v1.Remedy) *ending {
 		why = whyEnded(f.patch)
 	case standing.Undoing(f.patch):
 		why = "The change is being undone."
-	case merged:
+	case merged && !stopped:
 		why += " Git still declares the earlier change, which " + gitops.Name(*remedy.Owner) + " will apply."
 	}
 	return &ending{state: v1.RemedyClosed, why: why}
@@ -139,6 +144,8 @@ func decideFault(f facts, remedy v1.Remedy, err error, now time.Time) (plan, *en
 		return plan{}, nil
 	case asks:
 		return plan{}, &ending{state: v1.RemedyAwaitingConfirmation, why: question.Message(remedy.PullRequest), edit: question.Edit}
+	case errors.Is(err, errSourceChanged):
+		return plan{}, &ending{state: v1.RemedyClosed, why: f.source().Record.Change.Message}
 	case errors.Is(err, errUnconfirmedRule):
 		return plan{}, &ending{state: v1.RemedyClosed, why: "Nothing was written. " + err.Error() + " Choose the ignore rule again to accept that."}
 	case fault.Refused(err), f.preparing(remedy) && (fault.Lasting(err) || outOfPatience(f.order, remedy, now)):

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/fault"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/standing"
@@ -156,9 +155,12 @@ func obsolete(f facts, rule v1.IgnoreRule) string {
 	if standing.Ended(f.patch) || !f.inEffect() {
 		return whyEnded(f.patch)
 	}
-	paths := approvals.FieldPaths(changeOf(f.patch))
-	if standing.GitOnly(f.grant) || slices.ContainsFunc(rule.Paths, func(path string) bool { return !slices.Contains(paths, path) }) {
+	if standing.GitOnly(f.grant) || !keepsRule(f.patch, rule) {
 		return "The patch no longer sets these fields itself."
+	}
+	// Such a rule was not in force when Git changed, and would now keep a newer value out than its approvers knew.
+	if source := f.source(); source.Stopped() && slices.ContainsFunc(source.Record.Change.Values, func(value v1.GitValue) bool { return slices.Contains(rule.Paths, value.Path) }) {
+		return "Git has changed these fields, and the patch has stopped."
 	}
 	return ""
 }

@@ -31,6 +31,12 @@ func (o orders) drafter(remedy *v1.Remedy, intents *[]audit.Record) pullrequest.
 		if err := s.allowPullRequest(o.publisher.Host); err != nil {
 			return nil, err
 		}
+		if err := o.sources().recordBasis(ctx, s); err != nil {
+			return nil, err
+		}
+		if o.journal.facts.source().Stopped() {
+			return nil, errSourceChanged
+		}
 		draft := author{o.settings, o.journal.facts}.change(s)
 		draft.Vet = func(ctx context.Context, proof forge.Proof) (pullrequest.Remarks, error) {
 			return o.vet(ctx, s, remedy, proof, intents)
@@ -43,6 +49,9 @@ func (o orders) drafter(remedy *v1.Remedy, intents *[]audit.Record) pullrequest.
 // vet decides whether the proven edit for a change may be pushed, and then keeps its consequences in the remedy.
 // People are asked last, so never about an edit that would be refused.
 func (o orders) vet(ctx context.Context, s *situation, remedy *v1.Remedy, proof forge.Proof, intents *[]audit.Record) (remarks pullrequest.Remarks, err error) {
+	if err := o.sources().vet(ctx, s, proof); err != nil {
+		return remarks, err
+	}
 	f := o.journal.facts
 	var coverage *approvals.Coverage
 	if err = pullrequest.CheckShowable(proof.Consequences); err == nil && len(proof.Consequences) > 0 {
@@ -67,7 +76,7 @@ func (o orders) vet(ctx context.Context, s *situation, remedy *v1.Remedy, proof 
 // changeDraft asks for the patch's own change. Like editDraft, it is enough for a look, and an author completes it for a push.
 func changeDraft(s *situation) *pullrequest.Draft {
 	return &pullrequest.Draft{
-		Owner: s.found, Changes: []writeback.Change{{Target: s.target, Fields: s.fields, Spec: s.patch.GetSpec()}}, ClusterName: writeback.ClusterNameOf(s.live),
+		Owner: s.found, Changes: []writeback.Change{s.change()}, ClusterName: writeback.ClusterNameOf(s.live),
 	}
 }
 

@@ -22,7 +22,11 @@ type facts struct {
 }
 
 // ordered reports whether the order with this digest still stands.
-func (f facts) ordered(digest string) bool { return f.order != nil && f.order.Digest == digest }
+func (f facts) ordered(digest string) bool {
+	return f.order != nil && f.order.Digest == digest && !f.source().Stopped()
+}
+
+func (f facts) source() standing.Source { return standing.SourceIn(f.patch, f.state) }
 
 // inEffect reports whether the patch has done all that its grant allows without a remedy.
 func (f facts) inEffect() bool {
@@ -96,7 +100,7 @@ func overruled(patch v1.Patch) bool {
 	return merged && (standing.Undoing(patch) || standing.Retired(patch))
 }
 
-// changeOf returns the fields that a granted patch sets, with their side effects.
+// changeOf returns the fields that a granted patch sets and has not lost, with their side effects.
 func changeOf(patch v1.Patch) []v1.FieldChange {
 	status := patch.GetStatus()
 	if standing.GitOnly(status.Grant) || len(status.Undo) == 0 {
@@ -130,8 +134,9 @@ func hasWork(patch v1.Patch, host gitops.Host) bool {
 	if standing.Ended(patch) {
 		return false
 	}
-	order := claimedOrder(patch)
-	return standing.InState(state.Remedy, v1.RemedyMerged) || order != nil && remedyFor(state, order.Digest) == nil || mayBeDeclared(patch, state, host)
+	order, source := claimedOrder(patch), standing.SourceOf(patch)
+	return standing.InState(state.Remedy, v1.RemedyMerged) || order != nil && remedyFor(state, order.Digest) == nil && !source.Stopped() ||
+		mayBeDeclared(patch, state, host) || decideSource(source) != sourceAtRest && !standing.Undoing(patch)
 }
 
 // waiting reports whether something is under way that no watch is sure to announce.

@@ -3,6 +3,7 @@ package remedy
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -70,7 +71,8 @@ func (j *journal) save(ctx context.Context) error {
 		if !sameProgress(standing.GitOps(read), standing.GitOps(latest)) {
 			return errOvertaken
 		}
-		overtaken = latest.GetGeneration() != read.GetGeneration() || whyEnded(latest) != whyEnded(read) || standing.Undoing(latest) != standing.Undoing(read)
+		overtaken = latest.GetGeneration() != read.GetGeneration() || whyEnded(latest) != whyEnded(read) || standing.Undoing(latest) != standing.Undoing(read) ||
+			!slices.Equal(cededBy(latest), cededBy(read))
 		overlay(latest, ours.DeepCopy(), j.undeclared, overtaken)
 		return nil
 	})
@@ -86,7 +88,7 @@ func (j *journal) save(ctx context.Context) error {
 // sameProgress compares the part of the status that only the acting controller writes.
 func sameProgress(a, b *v1.GitOpsStatus) bool {
 	progress := func(state *v1.GitOpsStatus) v1.GitOpsStatus {
-		return v1.GitOpsStatus{Preparing: state.Preparing, Remedy: state.Remedy, Rules: state.Rules, HandedOverAt: state.HandedOverAt}
+		return v1.GitOpsStatus{Preparing: state.Preparing, Remedy: state.Remedy, Rules: state.Rules, HandedOverAt: state.HandedOverAt, Source: state.Source}
 	}
 	return equality.Semantic.DeepEqual(progress(a), progress(b))
 }
@@ -95,12 +97,13 @@ func sameProgress(a, b *v1.GitOpsStatus) bool {
 func overlay(patch v1.Patch, ours *v1.GitOpsStatus, wasUndeclared string, overtaken bool) {
 	state := standing.GitOps(patch)
 	patch.GetStatus().GitOps = state
-	if underWay(ours) != nil || underWay(state) != nil || awaiting(state) != nil && awaiting(ours) == nil {
+	if underWay(ours) != nil || underWay(state) != nil || awaiting(state) != nil && awaiting(ours) == nil || standing.SourceIn(patch, ours).Stopped() {
 		// The assessor makes the next offer, together with what it has to confirm.
 		state.Offers, state.Confirm = nil, nil
 	}
-	state.Preparing, state.Remedy, state.Rules = ours.Preparing, ours.Remedy, ours.Rules
+	state.Preparing, state.Remedy, state.Rules, state.Source = ours.Preparing, ours.Remedy, ours.Rules, ours.Source
 	noteConfirmation(patch)
+	noteSourceChange(patch)
 	if overtaken {
 		return // What Git was found to declare was another change.
 	}
@@ -119,6 +122,22 @@ func noteConfirmation(p v1.Patch) {
 	}
 	meta.SetStatusCondition(conditions, metav1.Condition{
 		Type: v1.ConditionAwaitingConfirmation, Status: metav1.ConditionTrue, Reason: v1.ReasonConsequences, Message: asked.Text(), ObservedGeneration: p.GetGeneration(),
+	})
+}
+
+// noteSourceChange keeps the SourceChanged condition for as long as the change bears on the patch.
+func noteSourceChange(p v1.Patch) {
+	conditions, change := &p.GetStatus().Conditions, standing.SourceOf(p).Record.Change
+	if change == nil || standing.Retired(p) {
+		meta.RemoveStatusCondition(conditions, v1.ConditionSourceChanged)
+		return
+	}
+	reason := v1.ReasonIgnored
+	if change.Stopped {
+		reason = v1.ReasonSourceChanged
+	}
+	meta.SetStatusCondition(conditions, metav1.Condition{
+		Type: v1.ConditionSourceChanged, Status: metav1.ConditionTrue, Reason: reason, Message: change.Message, ObservedGeneration: p.GetGeneration(),
 	})
 }
 

@@ -23,6 +23,9 @@ func (w *world) checkPush(branch string, proof forge.Proof) {
 	stored, _ := json.Marshal(w.state())
 	w.require(strings.Contains(string(stored), proof.Commit), "a commit was pushed before it was stored")
 	w.require(strings.Contains(fmt.Sprint(w.cluster.log), "Pushing "+proof.Commit), "a commit was pushed before it was recorded")
+	if base := w.host.commits[proof.BaseSHA][replicas.Path]; w.host.commits[proof.Commit][replicas.Path] != base {
+		w.require(base == replicas.Before, "a pull request replaces a value that nobody approved replacing")
+	}
 	if len(proof.Consequences) > 0 {
 		order := w.cluster.patch.Status.RemedyOrder
 		w.require(pullrequest.Confirms(order, proof.Consequences) && w.cluster.recorded(order.Digest, "Consequences"), "unconfirmed consequences were pushed")
@@ -52,6 +55,12 @@ func (w *world) checkStore(next *v1.GitOpsStatus) {
 	}
 	for _, rule := range next.Rules {
 		w.reached["rule "+string(rule.State)] = true
+	}
+	if source := standing.SourceIn(w.cluster.patch, next); source.Record.Change != nil {
+		w.require(w.host.commits[source.Record.Change.Revision][replicas.Path] == "5", "a commit without a newer value was taken for a change")
+		result := map[bool]string{true: v1.ReasonSourceChanged, false: "SourceChangedUnderRule"}[source.Stopped()]
+		w.require(w.cluster.recorded(source.Record.Grant, result), "a change in Git was stored without a record")
+		w.reached[result] = true
 	}
 	if at := next.HandedOverAt; at != "" {
 		w.require(w.host.commits[at][replicas.Path] == replicas.After, "the patch was handed over to a commit that lacks its change")
@@ -83,6 +92,13 @@ func (w *world) checkRest() {
 		w.require(pull.ProvenAt == w.host.main || w.amended[pull.Branch] != "", "an open pull request is not proven against its base")
 	}
 	w.require(!standing.InState(state.Remedy, v1.RemedyMerged) || standing.Ended(w.cluster.patch), "repairs rest for a merge that the owner has long seen")
+	if source := standing.SourceOf(w.cluster.patch); source.Stopped() {
+		w.require(underWay(state) == nil && awaiting(state) == nil, "a remedy goes on for a patch that has stopped")
+	} else if !standing.Ended(w.cluster.patch) {
+		changed := w.host.commits[w.host.main][replicas.Path] == "5"
+		w.require(changed == (source.Record.Change != nil), "people are not told what Git now has")
+		w.require(!changed || owner.entry == ruleEntry, "a patch goes on against a newer value")
+	}
 	for _, rule := range state.Rules {
 		w.require(rule.State != v1.RuleActive || owner.entry == ruleEntry, "a rule is active, and not on its owner")
 	}
@@ -137,6 +153,7 @@ func TestARemedyKeepsItsPromisesWhateverHappens(t *testing.T) {
 		"PullRequest AwaitingConfirmation", "confirmed", "PullRequest Open", "PullRequest Merged", "PullRequest Closed", "PullRequest Failed", "handed over",
 		"IgnoreRule Open", "IgnoreRule Merged", "IgnoreRule Active", "IgnoreRule Closed",
 		"rule Requested", "rule Written", "rule Active", "rule Missing", "rule Removing", "rule Left",
+		v1.ReasonSourceChanged, "SourceChangedUnderRule",
 	} {
 		NewWithT(t).Expect(reached).To(HaveKey(state), "no sequence gets this far")
 	}

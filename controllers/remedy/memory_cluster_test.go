@@ -19,6 +19,7 @@ import (
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/writeback"
 )
 
 // rulePath is where an owner has room for one rule.
@@ -39,7 +40,7 @@ func (b behaviour) PickedUp(rule gitops.Rule) bool {
 
 func (b behaviour) Judge(_ *unstructured.Unstructured, field v1.FieldChange) v1.FieldVerdict {
 	if b.entry == ruleEntry {
-		return gitops.Stays(field, "ignored")
+		return gitops.Ignored(field, "ignored")
 	}
 	return gitops.Reverts(field, "soon")
 }
@@ -96,6 +97,8 @@ type memoryCluster struct {
 	// live is the target's value, and revision the commit that the owner reports.
 	live, revision string
 	owner          behaviour
+	previewed      *v1.Ownership
+	successors     []writeback.Change
 	// managed puts the owner into Git.
 	managed bool
 	log     map[string]audit.Record
@@ -126,7 +129,7 @@ func (c *memoryCluster) observe(ctx context.Context, p v1.Patch) (s *situation, 
 		return nil, err
 	}
 	s.live, err = c.read(ctx, s.target)
-	s.ownership = s.found.Assess(s.live, s.fields)
+	s.ownership, s.previewed = s.found.Assess(s.live, s.fields), c.previewed
 	return s, err
 }
 
@@ -137,6 +140,10 @@ func (c *memoryCluster) read(context.Context, v1.ObjectRef) (*unstructured.Unstr
 
 func (c *memoryCluster) otherRules(context.Context, v1.Patch, v1.GitOpsOwner) ([]gitops.Rule, error) {
 	return nil, c.request()
+}
+
+func (c *memoryCluster) newer(context.Context, v1.Patch) ([]writeback.Change, error) {
+	return c.successors, c.request()
 }
 
 func (c *memoryCluster) autoscaled(context.Context, *situation) (map[string]string, error) {
@@ -154,6 +161,15 @@ func (c *memoryCluster) rehearse(context.Context, *situation, forge.Proof) (stri
 }
 
 func (*memoryCluster) storesAsLive(context.Context, *situation) bool { return false }
+
+// stores gives an absent number of replicas its default.
+func (c *memoryCluster) stores(_ context.Context, _ *situation, values []v1.GitValue) (map[string]string, error) {
+	stored := map[string]string{}
+	for _, value := range values {
+		stored[value.Path] = cmp.Or(value.Value, "1")
+	}
+	return stored, c.request()
+}
 
 func (c *memoryCluster) edit(_ context.Context, edit *gitops.Edit) error {
 	if err := c.request(); err != nil {

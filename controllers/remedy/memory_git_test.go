@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/forge"
+	"github.com/countersign/countersign/internal/patch"
 )
 
 const repoURL = "https://git.example.com/org/apps.git"
@@ -26,6 +27,9 @@ type memoryHost struct {
 	beforePush func(branch string, proof forge.Proof)
 	// consequences are what an edit of the target brings.
 	consequences []v1.Consequence
+
+	// renders counts the jobs that only read.
+	renders int
 
 	main     string
 	commits  map[string]map[string]string
@@ -78,7 +82,18 @@ func (h *memoryHost) Run(_ context.Context, job forge.Job, mayPush func(forge.Pr
 	}
 	change := job.Request.Changes[0]
 	field, proof := change.Fields[0], forge.Proof{Repository: job.Repository, Base: "main", BaseSHA: cmp.Or(job.At, h.main), Renders: true}
+	proof.Original = &unstructured.Unstructured{Object: map[string]any{"apiVersion": change.Target.APIVersion}}
+	for path, value := range h.commits[proof.BaseSHA] {
+		if err := patch.Set(proof.Original.Object, path, value); err != nil {
+			return proof, err
+		}
+	}
 	switch declared := h.commits[proof.BaseSHA][field.Path]; {
+	case job.RenderOnly && h.commits[proof.BaseSHA] == nil:
+		return proof, &forge.Failure{Message: "no such commit", Refused: true}
+	case job.RenderOnly:
+		h.renders++
+		return proof, nil
 	case declared == field.After:
 		return proof, nil
 	case job.Exact && declared != field.Before:

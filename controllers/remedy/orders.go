@@ -26,6 +26,8 @@ type orders struct {
 	editing   *sync.Mutex
 }
 
+func (o orders) sources() sources { return sources{o.journal, o.cluster, o.publisher} }
+
 // advance moves the latest order's remedy on as far as it can go.
 func (o orders) advance(ctx context.Context) error {
 	j := o.journal
@@ -40,7 +42,7 @@ func (o orders) advance(ctx context.Context) error {
 		if err := j.setFinalizer(ctx, true); err != nil {
 			return err
 		}
-		if err := j.apply(ctx, prepare(j.facts.order)); err != nil {
+		if err := j.apply(ctx, prepare(j.facts)); err != nil {
 			return err
 		}
 		step, remedy = decideOrder(j.facts)
@@ -123,6 +125,9 @@ func (o orders) recheck(ctx context.Context, remedy *v1.Remedy) error {
 		return err
 	}
 	f := o.journal.facts
+	if outdated(f.patch, *remedy) {
+		return fault.Refuse("A newer patch has taken over some of the fields that this was drawn up for. Choose it again for the others.")
+	}
 	if rule := f.rule(remedy.Order); rule != nil {
 		return cmp.Or(allow(s.coverage, remedy.Type), s.honours(f.order), s.allowIgnoring(rule.Paths))
 	}
@@ -136,7 +141,14 @@ func (o orders) recheck(ctx context.Context, remedy *v1.Remedy) error {
 // publish moves a remedy's pull request on, and the remedy with it.
 func (o orders) publish(ctx context.Context, remedy *v1.Remedy) error {
 	book := &ledger{journal: o.journal, slot: &remedy.PullRequest, order: remedy.Order}
+	if pull := remedy.PullRequest; pull != nil && outdated(o.journal.facts.patch, *remedy) {
+		pull.ProvenAt = "" // It is drawn up again, whether or not its base has moved.
+	}
+	ceded := cededBy(o.journal.facts.patch)
 	news, err := o.publisher.Sync(ctx, book, o.drafter(remedy, &book.intent))
+	if _, asks := errors.AsType[*pullrequest.Unconfirmed](err); asks || err == nil && news.State == pullrequest.Open {
+		remedy.Ceded = ceded
+	}
 	if err == nil && needsRecheck(*remedy, news) {
 		err = o.recheck(ctx, remedy)
 	}

@@ -18,9 +18,10 @@ type plan struct {
 	rule   *v1.IgnoreRule
 	// forget is the order of a rule to take off the list.
 	forget string
-	// handedOverAt and undeclared are what a look at Git has found.
+	// handedOverAt, undeclared and source are what a look at Git has found.
 	handedOverAt string
 	undeclared   *string
+	source       *v1.SourceRecord
 	// store is for a change that must last before the pass goes on. Any other is stored at its end.
 	store bool
 	// retry is a fault that the next pass may get past.
@@ -60,7 +61,7 @@ func (p plan) applyTo(state *v1.GitOpsStatus) {
 	if p.forget != "" {
 		state.Rules = slices.DeleteFunc(state.Rules, func(rule v1.IgnoreRule) bool { return rule.Order == p.forget })
 	}
-	state.HandedOverAt = cmp.Or(p.handedOverAt, state.HandedOverAt)
+	state.HandedOverAt, state.Source = cmp.Or(p.handedOverAt, state.HandedOverAt), cmp.Or(p.source, state.Source)
 	if p.undeclared != nil {
 		state.Undeclared = *p.undeclared
 	}

@@ -54,7 +54,10 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	cached := live
 	cached.policies.Reader, cached.patches = r.cache, r.cache
 	prompts := make(chan event.GenericEvent)
-	a := &assessor{client: r.Client, cache: r.cache, grants: r.Grants, cluster: cached, host: r.Forge, targets: r.Targets, prompts: prompts}
+	a := &assessor{
+		client: r.Client, cache: r.cache, grants: r.Grants, cluster: cached, host: r.Forge, reads: r.means.publisher.Reads(),
+		targets: r.Targets, prompts: prompts, clock: r.Clock,
+	}
 	indexer := mgr.GetFieldIndexer()
 	return errors.Join(
 		indexer.IndexField(ctx, &v1.ClusterObjectPatch{}, byRuleOwner, ruleOwners),
@@ -85,7 +88,7 @@ func (r *Reconciler) watch(mgr ctrl.Manager, name string, workers int) *builder.
 func gist(patch v1.Patch, verdicts bool) string {
 	status, state := patch.GetStatus(), standing.GitOps(patch)
 	var text strings.Builder
-	fmt.Fprintln(&text, patch.GetUID(), patch.GetGeneration(), patch.GetDeletionTimestamp() != nil, status.State, status.AppliedGeneration, status.Cycle, standing.Undoing(patch))
+	fmt.Fprintln(&text, patch.GetUID(), patch.GetGeneration(), patch.GetDeletionTimestamp() != nil, status.State, status.AppliedGeneration, status.Cycle, standing.Undoing(patch), status.Ceded)
 	if grant := status.Grant; grant != nil {
 		fmt.Fprintln(&text, grant.Signature.Value)
 	}
@@ -100,7 +103,10 @@ func gist(patch v1.Patch, verdicts bool) string {
 	for _, rule := range state.Rules {
 		fmt.Fprintln(&text, rule.Order, rule.State, len(rule.Inherited))
 	}
+	source := standing.SourceOf(patch)
+	fmt.Fprintln(&text, source.Record.Revision, source.Record.Change != nil, source.Stopped())
 	if verdicts {
+		fmt.Fprintln(&text, source.Watch.Grant, source.Watch.Readable, source.Watch.Revision, source.Watch.Overwritten)
 		fmt.Fprintln(&text, state.Owner, state.Fields, state.Contested, state.Adopted, standing.Provisional(patch), hasFinalizer(patch), patch.GetAnnotations()[v1.AnnotationGitHubHint])
 	}
 	return text.String()

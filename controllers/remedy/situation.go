@@ -1,6 +1,7 @@
 package remedy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/pullrequest"
 	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/writeback"
 )
 
 // situation is one reading of a granted patch's policies, target and owner. What is offered and what
@@ -29,6 +31,24 @@ type situation struct {
 	ownership v1.Ownership
 	// found is nil unless exactly one owner is confirmed.
 	found *gitops.Found
+	// previewed is the ownership that the approvers were shown. It is read only until the status has a basis.
+	previewed *v1.Ownership
+}
+
+func (s *situation) change() writeback.Change {
+	return writeback.Change{Target: s.target, Fields: s.fields, Spec: s.patch.GetSpec()}
+}
+
+// checkUnchanged refuses a pull request over values that Git has changed, even where an ignore rule lets the patch go on.
+func checkUnchanged(source standing.Source) error {
+	switch change := source.Record.Change; {
+	case change == nil:
+		return nil
+	case change.Stopped:
+		return errSourceChanged
+	default:
+		return fault.Refuse("Git has changed %s since the approval, and a pull request would overwrite that.", change.Values[0].Path)
+	}
 }
 
 func allow(coverage *approvals.Coverage, remedy v1.RemedyType) error {
@@ -91,7 +111,7 @@ func (s *situation) allowPullRequest(host gitops.Host) error {
 		return fault.Refuse("The change was approved for a limited time, and Git would keep it for good.")
 	}
 	_, err := pullrequest.Places(host, s.found)
-	return err
+	return cmp.Or(err, s.checkWhole(approvals.FieldPaths(s.fields)))
 }
 
 // planRule returns the rule for the contested fields, or why there may be none.
@@ -106,7 +126,7 @@ func (s *situation) planRule(ours []gitops.Rule, host gitops.Host) (*gitops.Igno
 	if err != nil {
 		return nil, err
 	}
-	if err := s.allowIgnoring(ignore.Rule.Paths); err != nil {
+	if err := cmp.Or(s.allowIgnoring(ignore.Rule.Paths), s.checkWhole(ignore.Rule.Paths)); err != nil {
 		return nil, err
 	}
 	if ignore.Through != nil {
@@ -183,7 +203,10 @@ func (s *situation) predicted() bool {
 
 func (s *situation) liveMatches() bool {
 	if !s.predicted() {
-		return patch.Holds(s.fields, s.live.Object)
+		ceded := cededBy(s.patch)
+		return !slices.ContainsFunc(s.fields, func(field v1.FieldChange) bool {
+			return !field.SideEffect && s.without(ceded, field, patch.Lookup(s.live.Object, field.Exact())) != s.without(ceded, field, field.After)
+		})
 	}
 	return !slices.ContainsFunc(s.fields, func(field v1.FieldChange) bool {
 		value := patch.Lookup(s.live.Object, field.Path)

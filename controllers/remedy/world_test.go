@@ -43,6 +43,7 @@ func newWorld(t *testing.T, seed uint64, reached map[string]bool) *world {
 		patch: given().patch.(*v1.ObjectPatch), live: replicas.After, revision: w.host.main, managed: seed%2 == 0,
 	}
 	w.cluster.patch.Finalizers, w.cluster.patch.Status.GitOps = nil, &v1.GitOpsStatus{Contested: true, Undeclared: w.host.main}
+	w.cluster.previewed = &v1.Ownership{Owner: &w.cluster.found().Owner}
 	return w
 }
 
@@ -64,13 +65,23 @@ func (w *world) request() error {
 
 func (w *world) state() *v1.GitOpsStatus { return w.cluster.patch.Status.GitOps }
 
+// assess does the assessor's part, which meets no fault.
+func (w *world) assess() {
+	answers, lasts := w.answers, w.lasts
+	w.lasts, w.state().Owner = 0, &w.cluster.found().Owner
+	if s, err := w.cluster.observe(w.t.Context(), w.cluster.patch); err == nil {
+		w.state().Fields, w.state().Watch = s.ownership.Fields, watchFor(s, w.state(), w.host, w.clock.Now())
+	}
+	w.answers, w.lasts = answers, lasts
+}
+
 // pass does what the controller does, with each signature taken to be good.
 func (w *world) pass() (err error) {
 	c := w.cluster
 	if c.patch == nil {
 		return nil
 	}
-	w.state().Owner = &c.found().Owner
+	w.assess()
 	if hasWork(c.patch, w.host) {
 		f := facts{patch: c.patch.DeepCopy(), state: w.state().DeepCopy()}
 		if !standing.Ended(f.patch) && !standing.Undoing(f.patch) {
@@ -94,7 +105,7 @@ func (w *world) pass() (err error) {
 // order is given only when the assessor would offer one.
 func (w *world) order(action v1.Action) {
 	status := &w.cluster.patch.Status
-	if underWay(w.state()) != nil || standing.Ended(w.cluster.patch) || action == v1.ActionIgnoreRule && w.cluster.owner.entry != "" {
+	if underWay(w.state()) != nil || standing.Ended(w.cluster.patch) || standing.SourceOf(w.cluster.patch).Stopped() || action == v1.ActionIgnoreRule && w.cluster.owner.entry != "" {
 		return
 	}
 	status.RemedyOrder = &v1.Order{
@@ -145,6 +156,7 @@ var happenings = []struct {
 		w.host.branches[pull.branch] = w.amended[pull.branch]
 	})},
 	{"revert", 1, func(w *world) { w.push(v1.FieldChange{Path: replicas.Path, After: replicas.Before}) }},
+	{"newer value", 1, func(w *world) { w.push(v1.FieldChange{Path: replicas.Path, After: "5"}) }},
 	{"owner syncs", 4, (*world).sync},
 	{"rule removed", 1, func(w *world) {
 		if w.cluster.owner.entry = ""; w.cluster.managed {
@@ -173,7 +185,7 @@ func (w *world) step() {
 			break
 		}
 	}
-	switch luck, at := w.random.IntN(6), w.random.IntN(24); luck {
+	switch luck, at := w.random.IntN(6), w.random.IntN(32); luck {
 	case 0:
 		w.history, w.answers, w.lasts = append(w.history, fmt.Sprint("fault at ", at)), at, 1
 	case 1:

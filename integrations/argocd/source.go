@@ -36,8 +36,31 @@ func specified(app *unstructured.Unstructured) (sources []source, revisions []st
 
 // sourcesOf puts the last source first, since it wins where two render one object, and those that cannot be edited last.
 func sourcesOf(app *unstructured.Unstructured) []gitops.Source {
+	return describeAll(specified(app))
+}
+
+// Applied implements gitops.Lagging. The history of a hydrated Application holds commits of another branch.
+func (a *application) Applied(live *unstructured.Unstructured) string {
+	history := gitops.Read[[]struct {
+		Revision  string
+		Revisions []string
+	}](a.obj, "/status/history")
+	if entry, _ := listing(a.obj, live); entry.Status != "OutOfSync" || len(history) == 0 || patch.Lookup(a.obj.Object, "/spec/sourceHydrator") != "" {
+		return ""
+	}
+	sources, _ := specified(a.obj)
+	last := history[len(history)-1]
+	if len(last.Revisions) == 0 {
+		last.Revisions = []string{last.Revision}
+	}
+	if len(last.Revisions) != len(sources) {
+		return ""
+	}
+	return describeAll(sources, last.Revisions)[0].Commit
+}
+
+func describeAll(sources []source, revisions []string) []gitops.Source {
 	var editable, others []gitops.Source
-	sources, revisions := specified(app)
 	for i, s := range slices.Backward(sources) {
 		if described := s.describe(revisions[i]); described.Refusal == "" {
 			editable = append(editable, described)

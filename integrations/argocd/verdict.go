@@ -43,7 +43,7 @@ func (a *application) Judge(live *unstructured.Unstructured, field v1.FieldChang
 	// A sync that respects a rule records the live value as Git's, so under a rule the object's traces prove nothing.
 	ignored := slices.ContainsFunc(a.rules(), func(r rule) bool { return r.selects(live) && r.hides(live, field) })
 	if ignored && a.hasOption(respectOption) {
-		return gitops.Stays(field, "An ignoreDifferences rule covers this field, and syncs respect it.")
+		return gitops.Ignored(field, "An ignoreDifferences rule covers this field, and syncs respect it.")
 	}
 	verdict := applier.Judge(live, field)
 	replaced := verdict.Reverts != metav1.ConditionTrue && field.Before == "" && field.After != "" && a.replaces(live)

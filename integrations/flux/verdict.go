@@ -47,7 +47,7 @@ func (o *owner) Judge(live *unstructured.Unstructured, field v1.FieldChange) v1.
 	switch ignored := o.ignores(live, field); {
 	case ignored && field.After != "":
 		// Flux applies the live value as if it were Git's, so under a rule the object's traces prove nothing.
-		return gitops.Stays(field, "A spec.ignore rule covers this field."+byPosition(live, field))
+		return gitops.Ignored(field, "A spec.ignore rule covers this field."+byPosition(live, field))
 	case ignored && verdict.Reverts != metav1.ConditionFalse:
 		return gitops.Reverts(field, "A spec.ignore rule covers this field, but the next change to this object brings a deleted field back with an empty value.")
 	}
@@ -65,7 +65,7 @@ func (o *owner) judgeRelease(live *unstructured.Unstructured, field v1.FieldChan
 	case !o.correctsDrift(live):
 		return o.scheduled(verdict, "Drift is not corrected for this object, so it stays only until the next Helm upgrade.")
 	case o.ignores(live, field):
-		return gitops.Stays(field, "A driftDetection.ignore rule covers this field."+byPosition(live, field)+" "+upgradeResets)
+		return gitops.Ignored(field, "A driftDetection.ignore rule covers this field."+byPosition(live, field)+" "+upgradeResets)
 	}
 	return o.scheduled(verdict, "Drift detection puts it back at the next reconciliation, "+o.interval()+".")
 }

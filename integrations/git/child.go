@@ -135,6 +135,10 @@ func (q *question) clone(ctx context.Context, proof *forge.Proof) (*clone, error
 
 func (q *question) prove(ctx context.Context, cloned *clone, proof *forge.Proof) (err error) {
 	proof.BaseSHA, q.Request.Tree = cloned.base.Commit.String(), cloned.files
+	if q.RenderOnly {
+		proof.Original, err = writeback.Rendered(ctx, q.Request, q.Request.Changes[0].Target)
+		return err
+	}
 	if q.Exact {
 		if err := q.checkInStep(ctx); err != nil {
 			return err

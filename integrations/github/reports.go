@@ -79,6 +79,9 @@ func gist(patch view.ProposalPatch) []string {
 	if remedy := patch.GitOps.Remedy; remedy != nil {
 		parts = append(parts, string(remedy.Type), string(remedy.State), remedy.Order, remedy.URL)
 	}
+	if keptOut := patch.GitOps.KeptOut; keptOut != "" {
+		parts = append(parts, keptOut)
+	}
 	if holdUp(patch) != "" {
 		parts = append(parts, "held up", patch.GitOps.Preparing.Order)
 	}
@@ -113,6 +116,7 @@ func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string
 	if patch.Contested() {
 		text.add("GitOps conflict: %s", prose(patch.GitOps.Verdict.Message))
 	}
+	text.add("%s", prose(patch.GitOps.KeptOut))
 	if remedy := patch.GitOps.Remedy; remedy != nil {
 		what := map[v1alpha1.RemedyType]string{v1alpha1.RemedyPullRequest: "Pull request", v1alpha1.RemedyIgnoreRule: "Ignore rule"}[remedy.Type]
 		if remedy.URL != "" {

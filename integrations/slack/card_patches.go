@@ -72,6 +72,9 @@ func drawPatch(s *sheet, patch *view.Patch) []slack.BlockElement {
 	if patch.Contested() || patch.Tolerated() {
 		s.line(bold("GitOps now: "), plain("%s", sentence(patch.GitOps.Verdict.Message, reasonRoom)))
 	}
+	if keptOut := patch.GitOps.KeptOut; keptOut != "" {
+		s.line(bold("⚠ "), plain("%s", sentence(keptOut, reasonRoom)))
+	}
 
 	if latest != nil && latest.Diff != "" {
 		s.line(bold("To change by hand:"))

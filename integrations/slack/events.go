@@ -41,6 +41,9 @@ func events(p *view.Proposal, now time.Time) []event {
 		if patch.Stopped() {
 			add(fmt.Sprint(patch.Ref.UID, " ", patch.Cycle, " ", patch.Cause.Reason), append(state(&patch.Patch), plain(" %s", sentence(patch.Cause.Message, reasonRoom)))...)
 		}
+		if keptOut := patch.GitOps.KeptOut; keptOut != "" {
+			add(fmt.Sprint(patch.Ref.UID, " ", keptOut), code(patch.Target.String()), plain(" %s", sentence(keptOut, reasonRoom)))
+		}
 		if r := patch.GitOps.Remedy; r != nil {
 			add(fmt.Sprint(patch.Ref.UID, " ", r.Order, " ", r.State), append([]span{code(patch.Target.String()), plain(" ")}, remedy(r)...)...)
 		}

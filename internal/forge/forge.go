@@ -24,6 +24,8 @@ type Job struct {
 	// Exact is for fields that were worked out from the cluster's copy of the target, and hold whole lists.
 	// The job fails, for now, unless Git declares each field's old or new value: the edit would undo a commit that the cluster has not seen.
 	Exact bool
+	// RenderOnly asks for no edit, but for the first change's target as the proof's Original.
+	RenderOnly bool
 	// Commit describes the commit that holds the edit. Without it, the job only looks.
 	Commit *Commit
 }

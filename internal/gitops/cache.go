@@ -143,7 +143,12 @@ func (k *Kind) differs(before, after *unstructured.Unstructured) bool {
 func trim(item any) (any, error) {
 	if obj, ok := item.(*unstructured.Unstructured); ok {
 		obj.SetManagedFields(nil)
+		history, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "history")
 		unstructured.RemoveNestedField(obj.Object, "status", "history")
+		if syncs, _ := history.([]any); len(syncs) > 0 && obj.GetKind() == "Application" {
+			// Its last sync tells what it has applied.
+			_ = unstructured.SetNestedSlice(obj.Object, syncs[len(syncs)-1:], "status", "history") // The status is an object.
+		}
 		unstructured.RemoveNestedField(obj.Object, "status", "operationState")
 	}
 	return item, nil

@@ -95,6 +95,13 @@ type Behaviour interface {
 	PickedUp(rule Rule) bool
 }
 
+// Lagging is a Behaviour whose owner reports a commit before it applies it.
+type Lagging interface {
+	// Applied returns the commit of the first source that an object was last applied from, or "" if that is the
+	// reported one or is not known.
+	Applied(live *unstructured.Unstructured) string
+}
+
 // Source is a folder that an owner renders.
 type Source struct {
 	// URL is the repository, without credentials.

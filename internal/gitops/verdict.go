@@ -3,6 +3,7 @@ package gitops
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,6 +21,13 @@ func Stays(field v1.FieldChange, message string) v1.FieldVerdict {
 	return v1.FieldVerdict{Path: field.Path, Reverts: metav1.ConditionFalse, Message: message}
 }
 
+// Ignored is the verdict that an ignore rule has the owner leave a field alone.
+func Ignored(field v1.FieldChange, message string) v1.FieldVerdict {
+	verdict := Stays(field, message)
+	verdict.Ignored = true
+	return verdict
+}
+
 // Unsure is the verdict that it cannot be told.
 func Unsure(field v1.FieldChange, message string) v1.FieldVerdict {
 	return v1.FieldVerdict{Path: field.Path, Reverts: metav1.ConditionUnknown, Message: message}
@@ -33,6 +41,9 @@ func Resize() v1.Ownership {
 // Assess judges each field that the patch names. Side effects follow the fields that cause them.
 func (f *Found) Assess(live *unstructured.Unstructured, fields []v1.FieldChange) v1.Ownership {
 	ownership := v1.Ownership{Owner: new(f.Owner), Chain: f.Chain(), Windows: f.Windows}
+	if lagging, ok := f.Behaviour.(Lagging); ok && f.Owner.Revision != "" && !slices.ContainsFunc(f.Sources, func(s Source) bool { return s.Inherited }) {
+		ownership.AppliedRevision = lagging.Applied(live)
+	}
 	by := map[metav1.ConditionStatus][]v1.FieldVerdict{}
 	for _, field := range fields {
 		if field.SideEffect {

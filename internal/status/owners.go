@@ -44,7 +44,7 @@ var patchShares = map[Writer]share{
 	Gate:               {fields: []string{"Decisions", "RemedyOrder", "RevertOrder"}},
 	RemedyController: {
 		fields:     []string{"GitOps"},
-		conditions: []string{v1alpha1.ConditionGitOpsConflict, v1alpha1.ConditionAwaitingConfirmation},
+		conditions: []string{v1alpha1.ConditionGitOpsConflict, v1alpha1.ConditionAwaitingConfirmation, v1alpha1.ConditionSourceChanged},
 	},
 }
 

@@ -22,6 +22,9 @@ type GitOps struct {
 	Remedy    *v1.Remedy      `json:"remedy,omitempty"`
 	Preparing *v1.Remedy      `json:"preparing,omitempty"`
 	Rules     []v1.IgnoreRule `json:"rules,omitempty"`
+	// KeptOut says what Git has changed since the approval, while ignore rules let the patch go on.
+	// A change that has stopped the patch is its Cause.
+	KeptOut string `json:"keptOut,omitempty"`
 }
 
 // Verdict says whether a GitOps tool puts a change back.
@@ -43,6 +46,9 @@ func gitOpsOf(p v1.Patch) GitOps {
 		shown.Verdict = &Verdict{
 			Reverts: conflict.Status, Unmanaged: conflict.Reason == gitops.ReasonNotManaged, Message: conflict.Message, Fields: status.Fields,
 		}
+	}
+	if changed := standing.Condition(p.GetStatus().Conditions, v1.ConditionSourceChanged); changed.Reason == v1.ReasonIgnored {
+		shown.KeptOut = changed.Message
 	}
 	return shown
 }

@@ -43,6 +43,8 @@ func TestWhereAProposalStands(t *testing.T) {
 		"being repaired":               {view.StageDecided, "Applied", "2/2", true},
 		"out of repairs":               {view.StageNeedsAttention, "Applied", "2/2", true},
 		"voting on an ignore rule":     {view.StageDecided, "Applied", "2/2", true},
+		"changed in Git under a rule":  {view.StageDecided, "Applied", "2/2", false},
+		"stopped by a change in Git":   {view.StageNeedsAttention, "Applied", "2/2", false},
 		"ignore rule in force":         {view.StageDecided, "Applied", "2/2", false},
 		"remedy being prepared":        {view.StageDecided, "Applied", "2/2", true},
 		"pull request to confirm":      {view.StageConfirming, "Approved", "2/2", true},

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -265,8 +266,9 @@ var _ = Describe("An ignore rule", func() {
 		Expect(field(m.owner, argoRules)).To(BeEmpty())
 	})
 
-	It("is offered for an added field once Git declares another value, and still after a repair", func() {
+	It("is offered for an added field once a repository that cannot be read declares another value, and still after a repair", func() {
 		m := newRepository().underFlux()
+		box.GitHub.Fail("GET .*/"+m.repository+".*/info/refs", http.StatusForbidden, -1)
 		change := m.setting("shape", "round")
 		change.Drift = &v1alpha1.DriftPolicy{RetryInterval: "10ms"}
 		c := m.apply(change)
@@ -276,12 +278,8 @@ var _ = Describe("An ignore rule", func() {
 		later := m.commit("README.md", "Hello\n")
 		m.report(later)
 		Eventually(c.gitOps).Should(And(HaveField("Owner.Revision", later), HaveField("Offers", HaveLen(2))))
+		Expect(c.source()).To(And(HaveField("Unknown", Not(BeEmpty())), HaveField("Change", BeNil())))
 
-		c.choose(v1alpha1.ActionPullRequest)
-		c.await(v1alpha1.RemedyOpen)
-		Expect(m.file(m.pulls()[0].Head, settingsFile)).To(HaveSuffix("  shape: round\n"))
-		Expect(box.GitHub.ClosePull(m.repository, 1)).To(Succeed())
-		c.await(v1alpha1.RemedyClosed)
 		c.choose(v1alpha1.ActionIgnoreRule)
 		c.await(v1alpha1.RemedyOpen)
 		m.commit(settingsFile, m.manifest("medium")+"  shape: square\n")

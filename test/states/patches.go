@@ -96,6 +96,20 @@ func ruleInForce(s *State) {
 	setCondition(&s.first().Conditions, v1.ConditionGitOpsConflict, metav1.ConditionFalse, "Ignored", "Argo CD ignores the field.")
 }
 
+const gitChanged = `Git has changed since this was approved: at 0123456789ab, /data/cpu is "150" where it was "100".`
+
+func changedUnderRule(s *State) {
+	setCondition(&s.first().Conditions, v1.ConditionSourceChanged, metav1.ConditionTrue, v1.ReasonIgnored, gitChanged+" An ignore rule covers this, so the patch goes on.")
+}
+
+func sourceChanged(s *State) {
+	const message = gitChanged + " The patch has stopped."
+	s.first().GitOps.Offers = nil
+	setState(s.first(), v1.StateError, v1.ReasonSourceChanged, message)
+	setCondition(&s.first().Conditions, v1.ConditionSourceChanged, metav1.ConditionTrue, v1.ReasonSourceChanged, message)
+	setCondition(&s.Proposal.Status.Conditions, v1.ConditionInEffect, metav1.ConditionFalse, v1.ReasonSourceChanged, message)
+}
+
 func preparing(s *State) {
 	remedy(v1.Remedy{State: v1.RemedyClosed, Message: "It was closed unmerged."})(s)
 	s.first().GitOps.Preparing = &v1.Remedy{Type: v1.RemedyPullRequest, Order: "order-2", Message: "The repository cannot be reached."}

@@ -61,6 +61,8 @@ func All() []State {
 		state("out of repairs", applied, contested, outOfRepairs),
 		state("voting on an ignore rule", applied, contested, votingOnRule),
 		state("ignore rule in force", applied, contested, ruleInForce),
+		state("changed in Git under a rule", applied, contested, ruleInForce, changedUnderRule),
+		state("stopped by a change in Git", applied, contested, sourceChanged),
 		state("remedy being prepared", applied, contested, preparing),
 		state("pull request to confirm", approved, granted, contested, toConfirm),
 		state("pull request open", applied, contested, remedy(v1.Remedy{State: v1.RemedyOpen, URL: "https://git.example/shop/pull/7", Message: "It waits for a merge."})),

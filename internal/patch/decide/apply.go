@@ -61,6 +61,9 @@ func reapply(l *look) Step {
 		l.status.TargetUID = l.live.GetUID()
 		return d.judge(l)
 	}
+	if why := d.awaitSource(l); why != "" {
+		return because(v1alpha1.ReasonDrifted, "%s", why)
+	}
 	w := application(l)
 	w.leave = d.leftPaths()
 	return w.start(l)

@@ -115,7 +115,7 @@ func (d drift) leftAlone(l *look) string {
 	case standing.OpenOrMerged(standing.Remedy(l.patch)) || standing.GitOps(l.patch).Preparing != nil:
 		return "Repairs rest while a remedy is under way."
 	}
-	return ""
+	return d.awaitSource(l)
 }
 
 // note sets the condition, records new drift, and returns who changed what.

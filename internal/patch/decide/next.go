@@ -25,6 +25,7 @@ var rules = []func(*look) Step{
 	retireIfReplaced,
 	undoIfDue,
 	undoEarlier,
+	stopIfSourceChanged,
 	stayStopped,
 	checkStillAsked,
 	converge,
