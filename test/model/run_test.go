@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -48,7 +49,7 @@ type run struct {
 
 	wire        *wire
 	controllers map[string]reconcile.Reconciler
-	// passes holds the outcome of each object's last pass, by kind and name. A write empties it.
+	// passes holds the outcome of each object's last pass, by kind and name. A write removes those that it wakes.
 	passes map[string]pass
 	// acting names the object whose pass is under way.
 	acting string
@@ -70,6 +71,8 @@ type pass struct {
 	// again is zero unless the pass asked for another.
 	again time.Time
 	err   error
+	// applied is set if the object was a patch that had been applied.
+	applied bool
 }
 
 // write is a change of the target by a controller.
@@ -93,7 +96,7 @@ func (w *world) newRun(ctx context.Context, seed uint64) (*run, error) {
 	if r.people, _, err = r.connect(); err != nil {
 		return nil, err
 	}
-	r.gate = &approvals.Gate{Client: r.people, Policies: w.policies, Grants: w.grants, Audit: w.log, Cluster: "test", Clock: r.clock}
+	r.gate = &approvals.Gate{Client: r.people, Policies: r.policies(), Grants: w.grants, Audit: w.log, Cluster: "test", Clock: r.clock}
 	if err := errors.Join(r.people.Create(ctx, r.target(newObject().manifest())), r.start()); err != nil {
 		return nil, err
 	}
@@ -101,6 +104,10 @@ func (w *world) newRun(ctx context.Context, seed uint64) (*run, error) {
 		r.defaults[path] = r.live[path]
 	}
 	return r, nil
+}
+
+func (r *run) policies() approvals.Policies {
+	return approvals.Policies{Reader: r.cache, Protected: approvals.Protected{Namespace: "countersign"}}
 }
 
 func (r *run) target(content map[string]any) *unstructured.Unstructured {
@@ -135,10 +142,10 @@ func (r *run) start() error {
 	}
 	proposals := &proposal.Reconciler{
 		Settings: proposal.Settings{Cluster: "test", Namespace: "countersign"},
-		Client:   c, Policies: r.policies, Grants: r.grants, Audit: r.log, Owners: gitops.Finder{}, Clock: r.clock,
+		Client:   c, Policies: r.policies(), Grants: r.grants, Audit: r.log, Owners: gitops.Finder{}, Clock: r.clock,
 	}
 	patches := &patchcontroller.Reconciler{
-		Client: c, Policies: r.policies, Grants: r.grants, Audit: r.log, Owners: gitops.Finder{}, Targets: targets, Clock: r.clock,
+		Client: c, Policies: r.policies(), Grants: r.grants, Audit: r.log, Owners: gitops.Finder{}, Targets: targets, Clock: r.clock,
 	}
 	r.wire, r.controllers = line, map[string]reconcile.Reconciler{"Proposal": proposals, "ObjectPatch": patches}
 	clear(r.passes)
@@ -146,7 +153,8 @@ func (r *run) start() error {
 }
 
 func (r *run) wrote(path string) {
-	clear(r.passes)
+	// A Proposal's own progress is nothing to a patch that has been applied.
+	maps.DeleteFunc(r.passes, func(_ string, last pass) bool { return !last.applied || !strings.Contains(path, "/proposals") })
 	if r.cache.outdate(path); !strings.Contains(path, "/deployments") {
 		return
 	}
@@ -172,7 +180,7 @@ func (r *run) settle() error {
 	return err
 }
 
-// drain runs passes in a seeded order until none is due. A write wakes every object, and time only those that asked for it.
+// drain runs passes in a seeded order until none is due. Time wakes only the objects that asked for it.
 func (r *run) drain() error {
 	for name, last := range r.passes {
 		if last.err != nil || !last.again.IsZero() && !last.again.After(r.clock.Now()) {
@@ -208,7 +216,8 @@ func passKey(object client.Object) string { return fmt.Sprint(kindOf(object), " 
 func (r *run) reconcile(object client.Object) error {
 	key := passKey(object)
 	r.clock.Step(time.Millisecond)
-	r.passes[key], r.acting = pass{}, storyName(object)
+	p, isPatch := object.(*v1alpha1.ObjectPatch)
+	r.passes[key], r.acting = pass{applied: isPatch && p.Status.AppliedGeneration > 0}, storyName(object)
 	result, err := r.controllers[kindOf(object)].Reconcile(r.ctx, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(object)})
 	if r.acting = ""; r.wire.cut {
 		return r.start()

@@ -32,10 +32,9 @@ const frozen = "frozen"
 type world struct {
 	api *cluster.Cluster
 	// manager is never started.
-	manager  ctrl.Manager
-	policies approvals.Policies
-	grants   approvals.Grants
-	log      *audit.Log
+	manager ctrl.Manager
+	grants  approvals.Grants
+	log     *audit.Log
 }
 
 func newWorld(t *testing.T) *world {
@@ -68,7 +67,6 @@ func newWorld(t *testing.T) *world {
 	g.Expect(err).NotTo(HaveOccurred())
 	w := &world{
 		api: api, grants: approvals.Grants{Keys: ring}, log: audit.NewLog(api.Client, ring, "test"),
-		policies: approvals.Policies{Reader: api.Client, Protected: approvals.Protected{Namespace: name.Name}},
 	}
 	w.manager, err = ctrl.NewManager(api.Config, ctrl.Options{
 		Scheme: api.Scheme, Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
