@@ -108,7 +108,7 @@ func checkState(m *model, p *patch, stored *v1alpha1.ObjectPatch) error {
 	case p.doubtful:
 		want = append(want, reverted)
 	case p.stage != inForce:
-	case len(m.drifted(p)) > 0:
+	case m.hasDrifted(p):
 		want = []string{drifted}
 	case p.troubled:
 		want = append(want, drifted)

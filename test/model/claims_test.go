@@ -32,7 +32,10 @@ func (m *model) approve(s step) bool {
 	after, sets := m.with(s.change, s.patch)
 	p := &patch{
 		name: s.patch, change: s.change, stage: inForce, before: m.object, endsOn: m.day + s.days,
-		claims: map[leaf]claim{}, named: map[leaf]bool{}, ceded: map[leaf]bool{},
+		claims: map[leaf]claim{}, named: map[leaf]bool{}, ceded: map[leaf]claim{}, shapes: map[string][]string{},
+	}
+	for _, name := range spelledWith(s.whole) {
+		p.shapes[name] = after.order[name]
 	}
 	for l, text := range sets {
 		p.named[l], p.claims[l] = true, claim{text: text, old: m.cells[l], otherText: after.otherText(l)}
@@ -59,29 +62,28 @@ func (m *model) approve(s step) bool {
 
 func (m *model) takeOver(newer, older *patch) {
 	taken := 0
-	for l := range newer.named {
-		older.ceded[l] = true
+	for l, c := range newer.claims {
+		older.ceded[l] = c
+	}
+	for name := range newer.shapes {
+		older.cededLists = append(older.cededLists, name)
+		delete(older.shapes, name)
 	}
 	for _, l := range older.leaves() {
 		theirs := older.claims[l]
 		ours, sets := newer.claims[l]
-		if removal, held := newer.claims[l.presence()]; !sets && held && removal.text == "" {
-			// The leaf is absent from an item that goes.
-			ours, sets = claim{old: m.cells[l]}, true
-		}
-		if !sets {
-			m.leaveOpen(slices.Contains(spelledWith(newer.whole), l.list), "a list is replaced that lacks what an older patch removed")
+		_, takesItem := newer.shapes[l.list]
+		if !sets && !takesItem {
 			continue
 		}
-		m.leaveOpen(m.reaches(l) && !m.recognises(l, theirs) || l.list == "args" && m.text(l) != theirs.text, "a leaf is taken over in an unkeyed item that has changed")
-		_, takesItem := newer.claims[l.presence()]
-		if older.days > 0 && m.text(l) == theirs.text && (takesItem || !older.adds(l)) {
+		m.leaveOpen(m.reaches(l) && !m.recognises(l, theirs) || l.list == "args" && m.text(l) != theirs.text && m.reaches(l), "a leaf is taken over in an unkeyed item that has changed")
+		if older.days > 0 && m.text(l) == theirs.text && (m.reaches(l) || older.removes(l)) && (takesItem || !older.adds(l)) {
 			m.reach(true, "a temporary value is passed over as the old one")
 			ours.old = theirs.old
 		}
 		m.reach(older.adds(l) && !takesItem, "a patch changes an item that another added")
 		m.reach(true, "a take-over in "+l.kind())
-		newer.claims[l] = ours
+		newer.claims[l], newer.named[l] = ours, true
 		delete(older.claims, l)
 		taken++
 	}
@@ -131,13 +133,14 @@ func (m *model) settle(order func([]*patch) iter.Seq2[int, *patch]) {
 
 func (m *model) watch(p *patch) {
 	for l, c := range p.claims {
-		p.troubled = p.troubled || c.text != "" && !m.recognises(l, c) || l.isMember() && p.whole == "" && !m.recognises(l, c)
+		_, replaced := p.shapes[l.list]
+		p.troubled = p.troubled || !replaced && !m.recognises(l, c)
 	}
 	for l := range p.ceded {
 		m.reach(p.named[l] && p.repairs != 0 && m.cells[l].from != p.name && !m.claimed(l), "a leaf that was lost is free again")
 	}
 	switch {
-	case p.repairs == 0 || len(m.drifted(p)) == 0:
+	case p.repairs == 0 || !m.hasDrifted(p):
 	case p.repairsRun == p.repairs:
 		m.reach(!p.troubled, "repairs run out")
 		p.troubled = true
@@ -158,13 +161,14 @@ func (m *model) claimed(l leaf) bool {
 func (m *model) drifted(p *patch) map[leaf]string {
 	drifted := map[leaf]string{}
 	for l, c := range p.claims {
-		if m.text(l) != c.text && (m.reaches(l) || l.member == "") {
+		if _, replaced := p.shapes[l.list]; m.text(l) != c.text && (m.reaches(l) || replaced) {
 			drifted[l] = c.text
 		}
 	}
 	for _, s := range p.sets {
 		for _, item := range m.order[s.list] {
-			if l := (leaf{s.list, item, s.member}); s.item == everyItem && !p.named[l] && !p.ceded[l] && m.text(l) != s.text {
+			l := leaf{s.list, item, s.member}
+			if _, ceded := p.ceded[l]; s.item == everyItem && !p.named[l] && !ceded && !slices.Contains(p.cededLists, l.list) && m.text(l) != s.text {
 				drifted[l] = s.text
 			}
 		}
@@ -172,15 +176,51 @@ func (m *model) drifted(p *patch) map[leaf]string {
 	return drifted
 }
 
+func (m *model) hasDrifted(p *patch) bool {
+	for name, shape := range p.shapes {
+		m.leaveOpen(m.loose[name], "a replaced list's order is not foretold")
+		if !slices.Equal(m.order[name], shape) {
+			return true
+		}
+	}
+	return len(m.drifted(p)) > 0
+}
+
+// reshape gives a list that the patch has replaced its items and their order again.
+func (m *model) reshape(p *patch, name string) {
+	for l := range p.ceded {
+		if l.list == name {
+			m.leaveOpen(!m.reaches(l) || m.twinned(l) || !slices.Contains(p.shapes[name], l.item), "a list is repaired that has no place for a newer patch's leaf")
+			m.leaveOpen(l.unkeyed() && (m.text(l) != p.ceded[l].text || !m.recognises(l, p.ceded[l])), "a list is repaired in which a lost unkeyed item has changed")
+		}
+	}
+	for _, item := range m.order[name] {
+		if l := (leaf{name, item, ""}); !slices.Contains(p.shapes[name], item) {
+			m.reach(true, "a repair removes an item from a replaced list")
+			p.named[l] = true
+			m.put(l, cell{})
+		}
+	}
+	m.order[name] = p.shapes[name]
+	for _, item := range p.shapes[name] {
+		if l := (leaf{name, item, ""}); !m.reaches(l) {
+			m.cells[l] = cell{present, p.name}
+		}
+	}
+}
+
 // repair writes the patch's drifted leaves again, and changes no old value on record.
 func (m *model) repair(p *patch) {
 	for l, c := range p.claims {
-		m.leaveOpen((c.text != "" || p.whole == "") && l.list != "" && !m.recognises(l, c), "a patch is repaired though one of its items is lost")
+		_, replaced := p.shapes[l.list]
+		m.leaveOpen(!replaced && !m.recognises(l, c), "a patch is repaired though one of its selected items is lost")
+	}
+	for name := range p.shapes {
+		m.reshape(p, name)
 	}
 	drifted := m.drifted(p)
 	for _, l := range slices.SortedFunc(maps.Keys(drifted), compareLeaves) {
 		m.leaveOpen(m.refused && l == guarded, "a repair is refused")
-		m.leaveOpen(l.list == "args" && p.whole != "", "an arg of a replaced list has changed, and may be another arg")
 		if !p.named[l] {
 			m.leaveOpen(m.claimed(l) || m.twinned(l), "an item appears under matchPolicy All with a leaf that is not free")
 			m.reach(true, "a repair reaches an item that appeared under matchPolicy All")

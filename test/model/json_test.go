@@ -157,7 +157,7 @@ func (f flat) differences(other flat) []string {
 }
 
 // covers reports whether a path of the product's can mean the value at a flattened path, or a parent of it. It assumes only
-// that a keyed item's segment is an index, or holds the values of its keys.
+// that a segment which names one of an item's keys holds its value too.
 func covers(product, path string) bool {
 	theirs, ours := strings.Split(product, "/"), strings.Split(path, "/")
 	if len(theirs) > len(ours) {
@@ -166,10 +166,10 @@ func covers(product, path string) bool {
 	for i, segment := range theirs {
 		l, inList := listAt(strings.Join(ours[:i], "/"))
 		switch {
-		case i > 0 && ours[i-1] == "initContainers", inList && (l.keys == nil || strings.Trim(segment, "0123456789") == ""):
+		case i > 0 && ours[i-1] == "initContainers", inList && l.keys == nil:
 		case inList:
-			for part := range strings.SplitSeq(strings.Trim(ours[i], "<>"), ":") {
-				if !strings.Contains(segment, part) {
+			for n, value := range strings.Split(strings.Trim(ours[i], "<>"), ":") {
+				if strings.Contains(segment, l.keys[n]) && !strings.Contains(segment, value) {
 					return false
 				}
 			}

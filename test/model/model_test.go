@@ -38,8 +38,13 @@ type patch struct {
 	change
 	stage  stage
 	claims map[leaf]claim
-	// named holds the leaves that the patch may write, and ceded those that it may no longer claim.
-	named, ceded map[leaf]bool
+	// named holds the leaves that the patch may write, and ceded the claims that newer patches have made since it was applied.
+	named map[leaf]bool
+	ceded map[leaf]claim
+	// shapes holds the items, in order, of each list that the patch has replaced. It claims the absence of any other.
+	// cededLists are those that newer patches have replaced.
+	shapes     map[string][]string
+	cededLists []string
 	// before is the object that the approvers saw.
 	before     object
 	endsOn     int
@@ -59,6 +64,12 @@ func (p *patch) leaves() []leaf { return slices.SortedFunc(maps.Keys(p.claims), 
 func (p *patch) adds(l leaf) bool {
 	c, held := p.claims[l.presence()]
 	return held && c.text != "" && c.old.text == ""
+}
+
+// removes reports whether the leaf's item is one that the patch took out.
+func (p *patch) removes(l leaf) bool {
+	c, held := p.claims[l.presence()]
+	return held && c.text == ""
 }
 
 // model is what must be so once the controllers have come to rest.
@@ -85,6 +96,7 @@ func (m *model) clone() *model {
 	for _, p := range m.patches {
 		q := *p
 		q.claims, q.named, q.ceded, q.left = maps.Clone(p.claims), maps.Clone(p.named), maps.Clone(p.ceded), slices.Clone(p.left)
+		q.shapes, q.cededLists = maps.Clone(p.shapes), slices.Clone(p.cededLists)
 		c.patches = append(c.patches, &q)
 	}
 	return &c
@@ -145,7 +157,7 @@ func (m *model) take(s step) bool {
 		p.stage = owingUndo
 		return possible
 	case reapply:
-		if p.stage != inForce || len(m.drifted(p)) == 0 {
+		if p.stage != inForce || !m.hasDrifted(p) {
 			return false
 		}
 		m.reach(p.repairs > 0 && p.repairsRun == p.repairs, "a reapply after the last repair")

@@ -99,10 +99,10 @@ func (o object) with(c change, from string) (object, map[leaf]string) {
 			after.put(l, cell{s.text, from})
 		}
 	}
-	for _, cells := range []map[leaf]cell{o.cells, after.cells} {
-		for l, value := range cells {
-			if value.text != "" && slices.Contains(spelledWith(c.whole), l.list) {
-				sets[l] = after.text(l)
+	for _, name := range spelledWith(c.whole) {
+		for _, item := range slices.Concat(o.order[name], after.order[name]) {
+			for _, m := range append([]member{{}}, listNamed(name).members...) {
+				sets[leaf{name, item, m.name}] = after.text(leaf{name, item, m.name})
 			}
 		}
 	}

@@ -28,7 +28,7 @@ var cases = slices.Concat(
 		"a patch changes an item that another added", "a take-over from a patch that owes its undo", "a leaf that was lost is free again",
 		"a temporary patch ends", "a temporary value is passed over as the old one", "a deletion cancels an undo",
 		"repairs run out", "a reapply after the last repair", "a repair by a patch that has lost a leaf",
-		"a repair reaches an item that appeared under matchPolicy All",
+		"a repair removes an item from a replaced list", "a repair reaches an item that appeared under matchPolicy All",
 		"an undo is refused", "an undo leaves a changed leaf", "an undo finds the old value", "an undo removes a key", "an undo brings back a key",
 		"an undo inside a replaced list", "an undo puts back an item", "an incomplete undo settles the rest",
 		"an undo's item is gone", "an undo's item has a twin", "an undo's item has other text",

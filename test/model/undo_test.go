@@ -98,7 +98,7 @@ func (m *model) putBack(p *patch, items []leaf, claims map[leaf]claim) {
 	}
 	for _, item := range items {
 		was := p.before.order[item.list]
-		m.place(item, slices.Index(was, item.item))
+		m.place(item, max(0, slices.Index(was, item.item)))
 		m.loose[item.list] = m.loose[item.list] || !slices.Equal(m.order[item.list], was)
 	}
 }
