@@ -13,7 +13,6 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
-	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/patch/decide"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
@@ -72,7 +71,7 @@ func (r *reader) learn(ctx context.Context, read decide.Read) (err error) {
 	case decide.ReadTarget:
 		f.Target = decide.Know(r.target(ctx, read.Health))
 	case decide.RunSpec:
-		change, misfit := patch.ApplyContext(ctx, f.Patch.GetSpec(), f.Target.Value.Live.Object)
+		change, misfit := read.Of.Apply(ctx, f.Target.Value.Live.Object)
 		f.Run, err = known(decide.Run{Change: change, Err: misfit}, ctx.Err())
 	case decide.Probe:
 		f.Probe, err = known(r.writer.dryRun(ctx, read.Edit))

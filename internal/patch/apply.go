@@ -41,10 +41,14 @@ func ApplyContext(ctx context.Context, spec *v1alpha1.PatchSpec, obj map[string]
 	if err != nil {
 		return nil, err
 	}
+	return parsed.apply(ctx, obj)
+}
+
+func (p *program) apply(ctx context.Context, obj map[string]any) (*Change, error) {
 	after := clone(obj)
-	touched, err := parsed.run(ctx, after)
-	if err == nil && len(parsed.operations) > 0 {
-		err = parsed.idempotent(ctx, after)
+	touched, err := p.run(ctx, after)
+	if err == nil && len(p.operations) > 0 {
+		err = p.idempotent(ctx, after)
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -151,7 +155,7 @@ func (p *program) run(ctx context.Context, obj map[string]any) ([]touch, error) 
 	var budget expression.Budget
 	for i, o := range p.operations {
 		items, err := o.run(ctx, obj, &budget)
-		if err != nil {
+		if err != nil && (!p.lenient || ctx.Err() != nil) {
 			return nil, fmt.Errorf("jsonPatch[%d]: %w", i, err)
 		}
 		touched = append(touched, items...)
@@ -220,10 +224,12 @@ func (o operation) run(ctx context.Context, obj map[string]any, budget *expressi
 		if _, isObject := list[i].(map[string]any); o.op != v1alpha1.OpReplace && !isObject {
 			return nil, fmt.Errorf("item %d of %s is not an object, so it has no members to %s", i, Join(o.list...), o.op)
 		}
-		if _, err := put(obj, segments, clone(o.value)); err != nil {
+		touched = append(touched, touch{segments, o.selector.key})
+	}
+	for _, t := range touched {
+		if _, err := put(obj, t.segments, clone(o.value)); err != nil {
 			return nil, err
 		}
-		touched = append(touched, touch{segments, o.selector.key})
 	}
 	return touched, nil
 }

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"context"
 	"slices"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -61,6 +62,42 @@ func HolderOf(p v1alpha1.Patch) Holder {
 	return Holder{Spec: p.GetSpec(), Record: RecordOf(p.GetStatus())}
 }
 
+// Apply runs the spec. An operation whose fields have all been ceded need not fit any more.
+func (h Holder) Apply(ctx context.Context, live map[string]any) (*Change, error) {
+	parsed, err := load(h.Spec)
+	if err != nil {
+		return nil, err
+	}
+	change, misfit := parsed.apply(ctx, live)
+	if misfit == nil || len(h.Ceded) == 0 {
+		return change, misfit
+	}
+	parsed.lenient = true
+	if change, err = parsed.apply(ctx, live); err != nil || slices.ContainsFunc(h.Fields, func(f v1alpha1.FieldChange) bool {
+		return !f.SideEffect && !slices.Contains(change.positions, fieldpath.Position(change.After, exact(f)))
+	}) {
+		return nil, misfit
+	}
+	return change, nil
+}
+
+// Yield is Cede, and also gives up what a selector has come to match since the last write, which no field on record names.
+func (h Holder) Yield(taken []v1alpha1.FieldChange, live map[string]any) Record {
+	rest := h.Cede(taken, live)
+	if !slices.ContainsFunc(h.Spec.JSONPatch, func(o v1alpha1.SelectorOperation) bool { return o.MatchPolicy == v1alpha1.MatchAll }) {
+		return rest
+	}
+	claimed := Holder{h.Spec, rest}.positions(live)
+	for _, t := range taken {
+		theirs := fieldpath.Position(live, exact(t))
+		if !t.SideEffect && slices.ContainsFunc(claimed, func(mine string) bool { return fieldpath.Overlap(mine, theirs) }) {
+			rest.Ceded = append(rest.Ceded, exact(t))
+		}
+	}
+	rest.Ceded = slices.Compact(slices.Sorted(slices.Values(rest.Ceded)))
+	return rest
+}
+
 // Clashes reports whether two patches claim the same leaf of a target. Without the target, any two that could, do.
 func (h Holder) Clashes(other Holder, live map[string]any) bool {
 	if overlap := Overlap(h.Spec, other.Spec); !overlap || live == nil {
@@ -80,7 +117,7 @@ func (h Holder) positions(live map[string]any) []string {
 			positions = append(positions, fieldpath.Position(live, exact(f)))
 		}
 	}
-	if change, err := Apply(h.Spec, live); err == nil {
+	if change, err := h.Apply(context.Background(), live); err == nil {
 		kept, _ := change.Keeping(h.Record)
 		positions = append(positions, kept.positions...)
 	}

@@ -55,11 +55,13 @@ func (c *Change) Keeping(r Record) (_ *Change, stuck []string) {
 	for i, f := range c.Fields {
 		position := c.positions[i]
 		own := find(r.Fields, c.After, position) >= 0
-		if !own && slices.ContainsFunc(r.Ceded, func(path string) bool { return c.cedes(path, position) }) {
+		// A selector that holds no field any more claims none in an item that appears either.
+		active := slices.ContainsFunc(r.Fields, func(held v1alpha1.FieldChange) bool { return !held.SideEffect && fieldpath.Alike(held.Path, position) })
+		if !own && (!active || slices.ContainsFunc(r.Ceded, func(path string) bool { return c.cedes(path, position) })) {
 			_ = fieldpath.Set(kept.After, position, f.Before) // It was read from there.
 			continue
 		}
-		if !own || !c.keepParts(kept.After, r.Ceded, position) {
+		if !own && slices.ContainsFunc(r.Ceded, func(path string) bool { return c.mayHaveCeded(path, position) }) || !c.keepParts(kept.After, r.Ceded, position) {
 			stuck = append(stuck, f.Path)
 		}
 		f.After = fieldpath.Lookup(kept.After, position)
@@ -70,6 +72,12 @@ func (c *Change) Keeping(r Record) (_ *Change, stuck []string) {
 
 func (c *Change) cedes(path, position string) bool {
 	return fieldpath.Within(position, fieldpath.Position(c.Before, path)) || fieldpath.Within(position, fieldpath.Position(c.After, path))
+}
+
+// mayHaveCeded reports whether a ceded leaf that is no longer found could be the one at a position.
+func (c *Change) mayHaveCeded(path, position string) bool {
+	_, found := fieldpath.Locate(c.Before, path)
+	return !found && fieldpath.Alike(path, position)
 }
 
 // keepParts gives each ceded part of a field its live value, and reports whether all had a place.

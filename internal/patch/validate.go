@@ -35,6 +35,8 @@ var reserved = []string{
 type program struct {
 	leaves     []leaf
 	operations []operation
+	// lenient passes over an operation that does not fit.
+	lenient bool
 }
 
 // leaf is a scalar, null, list or empty object of a merge patch.

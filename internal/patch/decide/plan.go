@@ -82,7 +82,10 @@ type (
 		Health bool
 	}
 	// RunSpec asks for Facts.Run.
-	RunSpec struct{ isRead }
+	RunSpec struct {
+		isRead
+		Of patch.Holder
+	}
 	// Probe asks for Facts.Probe.
 	Probe struct {
 		isRead

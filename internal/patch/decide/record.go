@@ -12,6 +12,8 @@ import (
 // maxStored is the most that a patch may take as JSON. etcd takes 1.5 MiB, and the status grows after the write.
 const maxStored = 1 << 20
 
+func holder(l *look) patch.Holder { return patch.Holder{Spec: l.spec, Record: ownRecord(l)} }
+
 // ownRecord is the record of the spec as it stands. Until that has been applied, what was ceded concerns the one before.
 func ownRecord(l *look) patch.Record {
 	if l.status.FirstAppliedTime == nil {
@@ -70,7 +72,7 @@ func anchor(l *look) Step {
 	case l.live == nil:
 		return nil
 	case !l.facts.Run.Known:
-		return RunSpec{}
+		return RunSpec{Of: holder(l)}
 	}
 	l.status.Undo = patch.Anchor(l.status.Undo, l.facts.Run.Value.Change, l.live.Object)
 	return nil

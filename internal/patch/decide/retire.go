@@ -66,7 +66,7 @@ func cede(l *look, newer v1alpha1.Patch, taken []v1alpha1.FieldChange) Step {
 		live = l.live.Object
 	}
 	s := l.status
-	rest := patch.RecordOf(s).Cede(taken, live)
+	rest := patch.HolderOf(l.patch).Yield(taken, live)
 	// A patch that is only a pull request has written nothing, and so has nothing to keep.
 	if rest.Empty() {
 		return retire(l, because(v1alpha1.ReasonSuperseded, "%s has replaced this patch.", newer.Ref()))

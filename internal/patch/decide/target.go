@@ -54,7 +54,7 @@ func needTarget(l *look) Step {
 func needChange(l *look) (*patch.Change, Step) {
 	switch run := l.facts.Run; {
 	case !run.Known:
-		return nil, RunSpec{}
+		return nil, RunSpec{Of: holder(l)}
 	case run.Value.Err != nil:
 		return nil, because(v1alpha1.ReasonInvalidPatch, "The patch does not fit %s: %v.", l.patch.Target(), run.Value.Err)
 	}

@@ -1,6 +1,7 @@
 package decide_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -182,7 +183,7 @@ func (w *world) learn(f *decide.Facts, read decide.Read) {
 			f.Target.Value.Live = w.live()
 		}
 	case decide.RunSpec:
-		change, err := patch.Apply(f.Patch.GetSpec(), f.Target.Value.Live.Object)
+		change, err := read.Of.Apply(context.Background(), f.Target.Value.Live.Object)
 		f.Run = decide.Know(decide.Run{Change: change, Err: err})
 	case decide.Probe:
 		f.Probe = decide.Know(w.dryRun(read.Edit))

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -34,13 +35,13 @@ func repair(l *look) write {
 
 // specWithout is the spec, less what the patch has ceded and some further fields.
 func specWithout(l *look, paths []string) Edit {
-	spec, record := l.spec, ownRecord(l)
+	h := holder(l)
 	return func(live map[string]any) (*patch.Change, error) {
-		change, err := patch.Apply(spec, live)
+		change, err := h.Apply(context.Background(), live)
 		if err != nil {
 			return nil, err
 		}
-		change, _ = change.Keeping(record)
+		change, _ = change.Keeping(h.Record)
 		return change.Without(paths)
 	}
 }
