@@ -82,9 +82,8 @@ func (r *run) checkWrite(w write, p *patch) error {
 func (f flat) has(item leaf) bool { return f.hasItemOf(item.path()) }
 
 func (f flat) hasItemOf(path string) bool {
-	list, rest, _ := strings.Cut(path, "/<")
-	item, _, _ := strings.Cut(rest, ">")
-	return slices.Contains(strings.Fields(f[list]), item)
+	item, _, _ := strings.Cut(path, ">")
+	return slices.ContainsFunc(slices.Collect(maps.Keys(f)), func(other string) bool { return strings.HasPrefix(other, item+">") })
 }
 
 // coversItem reports whether a path of the product's lies in the same list item as a flattened one.

@@ -56,6 +56,9 @@ func (m *model) approve(s step) bool {
 			m.takeOver(p, q)
 		}
 	}
+	for l, c := range p.claims {
+		after.cells[l] = cell{c.text, p.name}
+	}
 	m.object = after
 	return true
 }
@@ -66,7 +69,6 @@ func (m *model) takeOver(newer, older *patch) {
 		older.ceded[l] = c
 	}
 	for name := range newer.shapes {
-		older.cededLists = append(older.cededLists, name)
 		delete(older.shapes, name)
 	}
 	for _, l := range older.leaves() {
@@ -168,12 +170,17 @@ func (m *model) drifted(p *patch) map[leaf]string {
 	for _, s := range p.sets {
 		for _, item := range m.order[s.list] {
 			l := leaf{s.list, item, s.member}
-			if _, ceded := p.ceded[l]; s.item == everyItem && !p.named[l] && !ceded && !slices.Contains(p.cededLists, l.list) && m.text(l) != s.text {
+			if _, ceded := p.ceded[l]; s.item == everyItem && !p.named[l] && !ceded && p.holdsAny(l) && m.text(l) != s.text {
 				drifted[l] = s.text
 			}
 		}
 	}
 	return drifted
+}
+
+// holdsAny reports whether the patch still has this member in some item. If not, its selector is spent.
+func (p *patch) holdsAny(l leaf) bool {
+	return slices.ContainsFunc(p.leaves(), func(held leaf) bool { return held.list == l.list && held.member == l.member })
 }
 
 func (m *model) hasDrifted(p *patch) bool {
@@ -223,6 +230,9 @@ func (m *model) repair(p *patch) {
 		m.leaveOpen(m.refused && l == guarded, "a repair is refused")
 		if !p.named[l] {
 			m.leaveOpen(m.claimed(l) || m.twinned(l), "an item appears under matchPolicy All with a leaf that is not free")
+			for lost, c := range p.ceded {
+				m.leaveOpen(lost.list == l.list && !m.recognises(lost, c), "an item that appears may be one whose leaf was taken over")
+			}
 			m.reach(true, "a repair reaches an item that appeared under matchPolicy All")
 			p.named[l], p.claims[l] = true, claim{text: drifted[l], old: m.cells[l], otherText: m.otherText(l)}
 		}

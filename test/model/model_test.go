@@ -42,9 +42,7 @@ type patch struct {
 	named map[leaf]bool
 	ceded map[leaf]claim
 	// shapes holds the items, in order, of each list that the patch has replaced. It claims the absence of any other.
-	// cededLists are those that newer patches have replaced.
-	shapes     map[string][]string
-	cededLists []string
+	shapes map[string][]string
 	// before is the object that the approvers saw.
 	before     object
 	endsOn     int
@@ -96,7 +94,7 @@ func (m *model) clone() *model {
 	for _, p := range m.patches {
 		q := *p
 		q.claims, q.named, q.ceded, q.left = maps.Clone(p.claims), maps.Clone(p.named), maps.Clone(p.ceded), slices.Clone(p.left)
-		q.shapes, q.cededLists = maps.Clone(p.shapes), slices.Clone(p.cededLists)
+		q.shapes = maps.Clone(p.shapes)
 		c.patches = append(c.patches, &q)
 	}
 	return &c

@@ -73,6 +73,20 @@ var fixedStories = []fixed{{
 		lasting("p1", "replicas=2").repaired(1), edit(drift, "replicas=4"), edit(drift, "replicas=4"), {do: reapply, patch: "p1"}, {do: undo, patch: "p1"},
 	},
 	want: "replicas=1", stages: []stage{undone},
+}, {
+	name: "a selector whose leaf was taken over need not match",
+	story: story{
+		lasting("p1", "containers/app/cpu=200m containers/proxy/cpu=200m").repaired(unlimited), lasting("p2", "containers/proxy/cpu=300m"),
+		edit(remove, "containers/proxy"), edit(drift, "containers/app/cpu=100m"),
+	},
+	want: "containers/app/cpu=200m", stages: []stage{inForce, inForce},
+}, {
+	name: "a selector of all items cedes one that appeared, and goes on claiming others",
+	story: story{
+		lasting("p1", "containers/*/cpu=200m"), edit(insert, "containers/logs"), lasting("p2", "containers/logs/cpu=300m"),
+		edit(insert, "containers/cache"), {do: reapply, patch: "p1"},
+	},
+	want: "containers/logs/cpu=300m containers/cache/cpu=200m", stages: []stage{inForce, inForce},
 }}
 
 func TestTheModelEndsFixedStoriesAsWritten(t *testing.T) {
