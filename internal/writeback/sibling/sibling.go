@@ -143,12 +143,8 @@ func (f *Finder) inFolder(own string) (found []Sibling) {
 		if to == "" || general.MatchString(to) || general.MatchString(from) {
 			continue
 		}
-		theirs, ok := f.keysOf(name)
-		related := from != stem(own) || Stages(to) != nil || len(ours) == 0
-		for key := range theirs {
-			related = related || ours[key]
-		}
-		if ok && related {
+		related := from != stem(own) || Stages(to) != nil || len(ours) == 0 || f.shareKeys(own, name)
+		if _, ok := f.keysOf(name); ok && related {
 			found = append(found, Sibling{Name: f.resolved(name), Of: own, From: from, To: to})
 		}
 	}
@@ -206,11 +202,13 @@ func (f *Finder) inChart(chart string) (found []Sibling) {
 	enter := func(dir string) bool {
 		return !slices.Contains([]string{"templates", "crds", "charts", "ci", "tests", "examples"}, path.Base(dir)) && !render.IsChart(f.tree, dir)
 	}
-	opensFiles := render.OpensFiles(f.tree, chart) // What is named for an environment may then be data.
+	// What is named for an environment may be data: for the chart's templates, or for a kustomization that lies in its folder.
+	opensFiles := render.OpensFiles(f.tree, chart)
 	for _, name := range f.tree.Files(chart, enter) {
 		below := strings.TrimPrefix(name, chart+"/")
 		suggestive := strings.Contains(below, "values") || strings.HasPrefix(below, "env") || Stages(below) != nil
-		if General(below) && path.Dir(below) == "." || !strings.Contains(stem(name), "values") && (opensFiles || !suggestive) {
+		isData := opensFiles || path.Dir(below) != "." && render.KustomizationFile(f.tree, path.Dir(name)) != "" && !f.shareKeys(name, path.Join(chart, "values.yaml"))
+		if General(below) && path.Dir(below) == "." || !strings.Contains(stem(name), "values") && (isData || !suggestive) {
 			continue
 		}
 		if _, ok := f.keysOf(name); ok {
@@ -218,6 +216,18 @@ func (f *Finder) inChart(chart string) (found []Sibling) {
 		}
 	}
 	return found
+}
+
+// shareKeys reports whether two value files have a top key in common.
+func (f *Finder) shareKeys(a, b string) bool {
+	ours, _ := f.keysOf(a)
+	theirs, _ := f.keysOf(b)
+	for key := range theirs {
+		if ours[key] {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *Finder) resolved(name string) string {

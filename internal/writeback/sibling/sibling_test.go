@@ -24,6 +24,9 @@ func tree(t *testing.T, names []string) *checkout.Tree {
 		if strings.Contains(name, "manifest") || path.Base(name) == "Chart.yaml" {
 			return []byte("apiVersion: v2\nkind: Thing\n"), nil
 		}
+		if strings.Contains(name, "routes") {
+			return []byte("routes: []\n"), nil
+		}
 		return []byte("count: 1\n"), nil
 	})
 	if err != nil {
@@ -43,6 +46,7 @@ func TestFind(t *testing.T) {
 		"either, where that is unclear":   {own: "a.yaml b.yaml", others: "c.yaml", want: "c.yaml=a>c c.yaml=b>c"},
 		"one that adds to the owner's":    {own: "values.yaml", others: "values-dev.yaml", want: "values-dev.yaml=>dev"},
 		"in the chart, but not its tests": {others: "c/Chart.yaml c/values.yaml c/envs/eu.yaml c/ci/a-values.yaml c/rules.yaml", chart: "c", want: "c/envs/eu.yaml=>"},
+		"not a kustomization's data":      {others: "c/Chart.yaml c/values.yaml c/dev/kustomization.yaml c/dev/routes.yaml c/dev/eu.yaml c/qa/routes.yaml", chart: "c", want: "c/dev/eu.yaml=> c/qa/routes.yaml=>"},
 		"not another chart's":             {own: "web/prod.yaml", others: "web/Chart.yaml till/Chart.yaml till/prod.yaml", chart: "web"},
 	} {
 		own := strings.Fields(c.own)
