@@ -129,8 +129,14 @@ func (s *snapshot) argoKustomize(dir string, options object) rendering {
 // argoChart renders the chart in a folder of this machine. dir is its folder in the repository, if it has one.
 func (s *snapshot) argoChart(app, source object, chart, dir string) rendering {
 	options := members(source, "helm")
+	filled := func(value string) string {
+		if placeholder.MatchString(text(app, "metadata.name")) { // A service gives its parameters. Any value shows what an edit does to it.
+			return placeholder.ReplaceAllString(value, "1")
+		}
+		return value
+	}
 	r := release{
-		chart: chart, name: cmp.Or(text(options, "releaseName"), text(app, "metadata.name")),
+		chart: chart, name: filled(cmp.Or(text(options, "releaseName"), text(app, "metadata.name"))),
 		namespace: cmp.Or(text(options, "namespace"), text(app, "spec.destination.namespace")), inline: [][]byte{[]byte(text(options, "values"))},
 	}
 	if options["valuesObject"] != nil {
@@ -160,7 +166,7 @@ func (s *snapshot) argoChart(app, source object, chart, dir string) rendering {
 		}
 	}
 	for _, p := range list(options, "parameters") {
-		flag, value := "--set=", text(p, "value")
+		flag, value := "--set=", filled(text(p, "value"))
 		if at[bool](p, "forceString") {
 			flag = "--set-string="
 		}

@@ -271,3 +271,12 @@ func TestConsequenceCovers(t *testing.T) {
 		}
 	}
 }
+
+func TestAnApplicationOfPullRequestsRenders(t *testing.T) {
+	trial, _ := fixtureTrial(t)
+	source := object{"path": "charts/mail", "helm": object{"parameters": []any{object{"name": "replicas", "value": "{{number}}"}}}}
+	r := trial.before.argoSource(object{"metadata": object{"name": "mail-{{number}}"}, "spec": object{"source": source}}, source)
+	if r.err != nil || len(r.objects) != 1 || at[float64](r.objects[0], "spec.replicas") != 1 {
+		t.Errorf("got %v, %v", r.objects, r.err)
+	}
+}
