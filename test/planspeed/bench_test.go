@@ -193,5 +193,5 @@ metadata: {name: memory, namespace: service-42}
 spec:
   targetRef: {apiVersion: apps/v1, kind: Deployment, name: service-42-3}
   jsonPatch:
-    - {op: replace, path: /spec/template/spec/containers/0/resources/limits/memory, value: 2Gi}
+    - {op: replace, path: /spec/template/spec/containers/@/resources/limits/memory, selector: 'item.name == "app"', value: 2Gi}
 `
