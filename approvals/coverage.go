@@ -72,7 +72,7 @@ func (c *Coverage) Lapsed(grant *v1alpha1.Grant, now time.Time) error {
 
 // Remedies returns the remedies that every policy allows.
 func (c *Coverage) Remedies() []v1alpha1.RemedyType {
-	return slices.DeleteFunc([]v1alpha1.RemedyType{v1alpha1.RemedyPullRequest, v1alpha1.RemedyIgnoreRule}, func(remedy v1alpha1.RemedyType) bool {
+	return slices.DeleteFunc([]v1alpha1.RemedyType{v1alpha1.RemedyPullRequest, v1alpha1.RemedyIgnoreRule, v1alpha1.RemedyHold}, func(remedy v1alpha1.RemedyType) bool {
 		return !c.every(func(spec *v1alpha1.ApprovalPolicySpec) bool {
 			return spec.Remedies == nil || slices.Contains(spec.Remedies, remedy)
 		})

@@ -134,7 +134,7 @@ func TestOverlappingPoliciesAllApply(t *testing.T) {
 	coverage, err := cover(all, agent, patching("/spec/replicas"))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(coverage.Names()).To(Equal([]string{"lax"}))
-	g.Expect(coverage.Remedies()).To(HaveLen(2))
+	g.Expect(coverage.Remedies()).To(HaveLen(3))
 	g.Expect(coverage.Trusts(agent)).To(BeTrue())
 }
 

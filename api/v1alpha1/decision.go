@@ -103,6 +103,8 @@ type Grant struct {
 	Predicted bool `json:"predicted,omitempty"`
 	// Supersedes lists the older patches from which this one takes fields over.
 	Supersedes []PatchRef `json:"supersedes,omitempty"`
+	// Kept lists the changes that are kept. A patch's grant has its own alone.
+	Kept []KeptChange `json:"kept,omitempty"`
 	// BreakGlass marks a grant whose first apply ignores windows.
 	BreakGlass bool `json:"breakGlass,omitempty"`
 	// RevertAfter is how long a break-glass change lasts.

@@ -65,13 +65,14 @@ type FieldVerdict struct {
 }
 
 // RemedyType is a way to end a GitOps conflict.
-// +kubebuilder:validation:Enum=PullRequest;IgnoreRule
+// +kubebuilder:validation:Enum=PullRequest;IgnoreRule;Hold
 type RemedyType string
 
-// The remedies. Each has the Action of the same name.
+// The remedies. Hold is chosen with ActionKeep, and each other with the Action of the same name.
 const (
 	RemedyPullRequest RemedyType = "PullRequest"
 	RemedyIgnoreRule  RemedyType = "IgnoreRule"
+	RemedyHold        RemedyType = "Hold"
 )
 
 // RemedyState is where a remedy stands.

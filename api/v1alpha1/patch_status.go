@@ -111,6 +111,8 @@ type PatchStatus struct {
 	UndoParents []string `json:"undoParents,omitempty"`
 	// VoidedDigest is the digest of a grant that lapsed because the target changed before the first apply.
 	VoidedDigest string `json:"voidedDigest,omitempty"`
+	// Hold is the last hold that approvers chose with Keep.
+	Hold *Hold `json:"hold,omitempty"`
 
 	// Request follows the Proposal that asks approval for a hand-written patch.
 	Request *ApprovalRequest `json:"request,omitempty"`
@@ -123,6 +125,8 @@ type PatchStatus struct {
 	RemedyOrder *Order `json:"remedyOrder,omitempty"`
 	// RevertOrder is an approver's request to undo the patch.
 	RevertOrder *Order `json:"revertOrder,omitempty"`
+	// ExtendOrder is an approver's last request to extend the hold.
+	ExtendOrder *Order `json:"extendOrder,omitempty"`
 
 	// GitOps says who else manages the target, and what can be done about it.
 	GitOps *GitOpsStatus `json:"gitOps,omitempty"`

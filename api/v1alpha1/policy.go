@@ -50,11 +50,11 @@ type ApprovalPolicySpec struct {
 	Slack *SlackRoute `json:"slack,omitempty"`
 	// GitHub opens a pull request to review for each Proposal.
 	GitHub *GitHubRoute `json:"github,omitempty"`
-	// Remedies are what approvers may do about a GitOps conflict. Left out, both are allowed; an empty list allows none.
+	// Remedies are what approvers may do about a GitOps conflict. Left out, all are allowed; an empty list allows none.
 	// +optional
 	Remedies []RemedyType `json:"remedies,omitzero"`
 	// IgnorablePaths names the sensitive paths (images, replicas, RBAC, routing, webhooks, security
-	// contexts) for which an ignore rule may be offered. They match as a target's paths do.
+	// contexts) for which an ignore rule may be offered. A hold needs it for RBAC, webhooks and security contexts. They match as a target's paths do.
 	IgnorablePaths []string `json:"ignorablePaths,omitempty"`
 	// TrustedAuthors are the proposers whose hand-written patches need no approval. A Proposal always needs it.
 	TrustedAuthors []Subject `json:"trustedAuthors,omitempty"`

@@ -573,6 +573,88 @@ spec:
                       aged from it.
                     format: date-time
                     type: string
+                  kept:
+                    description: Kept lists the changes that are kept. A patch's grant
+                      has its own alone.
+                    items:
+                      description: KeptChange is a change that its approvers chose
+                        to keep.
+                      properties:
+                        change:
+                          description: Change counts from 1, in the preview's order.
+                          format: int32
+                          type: integer
+                        confirmed:
+                          description: Confirmed is the digest of the consequences
+                            that they accepted for that owner's edit, if it has any.
+                          type: string
+                        git:
+                          description: Git has the change's fields as the owner rendered
+                            them before the approval. For one that is left out, the
+                            value that the owner last wrote counts.
+                          items:
+                            description: GitValue is one field as its owner renders
+                              it. With neither a value nor a digest, Git does not
+                              declare the field.
+                            properties:
+                              digest:
+                                description: Digest stands for a value that is too
+                                  long to keep.
+                                type: string
+                              path:
+                                description: Path is the field.
+                                type: string
+                              pinned:
+                                description: Pinned is the field's path in the undo
+                                  record, where that has one.
+                                type: string
+                              value:
+                                description: Value is compact JSON with sorted keys.
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          type: array
+                        label:
+                          description: Label is the label that the hold puts on the
+                            target.
+                          type: string
+                        owner:
+                          description: Owner is the GitOps owner that the approvers
+                            saw.
+                          properties:
+                            kind:
+                              description: Kind is Application, Kustomization, HelmRelease,
+                                RootSync or RepoSync.
+                              type: string
+                            name:
+                              description: Name is the owner's name.
+                              type: string
+                            namespace:
+                              description: Namespace is the owner's namespace.
+                              type: string
+                            path:
+                              description: Path is the folder in the source.
+                              type: string
+                            repoURL:
+                              description: RepoURL is the owner's source, without
+                                credentials.
+                              type: string
+                            revision:
+                              description: Revision is the revision that the owner
+                                last reported.
+                              type: string
+                            tool:
+                              description: Tool is ArgoCD, Flux or ConfigSync.
+                              type: string
+                          required:
+                          - tool
+                          type: object
+                      required:
+                      - change
+                      - owner
+                      type: object
+                    type: array
                   predicted:
                     description: Predicted marks fields whose new values come from
                       the patch alone, as no dry run was possible.

@@ -46,7 +46,7 @@ func (a *application) Judge(live *unstructured.Unstructured, field v1.FieldChang
 		return gitops.Ignored(field, "An ignoreDifferences rule covers this field, and syncs respect it.")
 	}
 	verdict := applier.Judge(live, field)
-	replaced := verdict.Reverts != metav1.ConditionTrue && field.Before == "" && field.After != "" && a.replaces(live)
+	replaced := verdict.Reverts != metav1.ConditionTrue && field.Before == "" && field.After != "" && a.Replaces(live)
 	if verdict.Reverts == metav1.ConditionFalse && !replaced {
 		return verdict
 	}
@@ -88,7 +88,8 @@ func (a *application) hasOption(option string) bool {
 	return slices.Contains(gitops.Read[[]string](a.obj, optionsPath), option)
 }
 
-func (a *application) replaces(live *unstructured.Unstructured) bool {
+// Replaces reports whether a sync writes the whole object.
+func (a *application) Replaces(live *unstructured.Unstructured) bool {
 	own := strings.Split(strings.ReplaceAll(live.GetAnnotations()["argocd.argoproj.io/sync-options"], " ", ""), ",")
 	return slices.Contains(own, "Replace=true") || a.hasOption("Replace=true")
 }

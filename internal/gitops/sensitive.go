@@ -51,15 +51,34 @@ var (
 // Sensitive returns the class of a field whose drift matters (image, replicas, RBAC, routing, webhook
 // or security context), or "". A field that holds such a field, before or after, is of its class.
 func Sensitive(target v1.ObjectRef, field v1.FieldChange) string {
+	return classes{classImage, classReplicas, classRBAC, classRouting, classWebhook, classSecurity}.of(target, field)
+}
+
+// Privileged is Sensitive for the classes that grant power: RBAC, webhook and security context.
+func Privileged(target v1.ObjectRef, field v1.FieldChange) string {
+	return classes{classRBAC, classWebhook, classSecurity}.of(target, field)
+}
+
+// classes are those that are looked for, so that a field of one class cannot hide another below it.
+type classes []string
+
+func (c classes) only(class string) string {
+	if slices.Contains(c, class) {
+		return class
+	}
+	return ""
+}
+
+func (c classes) of(target v1.ObjectRef, field v1.FieldChange) string {
 	segments := patch.Split(field.Path)
 	group := target.GroupVersionKind().Group
-	class := sensitiveKinds[group] + sensitiveKinds[group+"/"+target.Kind]
+	class := c.only(sensitiveKinds[group] + sensitiveKinds[group+"/"+target.Kind])
 	// Annotations steer ingress controllers, load balancers and cloud roles.
 	annotated := (class == classRouting || target.Kind == "ServiceAccount") && patch.Within(field.Path, "/metadata/annotations")
 	if class != "" && (annotated || !patch.Within(field.Path, "/metadata")) {
 		return class
 	}
-	if class := sensitiveIn(segments); class != "" {
+	if class := c.in(segments); class != "" {
 		return class
 	}
 	for _, value := range []string{field.Before, field.After} {
@@ -67,39 +86,39 @@ func Sensitive(target v1.ObjectRef, field v1.FieldChange) string {
 		if json.Unmarshal([]byte(value), &decoded) != nil {
 			continue
 		}
-		if class := sensitiveBelow(segments, decoded); class != "" {
+		if class := c.below(segments, decoded); class != "" {
 			return class
 		}
 	}
 	return ""
 }
 
-func sensitiveIn(segments []string) string {
+func (c classes) in(segments []string) string {
 	for i, segment := range segments {
 		if i == 0 || (segments[i-1] != "labels" && segments[i-1] != "annotations") {
-			if class := sensitiveMembers[segment]; class != "" {
+			if class := c.only(sensitiveMembers[segment]); class != "" {
 				return class
 			}
 		} else if domain, _, ok := strings.Cut(segment, "/"); ok {
-			return sensitiveKeys[domain+"/"]
+			return c.only(sensitiveKeys[domain+"/"])
 		}
 	}
 	return ""
 }
 
-func sensitiveBelow(segments []string, value any) string {
-	class := sensitiveIn(segments)
+func (c classes) below(segments []string, value any) string {
+	class := c.in(segments)
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if class == "" {
-				class = sensitiveBelow(append(slices.Clip(segments), key), value[key])
+				class = c.below(append(slices.Clip(segments), key), value[key])
 			}
 		}
 	case []any:
 		for _, item := range value {
 			if class == "" {
-				class = sensitiveBelow(segments, item)
+				class = c.below(segments, item)
 			}
 		}
 	}

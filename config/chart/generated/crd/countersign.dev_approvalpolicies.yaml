@@ -134,7 +134,7 @@ spec:
               ignorablePaths:
                 description: |-
                   IgnorablePaths names the sensitive paths (images, replicas, RBAC, routing, webhooks, security
-                  contexts) for which an ignore rule may be offered. They match as a target's paths do.
+                  contexts) for which an ignore rule may be offered. A hold needs it for RBAC, webhooks and security contexts. They match as a target's paths do.
                 items:
                   type: string
                 type: array
@@ -170,12 +170,13 @@ spec:
                 type: array
               remedies:
                 description: Remedies are what approvers may do about a GitOps conflict.
-                  Left out, both are allowed; an empty list allows none.
+                  Left out, all are allowed; an empty list allows none.
                 items:
                   description: RemedyType is a way to end a GitOps conflict.
                   enum:
                   - PullRequest
                   - IgnoreRule
+                  - Hold
                   type: string
                 type: array
               requiredApprovals:

@@ -481,6 +481,7 @@ spec:
                         enum:
                         - PullRequest
                         - IgnoreRule
+                        - Hold
                         type: string
                       type: array
                     requiredApprovals:

@@ -416,6 +416,113 @@ spec:
                   - path
                   type: object
                 type: array
+              extendOrder:
+                description: ExtendOrder is an approver's last request to extend the
+                  hold.
+                properties:
+                  action:
+                    description: Action is PullRequest, IgnoreRule or Revert.
+                    type: string
+                  approvers:
+                    description: Approvers are the people who made up the quorum.
+                    items:
+                      description: Identity is a person, as the OIDC provider describes
+                        them.
+                      properties:
+                        email:
+                          description: Email is the person's address, if the provider
+                            gave one.
+                          type: string
+                        groups:
+                          description: Groups are the person's Kubernetes groups.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: Issuer is the provider's URL. With the subject,
+                            it identifies the person.
+                          type: string
+                        subject:
+                          description: Subject is the provider's stable id for the
+                            person.
+                          type: string
+                        username:
+                          description: Username is the person's Kubernetes user name.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      - username
+                      type: object
+                    type: array
+                  confirmed:
+                    description: Confirmed lists the consequences that the approvers
+                      were shown and accepted. Those of a pull request end with their
+                      digest.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: Digest names what the approvers saw, and identifies
+                      the order.
+                    type: string
+                  owner:
+                    description: Owner is the GitOps owner that the approvers saw.
+                    properties:
+                      kind:
+                        description: Kind is Application, Kustomization, HelmRelease,
+                          RootSync or RepoSync.
+                        type: string
+                      name:
+                        description: Name is the owner's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the owner's namespace.
+                        type: string
+                      path:
+                        description: Path is the folder in the source.
+                        type: string
+                      repoURL:
+                        description: RepoURL is the owner's source, without credentials.
+                        type: string
+                      revision:
+                        description: Revision is the revision that the owner last
+                          reported.
+                        type: string
+                      tool:
+                        description: Tool is ArgoCD, Flux or ConfigSync.
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  reason:
+                    description: Reason is the last approver's own text.
+                    type: string
+                  signature:
+                    description: Signature covers the fields above and the patch's
+                      UID and generation.
+                    properties:
+                      keyID:
+                        description: KeyID names the key that signed.
+                        type: string
+                      value:
+                        description: Value is the signature in base64.
+                        type: string
+                    required:
+                    - keyID
+                    - value
+                    type: object
+                  time:
+                    description: Time is when quorum was reached.
+                    format: date-time
+                    type: string
+                required:
+                - action
+                - approvers
+                - digest
+                - signature
+                - time
+                type: object
               firstAppliedTime:
                 description: FirstAppliedTime is when this generation first took effect,
                   in whole or in part. revertAfter and verify.timeout run from it.
@@ -482,6 +589,7 @@ spec:
                       enum:
                       - PullRequest
                       - IgnoreRule
+                      - Hold
                       type: string
                     type: array
                   owner:
@@ -728,6 +836,7 @@ spec:
                         enum:
                         - PullRequest
                         - IgnoreRule
+                        - Hold
                         type: string
                       url:
                         description: URL leads to the pull request.
@@ -947,6 +1056,7 @@ spec:
                         enum:
                         - PullRequest
                         - IgnoreRule
+                        - Hold
                         type: string
                       url:
                         description: URL leads to the pull request.
@@ -1423,6 +1533,88 @@ spec:
                       aged from it.
                     format: date-time
                     type: string
+                  kept:
+                    description: Kept lists the changes that are kept. A patch's grant
+                      has its own alone.
+                    items:
+                      description: KeptChange is a change that its approvers chose
+                        to keep.
+                      properties:
+                        change:
+                          description: Change counts from 1, in the preview's order.
+                          format: int32
+                          type: integer
+                        confirmed:
+                          description: Confirmed is the digest of the consequences
+                            that they accepted for that owner's edit, if it has any.
+                          type: string
+                        git:
+                          description: Git has the change's fields as the owner rendered
+                            them before the approval. For one that is left out, the
+                            value that the owner last wrote counts.
+                          items:
+                            description: GitValue is one field as its owner renders
+                              it. With neither a value nor a digest, Git does not
+                              declare the field.
+                            properties:
+                              digest:
+                                description: Digest stands for a value that is too
+                                  long to keep.
+                                type: string
+                              path:
+                                description: Path is the field.
+                                type: string
+                              pinned:
+                                description: Pinned is the field's path in the undo
+                                  record, where that has one.
+                                type: string
+                              value:
+                                description: Value is compact JSON with sorted keys.
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          type: array
+                        label:
+                          description: Label is the label that the hold puts on the
+                            target.
+                          type: string
+                        owner:
+                          description: Owner is the GitOps owner that the approvers
+                            saw.
+                          properties:
+                            kind:
+                              description: Kind is Application, Kustomization, HelmRelease,
+                                RootSync or RepoSync.
+                              type: string
+                            name:
+                              description: Name is the owner's name.
+                              type: string
+                            namespace:
+                              description: Namespace is the owner's namespace.
+                              type: string
+                            path:
+                              description: Path is the folder in the source.
+                              type: string
+                            repoURL:
+                              description: RepoURL is the owner's source, without
+                                credentials.
+                              type: string
+                            revision:
+                              description: Revision is the revision that the owner
+                                last reported.
+                              type: string
+                            tool:
+                              description: Tool is ArgoCD, Flux or ConfigSync.
+                              type: string
+                          required:
+                          - tool
+                          type: object
+                      required:
+                      - change
+                      - owner
+                      type: object
+                    type: array
                   predicted:
                     description: Predicted marks fields whose new values come from
                       the patch alone, as no dry run was possible.
@@ -1523,6 +1715,219 @@ spec:
                 - issuedAt
                 - proposer
                 - signature
+                type: object
+              hold:
+                description: Hold is the last hold that approvers chose with Keep.
+                properties:
+                  closedBefore:
+                    description: ClosedBefore is the order of a pull request that
+                      was closed before the hold began, and so does not end it.
+                    type: string
+                  digest:
+                    description: Digest is that of the grant, or of the order, that
+                      asked for the hold.
+                    type: string
+                  expiring:
+                    description: Expiring is true from the reminder on. An approver
+                      can then extend the hold.
+                    type: boolean
+                  fields:
+                    description: Fields are the held fields.
+                    items:
+                      description: HeldField is one field of a hold. Its value is
+                        that of the undo record.
+                      properties:
+                        git:
+                          description: 'Git has the values that count as Git''s: as
+                            it is written there, and as the API server stores that.
+                            Each is JSON, a digest of long JSON, or empty for an absent
+                            field.'
+                          items:
+                            type: string
+                          type: array
+                        passed:
+                          description: Passed is true once the field has been given
+                            up to another write. The hold's repairs then leave it
+                            alone.
+                          type: boolean
+                        path:
+                          description: Path is the field.
+                          type: string
+                        pinned:
+                          description: Pinned is the field's path in the undo record,
+                            where that has one.
+                          type: string
+                      required:
+                      - git
+                      - path
+                      type: object
+                    type: array
+                  message:
+                    description: Message explains the state.
+                    type: string
+                  order:
+                    description: Order is the signed choice of Keep on a patch that
+                      was already applied.
+                    properties:
+                      action:
+                        description: Action is PullRequest, IgnoreRule or Revert.
+                        type: string
+                      approvers:
+                        description: Approvers are the people who made up the quorum.
+                        items:
+                          description: Identity is a person, as the OIDC provider
+                            describes them.
+                          properties:
+                            email:
+                              description: Email is the person's address, if the provider
+                                gave one.
+                              type: string
+                            groups:
+                              description: Groups are the person's Kubernetes groups.
+                              items:
+                                type: string
+                              type: array
+                            issuer:
+                              description: Issuer is the provider's URL. With the
+                                subject, it identifies the person.
+                              type: string
+                            subject:
+                              description: Subject is the provider's stable id for
+                                the person.
+                              type: string
+                            username:
+                              description: Username is the person's Kubernetes user
+                                name.
+                              type: string
+                          required:
+                          - issuer
+                          - subject
+                          - username
+                          type: object
+                        type: array
+                      confirmed:
+                        description: Confirmed lists the consequences that the approvers
+                          were shown and accepted. Those of a pull request end with
+                          their digest.
+                        items:
+                          type: string
+                        type: array
+                      digest:
+                        description: Digest names what the approvers saw, and identifies
+                          the order.
+                        type: string
+                      owner:
+                        description: Owner is the GitOps owner that the approvers
+                          saw.
+                        properties:
+                          kind:
+                            description: Kind is Application, Kustomization, HelmRelease,
+                              RootSync or RepoSync.
+                            type: string
+                          name:
+                            description: Name is the owner's name.
+                            type: string
+                          namespace:
+                            description: Namespace is the owner's namespace.
+                            type: string
+                          path:
+                            description: Path is the folder in the source.
+                            type: string
+                          repoURL:
+                            description: RepoURL is the owner's source, without credentials.
+                            type: string
+                          revision:
+                            description: Revision is the revision that the owner last
+                              reported.
+                            type: string
+                          tool:
+                            description: Tool is ArgoCD, Flux or ConfigSync.
+                            type: string
+                        required:
+                        - tool
+                        type: object
+                      reason:
+                        description: Reason is the last approver's own text.
+                        type: string
+                      signature:
+                        description: Signature covers the fields above and the patch's
+                          UID and generation.
+                        properties:
+                          keyID:
+                            description: KeyID names the key that signed.
+                            type: string
+                          value:
+                            description: Value is the signature in base64.
+                            type: string
+                        required:
+                        - keyID
+                        - value
+                        type: object
+                      time:
+                        description: Time is when quorum was reached.
+                        format: date-time
+                        type: string
+                    required:
+                    - action
+                    - approvers
+                    - digest
+                    - signature
+                    - time
+                    type: object
+                  owner:
+                    description: Owner is the GitOps owner whose writes are held off.
+                    properties:
+                      kind:
+                        description: Kind is Application, Kustomization, HelmRelease,
+                          RootSync or RepoSync.
+                        type: string
+                      name:
+                        description: Name is the owner's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the owner's namespace.
+                        type: string
+                      path:
+                        description: Path is the folder in the source.
+                        type: string
+                      repoURL:
+                        description: RepoURL is the owner's source, without credentials.
+                        type: string
+                      revision:
+                        description: Revision is the revision that the owner last
+                          reported.
+                        type: string
+                      tool:
+                        description: Tool is ArgoCD, Flux or ConfigSync.
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  since:
+                    description: Since is when the hold was stored.
+                    format: date-time
+                    type: string
+                  state:
+                    description: State is Starting, Active, Ending or Ended.
+                    type: string
+                  targetGeneration:
+                    description: TargetGeneration is the target's generation when
+                      it was last looked at.
+                    format: int64
+                    type: integer
+                  targetUID:
+                    description: TargetUID is the object that is held.
+                    type: string
+                  until:
+                    description: Until is when it ends unless it is extended. A temporary
+                      change has none, as its undo ends the hold.
+                    format: date-time
+                    type: string
+                required:
+                - digest
+                - owner
+                - since
+                - state
                 type: object
               lastAppliedTime:
                 description: LastAppliedTime is when the patch was last applied.
@@ -1668,6 +2073,91 @@ spec:
                           are aged from it.
                         format: date-time
                         type: string
+                      kept:
+                        description: Kept lists the changes that are kept. A patch's
+                          grant has its own alone.
+                        items:
+                          description: KeptChange is a change that its approvers chose
+                            to keep.
+                          properties:
+                            change:
+                              description: Change counts from 1, in the preview's
+                                order.
+                              format: int32
+                              type: integer
+                            confirmed:
+                              description: Confirmed is the digest of the consequences
+                                that they accepted for that owner's edit, if it has
+                                any.
+                              type: string
+                            git:
+                              description: Git has the change's fields as the owner
+                                rendered them before the approval. For one that is
+                                left out, the value that the owner last wrote counts.
+                              items:
+                                description: GitValue is one field as its owner renders
+                                  it. With neither a value nor a digest, Git does
+                                  not declare the field.
+                                properties:
+                                  digest:
+                                    description: Digest stands for a value that is
+                                      too long to keep.
+                                    type: string
+                                  path:
+                                    description: Path is the field.
+                                    type: string
+                                  pinned:
+                                    description: Pinned is the field's path in the
+                                      undo record, where that has one.
+                                    type: string
+                                  value:
+                                    description: Value is compact JSON with sorted
+                                      keys.
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                              type: array
+                            label:
+                              description: Label is the label that the hold puts on
+                                the target.
+                              type: string
+                            owner:
+                              description: Owner is the GitOps owner that the approvers
+                                saw.
+                              properties:
+                                kind:
+                                  description: Kind is Application, Kustomization,
+                                    HelmRelease, RootSync or RepoSync.
+                                  type: string
+                                name:
+                                  description: Name is the owner's name.
+                                  type: string
+                                namespace:
+                                  description: Namespace is the owner's namespace.
+                                  type: string
+                                path:
+                                  description: Path is the folder in the source.
+                                  type: string
+                                repoURL:
+                                  description: RepoURL is the owner's source, without
+                                    credentials.
+                                  type: string
+                                revision:
+                                  description: Revision is the revision that the owner
+                                    last reported.
+                                  type: string
+                                tool:
+                                  description: Tool is ArgoCD, Flux or ConfigSync.
+                                  type: string
+                              required:
+                              - tool
+                              type: object
+                          required:
+                          - change
+                          - owner
+                          type: object
+                        type: array
                       predicted:
                         description: Predicted marks fields whose new values come
                           from the patch alone, as no dry run was possible.
