@@ -27,6 +27,7 @@ type remedyPart struct {
 	chartHosts          []string
 	chartLogins         string
 	cleanupTimeout      time.Duration
+	author              git.Author
 }
 
 func (r *remedyPart) addFlags(flags *pflag.FlagSet) {
@@ -37,6 +38,9 @@ func (r *remedyPart) addFlags(flags *pflag.FlagSet) {
 	flags.Var(&r.size, "git-max-size", "most that one repository may take, and most that a plan's remote bases may take together")
 	flags.Var(&r.cache, "git-cache-size", "most disk space for the repositories and charts that are kept between clones; 0 keeps none")
 	flags.IntVar(&r.limits.Jobs, "git-jobs", 2, "how many clones may run at once")
+	flags.StringVar(&r.author.Name, "git-author-name", git.DefaultAuthorName, "name of the author of commits, except a GitHub App's")
+	flags.StringVar(&r.author.Email, "git-author-email", git.DefaultAuthorEmail, "that author's address")
+	flags.StringVar((*string)(&r.author.KeyFile), "git-signing-key-file", "", "file that holds the Ed25519 SSH key that signs that author's commits")
 	flags.StringSliceVar(&r.chartHosts, "chart-host", nil, "hosts, as name or name:port, from which Helm charts and remote Kustomize bases may be downloaded to prove an edit")
 	flags.StringVar(&r.chartLogins, "chart-credentials-file", "", "file with logins for those hosts, in the format of Docker's config.json")
 	flags.DurationVar(&r.cleanupTimeout, "cleanup-timeout", 10*time.Minute, "how long a deleted patch waits for its ignore rule's removal or its pull request's closing")
@@ -45,7 +49,7 @@ func (r *remedyPart) addFlags(flags *pflag.FlagSet) {
 func (r *remedyPart) check() error {
 	r.limits.Memory, r.limits.Size, r.limits.Cache = r.memory.Value(), r.size.Value(), r.cache.Value()
 	_, unreadable := hosts.ReadLogins(r.chartLogins)
-	problems := []error{unreadable}
+	problems := []error{unreadable, r.author.CheckKey()}
 	want := func(holds bool, message string) {
 		if !holds {
 			problems = append(problems, errors.New(message))
@@ -57,6 +61,8 @@ func (r *remedyPart) check() error {
 	want(r.limits.Cache == 0 || r.limits.Cache >= 1<<20, "--git-cache-size must be 0 or at least 1Mi")
 	want(r.limits.Jobs > 0, "--git-jobs must be at least 1")
 	want(r.cleanupTimeout > 0, "--cleanup-timeout must be positive")
+	want(strings.TrimSpace(r.author.Name) != "" && !strings.ContainsAny(r.author.Name, "<>\n"), "--git-author-name must be one line, without < or >")
+	want(strings.Contains(r.author.Email, "@") && !strings.ContainsAny(r.author.Email, "<> \n"), "--git-author-email must be an address such as bot@example.com")
 	for _, host := range r.chartHosts {
 		want(host != "" && !strings.ContainsAny(host, "/@* "), "--chart-host takes a name or name:port, with no scheme, path or wildcard")
 	}
@@ -75,7 +81,7 @@ func (r *remedyPart) wire(ctx context.Context, s *server) error {
 			return fmt.Errorf("finding this program, to run it for clones: %w", err)
 		}
 		worker := git.NewWorkerFor([]string{self, gitWorker}, s.gitHosts, r.chartHosts, r.limits)
-		worker.CredentialsFile = r.chartLogins
+		worker.CredentialsFile, worker.Author = r.chartLogins, r.author
 		remedies.Git, remedies.Forge, remedies.Readable = worker, s.gitHosts.Writable(), s.gitHosts
 	}
 	return remedies.Setup(ctx, s.manager)

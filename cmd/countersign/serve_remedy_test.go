@@ -12,6 +12,7 @@ func TestRemedySettings(t *testing.T) {
 		"--git-max-memory=1Gi": false, "--chart-host=charts.example.com:8443,ghcr.io": false,
 		"--git-max-memory=512": true, "--git-max-size=-1Gi": true, "--git-timeout=0": true, "--git-jobs=0": true,
 		"--git-cache-size=0": false, "--git-cache-size=512": true, "--chart-credentials-file=absent.json": true,
+		"--git-author-name=Deploy Bot": false, "--git-author-name=a <b>": true, "--git-author-email=bot": true, "--git-signing-key-file=main.go": true,
 		"--cleanup-timeout=0": true, "--chart-host=https://charts.example.com": true,
 	} {
 		part, flags := &remedyPart{}, pflag.NewFlagSet("serve", pflag.ContinueOnError)

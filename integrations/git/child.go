@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/countersign/countersign/internal/fault"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/writeback"
 	"github.com/countersign/countersign/internal/writeback/cache"
@@ -24,7 +25,7 @@ const (
 	maxDiff = 128 << 10
 )
 
-// question is the first thing that the child reads. The second, if there is one, is leave to push.
+// question is the first thing that the child reads. The second, if there is one, is the commit to push.
 type question struct {
 	forge.Job
 	Access accesses
@@ -32,11 +33,15 @@ type question struct {
 	Limits Limits
 	Logins hosts.Logins
 	Cache  cache.Cache
+	Author author
+	// HostSigns asks for the commit's content.
+	HostSigns bool
 }
 
 // answer is what the child writes after proving, and again after pushing.
 type answer struct {
 	Proof   forge.Proof
+	Content *forge.Content
 	Failure *forge.Failure
 }
 
@@ -64,11 +69,11 @@ func Serve(ctx context.Context) error {
 	// The input ends when the parent is done or dead. Either way nothing may be pushed afterwards.
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	mayPush := make(chan bool, 1)
+	toPush := make(chan string, 1)
 	go func() {
-		var leave bool
-		if in.Decode(&leave) == nil {
-			mayPush <- leave
+		var commit string
+		if in.Decode(&commit) == nil {
+			toPush <- commit
 			_, _ = io.Copy(io.Discard, os.Stdin)
 		}
 		stop(nil)
@@ -80,7 +85,7 @@ func Serve(ctx context.Context) error {
 	}()
 
 	answers := make(chan answer, 2)
-	go q.work(ctx, mayPush, answers)
+	go q.work(ctx, toPush, answers)
 	for {
 		select {
 		case a := <-answers:
@@ -96,7 +101,7 @@ func Serve(ctx context.Context) error {
 	}
 }
 
-func (q *question) work(ctx context.Context, mayPush <-chan bool, answers chan<- answer) {
+func (q *question) work(ctx context.Context, toPush <-chan string, answers chan<- answer) {
 	writeback.SealNetwork()
 	if err := q.confine(); err != nil {
 		answers <- answer{Failure: q.failure(err)}
@@ -110,9 +115,14 @@ func (q *question) work(ctx context.Context, mayPush <-chan bool, answers chan<-
 	if err = q.explain(err); err == nil {
 		err = q.prove(ctx, cloned, &proof)
 	}
-	answers <- answer{Proof: proof, Failure: q.failure(err)}
-	if err == nil && <-mayPush {
-		err := cloned.push(ctx, q.Commit.Branch, proof.Commit, proof.BranchSHA)
+	var content *forge.Content
+	if err == nil && q.HostSigns {
+		content, err = cloned.forHost()
+		err = fault.WithDiff(err, proof.Diff)
+	}
+	answers <- answer{Proof: proof, Content: content, Failure: q.failure(err)}
+	if err == nil && proof.Commit != "" {
+		err := cloned.push(ctx, q.Commit.Branch, <-toPush, proof.BranchSHA)
 		answers <- answer{Proof: proof, Failure: q.failure(q.explain(err))}
 	}
 }
@@ -163,7 +173,7 @@ func (q *question) prove(ctx context.Context, cloned *clone, proof *forge.Proof)
 	}
 	proof.Edit, proof.RenderedDiff, proof.Checked = fmt.Sprintf("sha256:%x", digest.Sum(nil)), cut(result.RenderedDiff), result.Checked
 	if q.Commit != nil {
-		proof.Commit, err = cloned.commit(result.Files, *q.Commit)
+		proof.Commit, err = cloned.commit(result.Files, *q.Commit, q.Author)
 	}
 	return err
 }

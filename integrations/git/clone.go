@@ -18,6 +18,7 @@ import (
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 	"github.com/go-git/go-git/v5/storage/memory"
 
+	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/writeback/checkout"
 	"github.com/countersign/countersign/internal/writeback/snapshot"
 )
@@ -57,6 +58,8 @@ type clone struct {
 	files *checkout.Tree
 	// made holds the objects of a commit on top of base.
 	made *memory.Storage
+	// content describes that commit.
+	content forge.Content
 }
 
 // clone fetches a commit or, if at is empty, the tip of a branch.
@@ -86,7 +89,7 @@ func (c *clone) push(ctx context.Context, branch, commit, lease string) error {
 	case err == nil:
 		return nil
 	case strings.Contains(err.Error(), "declined"), strings.Contains(err.Error(), "refusing"):
-		return lasting("the host refused branch %s (%v); let Countersign push such branches, with unsigned commits", branch, err)
+		return lasting("the host refused branch %s (%v); let Countersign push such branches, or meet its rule with --git-author-email or --git-signing-key-file", branch, err)
 	default:
 		return fmt.Errorf("pushing branch %s: %w", branch, err)
 	}

@@ -3,6 +3,7 @@ package git
 import (
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -14,26 +15,44 @@ import (
 	"github.com/countersign/countersign/internal/writeback/snapshot"
 )
 
-const (
-	authorName  = "Countersign"
-	authorEmail = "noreply@countersign.dev"
-)
+// maxContent bounds the edited files that pass through the parent process to a host's API.
+const maxContent = 4 << 20
 
 // commit stores the base with these files changed. It edits tree objects, so every other entry stays
 // exactly as it is and no link is followed.
-func (c *clone) commit(files []writeback.File, about forge.Commit) (string, error) {
-	tree, err := c.base.Root()
+func (c *clone) commit(files []writeback.File, about forge.Commit, by author) (string, error) {
+	root, err := c.base.Root()
 	if err != nil {
 		return "", err
 	}
+	tree := root
 	for _, file := range files {
 		if tree, err = c.editTree(tree, strings.Split(file.Path, "/"), file); err != nil {
 			return "", err
 		}
 	}
-	author := object.Signature{Name: authorName, Email: authorEmail, When: about.Time.UTC()}
-	hash, err := c.store(&object.Commit{Author: author, Committer: author, Message: about.Message, TreeHash: tree, ParentHashes: []plumbing.Hash{c.base.Commit}})
+	who := object.Signature{Name: by.Name, Email: by.Email, When: about.Time.UTC()}
+	commit := &object.Commit{Author: who, Committer: who, Message: about.Message, TreeHash: tree, ParentHashes: []plumbing.Hash{c.base.Commit}}
+	if by.Key != "" {
+		if err := by.sign(commit); err != nil {
+			return "", err
+		}
+	}
+	c.content.Parent, c.content.ParentTree, c.content.Tree, c.content.Message = c.base.Commit.String(), root.String(), tree.String(), about.Message
+	hash, err := c.store(commit)
 	return hash.String(), err
+}
+
+// forHost returns the commit that was made, for a host that makes it again.
+func (c *clone) forHost() (*forge.Content, error) {
+	size := 0
+	for _, file := range c.content.Files {
+		size += len(file.Text)
+	}
+	if size > maxContent {
+		return nil, refused("The edited files are larger than %d MiB, the limit for a commit that the host signs.", maxContent>>20)
+	}
+	return &c.content, nil
 }
 
 // editTree returns the tree with the file changed. The zero hash stands for no tree.
@@ -58,6 +77,11 @@ func (c *clone) editTree(hash plumbing.Hash, segments []string, file writeback.F
 		entry.Hash, err = c.editTree(entry.Hash, segments[1:], file)
 	case len(segments) == 1 && (entry.Mode.IsRegular() || entry.Mode == filemode.Executable):
 		entry.Hash, err = c.editBlob(entry.Hash, file)
+		edited := forge.File{Path: file.Path, Text: file.After}
+		if file.After != nil {
+			edited.Mode = strconv.FormatUint(uint64(entry.Mode), 8)
+		}
+		c.content.Files = append(c.content.Files, edited)
 	default:
 		err = refused("%s is, or lies in, a symbolic link or a submodule, or is no plain file.", file.Path)
 	}

@@ -18,7 +18,9 @@ func (GitHub) Holds(repository string) bool { return !strings.Contains(repositor
 
 // Access returns a repository's address with the token.
 func (g GitHub) Access(ctx context.Context, repository string) (forge.Access, error) {
-	return oneHost{g.Client}.Access(ctx, repository)
+	access, err := oneHost{g.Client}.Access(ctx, repository)
+	access.New, access.Signer = g.TokenIsNew(), g.Signer()
+	return access, err
 }
 
 // EnsurePullRequest opens the pull request unless the branch has one.

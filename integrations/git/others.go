@@ -20,6 +20,8 @@ func (q *question) fetchOthers(ctx context.Context) error {
 		switch {
 		case err == nil:
 			q.Request.ChartTrees[source.URL] = cloned.files
+		case denied(err) && q.Access[source.Repository].New:
+			return &forge.Failure{Message: fmt.Sprintf("reading %s: %v; the token is new, and the host may not know it yet", source.Repository, err)}
 		case !denied(err) && (!judged || !failure.Refused):
 			return fmt.Errorf("reading %s: %w", source.Repository, err)
 		}

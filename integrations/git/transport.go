@@ -63,6 +63,8 @@ func (q *question) explain(err error) error {
 	switch {
 	case errors.Is(err, snapshot.ErrTooLarge):
 		return lasting("the repository is larger than the limit of %d MiB; raise --git-max-size", q.Limits.Size>>20)
+	case denied(err) && q.Access[q.Repository].New:
+		return fmt.Errorf("%w; the token is new, and the host may not know it yet", err)
 	case denied(err):
 		text := err.Error()
 		if status, ok := errors.AsType[*snapshot.StatusError](err); ok && status.Page != "" {

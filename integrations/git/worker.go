@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/countersign/countersign/internal/forge"
@@ -44,6 +45,8 @@ type Limits struct {
 type Worker struct {
 	// CredentialsFile, if set, holds logins for the chart hosts. It is read for each job.
 	CredentialsFile string
+	// Author makes the commits, except where the host does.
+	Author Author
 
 	command    []string
 	remotes    Remotes
@@ -60,7 +63,10 @@ func NewWorker(command []string, host Host, chartHosts []string, limits Limits) 
 // NewWorkerFor returns a worker. The command must call Serve. Charts may be downloaded from chartHosts alone,
 // and remote Kustomize bases from those and from the host of the job's repository.
 func NewWorkerFor(command []string, remotes Remotes, chartHosts []string, limits Limits) *Worker {
-	return &Worker{command: command, remotes: remotes, chartHosts: chartHosts, limits: limits, turns: semaphore.NewWeighted(int64(limits.Jobs))}
+	return &Worker{
+		Author:  Author{Name: DefaultAuthorName, Email: DefaultAuthorEmail},
+		command: command, remotes: remotes, chartHosts: chartHosts, limits: limits, turns: semaphore.NewWeighted(int64(limits.Jobs)),
+	}
 }
 
 // Run clones, plans and proves. If the job makes a commit, Run asks mayPush and then pushes it, provided that
@@ -77,6 +83,13 @@ func (w *Worker) Run(ctx context.Context, job forge.Job, mayPush func(forge.Proo
 	logins, err := hosts.ReadLogins(w.CredentialsFile)
 	if err != nil {
 		return forge.Proof{}, err
+	}
+	// Only a job that makes a commit of its own gets the key.
+	signer, by := access[job.Repository].Signer, author{Name: w.Author.Name, Email: w.Author.Email}
+	if job.Commit != nil && signer == nil {
+		if by, err = w.Author.read(); err != nil {
+			return forge.Proof{}, err
+		}
 	}
 	// With a fixed name, a server that was killed finds its cache again, and leaves no second one on the volume.
 	kept, err := cache.At(filepath.Join(os.TempDir(), fmt.Sprintf("countersign.%d.cache", os.Getuid())), w.limits.Cache)
@@ -98,14 +111,34 @@ func (w *Worker) Run(ctx context.Context, job forge.Job, mayPush func(forge.Proo
 		return forge.Proof{}, fmt.Errorf("starting the process that clones and renders: %w", err)
 	}
 	defer process.end()
-	proof, err := process.ask(ctx, question{Job: job, Access: access, Dir: dir, Limits: w.limits, Logins: logins, Cache: kept})
-	if err != nil || proof.Commit == "" {
+	proven, err := process.ask(ctx, question{
+		Job: job, Access: access, Dir: dir, Limits: w.limits, Logins: logins, Cache: kept, Author: by, HostSigns: job.Commit != nil && signer != nil,
+	})
+	if err != nil || proven.Proof.Commit == "" {
+		return proven.Proof, err
+	}
+	return process.push(ctx, proven, signer, mayPush)
+}
+
+// push asks mayPush, and has the child push its own commit or the one that the host has signed. The host is asked only
+// on demand, as most proofs lead to no push.
+func (p *process) push(ctx context.Context, proven answer, signer forge.Signer, mayPush func(forge.Proof) (bool, error)) (forge.Proof, error) {
+	proof, offer := proven.Proof, proven.Proof
+	if content := proven.Content; content != nil {
+		content.Pushed = proof.BranchSHA
+		offer.Sign = func(ctx context.Context) (_ string, err error) {
+			proof.Commit, err = signer.SignedCommit(ctx, proof.Repository, *content)
+			return proof.Commit, err
+		}
+	}
+	if push, err := mayPush(offer); err != nil || !push {
 		return proof, err
 	}
-	if push, err := mayPush(proof); err != nil || !push {
-		return proof, err
+	// To Git, anything else would mean that the branch is to be deleted.
+	if !plumbing.IsHash(proof.Commit) {
+		return proof, fmt.Errorf("the host of %s named no commit", proof.Repository)
 	}
-	_, err = process.ask(ctx, true)
+	_, err := p.ask(ctx, proof.Commit)
 	return proof, err
 }
 
@@ -135,20 +168,20 @@ func (w *Worker) start(ctx context.Context, dir string, access accesses) (*proce
 	return p, p.cmd.Start()
 }
 
-func (p *process) ask(ctx context.Context, message any) (forge.Proof, error) {
+func (p *process) ask(ctx context.Context, message any) (answer, error) {
 	// A child that stops reading may have left an answer, and if not, that shows next.
 	_ = p.in.Encode(message)
 	var a answer
 	switch err := p.out.Decode(&a); {
 	case err != nil && ctx.Err() != nil:
-		return a.Proof, context.Cause(ctx)
+		return a, context.Cause(ctx)
 	case err != nil:
 		p.end()
-		return a.Proof, lasting("the process that clones and renders ended without an answer (%s): %s", p.cmd.ProcessState, p.access.redact(string(p.stderr)))
+		return a, lasting("the process that clones and renders ended without an answer (%s): %s", p.cmd.ProcessState, p.access.redact(string(p.stderr)))
 	case a.Failure != nil:
-		return a.Proof, a.Failure
+		return a, a.Failure
 	}
-	return a.Proof, nil
+	return a, nil
 }
 
 // end may be called twice. Its errors only say that the child was killed or had ended.

@@ -32,6 +32,10 @@ func (c *Client) BranchTip(ctx context.Context, repository, branch string) (stri
 		return "", fmt.Errorf("repository %s is empty, and a pull request needs a base: give it a first commit, such as a README", repository)
 	case err != nil && !hasStatus(err, http.StatusNotFound):
 		return "", fmt.Errorf("reading branch %s of %s: %w", branch, repository, err)
+	case err != nil && c.TokenIsNew():
+		// The 404 may be about the token, and then the repository gets one too.
+		_, err = c.defaultBranch(ctx, repository)
+		return "", err
 	}
 	return ref.Object.SHA, nil
 }

@@ -24,6 +24,8 @@ const (
 	requestTimeout = 30 * time.Second
 	// rememberedAnswers covers three lists for each of several thousand pull requests.
 	rememberedAnswers = 1 << 14
+	// replication is how long GitHub may refuse an installation token that it has just issued.
+	replication = time.Minute
 )
 
 // Config says which GitHub to use, and as whom. It needs TokenFile, or the three App settings.
@@ -48,6 +50,15 @@ type Client struct {
 	answers *lru.Cache
 	// self is the account behind the last comment posted. It differs from a pull request's author after a change of credentials.
 	self atomic.Int64
+	app  bool
+	// latest is nil until the App has had a token.
+	latest atomic.Pointer[issue]
+}
+
+// issue is an installation token, and when it was first seen.
+type issue struct {
+	token string
+	at    time.Time
 }
 
 // New checks that the credentials can be read. It does not call GitHub, whose outage must not stop a start.
@@ -65,6 +76,7 @@ func New(config Config) (*Client, error) {
 	case app == (config.TokenFile != ""):
 		return nil, errors.New("want either a token, or an App's id, installation id and private key")
 	case app:
+		c.app = true
 		c.token, err = installationTokens(config, host, limited)
 	default:
 		c.token = func(context.Context) (string, error) { return config.TokenFile.Read() }
@@ -81,7 +93,17 @@ func New(config Config) (*Client, error) {
 func (c *Client) Token(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return c.token(ctx)
+	token, err := c.token(ctx)
+	if latest := c.latest.Load(); c.app && err == nil && (latest == nil || latest.token != token) {
+		c.latest.Store(&issue{token, c.clock.Now()})
+	}
+	return token, err
+}
+
+// TokenIsNew reports whether GitHub may still answer the App's token with 401, 403 or 404, as not all its servers know it yet.
+func (c *Client) TokenIsNew() bool {
+	latest := c.latest.Load()
+	return latest != nil && c.clock.Since(latest.at) < replication
 }
 
 func (h host) client(transport http.RoundTripper) *gh.Client {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,8 @@ type Error struct {
 	// Status is the HTTP status.
 	Status  int
 	message string
+	// early is set for a denial of a token that GitHub may not know everywhere yet.
+	early bool
 }
 
 func (e *Error) Error() string {
@@ -33,7 +36,7 @@ func (e *Error) Error() string {
 }
 
 // Permanent reports whether the request will fail again until someone changes a setting.
-func (e *Error) Permanent() bool { return e.Status < http.StatusInternalServerError }
+func (e *Error) Permanent() bool { return e.Status < http.StatusInternalServerError && !e.early }
 
 // escapePath escapes a branch name for a URL, and keeps its slashes.
 func escapePath(name string) string { return (&url.URL{Path: name}).EscapedPath() }
@@ -65,6 +68,15 @@ func explain(err error) error {
 	return &Error{Status: status, message: strings.TrimSuffix(strings.Join(parts, ": "), ".")}
 }
 
+// judge is explain for a request with the client's own token.
+func (c *Client) judge(err error) error {
+	err = explain(err)
+	if refused, ok := errors.AsType[*Error](err); ok {
+		refused.early = c.TokenIsNew() && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, refused.Status)
+	}
+	return err
+}
+
 // request addresses a path below a repository. Callers decode the answers into small structs of their
 // own, because go-github v60 cannot decode a repository that has a multi-select custom property.
 func (c *Client) request(method, repository, path string, body any) (*http.Request, error) {
@@ -81,7 +93,7 @@ func (c *Client) send(ctx context.Context, method, repository, path string, body
 		return err
 	}
 	_, err = c.rest.Do(ctx, request, answer)
-	return explain(err)
+	return c.judge(err)
 }
 
 type remembered[T any] struct {
@@ -101,7 +113,7 @@ func get[T any](ctx context.Context, c *Client, repository, path string) (value 
 		request.Header.Set("If-None-Match", last.etag)
 	}
 	response, err := c.rest.Do(ctx, request, &value)
-	if err = explain(err); known && hasStatus(err, http.StatusNotModified) {
+	if err = c.judge(err); known && hasStatus(err, http.StatusNotModified) {
 		return last.value, nil
 	} else if err != nil {
 		return value, err

@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"context"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -67,6 +68,9 @@ type Proof struct {
 	Commit string
 	// BranchSHA is what the job's branch held on the host, or empty if there was no such branch.
 	BranchSHA string
+	// Sign is set for mayPush where the host signs commits. It has the host make one with Commit's tree and parent,
+	// and returns that. It is then pushed in Commit's place.
+	Sign func(context.Context) (string, error) `json:"-"`
 }
 
 // Failure is why a Job ended without a Proof.

@@ -12,6 +12,10 @@ type Access struct {
 	URL string
 	// Password is empty for a repository that is read without a login.
 	Username, Password string
+	// New is set while the password is so new that the host may still refuse it.
+	New bool
+	// Signer, if set, makes the repository's commits.
+	Signer Signer `json:"-"`
 }
 
 // Remote is a host whose repositories may be read. One that is also a Host takes pull requests.

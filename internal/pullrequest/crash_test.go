@@ -159,7 +159,7 @@ func newScene(t *testing.T) *scene {
 func (s *scene) start(dieAt string) (*process, pullrequest.Publisher) {
 	self, err := os.Executable()
 	s.Expect(err).NotTo(HaveOccurred())
-	worker := git.NewWorker([]string{self, childArgument}, s.client, nil, git.Limits{Time: time.Minute, Memory: 1 << 30, Size: 1 << 20, Jobs: 1})
+	worker := git.NewWorkerFor([]string{self, childArgument}, git.GitHub{Client: s.client}, nil, git.Limits{Time: time.Minute, Memory: 1 << 30, Size: 1 << 20, Jobs: 1})
 	p := &process{Host: git.GitHub{Client: s.client}, git: worker, disk: &s.disk, pull: s.disk.pull.DeepCopy(), dieAt: dieAt}
 	return p, pullrequest.Publisher{Git: p, Host: p, Discovery: p}
 }

@@ -116,6 +116,11 @@ func (p Publisher) publish(ctx context.Context, ledger Ledger, draft *Draft) (Ne
 		if push, err = decidePush(pull, proof); !push {
 			return false, err
 		}
+		if proof.Sign != nil {
+			if proof.Commit, err = proof.Sign(ctx); err != nil {
+				return false, err
+			}
+		}
 		if err := ledger.Record(ctx, proof); err != nil {
 			return false, err
 		}

@@ -4,15 +4,20 @@ import (
 	"fmt"
 	"strings"
 
+	sdk "code.gitea.io/sdk/gitea"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/countersign/countersign/integrations/git"
 	"github.com/countersign/countersign/integrations/gitea"
 	"github.com/countersign/countersign/integrations/gitlab"
 	"github.com/countersign/countersign/internal/fault"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/forge/rest"
+	"github.com/countersign/countersign/test/giteaserver"
+	githubstandin "github.com/countersign/countersign/test/standins/github"
 	gitlabstandin "github.com/countersign/countersign/test/standins/gitlab"
+	kinds "github.com/countersign/countersign/test/standins/gitops"
 )
 
 var _ = It("A token is checked without a repository, and a wrong one is a lasting fault", func() {
@@ -21,6 +26,38 @@ var _ = It("A token is checked without a repository, and a wrong one is a lastin
 		Expect(hosts[i+1].(rest.Host).API.CheckToken(ctx)).To(Succeed())
 		Expect(host.API.CheckToken(ctx)).To(And(MatchError(And(ContainSubstring("401"), Not(ContainSubstring("wrong-token")))), Satisfy(fault.Lasting)))
 	}
+})
+
+var _ = It("A job reads an owner's other repository on another host, with that host's login or with none", func() {
+	const charts = "example/charts"
+	values := newCheckout(onGitLab("example/values").create())
+	values.push(manifestFile, kinds.Deployment, "main")
+	url, _, err := hub.Commit(charts, map[string]string{"README.md": "Public\n"})
+	Expect(err).NotTo(HaveOccurred())
+	for login, all := range map[githubstandin.Credential]forge.Hosts{{Username: "x-access-token", Password: hub.Token}: hosts, {}: {site(hub.URL, ""), hosts[1]}} {
+		repository, _ := all.Repository(values.url)
+		other, _ := all.Repository(url)
+		job, earlier := scale(repository), len(hub.Credentials())
+		job.Commit, job.Others = nil, []forge.Source{{URL: url, Repository: other}}
+		Expect(newWorker(all).Run(ctx, job, nil)).To(HaveField("Files", HaveLen(1)))
+		Expect(hub.Credentials()[earlier:]).To(HaveEach(login))
+	}
+})
+
+var _ = It("Gitea's rule for signed commits refuses an unsigned one, and takes one with the key, the same at each try", func() {
+	theirs := newCheckout(onGitea("signed").create())
+	theirs.push(manifestFile, kinds.Deployment, "main")
+	answered(tea.Person.CreateBranchProtection(giteaserver.User, "signed", sdk.CreateBranchProtectionOption{RuleName: "countersign/**", EnablePush: true, RequireSignedCommits: true}))
+	repository, _ := hosts.Repository(theirs.url)
+	_, err := worker.Run(ctx, scale(repository), always)
+	Expect(err).To(And(MatchError(ContainSubstring("--git-signing-key-file")), Satisfy(fault.Lasting)))
+
+	signing := newWorker(hosts)
+	signing.Author = git.Author{Name: "Deploy Bot", Email: "bot@example.com", KeyFile: signingKey}
+	pushed := must(signing.Run(ctx, scale(repository), always)).Commit
+	Expect(signing.Run(ctx, scale(repository), always)).To(And(HaveField("BranchSHA", pushed), HaveField("Commit", pushed)))
+	theirs.git("fetch", "--quiet", theirs.url, ourBranch)
+	Expect(theirs.git("show", "--no-patch", "--format=%an <%ce>", pushed)).To(Equal("Deploy Bot <bot@example.com>"))
 })
 
 var _ = Describe("GitLab", func() {

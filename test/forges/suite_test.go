@@ -2,6 +2,8 @@ package forges
 
 import (
 	"context"
+	"crypto/ed25519"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,6 +15,7 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/crypto/ssh"
 
 	"github.com/countersign/countersign/integrations/git"
 	"github.com/countersign/countersign/integrations/gitea"
@@ -35,6 +38,8 @@ var (
 	// hosts has all three, so each spec also shows that a call and its token go to the right one.
 	hosts  forge.Hosts
 	worker *git.Worker
+	// signingKey is one that Gitea trusts.
+	signingKey secretfile.File
 )
 
 // TestMain lets the test program be its own child process.
@@ -92,7 +97,10 @@ var _ = BeforeSuite(func() {
 	DeferCleanup(hub.Close)
 	lab = must(gitlabstandin.New(GinkgoT().TempDir()))
 	DeferCleanup(lab.Close)
-	tea = must(giteaserver.Start(ctx, GinkgoT().TempDir(), ""))
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	signingKey = secret(string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, "")))))
+	trusted := ssh.MarshalAuthorizedKey(must(ssh.NewPublicKey(key.Public())))
+	tea = must(giteaserver.Start(ctx, GinkgoT().TempDir(), "[repository.signing]\nTRUSTED_SSH_KEYS = "+string(trusted)))
 	DeferCleanup(tea.Stop)
 
 	logins := secret(login(lab.URL, lab.Token) + "\n" + tea.Login())

@@ -75,13 +75,26 @@ func (s *Server) getCommit(c *call) (any, error) {
 	if err != nil {
 		return nil, errNotFound
 	}
-	return object{"sha": c.PathValue("sha"), "tree": object{"sha": tree}}, nil
+	shas, err := s.object(c.repo, "", "rev-parse", c.PathValue("sha")+"^@")
+	parents := []object{}
+	for sha := range strings.FieldsSeq(shas) {
+		parents = append(parents, object{"sha": sha})
+	}
+	return object{"sha": c.PathValue("sha"), "tree": object{"sha": tree}, "parents": parents}, err
+}
+
+// Verified reports whether GitHub would have signed a commit: an App made it through the API, and named no author or committer.
+func (s *Server) Verified(sha string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.verified[sha]
 }
 
 func (s *Server) createCommit(c *call) (any, error) {
 	var in struct {
-		Message, Tree string
-		Parents       []string
+		Message, Tree     string
+		Parents           []string
+		Author, Committer object
 	}
 	if err := c.decode(&in); err != nil {
 		return nil, err
@@ -94,6 +107,7 @@ func (s *Server) createCommit(c *call) (any, error) {
 	if err != nil {
 		return nil, refuse(http.StatusUnprocessableEntity, err.Error())
 	}
+	s.verified[sha] = bearer(c.Request) != s.Token && in.Author == nil && in.Committer == nil
 	return object{"sha": sha, "tree": object{"sha": in.Tree}}, nil
 }
 
@@ -101,7 +115,10 @@ func (s *Server) createCommit(c *call) (any, error) {
 func (s *Server) createTree(c *call) (any, error) {
 	var in struct {
 		BaseTree string `json:"base_tree"`
-		Tree     []struct{ Path, Mode, Content string }
+		Tree     []struct {
+			Path, Mode string
+			Content    *string
+		}
 	}
 	if err := c.decode(&in); err != nil {
 		return nil, err
@@ -110,7 +127,13 @@ func (s *Server) createTree(c *call) (any, error) {
 		return nil, refuse(http.StatusUnprocessableEntity, "base_tree is not a valid tree oid")
 	}
 	for _, entry := range in.Tree {
-		blob, err := s.object(c.repo, entry.Content, "hash-object", "-w", "--stdin")
+		if entry.Content == nil {
+			if _, err := s.run(c.repo.dir, "0 "+strings.Repeat("0", 40)+"\t"+entry.Path+"\n", "update-index", "--index-info"); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		blob, err := s.object(c.repo, *entry.Content, "hash-object", "-w", "--stdin")
 		if err != nil {
 			return nil, err
 		}

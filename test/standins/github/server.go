@@ -43,6 +43,7 @@ type Server struct {
 	users         map[string]User
 	repositories  map[string]*repository
 	installations map[string]time.Time // token -> expiry
+	verified      map[string]bool      // commit -> signed by GitHub
 	codes         map[string]authorization
 	userTokens    map[string]User
 	webhookURL    string
@@ -73,7 +74,7 @@ func New() (*Server, error) {
 		Token: "ghp_" + rand.Text(), WebhookSecret: rand.Text(), ClientID: "Iv1.standin", ClientSecret: rand.Text(),
 		git: git, root: root, closed: make(chan struct{}), lastID: 1000, actor: self,
 		users: map[string]User{}, repositories: map[string]*repository{}, installations: map[string]time.Time{},
-		codes: map[string]authorization{}, userTokens: map[string]User{},
+		verified: map[string]bool{}, codes: map[string]authorization{}, userTokens: map[string]User{},
 	}
 	api, pages := s.api(), s.pages()
 	s.http = httptest.NewServer(s.withFaults(func(w http.ResponseWriter, r *http.Request) {
