@@ -53,6 +53,10 @@ var _ = Describe("Other Git hosts", Ordered, ContinueOnFailure, func() {
 		Expect(box.Log()).NotTo(ContainSubstring(tea.Token))
 	})
 
+	It("has doctor try Gitea's token", func() {
+		Expect(administrator().run("doctor", "-o", "json").Out).To(ContainSubstring("The token for " + tea.URL + " is accepted"))
+	})
+
 	It("offers no pull request on a host that is only read, and hands over after a commit by hand", func() {
 		m := newRepository().underFlux()
 		c := m.apply(m.setting("size", "large"))
