@@ -143,7 +143,7 @@ func (r *reading) frame(what string) (f frame, err error) {
 
 func (r *reading) signed(what, purpose string, payload []byte, signature v1alpha1.Signature) error {
 	if r.Keys[signature.KeyID] == nil {
-		return r.fault("%s is signed by key %q, which is not among the keys given; after a rotation, print them again", what, signature.KeyID)
+		return r.fault("%s is signed by key %.64q, which is not among the keys given; after a rotation, print them again", what, signature.KeyID)
 	}
 	if r.Keys.Verify(purpose, payload, signature) != nil {
 		return r.fault("%s was edited: its signature does not verify", what)
@@ -161,7 +161,7 @@ func (r *reading) header() error {
 	}
 	h := &r.summary.Header
 	if json.Unmarshal(f.Header, h) != nil || h.Format != exportFormat {
-		return r.fault("the format is %q, and this version reads %s", h.Format, exportFormat)
+		return r.fault("the format is %.64q, and this version reads %s", h.Format, exportFormat)
 	}
 	if err := r.signed("the header", purposeHeader, f.Header, f.Signature); err != nil {
 		return err

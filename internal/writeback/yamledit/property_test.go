@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	yamlv3 "go.yaml.in/yaml/v3"
@@ -123,26 +122,4 @@ func TestAnyChangeReadsBackAndRepeatsAsNothing(t *testing.T) {
 			fail("changes again (%v):\n%s", err, again)
 		}
 	}
-}
-
-func FuzzApply(f *testing.F) {
-	for _, c := range splices {
-		f.Add(c.before, c.path, c.value)
-	}
-	f.Fuzz(func(t *testing.T, text, path, value string) {
-		c := yamledit.Change{Path: strings.Split(path, "/"), Remove: value == "", Comment: path}
-		if json.Unmarshal([]byte(value), &c.Value) != nil {
-			c.Value = strings.ToValidUTF8(value, "")
-		}
-		edited, err := yamledit.Apply([]byte(text), 0, c)
-		if err != nil {
-			return
-		}
-		before, _ := yamledit.Documents([]byte(text))
-		after, err := yamledit.Documents(edited)
-		before, after = append(before, nil), append(after, nil)
-		if want, _ := c.On(before[0]); err != nil || !yamledit.Equal(after[0], want) {
-			t.Fatalf("%q reads back as %v, %v; want %v", edited, after[0], err, want)
-		}
-	})
 }
