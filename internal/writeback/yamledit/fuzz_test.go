@@ -20,6 +20,7 @@ func FuzzApply(f *testing.F) {
 	for sharing := range uint8(3) {
 		f.Add("a: &m {x: 1}\nb: *m\ne:\n  <<: *m\n  y: 2 # why\n---\nz: 1\n", "e/x", "2", sharing)
 		f.Add("# head\na: &m\n  - 1\nb: *m # same\nc: |\n  text\n", "b/0", `"x"`, sharing)
+		f.Add("a: &m {x: 1}\n<<: *m\n", "a", "2", sharing)
 	}
 	f.Fuzz(func(t *testing.T, text, path, value string, sharing uint8) {
 		c := yamledit.Change{Path: strings.Split(path, "/"), Remove: value == "", Comment: path, Shared: yamledit.Sharing(sharing % 3)}

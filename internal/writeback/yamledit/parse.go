@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"unicode/utf8"
@@ -115,28 +116,33 @@ func (d *decoder) mapping(n *yaml.Node) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if key.ShortTag() == "!!merge" {
-			inherit(out, value)
-		} else {
+		if key.ShortTag() != "!!merge" {
 			out[key.Value] = value
+		} else if !inherit(out, value) {
+			return nil, fmt.Errorf("line %d: << takes a map or a list of maps", key.Line)
 		}
 	}
 	return out, nil
 }
 
-func inherit(into map[string]any, from any) {
-	switch from := from.(type) {
-	case []any:
-		for _, item := range from {
-			inherit(into, item)
+// inherit adds the members that a map lacks, and reports whether there were only maps to take them from.
+func inherit(into map[string]any, from any) bool {
+	sources, isList := from.([]any)
+	if !isList {
+		sources = []any{from}
+	}
+	for _, source := range sources {
+		members, isMap := source.(map[string]any)
+		if !isMap {
+			return false
 		}
-	case map[string]any:
-		for key, value := range from {
+		for key, value := range members {
 			if _, set := into[key]; !set {
 				into[key] = value
 			}
 		}
 	}
+	return true
 }
 
 func scalarValue(n *yaml.Node) (any, error) {
