@@ -50,3 +50,8 @@ func FuzzVerifier(f *testing.F) {
 		}
 	})
 }
+
+func TestALineBreakCannotRideAlongInASignature(t *testing.T) {
+	whole, fault := threeSegments(t)
+	NewWithT(t).Expect(fault(edit(10, `"value":"`, `"value":"\n`)(split(whole)))).To(MatchError(HavePrefix("line 10: the checkpoint was edited")))
+}

@@ -46,7 +46,8 @@ func (p Public) Verify(purpose string, payload []byte, signature v1alpha1.Signat
 		return fmt.Errorf("%w: key %q is unknown", ErrInvalid, signature.KeyID)
 	}
 	value, err := base64.StdEncoding.Strict().DecodeString(signature.Value)
-	if err != nil || !ed25519.Verify(key, message(purpose, payload), value) {
+	// Even the strict decoder skips line breaks, which would let a signed line be edited.
+	if err != nil || len(signature.Value) != base64.StdEncoding.EncodedLen(len(value)) || !ed25519.Verify(key, message(purpose, payload), value) {
 		return ErrInvalid
 	}
 	return nil
