@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,18 @@ var (
 	errTooDeep     = fmt.Errorf("it is nested deeper than the limit of %d levels", maxDepth)
 	errTooManyKeys = fmt.Errorf("a map has more keys than the limit of %d", maxKeys)
 )
+
+// checkMarks bounds the parser, which builds all of a document's nodes before any can be counted. It needs a mark for each value.
+func checkMarks(text []byte, limit int) error {
+	marks, most := 0, 2*limit/bytesPerValue
+	for _, mark := range []string{",", "[", "{", ":", "?", "-"} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+	if marks > most {
+		return fmt.Errorf("it has more commas, colons, brackets and dashes than the limit of %d for YAML; split it", most)
+	}
+	return nil
+}
 
 // tally measures a file before its values are built.
 type tally struct{ limit, bytes, values int }

@@ -58,7 +58,7 @@ func readText(input io.Reader, limit int) ([]byte, error) {
 
 func splitText(text []byte, limit int) ([]value, error) {
 	// YAML takes neither several JSON values in a row nor all of JSON's escapes.
-	values, err := splitJSON(text)
+	values, err := splitJSON(text, limit/bytesPerValue+1)
 	// YAML would take much faulty JSON, and read NaN or None in it as text.
 	if err != nil && (len(values) > 0 || !startsAsJSON.Match(text)) {
 		return splitYAML(text, &tally{limit: limit})
@@ -76,12 +76,12 @@ var startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
-// splitJSON returns the values before the first fault.
-func splitJSON(text []byte) (values []value, err error) {
+// splitJSON returns the values before the first fault, up to a number.
+func splitJSON(text []byte, most int) (values []value, err error) {
 	line, counted := 1, 0
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
 		var raw json.RawMessage
-		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) || len(values) == most {
 			return values, nil
 		} else if err != nil {
 			at := len(text)
@@ -115,6 +115,9 @@ func checkInteger(text string) error {
 }
 
 func splitYAML(text []byte, counted *tally) (values []value, err error) {
+	if err := checkMarks(text, counted.limit); err != nil {
+		return nil, err
+	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
