@@ -177,11 +177,13 @@ func TestErrors(t *testing.T) {
 		c.plan(scale, 1, says, args...)
 	}
 	for says, patch := range map[string]string{
-		"is not a Proposal": web,
-		"spec.patch":        strings.Replace(scale, "  patch: {spec: {replicas: 3}}\n", "", 1),
-		"Secret":            strings.Replace(scale, "apps/v1, kind: Deployment", "v1, kind: Secret", 1),
-		"no patches":        strings.Split(proposal, "  patches")[0],
-		"needs apiVersion":  proposal + "  objects: [{kind: ConfigMap}]\n",
+		"is not a Proposal":             web,
+		"spec.patch":                    strings.Replace(scale, "  patch: {spec: {replicas: 3}}\n", "", 1),
+		"Secret":                        strings.Replace(scale, "apps/v1, kind: Deployment", "v1, kind: Secret", 1),
+		"no patches":                    strings.Split(proposal, "  patches")[0],
+		"needs apiVersion":              proposal + "  objects: [{kind: ConfigMap}]\n",
+		"spec.objects[0].metadata.name": proposal + "  objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: ../x}}]\n",
+		"metadata.namespace: Invalid":   strings.Replace(scale, "namespace: shop", "namespace: ../x", 1),
 	} {
 		c.plan(patch, 1, says)
 	}
