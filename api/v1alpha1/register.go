@@ -16,6 +16,7 @@ const (
 	KindClusterObjectPatch = "ClusterObjectPatch"
 	KindObjectPatch        = "ObjectPatch"
 	KindAuditSegment       = "AuditSegment"
+	KindAuditPack          = "AuditPack"
 	KindInquiry            = "Inquiry"
 )
 
@@ -31,6 +32,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ClusterObjectPatch{}, &ClusterObjectPatchList{},
 		&ObjectPatch{}, &ObjectPatchList{},
 		&AuditSegment{}, &AuditSegmentList{},
+		&AuditPack{}, &AuditPackList{},
 		&Inquiry{}, &InquiryList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

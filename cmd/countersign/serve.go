@@ -26,13 +26,13 @@ type part interface {
 
 func serveCommand() *cobra.Command {
 	s := &server{}
-	web, slack := &webPart{settings: &s.settings}, &slackPart{}
+	log, web, slack := &auditPart{}, &webPart{settings: &s.settings}, &slackPart{}
 	retired := &retentionPart{}
 	github := &githubPart{}
 	hosts := &hostsPart{github: github}
 	parts := []part{
 		&s.settings,
-		&auditPart{},
+		log,
 		&allowancePart{},
 		&webhookPart{server: s},
 		&gitopsPart{},
@@ -44,7 +44,7 @@ func serveCommand() *cobra.Command {
 		patchPart{},
 		&remedyPart{},
 		retired,
-		inquiriesPart{web, slack, retired, hosts},
+		inquiriesPart{log, web, slack, retired, hosts},
 		notifyPart{},
 	}
 	cmd := &cobra.Command{

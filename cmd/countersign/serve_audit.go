@@ -13,12 +13,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/controllers/archive"
+	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/installation"
 )
 
-// auditPart is the audit log's scheduled export, its pruning and the watch on its backlog.
+// auditPart is the audit log's packing, its scheduled export, its pruning and the watch on its backlog.
 type auditPart struct {
 	url, schedule, maxBacklog string
+	packing                   installation.Setting
+	// undecided is set where packing is off only because the installation is an upgraded one.
+	undecided bool
 
+	packer   archive.Packer
 	exporter archive.Exporter
 	monitor  archive.Monitor
 }
@@ -27,7 +33,8 @@ func (a *auditPart) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&a.url, "audit-export-url", "", "where the audit log is exported to: a folder, or s3://, gs:// or azblob:// and a bucket; without it, nothing is pruned")
 	flags.StringVar(&a.schedule, "audit-export-schedule", "0 * * * *", "cron schedule of the export, in UTC")
 	flags.DurationVar(&a.exporter.Retention, "audit-retention", 30*24*time.Hour, "how long an exported audit record stays in the cluster")
-	flags.StringVar(&a.maxBacklog, "audit-max-backlog", "256Mi", "size of unexported audit records at which new Proposals are refused; warnings begin at half; 0 is unlimited")
+	flags.Var(&a.packing, "audit-packing", "compress old audit records into packs, which older releases cannot read; auto is on in a new installation and off in an upgraded one")
+	flags.StringVar(&a.maxBacklog, "audit-max-backlog", "300Mi", "size of unexported audit records at which new Proposals are refused; warnings begin at half; 0 is unlimited")
 }
 
 func (a *auditPart) check() (err error) {
@@ -57,6 +64,13 @@ func (a *auditPart) wire(_ context.Context, s *server) (err error) {
 	}
 	a.monitor.Log, a.monitor.Keys, a.monitor.Exporting, a.monitor.Clock = s.audit, s.keys, a.url != "", clock.RealClock{}
 	s.backlog = &a.monitor
+	a.packer.Log, a.packer.Clock, a.undecided = s.audit, clock.RealClock{}, a.packing.Undecided(s.origin)
+	if a.monitor.Unpacked = !a.packing.Enabled(s.origin); !a.monitor.Unpacked {
+		a.packer.Size = audit.PackSize
+	}
+	if err := s.manager.Add(&a.packer); err != nil {
+		return err
+	}
 	if a.url == "" {
 		ctrl.Log.Info("the audit log is kept only in the cluster, and grows until --audit-max-backlog; set --audit-export-url")
 		return s.manager.Add(&a.monitor)

@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/spf13/pflag"
+
+	"github.com/countersign/countersign/internal/audit"
 )
 
 func TestAuditSettings(t *testing.T) {
@@ -37,4 +39,15 @@ func TestAuditSettings(t *testing.T) {
 			g.Expect(part.check()).To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("hunter2")))), setting)
 		}
 	}
+}
+
+func TestDoctorAdvisesPackingOnlyWhereNobodyHasDecided(t *testing.T) {
+	g := NewWithT(t)
+	advice := (&auditPart{undecided: true}).probes()[1]
+	g.Expect(advice.Try(t.Context())).To(MatchError(ContainSubstring("off in an upgraded installation")))
+	g.Expect(advice).To(And(HaveField("Advisory", true), HaveField("Mend", ContainSubstring("--audit-packing=on"))))
+	g.Expect((&auditPart{}).probes()[1]).To(And(HaveField("Try", BeNil()), HaveField("Subject", HaveSuffix("--audit-packing=off"))))
+	on := &auditPart{}
+	on.packer.Size = audit.PackSize
+	g.Expect(on.probes()[1].Try(t.Context())).To(Succeed())
 }

@@ -18,6 +18,7 @@ import (
 
 // inquiriesPart answers dry runs, agents' questions and `countersign doctor`. It has no settings of its own.
 type inquiriesPart struct {
+	audit   *auditPart
 	web     *webPart
 	slack   *slackPart
 	retired *retentionPart
@@ -31,7 +32,7 @@ func (inquiriesPart) check() error { return nil }
 func (p inquiriesPart) wire(_ context.Context, s *server) error {
 	inquiries := &inquiry.Reconciler{Client: s.client, Adviser: s.proposals, URL: s.externalURL}
 	inquiries.Probes = func(policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
-		return slices.Concat(p.coreProbes(s), p.slackProbes(s, policies), githubProbes(s, policies), p.hosts.probes)
+		return slices.Concat(p.coreProbes(s), p.slackProbes(s, policies), githubProbes(s, policies), p.hosts.probes, p.audit.probes())
 	}
 	return inquiries.Setup(s.manager)
 }

@@ -91,6 +91,7 @@ func (w *webPart) wire(ctx context.Context, s *server) error {
 	s.invites = &links.Invites{BaseURL: s.externalURL, Sealer: sealer}
 	s.provers = map[v1alpha1.Channel]links.Prover{}
 	pages := &web.Server{URL: external, Gate: s.gate, Cache: s.manager.GetCache(), Links: s.links, Invites: s.invites, Provider: provider, Provers: s.provers}
+	pages.Backlog = s.backlog.Verdict
 	handler, err := pages.Handler()
 	if err != nil {
 		return fmt.Errorf("--external-url: %w", err)

@@ -33,6 +33,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/controllers/admission"
+	"github.com/countersign/countersign/controllers/archive"
 	"github.com/countersign/countersign/controllers/inquiry"
 	"github.com/countersign/countersign/controllers/notify"
 	"github.com/countersign/countersign/integrations/github"
@@ -59,7 +60,7 @@ type server struct {
 	origin      installation.Origin
 	keys        *keys.Ring
 	audit       *audit.Log
-	backlog     admission.Backlog
+	backlog     *archive.Monitor
 	gate        *approvals.Gate
 	finder      gitops.Finder
 	targets     *target.Watcher

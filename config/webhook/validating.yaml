@@ -24,7 +24,7 @@ webhooks:
       - apiGroups: [countersign.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE, DELETE]
-        resources: [auditsegments]
+        resources: [auditsegments, auditpacks]
   # This one only records who acted. Deleting must work while Countersign is down.
   - name: witness.countersign.dev
     admissionReviewVersions: [v1]

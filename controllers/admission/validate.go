@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/keys"
 	"github.com/countersign/countersign/internal/patch"
 )
 
@@ -28,7 +29,9 @@ func (w *Webhook) validate(ctx context.Context, req admission.Request) admission
 	}
 	switch req.Kind.Kind {
 	case v1alpha1.KindAuditSegment:
-		return w.validateSegment(ctx, req)
+		return validateLog(ctx, req, w.Keys, "segment", audit.VerifySegment)
+	case v1alpha1.KindAuditPack:
+		return validateLog(ctx, req, w.Keys, "pack", audit.VerifyPack)
 	case v1alpha1.KindApprovalPolicy:
 		return validatePolicy(req)
 	}
@@ -109,17 +112,17 @@ func checkDuration(value v1alpha1.Duration, at *field.Path) field.ErrorList {
 	return nil
 }
 
-// validateSegment lets a backup be restored, and nothing else.
-func (w *Webhook) validateSegment(ctx context.Context, req admission.Request) admission.Response {
+// validateLog lets a backup be restored, and nothing else.
+func validateLog[T any](ctx context.Context, req admission.Request, ring *keys.Ring, what string, verify func(context.Context, *keys.Ring, *T) error) admission.Response {
 	if req.Operation != admissionv1.Create {
 		return admission.Denied("the audit log cannot be edited or deleted")
 	}
-	segment, _, err := decode[v1alpha1.AuditSegment](req)
+	object, _, err := decode[T](req)
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	if err := audit.VerifySegment(ctx, w.Keys, segment); err != nil {
-		return admission.Denied("the segment is not one that Countersign signed: " + err.Error())
+	if err := verify(ctx, ring, object); err != nil {
+		return admission.Denied("the " + what + " is not one that Countersign signed: " + err.Error())
 	}
 	return admission.Allowed("")
 }

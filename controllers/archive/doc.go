@@ -1,2 +1,2 @@
-// Package archive exports the audit log on a schedule, prunes what is exported, and watches the backlog.
+// Package archive packs the audit log, exports it on a schedule, prunes what is exported, and watches the backlog.
 package archive

@@ -16,6 +16,9 @@ var (
 	exportFailures  = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
 		Name: "countersign_audit_export_failures_total", Help: "Scheduled exports and prunes that failed.",
 	})
+	packFailures = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
+		Name: "countersign_audit_pack_failures_total", Help: "Attempts to pack the audit log that failed.",
+	})
 )
 
 func gauge(name, help string) prometheus.Gauge {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,13 +39,16 @@ type Monitor struct {
 	Limit int64
 	// Exporting says whether a scheduled export is set up.
 	Exporting bool
-	Clock     clock.Clock
+	// Unpacked says that packing is off, and so would be a cure.
+	Unpacked bool
+	Clock    clock.Clock
 	// Watcher, if set, spares the API server each look at a log and a key that have not changed.
 	Watcher client.WithWatch
 
 	mu       sync.Mutex
-	backlog  audit.Backlog
 	measured time.Time
+	// backlog is read without the lock, so that no page waits for a measurement.
+	backlog atomic.Pointer[audit.Backlog]
 }
 
 // NeedLeaderElection implements manager.LeaderElectionRunnable.
@@ -107,12 +111,30 @@ func (m *Monitor) Admit(ctx context.Context) (warning string, refused bool) {
 	return m.judge(backlog)
 }
 
+// Verdict is Admit by the last measurement, which Start keeps current. It asks nothing of the API server.
+func (m *Monitor) Verdict() (warning string, refused bool) { return m.judge(m.last()) }
+
+// Usage says how large the backlog is, and how large it may be.
+func (m *Monitor) Usage() string {
+	if m.Limit == 0 {
+		return size(m.last().Bytes) + ", with no limit"
+	}
+	return size(m.last().Bytes) + " of " + size(m.Limit)
+}
+
+func (m *Monitor) last() audit.Backlog {
+	if backlog := m.backlog.Load(); backlog != nil {
+		return *backlog
+	}
+	return audit.Backlog{}
+}
+
 // measure returns the last figure if it is young enough, and also beside an error, which it has logged.
 func (m *Monitor) measure(ctx context.Context, maxAge time.Duration) (audit.Backlog, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.Clock.Since(m.measured) < maxAge {
-		return m.backlog, nil
+		return m.last(), nil
 	}
 	limited, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
@@ -122,9 +144,9 @@ func (m *Monitor) measure(ctx context.Context, maxAge time.Duration) (audit.Back
 		if ctx.Err() == nil && !errors.Is(err, keys.ErrMissing) {
 			log.FromContext(ctx).Error(err, "measuring the audit log's backlog")
 		}
-		return m.backlog, err
+		return m.last(), err
 	}
-	m.backlog = backlog
+	m.backlog.Store(&backlog)
 	backlogSegments.Set(float64(backlog.Segments))
 	backlogBytes.Set(float64(backlog.Bytes))
 	storedBytes.Set(float64(backlog.StoredBytes))
@@ -138,6 +160,9 @@ func (m *Monitor) judge(backlog audit.Backlog) (warning string, refused bool) {
 	cure := "set --audit-export-url"
 	if m.Exporting {
 		cure = "mend the scheduled export or run it more often"
+	}
+	if m.Unpacked {
+		cure += ", or set --audit-packing=on"
 	}
 	return fmt.Sprintf("%s of the audit log is not exported, and new Proposals are refused from %s, before etcd fills; an administrator must %s",
 		size(backlog.Bytes), size(m.Limit), cure), backlog.Bytes >= m.Limit

@@ -94,6 +94,7 @@ var _ = BeforeEach(func(ctx context.Context) {
 	namespace := fmt.Sprint("spec-", specs)
 	Expect(k8s.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
 	Expect(k8s.DeleteAllOf(ctx, &v1alpha1.AuditSegment{})).To(Succeed())
+	Expect(k8s.DeleteAllOf(ctx, &v1alpha1.AuditPack{})).To(Succeed())
 	ring = must(keys.Load(ctx, k8s, namespace))
 	auditLog, output = audit.NewLog(k8s, ring, "prod"), gbytes.NewBuffer()
 	now = clocktesting.NewFakeClock(time.Now().Truncate(time.Hour).Add(30 * time.Minute))

@@ -4,11 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"iter"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/countersign/countersign/api/v1alpha1"
 )
 
 // segmentsPerFile bounds the work that a failed upload loses.
@@ -21,7 +16,7 @@ type Store interface {
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
 }
 
-// Backlog is the part of the log that only the cluster holds.
+// Backlog is the part of the log that only the cluster holds. Bytes are those that etcd stores, so packing lessens them.
 type Backlog struct {
 	Segments, Bytes int64
 	// StoredBytes also counts what is exported but not pruned yet.
@@ -34,33 +29,32 @@ func (l *Log) Backlog(ctx context.Context) (Backlog, error) {
 	if err != nil {
 		return Backlog{}, err
 	}
-	return Backlog{Segments: head.Sequence - marks.Exported.Sequence, Bytes: head.LogBytes - marks.Exported.LogBytes, StoredBytes: head.LogBytes - marks.Floor.LogBytes}, nil
+	return Backlog{Segments: head.Sequence - marks.Exported.Sequence, Bytes: marks.room(marks.Exported, head), StoredBytes: marks.room(marks.Floor, head)}, nil
 }
 
 // Archive exports the backlog, and returns the names of the files. A file counts only once it has
 // been read back and verified. After a crash, the next file may overlap the last one.
 func (l *Log) Archive(ctx context.Context, store Store) (files []string, err error) {
-	head, marks, err := l.chain.catchUp(ctx)
-	if err == nil {
-		err = l.chain.mend(ctx, marks)
-	}
+	l.upkeep.Lock()
+	defer l.upkeep.Unlock()
+	head, marks, err := l.chain.mended(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for marks.Exported.Sequence < head.Sequence {
 		first := marks.Exported.Sequence + 1
-		end, err := l.chain.required(ctx, min(head.Sequence, first+segmentsPerFile-1))
+		end, err := l.chain.from(ctx, marks, min(head.Sequence, first+segmentsPerFile-1))
 		if err != nil {
 			return files, err
 		}
-		last := markOf(end)
+		last := markOf(end[0])
 		// With the hash in the name, a log that was begun again cannot overwrite an earlier one's files.
 		name := fmt.Sprintf("%s/%s-%s-%.8s.jsonl", l.cluster, segmentName(first), segmentName(last.Sequence), last.Hash)
 		var written Summary
 		err = store.Write(ctx, name, func(w io.Writer) (err error) {
 			e := newExporter(w, l.chain.ring, Selection{})
 			e.Head = head.Sequence
-			err = e.run(ctx, l.chain.between(ctx, marks.Exported, last))
+			err = e.run(ctx, l.chain.between(ctx, marks, marks.Exported, last))
 			written = e.Summary
 			return err
 		})
@@ -97,30 +91,4 @@ func (l *Log) readBack(ctx context.Context, store Store, name string, written Su
 		return fmt.Errorf("it holds another export, of %s", verifier.Exports[0].Segments())
 	}
 	return nil
-}
-
-// between returns the checked segments after one mark and up to another. It asks for each by name,
-// because a list cannot begin in the middle.
-func (c *chain) between(ctx context.Context, after, last Mark) iter.Seq2[*v1alpha1.AuditSegment, error] {
-	return func(yield func(*v1alpha1.AuditSegment, error) bool) {
-		for at := after; at.Sequence < last.Sequence; {
-			segment, err := c.required(ctx, at.Sequence+1)
-			if err == nil {
-				err = trustRing(ctx, c.ring).link(at, segment)
-			}
-			if !yield(segment, err) || err != nil {
-				return
-			}
-			at = markOf(segment)
-		}
-	}
-}
-
-// required returns a segment that must exist.
-func (c *chain) required(ctx context.Context, sequence int64) (*v1alpha1.AuditSegment, error) {
-	segment, err := c.segment(ctx, sequence)
-	if apierrors.IsNotFound(err) {
-		return nil, missing(sequence, sequence)
-	}
-	return segment, err
 }

@@ -51,36 +51,58 @@ func (c *chain) extend(ctx context.Context, lines []string, labels map[string]st
 		} else if err != nil {
 			return err
 		}
-		// Pruning frees names. It raises the floor before it deletes, so a look at the floor after
-		// the write, and only after it, tells whether the name was free for that reason.
-		l, err := c.ledger(ctx)
-		if err != nil {
+		if linked, err := c.linked(ctx, segment); err != nil {
 			return err
-		}
-		if spec.Sequence > l.Floor.Sequence {
+		} else if linked {
 			c.advance(markOf(segment))
 			return nil
 		}
-		// If this fails, readers pass over the stray segment and the next prune deletes it.
+		// If this fails, readers pass over the stray segment and the next prune or pack deletes it.
 		_ = c.client.Delete(ctx, segment)
 	}
 }
 
+// linked reports whether a segment that was just created is part of the log. Pruning and packing free
+// names. They write the ledger before they delete, so a look at it after the write, and only after it,
+// tells whether the name was free for that reason.
+func (c *chain) linked(ctx context.Context, segment *v1alpha1.AuditSegment) (bool, error) {
+	l, err := c.ledger(ctx)
+	if err != nil {
+		return false, err
+	}
+	sequence := segment.Spec.Sequence
+	if sequence <= l.Floor.Sequence || sequence > l.Packs.Last.Sequence {
+		return sequence > l.Floor.Sequence, nil
+	}
+	// It may itself have been packed since.
+	run, err := c.from(ctx, l, sequence)
+	return err == nil && run[0].Spec.Hash == segment.Spec.Hash, err
+}
+
 // catchUp finds the head in few reads, as the numbers have no gaps. It never returns less than
-// what is exported, so a tail that was cut off stays a visible gap and is not written over.
+// what is exported or packed, so a tail that was cut off stays a visible gap and is not written over.
 func (c *chain) catchUp(ctx context.Context) (Mark, *ledger, error) {
 	l, err := c.ledger(ctx)
 	if err != nil {
 		return Mark{}, nil, err
 	}
-	known := c.advance(l.Exported).Sequence
+	seen := c.advance(Mark{})
 	var head *v1alpha1.AuditSegment
-	if known == 0 {
-		// Without a ledger the log may still have been pruned, if the ledger was lost.
-		if head, err = c.oldest(ctx); err != nil || head == nil {
-			return Mark{}, l, err
+	if seen.Sequence == 0 {
+		// A ledger that was lost, or restored from an older backup, does not say how far names are freed.
+		if head, err = c.oldest(ctx); err != nil {
+			return Mark{}, nil, err
 		}
+	}
+	seen = later(seen, later(l.Exported, l.Packs.Last))
+	known := seen.Sequence
+	switch {
+	case head != nil && head.Spec.Sequence > known:
 		known = head.Spec.Sequence
+	case known == 0:
+		return Mark{}, l, nil
+	default:
+		head = nil
 	}
 	for step := int64(1); step > 0; {
 		switch segment, err := c.segment(ctx, known+step); {
@@ -93,7 +115,7 @@ func (c *chain) catchUp(ctx context.Context) (Mark, *ledger, error) {
 		}
 	}
 	if head == nil {
-		return c.advance(Mark{}), l, nil
+		return c.advance(seen), l, nil
 	}
 	if err := VerifySegment(ctx, c.ring, head); err != nil {
 		return Mark{}, nil, fmt.Errorf("the head of the log cannot be trusted: %w", err)
@@ -109,7 +131,7 @@ func (c *chain) segment(ctx context.Context, sequence int64) (*v1alpha1.AuditSeg
 	return segment, nil
 }
 
-// oldest returns nil if no segment is stored.
+// oldest returns nil if no segment is stored outside packs.
 func (c *chain) oldest(ctx context.Context) (*v1alpha1.AuditSegment, error) {
 	switch first := readPage(ctx, c.client, "", 1, nil); {
 	case first.err != nil:

@@ -1,3 +1,3 @@
 // Package audit keeps the signed, hash-chained log of every step in AuditSegment objects, and
-// exports, verifies and prunes it.
+// packs, exports, verifies and prunes it.
 package audit

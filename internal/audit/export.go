@@ -23,7 +23,7 @@ func Export(ctx context.Context, w io.Writer, c client.Reader, ring *keys.Ring, 
 	if err := selection.Check(); err != nil {
 		return Summary{}, err
 	}
-	source := &walk{client: c, namespace: ring.Namespace(), verify: trustRing(ctx, ring), since: selection.Since}
+	source := &walk{client: c, namespace: ring.Namespace(), verify: trustRing(ctx, ring), selection: selection}
 	e := newExporter(w, ring, selection)
 	err := e.run(ctx, func(yield func(*v1alpha1.AuditSegment, error) bool) {
 		for segment, err := range source.segments(ctx) {
@@ -80,6 +80,10 @@ func (e *exporter) begin(ctx context.Context, first int64) (err error) {
 
 func (e *exporter) add(segment *v1alpha1.AuditSegment) error {
 	spec := &segment.Spec
+	if e.Last > 0 {
+		// Packs in which nothing is selected are not read.
+		e.Skipped += spec.Sequence - e.Last - 1
+	}
 	e.Last, e.Hash = spec.Sequence, spec.Hash
 	selected, unselected, err := e.choose(segment)
 	if err != nil {

@@ -27,9 +27,25 @@ type page struct {
 	err error
 }
 
-// segments returns what is stored, in order and unchecked. The API server makes the next page while the caller works through one.
+// segments returns what is stored outside packs, in order and unchecked.
 func segments(ctx context.Context, c client.Reader, options ...client.ListOption) iter.Seq2[*v1alpha1.AuditSegment, error] {
 	return func(yield func(*v1alpha1.AuditSegment, error) bool) {
+		for page, err := range pages(ctx, c, options...) {
+			if err != nil {
+				yield(nil, err)
+			}
+			for i := range page {
+				if !yield(&page[i], nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// pages returns at least one page, or an error. The API server makes the next page while the caller works through one.
+func pages(ctx context.Context, c client.Reader, options ...client.ListOption) iter.Seq2[[]v1alpha1.AuditSegment, error] {
+	return func(yield func([]v1alpha1.AuditSegment, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		coming := make(chan *page, 1)
@@ -44,10 +60,8 @@ func segments(ctx context.Context, c client.Reader, options ...client.ListOption
 				size := p.nextSize()
 				go func() { coming <- readPage(ctx, c, p.Continue, size, options) }()
 			}
-			for i := range p.Items {
-				if !yield(&p.Items[i], nil) {
-					return
-				}
+			if !yield(p.Items, nil) {
+				return
 			}
 		}
 	}

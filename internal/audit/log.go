@@ -33,6 +33,8 @@ type Log struct {
 	writing bool
 
 	chain *chain
+	// upkeep lets one of archiving, pruning and packing write the ledger at a time, so that they do not fail each other.
+	upkeep sync.Mutex
 	// stored holds the ids that this replica wrote last.
 	stored *lru.Cache
 }

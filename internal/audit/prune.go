@@ -11,13 +11,16 @@ import (
 
 // Prune deletes the segments that are exported and hold only records from before a time, and returns
 // how many. It records the new floor, then signs it, then deletes, so it may be stopped anywhere.
+// A pack goes once all of its segments are below the floor.
 func (l *Log) Prune(ctx context.Context, before time.Time) (int, error) {
+	l.upkeep.Lock()
+	defer l.upkeep.Unlock()
 	head, marks, err := l.chain.catchUp(ctx)
 	if err != nil {
 		return 0, err
 	}
 	limit := Mark{Sequence: min(marks.Exported.Sequence, head.Sequence-1)}
-	floor, err := l.chain.expired(ctx, marks.Floor, limit, before)
+	floor, err := l.chain.expired(ctx, marks, limit, before)
 	if err != nil {
 		return 0, err
 	}
@@ -29,17 +32,34 @@ func (l *Log) Prune(ctx context.Context, before time.Time) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		marks.Floor = floor
-		if err := l.chain.save(ctx, marks); err != nil {
+		if err := l.chain.raiseFloor(ctx, marks, floor); err != nil {
 			return 0, err
 		}
 	}
-	return l.chain.sweep(ctx, floor)
+	deleted, err := l.chain.sweep(ctx, floor)
+	if err != nil || marks.Packs.Last.Sequence == 0 {
+		return deleted, err
+	}
+	inPacks, err := l.chain.sweepPacks(ctx, floor)
+	return deleted + inPacks, err
+}
+
+func (c *chain) raiseFloor(ctx context.Context, marks *ledger, floor Mark) error {
+	marks.Floor, marks.Packs.From = floor, marks.Packs.To
+	if floor.Sequence < marks.Packs.Last.Sequence {
+		first, err := holding(ctx, c.client, floor.Sequence+1)
+		if err != nil {
+			return err
+		}
+		marks.Packs.From = first.Spec.Offset
+	}
+	return c.save(ctx, marks)
 }
 
 // expired returns the highest floor up to the limit. Ages come from the signed records, as a restore renews creation times.
-func (c *chain) expired(ctx context.Context, floor, limit Mark, before time.Time) (Mark, error) {
-	for segment, err := range c.between(ctx, floor, limit) {
+func (c *chain) expired(ctx context.Context, marks *ledger, limit Mark, before time.Time) (Mark, error) {
+	floor := marks.Floor
+	for segment, err := range c.between(ctx, marks, floor, limit) {
 		if err != nil {
 			return floor, err
 		}
@@ -55,48 +75,30 @@ func (c *chain) expired(ctx context.Context, floor, limit Mark, before time.Time
 	return floor, nil
 }
 
-// sweep deletes whatever is stored at or below the floor.
-func (c *chain) sweep(ctx context.Context, floor Mark) (deleted int, err error) {
+// sweep deletes the AuditSegments at or below a mark.
+func (c *chain) sweep(ctx context.Context, last Mark) (deleted int, err error) {
 	for segment, err := range segments(ctx, c.client, client.Limit(serverPageSize)) {
-		if err != nil || segment.Name > segmentName(floor.Sequence) {
+		if err != nil || segment.Name > segmentName(last.Sequence) {
 			return deleted, err
 		}
 		if err := client.IgnoreNotFound(c.client.Delete(ctx, segment)); err != nil {
-			return deleted, fmt.Errorf("pruning AuditSegment %s: %w", segment.Name, err)
+			return deleted, fmt.Errorf("deleting AuditSegment %s: %w", segment.Name, err)
 		}
 		deleted++
 	}
 	return deleted, nil
 }
 
-// mend rebuilds a ledger that was lost or restored from too old a backup. The last prune's own
-// record lies above its floor, so the log still says, under a signature, where that is.
-func (c *chain) mend(ctx context.Context, marks *ledger) error {
-	oldest, err := c.oldest(ctx)
-	if err != nil || oldest == nil || oldest.Spec.Sequence <= marks.Floor.Sequence+1 {
-		return err
+// sweepPacks deletes the packs that lie wholly at or below the floor, and counts their segments.
+func (c *chain) sweepPacks(ctx context.Context, floor Mark) (deleted int, err error) {
+	for pack, err := range packs(ctx, c.client, 0, nil) {
+		if err != nil || pack.Spec.Last > floor.Sequence {
+			return deleted, err
+		}
+		if err := client.IgnoreNotFound(c.client.Delete(ctx, pack)); err != nil {
+			return deleted, fmt.Errorf("deleting AuditPack %s: %w", pack.Name, err)
+		}
+		deleted += int(pack.Spec.Last - pack.Spec.First + 1)
 	}
-	floor := marks.Floor
-	for segment, err := range segments(ctx, c.client, client.Limit(serverPageSize)) {
-		if err == nil {
-			err = VerifySegment(ctx, c.ring, segment)
-		}
-		if err != nil {
-			return err
-		}
-		records, err := recordsOf(segment)
-		if err != nil {
-			return err
-		}
-		for _, record := range records {
-			if record.Floor != nil {
-				floor = later(floor, *record.Floor)
-			}
-		}
-	}
-	if floor == marks.Floor {
-		return nil
-	}
-	marks.Floor, marks.Exported = floor, later(marks.Exported, floor)
-	return c.save(ctx, marks)
+	return deleted, nil
 }

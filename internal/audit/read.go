@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,10 +25,10 @@ func Once() func(Record) bool {
 }
 
 // Records returns each stored event once, in order. It checks no signature.
-func Records(ctx context.Context, c client.Reader, options ...client.ListOption) iter.Seq2[Record, error] {
+func Records(ctx context.Context, c client.Reader) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		first := Once()
-		for segment, err := range segments(ctx, c, options...) {
+		for segment, err := range stored(ctx, c) {
 			var records []Record
 			if err == nil {
 				records, err = recordsOf(segment)
@@ -49,39 +46,61 @@ func Records(ctx context.Context, c client.Reader, options ...client.ListOption)
 	}
 }
 
-func recordsOf(segment *v1alpha1.AuditSegment) (records []Record, err error) {
-	records = make([]Record, len(segment.Spec.Records))
-	for i, line := range segment.Spec.Records {
-		if records[i], err = decode(line); err != nil {
-			return nil, fmt.Errorf("AuditSegment %s: %w", segment.Name, err)
+// stored returns every segment, packed or not, unchecked and without the ledger. One that is being packed may come twice.
+func stored(ctx context.Context, c client.Reader, options ...client.ListOption) iter.Seq2[*v1alpha1.AuditSegment, error] {
+	return func(yield func(*v1alpha1.AuditSegment, error) bool) {
+		var at, packed int64
+		for segment, err := range segments(ctx, c, options...) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			// A pack is stored before its segments go, so it is there by the time that their gap shows.
+			if segment.Spec.Sequence > at+1 {
+				for old, err := range unpacked(ctx, c, max(packed, at-1), nil) {
+					if !yield(old, err) || err != nil {
+						return
+					}
+					packed = old.Spec.Sequence
+				}
+			}
+			if at = max(packed, segment.Spec.Sequence); at > packed && !yield(segment, nil) {
+				return
+			}
 		}
 	}
-	return records, nil
 }
 
-// About returns the events that concern one Proposal or patch, in order.
-func About(ctx context.Context, c client.Reader, uid types.UID) ([]Record, error) {
-	var records []Record
-	for record, err := range Records(ctx, c, client.HasLabels{aboutLabel(uid)}) {
-		if err != nil {
-			return nil, err
+// unpacked returns the segments of the packs that match and reach beyond a segment, unchecked.
+func unpacked(ctx context.Context, c client.Reader, after int64, q query) iter.Seq2[*v1alpha1.AuditSegment, error] {
+	return func(yield func(*v1alpha1.AuditSegment, error) bool) {
+		for pack, err := range packs(ctx, c, after, q) {
+			var run []*v1alpha1.AuditSegment
+			if err == nil {
+				run, err = trust(unchecked).open(pack)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, segment := range run {
+				if !yield(segment, nil) {
+					return
+				}
+			}
 		}
-		if slices.Contains(record.subjects(), uid) {
+	}
+}
+
+func recordsOf(run ...*v1alpha1.AuditSegment) (records []Record, err error) {
+	for _, segment := range run {
+		for _, line := range segment.Spec.Records {
+			record, err := decode(line)
+			if err != nil {
+				return nil, fmt.Errorf("AuditSegment %s: %w", segment.Name, err)
+			}
 			records = append(records, record)
 		}
 	}
 	return records, nil
-}
-
-// subjects returns the UIDs of the Proposal and the patch that a record concerns. A refused
-// decision may name a UID that a client made up, which must not break the segment's labels.
-func (r Record) subjects() []types.UID {
-	var uids []types.UID
-	if r.Proposal != nil {
-		uids = append(uids, r.Proposal.UID)
-	}
-	if r.Patch != nil {
-		uids = append(uids, r.Patch.UID)
-	}
-	return slices.DeleteFunc(uids, func(uid types.UID) bool { return len(validation.IsQualifiedName(aboutLabel(uid))) > 0 })
 }

@@ -66,15 +66,15 @@ func (l *Log) recordKey(ctx context.Context, record Record) error {
 
 // cluster returns the name in the latest record, for a command that has no --cluster-name. An empty log has none.
 func (c *chain) cluster(ctx context.Context) (string, error) {
-	head, _, err := c.catchUp(ctx)
+	head, marks, err := c.catchUp(ctx)
 	if err != nil || head.Sequence == 0 {
 		return "", err
 	}
-	segment, err := c.required(ctx, head.Sequence)
+	run, err := c.from(ctx, marks, head.Sequence)
 	if err != nil {
 		return "", err
 	}
-	records, err := recordsOf(segment)
+	records, err := recordsOf(run[0])
 	if err != nil || len(records) == 0 {
 		return "", err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -110,6 +111,8 @@ func (verify trust) link(last Mark, segment *v1alpha1.AuditSegment) error {
 	return verify.segment(segment)
 }
 
+var errMissing = errors.New("the stored audit log lacks")
+
 func missing(first, last int64) error {
-	return fmt.Errorf("the stored audit log lacks %s, which no signed floor covers", span(first, last))
+	return fmt.Errorf("%w %s, which no signed floor covers", errMissing, span(first, last))
 }

@@ -50,6 +50,7 @@ var _ = BeforeEach(func(ctx context.Context) {
 	namespace := fmt.Sprint("spec-", specs)
 	Expect(k8s.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
 	Expect(k8s.DeleteAllOf(ctx, &v1alpha1.AuditSegment{})).To(Succeed())
+	Expect(k8s.DeleteAllOf(ctx, &v1alpha1.AuditPack{})).To(Succeed())
 	ring = must(keys.Load(ctx, k8s, namespace))
 	log = replica(k8s)
 })

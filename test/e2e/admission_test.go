@@ -77,6 +77,8 @@ var _ = Describe("Admission", func() {
 		Expect(admin.Patch(ctx, segment, merge(`{"spec":{"records":["{}"]}}`))).NotTo(Succeed())
 		forged := &v1alpha1.AuditSegment{ObjectMeta: metav1.ObjectMeta{Name: "999999999999"}, Spec: segment.Spec}
 		Expect(admin.Create(ctx, forged)).To(MatchError(ContainSubstring("not one that Countersign signed")))
+		pack := &v1alpha1.AuditPack{ObjectMeta: forged.ObjectMeta, Spec: v1alpha1.AuditPackSpec{Data: []byte("x"), Signature: segment.Spec.Signature}}
+		Expect(admin.Create(ctx, pack)).To(MatchError(ContainSubstring("the pack is not one that Countersign signed")))
 	})
 
 	It("explains a bad policy, which then blocks what it governs", func() {

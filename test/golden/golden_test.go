@@ -103,6 +103,14 @@ var _ = Describe("an export", func() {
 		Expect(audit.Export(ctx, &today, k8s, ring, audit.Selection{})).To(And(HaveField("Pruned", BeEquivalentTo(34)), HaveField("Last", BeEquivalentTo(41))))
 		v := verifier()
 		Expect(v.Read(ctx, strings.NewReader(string(file("export.jsonl"))+today.String()))).To(Succeed())
+
+		By("packing the stored segments, which changes no byte of them")
+		Expect(audit.NewLog(k8s, ring, clusterName).Pack(ctx, 6, time.Now().Add(time.Hour))).To(BeEquivalentTo(6))
+		var packed strings.Builder
+		must(audit.Export(ctx, &packed, k8s, ring, audit.Selection{}))
+		Expect(v.Read(ctx, strings.NewReader(packed.String()))).To(Succeed())
+		before, after := strings.Split(today.String(), "\n"), strings.Split(packed.String(), "\n")
+		Expect(after[1 : len(after)-2]).To(Equal(before[1 : len(before)-2]))
 	})
 })
 

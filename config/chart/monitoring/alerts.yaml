@@ -76,7 +76,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Unexported audit records have passed half of their limit.
-          description: At the limit, new Proposals are refused. Set up an export, or repair it.
+          description: At the limit, new Proposals are refused. Set up an export, or repair it. If packing is off, turn it on.
+      - alert: CountersignAuditBacklogNearlyFull
+        expr: max(countersign_audit_backlog_bytes) > max(countersign_audit_backlog_limit_bytes > 0) * 0.9
+        labels: {severity: critical}
+        annotations:
+          summary: Unexported audit records have passed nine tenths of their limit.
+          description: New Proposals will soon be refused. Export the log, or raise --audit-max-backlog.
+      - alert: CountersignAuditPackingFails
+        expr: sum(increase(countersign_audit_pack_failures_total[30m])) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: The audit log is not being packed.
+          description: Nothing is lost, but the log grows about ten times as fast. countersign doctor says why.
       - alert: CountersignReconcileErrors
         expr: sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="countersign"}[10m])) > 0.1
         for: 15m

@@ -16,7 +16,7 @@ type history struct {
 	Records []audit.Record
 	// Earlier counts the records that are left out.
 	Earlier int
-	// Unavailable is set if the log could not be read. A decision does not depend on it.
+	// Unavailable is set if the log, or its packed part, could not be read. A decision does not depend on it.
 	Unavailable bool
 }
 
@@ -24,10 +24,9 @@ func (s *Server) history(v *visit, uid types.UID) history {
 	records, err := audit.About(v.Context(), s.Gate.Client, uid)
 	if err != nil {
 		logFailure(v, err)
-		return history{Unavailable: true}
 	}
 	// An intent says nothing that its outcome does not.
 	records = slices.DeleteFunc(records, func(record audit.Record) bool { return record.Stage == audit.Intent })
 	earlier := max(0, len(records)-maxHistory)
-	return history{Records: records[earlier:], Earlier: earlier}
+	return history{Records: records[earlier:], Earlier: earlier, Unavailable: err != nil}
 }

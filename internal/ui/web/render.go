@@ -43,13 +43,15 @@ type frame struct {
 	Title, Cluster, Path string
 	Who                  *v1alpha1.Identity
 	Notice               *notice
-	Page                 any
+	// Backlog warns that the audit log is filling up.
+	Backlog *notice
+	Page    any
 }
 
 // render writes nothing unless the whole page could be drawn: half a diff must never stand above a button.
 func (s *Server) render(v *visit, name, title string, page any) error {
 	var body bytes.Buffer
-	err := pages.ExecuteTemplate(&body, name+".html", frame{Title: title, Cluster: s.Gate.Cluster, Path: v.URL.Path, Who: v.who, Notice: v.notice, Page: page})
+	err := pages.ExecuteTemplate(&body, name+".html", frame{Title: title, Cluster: s.Gate.Cluster, Path: v.URL.Path, Who: v.who, Notice: v.notice, Backlog: s.backlogNotice(v), Page: page})
 	if err != nil {
 		return fmt.Errorf("drawing the %s page: %w", name, err)
 	}

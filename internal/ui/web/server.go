@@ -48,6 +48,8 @@ type Server struct {
 	Provider Provider
 	// Provers has an entry for each channel that is set up.
 	Provers map[v1alpha1.Channel]links.Prover
+	// Backlog, if set, gives the warning that the audit log is filling up, and whether Proposals are refused for it.
+	Backlog func() (warning string, refused bool)
 }
 
 // Handler returns the pages.

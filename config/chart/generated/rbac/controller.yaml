@@ -25,6 +25,9 @@ rules:
   - apiGroups: [countersign.dev]
     resources: [auditsegments]
     verbs: [get, list, watch, create, delete]
+  - apiGroups: [countersign.dev]
+    resources: [auditpacks]
+    verbs: [get, list, create, delete]
   # To tell whether a proposed role or binding would change these very rights.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings, rolebindings]
