@@ -52,7 +52,7 @@ const (
 )
 
 // PatchStatus has four writers, each with fields of its own: the proposal controller (request,
-// grant), the gate (decisions and orders), the remedy controller (gitOps and its two conditions) and the
+// grant), the gate (decisions and orders), the remedy controller (gitOps and its conditions) and the
 // patch controller (the rest). All of them write against the resourceVersion that they read.
 type PatchStatus struct {
 	// State is Pending, Applied, NeedsUpdate, Error or Retired.
@@ -131,7 +131,7 @@ type PatchStatus struct {
 	// GitOps says who else manages the target, and what can be done about it.
 	GitOps *GitOpsStatus `json:"gitOps,omitempty"`
 
-	// Conditions are Ready, Drifted and GitOpsConflict. AwaitingConfirmation appears while a pull request waits for its consequences to be confirmed.
+	// Conditions are Ready, Drifted and GitOpsConflict. AwaitingConfirmation appears while a pull request waits for its consequences to be confirmed, and SourceChanged once Git has moved on.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

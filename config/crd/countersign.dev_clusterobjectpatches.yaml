@@ -222,7 +222,8 @@ spec:
                 type: array
               conditions:
                 description: Conditions are Ready, Drifted and GitOpsConflict. AwaitingConfirmation
-                  appears while a pull request waits for its consequences to be confirmed.
+                  appears while a pull request waits for its consequences to be confirmed,
+                  and SourceChanged once Git has moved on.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

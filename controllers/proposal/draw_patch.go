@@ -154,8 +154,11 @@ func takeOverWarnings(older v1alpha1.Patch, fields []v1alpha1.FieldChange, live 
 	if status.Temporary && !retires && slices.ContainsFunc(rest.Fields, func(f v1alpha1.FieldChange) bool { return strings.HasPrefix(f.After, "[") }) {
 		warnings = append(warnings, fmt.Sprintf("A list item that %s has added goes with its undo, and takes this change with it.", older.Ref()))
 	}
-	if retires && len(standing.GitOps(older).Rules) > 0 {
-		warnings = append(warnings, fmt.Sprintf("The ignore rule of %s goes with it, so the GitOps owner may then revert this change.", older.Ref()))
+	ends := func(rule v1alpha1.IgnoreRule) bool {
+		return retires || !slices.ContainsFunc(rest.Fields, func(f v1alpha1.FieldChange) bool { return slices.Contains(rule.Paths, f.Path) })
+	}
+	if slices.ContainsFunc(standing.GitOps(older).Rules, ends) {
+		warnings = append(warnings, fmt.Sprintf("The ignore rule of %s ends with this approval, so the GitOps owner may then revert this change.", older.Ref()))
 	}
 	return warnings
 }

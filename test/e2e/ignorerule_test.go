@@ -71,7 +71,7 @@ var _ = Describe("Ignore rules are narrow", func() {
 		Expect(m.listRules()).To(MatchRegexp(`Flux Kustomization %[1]s/app +ConfigMap %[1]s/settings +/data/size +Active +approver1 +\d+[sm]`, m.name))
 		Expect(m.listRules("-n", m.name, "-o", "json")).To(And(ContainSubstring(`"reason": "`), ContainSubstring(string(c.patch.GetUID()))))
 
-		Expect(m.propose(m.setting("size", "huge")).Status.Preview[0].Warnings).To(ContainElement(HavePrefix("The ignore rule of %s goes with it", c.patch.Ref())))
+		Expect(m.propose(m.setting("size", "huge")).Status.Preview[0].Warnings).To(ContainElement(HavePrefix("The ignore rule of %s ends", c.patch.Ref())))
 
 		other := &corev1.ConfigMap{ObjectMeta: m.meta("settings-too")}
 		Expect(admin.Patch(ctx, other, merge(`{"data":{"size":"drifted"}}`))).To(Succeed())

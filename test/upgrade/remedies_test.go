@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/test/standins/github"
 	"github.com/countersign/countersign/test/standins/gitops"
 	"github.com/countersign/countersign/test/standins/slack"
@@ -111,11 +112,19 @@ func beginIgnoreRule() func() {
 		Expect(spec()).To(Equal(withRule))
 		Expect(run(current, "ignores", "--kubeconfig", box.Kubeconfig)).To(MatchRegexp(`Kustomization rule/shop +ConfigMap rule/settings +/data/size +Active +approver1`))
 
+		By("telling a newer value in Git, though the release recorded none")
+		c.commit(settingsFile, c.manifest("huge"))
+		c.sync()
+		Eventually(func() string {
+			return standing.Condition(c.patch().Status.Conditions, v1alpha1.ConditionSourceChanged).Message
+		}).
+			Should(ContainSubstring(`/data/size is "huge" where it was "small". An ignore rule covers this`))
+
 		patch := c.patch()
 		Expect(admin.Delete(ctx, patch)).To(Succeed())
 		Eventually(func() error { return admin.Get(ctx, patch.Ref().Key(), patch) }).Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
 		Expect(spec()).To(Equal(withoutRule))
 		c.sync()
-		Expect(c.size()).To(Equal("small"))
+		Expect(c.size()).To(Equal("huge"))
 	}
 }
