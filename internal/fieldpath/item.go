@@ -164,6 +164,32 @@ func Alike(a, b string) bool {
 	return slices.EqualFunc(Split(a), Split(b), func(x, y string) bool { return x == y || item(x) && item(y) })
 }
 
+// Chain joins two paths that name one item by the contents that it has had, if one content is common to both.
+func Chain(a, b string) (joined string, ok bool) {
+	digests := func(segment string) []string {
+		if !strings.HasPrefix(segment, "[#") || strings.Contains(segment, " ") {
+			return nil
+		}
+		return strings.Split(strings.Trim(segment, "[#]"), ",")
+	}
+	ours, theirs := Split(a), Split(b)
+	if len(ours) != len(theirs) {
+		return "", false
+	}
+	for n := range ours {
+		if ours[n] == theirs[n] {
+			continue
+		}
+		x, y := digests(ours[n]), digests(theirs[n])
+		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(x, y))))
+		if len(all) == len(x)+len(y) {
+			return "", false
+		}
+		ours[n] = "[#" + strings.Join(all, ",") + "]"
+	}
+	return Join(ours...), true
+}
+
 // Missing reports whether the list that holds a path's last item is there, and has nothing by that name: not even several items.
 func Missing(obj map[string]any, path string) bool {
 	segments := Split(path)

@@ -86,6 +86,16 @@ func byKey(item any, key string) string {
 	return ""
 }
 
+// Distinct reports whether people know two items by different names, however alike the rest is.
+func Distinct(a, b any) bool {
+	for _, key := range itemKeys {
+		if x, y := byKey(a, key), byKey(b, key); x != "" && y != "" {
+			return x != y
+		}
+	}
+	return false
+}
+
 // KeyOf returns the segment that names an item by all of some keys, or "" if it lacks one.
 func KeyOf(item any, keys []string) string {
 	if len(keys) == 1 {

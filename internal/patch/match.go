@@ -109,12 +109,12 @@ func pairUp(before, after []any, score func(a, b any) int) []pair {
 	return pairs
 }
 
-// likeness is the length of the start that two strings share. Two objects are one item only if they have a string in common
-// and most of their other content too.
+// likeness is the length of the start that two strings share. Two objects are one item only if they go by the same name, and have a
+// string in common and most of their other content too.
 func likeness(a, b any) int {
 	if is[map[string]any](a) || is[map[string]any](b) {
 		common := fieldpath.Shared(a, b)
-		if size := len(fieldpath.Encode(common)); fieldpath.ByText(common) != "" && 2*size >= min(len(fieldpath.Encode(a)), len(fieldpath.Encode(b))) {
+		if size := len(fieldpath.Encode(common)); !fieldpath.Distinct(a, b) && fieldpath.ByText(common) != "" && 2*size >= min(len(fieldpath.Encode(a)), len(fieldpath.Encode(b))) {
 			return size
 		}
 		return -1
@@ -177,7 +177,7 @@ func findEdited(p pair, now []any, unexplained func(i int) bool) int {
 		case !unexplained(i):
 		case name != "" && fieldpath.ByText(item) == name:
 			same = append(same, i)
-		case p.after != nil && p.before == nil && differsInOne(p.after, item):
+		case p.after != nil && p.before == nil && !fieldpath.Distinct(p.after, item) && differsInOne(p.after, item):
 			alike = append(alike, i)
 		}
 	}

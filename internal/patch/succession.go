@@ -19,15 +19,31 @@ func (r Record) Cede(taken []v1alpha1.FieldChange, live map[string]any) Record {
 			mine := fieldpath.Position(live, exact(f))
 			whole := fieldpath.Within(mine, theirs) || covers(t, f, live)
 			if whole {
-				r.Ceded = append(r.Ceded, exact(f))
+				r.Ceded = addCeded(r.Ceded, exact(f), live)
 			} else if fieldpath.Within(theirs, mine) {
-				r.Ceded = append(r.Ceded, exact(t))
+				r.Ceded = addCeded(r.Ceded, exact(t), live)
 			}
 			return whole
 		})
 	}
 	r.Ceded = slices.Compact(slices.Sorted(slices.Values(r.Ceded)))
 	return r
+}
+
+// addCeded keeps one path for an item without keys that one patch after another has rewritten, by which it is found in any of its forms.
+func addCeded(ceded []string, path string, live map[string]any) []string {
+	position, found := fieldpath.Locate(live, path)
+	ceded = slices.DeleteFunc(ceded, func(earlier string) bool {
+		if other, alsoFound := fieldpath.Locate(live, earlier); found && alsoFound && other != position {
+			return false
+		}
+		joined, same := fieldpath.Chain(earlier, path)
+		if same {
+			path = joined
+		}
+		return same
+	})
+	return append(ceded, path)
 }
 
 // covers is for a field whose item was known by the content that the newer patch has replaced.

@@ -114,12 +114,16 @@ func sweep(node any) any {
 
 // Confirm returns the record with those fields of a write marked as undone that the API server's result shows to be.
 func (r Record) Confirm(written []v1alpha1.FieldChange, result map[string]any) Record {
-	rest := r.Restore(result)
+	rest, planned := r.Restore(result), r.Restore(with(result, written, oldValue))
 	r.Undone = slices.Clone(r.Undone)
 	for _, f := range written {
+		within := func(path string) bool { return fieldpath.Within(path, f.Path) }
 		open := slices.ContainsFunc(rest.Fields, func(again v1alpha1.FieldChange) bool { return exact(again) == exact(f) }) ||
-			slices.Contains(rest.Left, f.Path) ||
-			slices.ContainsFunc(rest.Lost, func(path string) bool { return fieldpath.Within(path, f.Path) })
+			slices.Contains(rest.Left, f.Path) || slices.ContainsFunc(rest.Lost, within)
+		if is[[]any](fieldpath.Decode(f.After)) && fieldpath.Lookup(result, exact(f)) == f.After {
+			// With our items gone from a list, someone else's could be taken for them.
+			open = slices.ContainsFunc(planned.Lost, within)
+		}
 		if !f.SideEffect && !open {
 			r.Undone = append(r.Undone, exact(f))
 		}

@@ -39,15 +39,17 @@ func TestAnUndoFindsItsItems(t *testing.T) {
 
 		"a whole list, leaf by leaf": {"", "[{name: a, image: x}, {name: gone}, {name: b}]", "patch: {v: [{name: a, image: x, root: true}, {name: b}, {name: debug, image: d}]}",
 			"[{name: first}, {name: a, image: z, root: true}, {name: b}, {name: debug, image: e}]", "[{name: first}, {name: a, image: z}, {name: gone}, {name: b}]", ""},
-		"a whole list, whose leaf was changed": {"", "[{name: a, size: 1, image: x}]", "patch: {v: [{name: a, size: 2, image: z}]}", "[{name: a, size: 3, image: z}]", "[{name: a, size: 3, image: x}]", left},
-		"a whole list, whose item is gone":     {"", "[{name: a, size: 1}, {name: b}]", "patch: {v: [{name: a, size: 2}, {name: b}]}", "[{name: b}]", "", lost},
-		"a whole list's order":                 {"", "[{name: a}, {name: b}]", "patch: {v: [{name: b}, {name: a}]}", "[{name: b}, {name: c}, {name: a}]", "[{name: a}, {name: c}, {name: b}]", ""},
-		"words that were added":                {"", "[-a]", "patch: {v: [-a, -debug, -trace]}", "[-b, -a, -debug]", "[-b, -a]", ""},
-		"a word that someone replaced":         {"", "[-level, info]", "patch: {v: [-level, debug]}", "[-level, warn]", "", left},
-		"words that cannot be told apart":      {"", "[-set, x]", "patch: {v: [-set, a, -set, x]}", "[-set, p, -set, a, -set, x]", "", lost},
-		"words that someone put back":          {"", "[-a, -level, info]", "patch: {v: [-a]}", "[-a, -level, warn]", "", lost},
-		"an added item with a new setting":     {"", list(gpu, 1), "patch: {v: " + list(gpu+","+spot, 1, 60) + "}", list(spot+","+gpu, 90, 1), list(gpu, 1), ""},
-		"an added item that may be edited":     {"", list(gpu, 1), "patch: {v: " + list(gpu+","+spot, 1, 60) + "}", list("{key: spot, effect: NoSchedule, seconds: 60},"+gpu, 1), "", lost},
+		"a whole list, whose leaf was changed":  {"", "[{name: a, size: 1, image: x}]", "patch: {v: [{name: a, size: 2, image: z}]}", "[{name: a, size: 3, image: z}]", "[{name: a, size: 3, image: x}]", left},
+		"a whole list, whose item is gone":      {"", "[{name: a, size: 1}, {name: b}]", "patch: {v: [{name: a, size: 2}, {name: b}]}", "[{name: b}]", "", lost},
+		"a whole list's order":                  {"", "[{name: a}, {name: b}]", "patch: {v: [{name: b}, {name: a}]}", "[{name: b}, {name: c}, {name: a}]", "[{name: a}, {name: c}, {name: b}]", ""},
+		"words that were added":                 {"", "[-a]", "patch: {v: [-a, -debug, -trace]}", "[-b, -a, -debug]", "[-b, -a]", ""},
+		"a word that someone replaced":          {"", "[-level, info]", "patch: {v: [-level, debug]}", "[-level, warn]", "", left},
+		"words that cannot be told apart":       {"", "[-set, x]", "patch: {v: [-set, a, -set, x]}", "[-set, p, -set, a, -set, x]", "", lost},
+		"words that someone put back":           {"", "[-a, -level, info]", "patch: {v: [-a]}", "[-a, -level, warn]", "", lost},
+		"an added item with a new setting":      {"", list(gpu, 1), "patch: {v: " + list(gpu+","+spot, 1, 60) + "}", list(spot+","+gpu, 90, 1), list(gpu, 1), ""},
+		"an added item beside a lookalike":      {"", list(gpu, 1), "patch: {v: " + list(gpu+","+spot, 1, 60) + "}", list("{key: spot, effect: NoSchedule, seconds: 60},"+gpu+","+spot, 1, 60), list("{key: spot, effect: NoSchedule, seconds: 60},"+gpu, 1), ""},
+		"an item in the place of a similar one": {"", list(gpu, 1), "patch: {v: " + list(spot, 1) + "}", list(spot, 90), list(gpu, 1), ""},
+		"an added item that may be edited":      {"", list(gpu, 1), "patch: {v: " + list(gpu+","+spot, 1, 60) + "}", list("{key: spot, effect: NoSchedule, seconds: 60},"+gpu, 1), "", lost},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

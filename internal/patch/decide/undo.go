@@ -176,6 +176,9 @@ func account(restored []v1alpha1.FieldChange, rest *patch.Undo) string {
 	message := "Nothing was restored."
 	if len(paths) > 0 {
 		message = "Restored: " + some(paths) + "."
+	} else if len(rest.Lost) > 0 {
+		// A part of a list may have been written, which is on no record.
+		message = "No field is known to be restored in full."
 	}
 	if len(rest.Back) > 0 {
 		message += " Found with their old values: " + some(union(rest.Back, nil)) + "."
