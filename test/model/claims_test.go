@@ -64,7 +64,7 @@ func (m *model) approve(s step) bool {
 }
 
 func (m *model) takeOver(newer, older *patch) {
-	taken := 0
+	taken, was := 0, patch{claims: maps.Clone(older.claims)}
 	for l, c := range newer.claims {
 		older.ceded[l] = c
 	}
@@ -79,11 +79,11 @@ func (m *model) takeOver(newer, older *patch) {
 			continue
 		}
 		m.leaveOpen(m.reaches(l) && !m.recognises(l, theirs) || l.list == "args" && m.text(l) != theirs.text && m.reaches(l), "a leaf is taken over in an unkeyed item that has changed")
-		if older.days > 0 && m.text(l) == theirs.text && (m.reaches(l) || older.removes(l)) && (takesItem || !older.adds(l)) {
+		if older.days > 0 && m.text(l) == theirs.text && (m.reaches(l) || was.removes(l)) && (takesItem || !was.adds(l)) {
 			m.reach(true, "a temporary value is passed over as the old one")
 			ours.old = theirs.old
 		}
-		m.reach(older.adds(l) && !takesItem, "a patch changes an item that another added")
+		m.reach(was.adds(l) && !takesItem, "a patch changes an item that another added")
 		m.reach(true, "a take-over in "+l.kind())
 		newer.claims[l], newer.named[l] = ours, true
 		delete(older.claims, l)

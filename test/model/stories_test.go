@@ -87,6 +87,13 @@ var fixedStories = []fixed{{
 		edit(insert, "containers/cache"), {do: reapply, patch: "p1"},
 	},
 	want: "containers/logs/cpu=300m containers/cache/cpu=200m", stages: []stage{inForce, inForce},
+}, {
+	name: "a replaced list is repaired around an arg that two patches have rewritten",
+	story: story{
+		lasting("p1", "args/trace=present").spelling("args").repaired(unlimited), lasting("p2", "args/level/value=b"), lasting("p3", "args/level/value=c"),
+		edit(remove, "args/trace"),
+	},
+	want: "args/level/value=c args/trace/value=a", stages: []stage{inForce, superseded, inForce},
 }}
 
 func TestTheModelEndsFixedStoriesAsWritten(t *testing.T) {
