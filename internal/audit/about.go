@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,15 +21,14 @@ func About(ctx context.Context, c client.Reader, uid types.UID) ([]Record, error
 	if err != nil {
 		return nil, err
 	}
-	old, err := concerning(uid, unpacked(ctx, c, 0, query{indexKey(string(uid))}))
-	if apierrors.IsForbidden(err) {
-		// A reader needs no right to packs where the log has none.
-		if first := readPage(ctx, c, "", 1, nil); first.err == nil && (len(first.Items) == 0 || first.Items[0].Spec.Sequence == 1) {
-			err = nil
-		}
+	var old []Record
+	first, err := oldest(ctx, c)
+	// A reader needs no right to packs where the log has none.
+	if first != nil && first.Spec.Sequence > 1 {
+		old, err = concerning(uid, unpacked(ctx, c, 0, first.Spec.Sequence-1, query{indexKey(string(uid))}))
 	}
-	first := Once()
-	return slices.DeleteFunc(append(old, recent...), func(r Record) bool { return !first(r) }), err
+	once := Once()
+	return slices.DeleteFunc(append(old, recent...), func(r Record) bool { return !once(r) }), err
 }
 
 func concerning(uid types.UID, source iter.Seq2[*v1alpha1.AuditSegment, error]) (found []Record, err error) {

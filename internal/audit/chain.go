@@ -90,7 +90,7 @@ func (c *chain) catchUp(ctx context.Context) (Mark, *ledger, error) {
 	var head *v1alpha1.AuditSegment
 	if seen.Sequence == 0 {
 		// A ledger that was lost, or restored from an older backup, does not say how far names are freed.
-		if head, err = c.oldest(ctx); err != nil {
+		if head, err = oldest(ctx, c.client); err != nil {
 			return Mark{}, nil, err
 		}
 	}
@@ -132,8 +132,8 @@ func (c *chain) segment(ctx context.Context, sequence int64) (*v1alpha1.AuditSeg
 }
 
 // oldest returns nil if no segment is stored outside packs.
-func (c *chain) oldest(ctx context.Context) (*v1alpha1.AuditSegment, error) {
-	switch first := readPage(ctx, c.client, "", 1, nil); {
+func oldest(ctx context.Context, c client.Reader) (*v1alpha1.AuditSegment, error) {
+	switch first := readPage(ctx, c, "", 1, nil); {
 	case first.err != nil:
 		return nil, fmt.Errorf("reading the audit log: %w", first.err)
 	case len(first.Items) > 0:

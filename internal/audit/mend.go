@@ -22,9 +22,9 @@ func (c *chain) mended(ctx context.Context) (Mark, *ledger, error) {
 	if err != nil {
 		return head, nil, err
 	}
-	oldest, err := c.oldest(ctx)
+	first, err := oldest(ctx, c.client)
 	for _, step := range []func(context.Context, *ledger) error{c.adopt, c.findFloor, c.adopt} {
-		if err == nil && oldest != nil && oldest.Spec.Sequence > marks.freed().Sequence+1 {
+		if err == nil && first != nil && first.Spec.Sequence > marks.freed().Sequence+1 {
 			err = step(ctx, marks)
 		}
 	}

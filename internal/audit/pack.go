@@ -4,15 +4,10 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"iter"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/keys"
@@ -26,7 +21,6 @@ const (
 	// packOverhead and keySize are the room that a stored pack takes beside its data, and for each label.
 	packOverhead = 900
 	keySize      = 2*keyLength + 14
-	packsPerPage = 4
 )
 
 // newPack packs as many of the segments as fit one object, and never the last, which only gives its time.
@@ -103,55 +97,4 @@ func (verify trust) openIndexed(pack *v1alpha1.AuditPack) ([]*v1alpha1.AuditSegm
 		return nil, fmt.Errorf("AuditPack %s lacks the name or the labels that it was made with", pack.Name)
 	}
 	return run, nil
-}
-
-// packs returns the packs that match and reach beyond a segment, in order and unchecked. It uses no
-// continue token: the API server answers a fresh list from its cache, where a search costs next to nothing.
-func packs(ctx context.Context, c client.Reader, after int64, q query) iter.Seq2[*v1alpha1.AuditPack, error] {
-	return func(yield func(*v1alpha1.AuditPack, error) bool) {
-		for more := true; more; {
-			found, err := nextPacks(ctx, c, after, q)
-			// The kind is unknown until an upgrade's CRDs are applied, and nothing is packed before.
-			if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-				return
-			} else if err != nil {
-				yield(nil, fmt.Errorf("reading the packed audit log: %w", err))
-				return
-			}
-			from := after
-			for i := range found.Items {
-				if after = max(after, found.Items[i].Spec.Last); !yield(&found.Items[i], nil) {
-					return
-				}
-			}
-			more = after > from && found.Continue != ""
-		}
-	}
-}
-
-func nextPacks(ctx context.Context, c client.Reader, after int64, q query) (*v1alpha1.AuditPackList, error) {
-	found := &v1alpha1.AuditPackList{}
-	if len(q) == 0 {
-		found.Items, found.Continue = make([]v1alpha1.AuditPack, 1), "there may be more"
-		if err := c.Get(ctx, client.ObjectKey{Name: segmentName(after + 1)}, &found.Items[0]); !apierrors.IsNotFound(err) {
-			return found, err
-		}
-		found = &v1alpha1.AuditPackList{}
-	}
-	selector, err := labels.Parse(strings.Join(append(query{fmt.Sprint(labelLast, ">", after)}, q...), ","))
-	if err != nil {
-		return nil, err
-	}
-	return found, c.List(ctx, found, client.MatchingLabelsSelector{Selector: selector}, client.Limit(packsPerPage))
-}
-
-// holding returns the pack that holds a segment.
-func holding(ctx context.Context, c client.Reader, sequence int64) (*v1alpha1.AuditPack, error) {
-	for pack, err := range packs(ctx, c, sequence-1, nil) {
-		if err != nil || pack.Spec.First <= sequence && sequence <= pack.Spec.Last {
-			return pack, err
-		}
-		break
-	}
-	return nil, missing(sequence, sequence)
 }

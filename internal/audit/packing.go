@@ -78,7 +78,7 @@ func (c *chain) settle(ctx context.Context, marks *ledger) error {
 
 // adopt notes each stored pack that verifies and goes on where the ledger ends.
 func (c *chain) adopt(ctx context.Context, marks *ledger) error {
-	for pack, err := range packs(ctx, c.client, marks.freed().Sequence, nil) {
+	for pack, err := range packs(ctx, c.client, marks.freed().Sequence, marks.Packs.Last.Sequence, nil) {
 		from := marks.freed()
 		if err != nil || pack.Spec.First > from.Sequence+1 {
 			return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -235,7 +236,11 @@ var _ = Describe("packing", func() {
 		pack := storedPack(ctx, 3)
 		Expect(k8s.Delete(ctx, pack)).To(Succeed())
 		for _, selection := range []audit.Selection{{}, {Since: stored[2].Time}, {Since: stored[4].Time}, {Until: stored[3].Time}} {
-			Expect(audit.Export(ctx, io.Discard, k8s, ring, selection)).Error().To(MatchError(ContainSubstring("to 4, which no signed floor covers")), selection.String())
+			// The API server's cache may have the pack a little longer.
+			Eventually(func() error {
+				_, err := audit.Export(ctx, io.Discard, k8s, ring, selection)
+				return err
+			}).Should(MatchError(ContainSubstring("to 4, which no signed floor covers")), selection.String())
 		}
 		Expect(verify(ctx, export(ctx, audit.Selection{Since: stored[5].Time}))).To(Equal("f g"))
 
@@ -244,6 +249,19 @@ var _ = Describe("packing", func() {
 		Expect(audit.Verify(ctx, k8s, ring)).Error().To(MatchError(keys.ErrInvalid))
 		Expect(verify(ctx, export(ctx, audit.Selection{Proposal: "one"}))).To(Equal("a e g"))
 		Expect(ids(must(audit.About(ctx, k8s, one.UID)))).To(Equal("a e g"))
+	})
+
+	It("misses no pack that the API server's cache lacks", func(ctx context.Context) {
+		Expect(packAll(ctx, log)).To(Succeed())
+		stale := interceptor.NewClient(k8s, interceptor.Funcs{List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+			err := c.List(ctx, list, options...)
+			if packs, ok := list.(*v1alpha1.AuditPackList); ok && new(client.ListOptions).ApplyOptions(options).AsListOptions().ResourceVersion != "" {
+				packs.Items = slices.DeleteFunc(packs.Items, func(p v1alpha1.AuditPack) bool { return p.Spec.First == 5 })
+			}
+			return err
+		}})
+		Expect(ids(must(audit.About(ctx, stale, one.UID)))).To(Equal("a e g"))
+		Expect(audit.Export(ctx, io.Discard, stale, ring, audit.Selection{Proposal: "one"})).To(HaveField("Records", BeEquivalentTo(3)))
 	})
 
 	It("asks for no right to packs until there are some", func(ctx context.Context) {

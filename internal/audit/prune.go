@@ -91,7 +91,7 @@ func (c *chain) sweep(ctx context.Context, last Mark) (deleted int, err error) {
 
 // sweepPacks deletes the packs that lie wholly at or below the floor, and counts their segments.
 func (c *chain) sweepPacks(ctx context.Context, floor Mark) (deleted int, err error) {
-	for pack, err := range packs(ctx, c.client, 0, nil) {
+	for pack, err := range packs(ctx, c.client, 0, 0, nil) {
 		if err != nil || pack.Spec.Last > floor.Sequence {
 			return deleted, err
 		}

@@ -57,7 +57,7 @@ func stored(ctx context.Context, c client.Reader, options ...client.ListOption) 
 			}
 			// A pack is stored before its segments go, so it is there by the time that their gap shows.
 			if segment.Spec.Sequence > at+1 {
-				for old, err := range unpacked(ctx, c, max(packed, at-1), nil) {
+				for old, err := range unpacked(ctx, c, max(packed, at-1), segment.Spec.Sequence-1, nil) {
 					if !yield(old, err) || err != nil {
 						return
 					}
@@ -71,10 +71,10 @@ func stored(ctx context.Context, c client.Reader, options ...client.ListOption) 
 	}
 }
 
-// unpacked returns the segments of the packs that match and reach beyond a segment, unchecked.
-func unpacked(ctx context.Context, c client.Reader, after int64, q query) iter.Seq2[*v1alpha1.AuditSegment, error] {
+// unpacked returns the segments of what packs returns, unchecked.
+func unpacked(ctx context.Context, c client.Reader, after, needed int64, q query) iter.Seq2[*v1alpha1.AuditSegment, error] {
 	return func(yield func(*v1alpha1.AuditSegment, error) bool) {
-		for pack, err := range packs(ctx, c, after, q) {
+		for pack, err := range packs(ctx, c, after, needed, q) {
 			var run []*v1alpha1.AuditSegment
 			if err == nil {
 				run, err = trust(unchecked).open(pack)

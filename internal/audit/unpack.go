@@ -17,7 +17,7 @@ func (w *walk) unpack(ctx context.Context, to Mark) error {
 	}
 	// A pack's range of time takes in the segment after it. So what follows a pack that is left out
 	// here begins with a segment from before since, which approach asks for before it passes a gap.
-	for pack, err := range packs(ctx, w.client, w.last.Sequence, w.selection.opening()) {
+	for pack, err := range packs(ctx, w.client, w.last.Sequence, to.Sequence, w.selection.opening()) {
 		if err == nil {
 			err = w.readPack(pack, to, Selection{})
 		}
@@ -35,7 +35,7 @@ func (w *walk) readPacks(ctx context.Context, to Mark, wanted Selection) error {
 	if w.last.Sequence >= to.Sequence {
 		return nil
 	}
-	for pack, err := range packs(ctx, w.client, w.last.Sequence, wanted.narrowing()) {
+	for pack, err := range packs(ctx, w.client, w.last.Sequence, to.Sequence, wanted.narrowing()) {
 		if err == nil {
 			err = w.readPack(pack, to, wanted)
 		}

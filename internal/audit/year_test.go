@@ -61,7 +61,9 @@ func BenchmarkYear(b *testing.B) {
 			}
 		}
 		y.measure("export of a Proposal", 5, export(Selection{Proposal: y.subject.Proposal.Key().String()}))
-		y.measure("export of a target", 3, export(Selection{Target: "Deployment/" + y.subject.Target.Name}))
+		target := "Deployment/" + y.subject.Target.Name
+		y.measure("a target for 3 days", 3, export(Selection{Target: target, Until: second.Add(48 * time.Hour)}))
+		y.measure("a target for all days", 3, export(Selection{Target: target}))
 		y.measure("export of a day", 3, export(Selection{Since: second, Until: second.Add(24 * time.Hour)}))
 		y.measure("export of everything", 1, export(Selection{}))
 	}
