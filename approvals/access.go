@@ -10,14 +10,22 @@ import (
 // Access is what a page may show and offer to a person. Decide checks again.
 type Access struct {
 	See, Approve, BreakGlass bool
-	// Confirm is for the consequences of a patch's pull request, over which further policies may have a say.
+	// Confirm is for the consequences of a patch's pull request or of keeping a Proposal, over which further policies may have a say.
 	Confirm bool
 }
 
 // Access says what a person may do with a Proposal.
 func (g *Gate) Access(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Proposal) (Access, error) {
 	coverage, err := g.Policies.ForProposal(ctx, p)
-	return access(who, p.Spec.Proposer, coverage, err)
+	result, err := access(who, p.Spec.Proposer, coverage, err)
+	consequences := keptConsequences(p)
+	if err != nil || len(consequences) == 0 {
+		return result, err
+	}
+	coverage, err = g.Policies.ForKeeping(ctx, p, consequences)
+	wider, err := access(who, p.Spec.Proposer, coverage, err)
+	result.See, result.Confirm = result.See || wider.Approve, wider.Approve
+	return result, err
 }
 
 // PatchAccess says what a person may do with a patch.

@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -27,4 +28,17 @@ func (p Policies) Allowances(ctx context.Context, who v1alpha1.Proposer, now tim
 		})
 	}
 	return allowances, nil
+}
+
+// Edition names the present state of the policies that name a user as a proposer.
+func (p Policies) Edition(ctx context.Context, who v1alpha1.Proposer) (string, error) {
+	policies, err := p.list(ctx)
+	var parts []string
+	for _, policy := range policies {
+		if among(policy.Spec.Proposers, who.Username, who.Groups) {
+			parts = append(parts, fmt.Sprint(policy.UID, " ", policy.Generation))
+		}
+	}
+	slices.Sort(parts)
+	return hash(parts...), err
 }

@@ -54,10 +54,10 @@ func (c *Confirmation) Text() string {
 	return strings.Join(lines, "\n")
 }
 
-// takesQuorum is true for what goes beyond the approved change: an ignore rule, which takes a field away from Git, and
-// a pull request with consequences. One person can choose the rest.
+// takesQuorum is true for what goes beyond the approved change: an ignore rule or a hold, which take a field away from
+// Git, and a pull request with consequences. One person can choose the rest.
 func takesQuorum(p v1alpha1.Patch, action v1alpha1.Action) bool {
-	return action == v1alpha1.ActionIgnoreRule && slices.Contains(Actions(p), action) || ConfirmationFor(p, action) != nil
+	return (action == v1alpha1.ActionIgnoreRule || action == v1alpha1.ActionKeep) && slices.Contains(Actions(p), action) || ConfirmationFor(p, action) != nil
 }
 
 // Entailed returns the consequences that a policy must cover, as changes. No kind is exempt in a sensitive field: a

@@ -27,7 +27,7 @@ func Actions(p v1alpha1.Patch) []v1alpha1.Action {
 	var actions []v1alpha1.Action
 	if gitOps := status.GitOps; gitOps != nil && !pending(status.RemedyOrder) && !standing.OpenOrMerged(gitOps.Remedy) {
 		for _, offer := range gitOps.Offers {
-			actions = append(actions, v1alpha1.Action(offer))
+			actions = append(actions, actionOf(offer))
 		}
 	}
 	inPart := status.FirstAppliedTime != nil && status.ObservedGeneration == p.GetGeneration()
@@ -35,6 +35,13 @@ func Actions(p v1alpha1.Patch) []v1alpha1.Action {
 		actions = append(actions, v1alpha1.ActionRevert)
 	}
 	return actions
+}
+
+func actionOf(remedy v1alpha1.RemedyType) v1alpha1.Action {
+	if remedy == v1alpha1.RemedyHold {
+		return v1alpha1.ActionKeep
+	}
+	return v1alpha1.Action(remedy)
 }
 
 func stillThere(object metav1.Object, uid types.UID) bool {
@@ -86,7 +93,7 @@ func (g *Gate) decidePatch(ctx context.Context, req Request) (Result, error) {
 }
 
 func checkOffered(req Request, p v1alpha1.Patch, coverage *Coverage) error {
-	allowed := req.Action == v1alpha1.ActionRevert || slices.Contains(coverage.Remedies(), v1alpha1.RemedyType(req.Action))
+	allowed := req.Action == v1alpha1.ActionRevert || slices.ContainsFunc(coverage.Remedies(), func(remedy v1alpha1.RemedyType) bool { return actionOf(remedy) == req.Action })
 	if !allowed || !slices.Contains(Actions(p), req.Action) {
 		return Refuse(ReasonNotOffered, "%s is not on offer for %s now.", req.Action, p.Target())
 	}
@@ -104,7 +111,7 @@ func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Deci
 	status := p.GetStatus()
 	people := approvers(status.Decisions, latest.Digest)
 	if missing := coverage.missing(people); missing != "" && takesQuorum(p, latest.Action) {
-		vote := map[v1alpha1.Action]string{v1alpha1.ActionIgnoreRule: "vote for an ignore rule", v1alpha1.ActionPullRequest: "confirmation"}[latest.Action]
+		vote := map[v1alpha1.Action]string{v1alpha1.ActionKeep: "vote to keep the change", v1alpha1.ActionIgnoreRule: "vote for an ignore rule", v1alpha1.ActionPullRequest: "confirmation"}[latest.Action]
 		return Result{Message: "Your " + vote + " is counted; " + missing + "."}, nil
 	}
 	order := &v1alpha1.Order{Action: latest.Action, Digest: latest.Digest, Approvers: people, Reason: latest.Reason, Time: latest.Time}
@@ -119,6 +126,7 @@ func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Deci
 	message := map[v1alpha1.Action]string{
 		v1alpha1.ActionRevert:      "Counted. Countersign is undoing the change.",
 		v1alpha1.ActionPullRequest: "Counted. Countersign is preparing the pull request.",
+		v1alpha1.ActionKeep:        "Counted. Countersign is putting a hold on the change.",
 		v1alpha1.ActionIgnoreRule:  "Counted. Countersign is adding the ignore rule.",
 	}[latest.Action]
 	return Result{Message: message, Quorum: true}, g.Grants.SignOrder(ctx, p, order)

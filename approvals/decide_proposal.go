@@ -29,35 +29,44 @@ func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) 
 	if err != nil {
 		return Result{}, err
 	}
-	if err := authorise(req, p.Spec.Proposer, coverage); err != nil {
+	voters, err := g.Policies.forVote(ctx, p, req.Action, coverage)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := authorise(req, p.Spec.Proposer, voters); err != nil {
 		return Result{}, err
 	}
 	decision := g.decision(req)
+	if req.Action == v1alpha1.ActionKeep {
+		decision.Digest, decision.Proof = p.Status.Digest, req.Digest
+	}
 	if at := slices.IndexFunc(p.Status.Decisions, req.repeats); at >= 0 {
 		// A review can be dismissed, so the same vote from elsewhere takes its place.
 		firmer := p.Status.Decisions[at].Channel == v1alpha1.ChannelGitHub && req.Channel != v1alpha1.ChannelGitHub
-		if p.Status.Phase != v1alpha1.PhaseAwaitingApproval || !firmer && !coverage.completes(p.Status.Decisions, decision) {
+		if p.Status.Phase != v1alpha1.PhaseAwaitingApproval || !firmer && !voters.completes(p.Status.Decisions, decision) {
 			return alreadyCounted, nil
 		}
 	}
 	if err := g.checkOpen(req, p, coverage); err != nil {
 		return Result{}, err
 	}
-	if slices.ContainsFunc(p.Status.Decisions, req.overtakenBy) {
-		return Result{}, Refuse(ReasonStale, "You have since approved this only as a pull request, and that stands.")
+	if at := slices.IndexFunc(p.Status.Decisions, req.overtakenBy); at >= 0 {
+		how := map[v1alpha1.Action]string{v1alpha1.ActionApproveAsPullRequest: "only as a pull request", v1alpha1.ActionApply: "without keeping it"}
+		return Result{}, Refuse(ReasonStale, "You have since approved this %s, and that stands.", how[p.Status.Decisions[at].Action])
 	}
 	if req.Verdict == v1alpha1.VerdictApprove {
-		if err := g.checkApprovable(ctx, req, p, coverage); err != nil {
+		if err := g.checkApprovable(ctx, req, p, voters); err != nil {
 			return Result{}, err
 		}
 	}
 
+	DropStaleKeeps(p)
 	p.Status.Decisions = append(slices.DeleteFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return samePerson(d.Who, req.Who) }), decision)
-	result, err := g.tally(ctx, p, decision, coverage)
+	result, err := g.tally(ctx, p, decision, coverage, voters)
 	if err != nil {
 		return Result{}, err
 	}
-	return result, g.commit(ctx, p, DecisionRecord(p, decision), coverage)
+	return result, g.commit(ctx, p, DecisionRecord(p, decision), voters)
 }
 
 // ExpiresAt returns when a Proposal stops taking decisions.
@@ -74,13 +83,17 @@ func Submitted(p *v1alpha1.Proposal) time.Time {
 }
 
 func (g *Gate) checkOpen(req Request, p *v1alpha1.Proposal, coverage *Coverage) error {
+	shown, digest := "The preview", p.Status.Digest
+	if req.Action == v1alpha1.ActionKeep {
+		shown, digest = "The preview or the edit of Git", KeepDigest(p)
+	}
 	switch phase := p.Status.Phase; {
 	case phase.Final() || phase == v1alpha1.PhaseApproved:
 		return Refuse(ReasonClosed, "This Proposal is already %s.", strings.ToLower(string(phase)))
 	case !g.now().Before(ExpiresAt(p, coverage)):
 		return Refuse(ReasonExpired, "This Proposal has expired.")
-	case phase != v1alpha1.PhaseAwaitingApproval || req.Digest == "" || req.Digest != p.Status.Digest:
-		return Refuse(ReasonStale, "The preview has changed since you saw it, so nothing was counted. Look at the new one and decide again.")
+	case phase != v1alpha1.PhaseAwaitingApproval || req.Digest == "" || req.Digest != digest:
+		return Refuse(ReasonStale, "%s has changed since you saw it, so nothing was counted. Look at the new one and decide again.", shown)
 	}
 	return nil
 }
@@ -89,7 +102,7 @@ func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Pro
 	if err := coverage.Broken(); err != nil {
 		return err
 	}
-	forbidden := req.Action == v1alpha1.ActionApproveAsPullRequest && !slices.Contains(coverage.Remedies(), v1alpha1.RemedyPullRequest)
+	forbidden := slices.ContainsFunc(remediesFor(p, req.Action), func(remedy v1alpha1.RemedyType) bool { return !slices.Contains(coverage.Remedies(), remedy) })
 	if forbidden || p.Status.Review == nil || !slices.Contains(p.Status.Review.Actions, req.Action) {
 		return Refuse(ReasonNotOffered, "This Proposal cannot be approved that way (%s).", req.Action)
 	}
@@ -107,8 +120,8 @@ func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Pro
 	return Refuse(ReasonTargetChanged, "%s Nothing was counted or written. Decide again on the new preview.", moved)
 }
 
-// tally moves the Proposal to where its latest decision leaves it.
-func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.Decision, coverage *Coverage) (Result, error) {
+// tally moves the Proposal to where its latest decision leaves it. voters are the policies that it was taken under.
+func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.Decision, coverage, voters *Coverage) (Result, error) {
 	if latest.Verdict == v1alpha1.VerdictReject {
 		message := "Rejected by " + latest.Who.Username + "."
 		if latest.Reason != "" {
@@ -117,13 +130,19 @@ func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.
 		SetPhase(p, v1alpha1.PhaseRejected, string(v1alpha1.PhaseRejected), message)
 		return Result{Message: "Rejected. Nothing will be changed."}, nil
 	}
-	people := approvers(p.Status.Decisions, latest.Digest)
-	if missing := coverage.missing(people); missing != "" && !latest.BreakGlass {
+	var keeping *Coverage
+	if latest.Action == v1alpha1.ActionKeep {
+		keeping = voters
+	}
+	action, people, missing := agreement(p.Status.Decisions, latest.Digest, coverage, keeping)
+	if latest.BreakGlass {
+		action, people = v1alpha1.ActionApply, []v1alpha1.Identity{latest.Who}
+	} else if missing != "" {
 		Await(p, coverage)
 		return Result{Message: "Your approval is counted; " + missing + "."}, nil
 	}
 	grant := &v1alpha1.Grant{
-		Action: v1alpha1.ActionApply, Digest: latest.Digest, Proposal: new(p.Ref()), Proposer: p.Spec.Proposer,
+		Action: action, Digest: latest.Digest, Proposal: new(p.Ref()), Proposer: p.Spec.Proposer,
 		BreakGlass: latest.BreakGlass, RevertAfter: latest.RevertAfter,
 		IssuedAt: metav1.NewMicroTime(g.now()), Deadline: new(metav1.NewTime(g.now().Add(coverage.Expiry()))),
 	}
@@ -131,15 +150,19 @@ func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.
 	closed, opens, why := coverage.Closed(g.now())
 	switch {
 	case latest.BreakGlass:
-		people = []v1alpha1.Identity{latest.Who}
-	// One approver who wants only a pull request has not agreed to a live write.
-	case slices.ContainsFunc(p.Status.Decisions, func(d v1alpha1.Decision) bool { return d.Action == v1alpha1.ActionApproveAsPullRequest }):
-		grant.Action, grant.Deadline = v1alpha1.ActionApproveAsPullRequest, nil
+	case action == v1alpha1.ActionApproveAsPullRequest:
+		grant.Deadline = nil
 		result.Message = "Approved as a pull request. The live object will not be written."
 	case closed && !opens.Before(grant.Deadline.Time):
 		result.Message = fmt.Sprintf("Approved, but the approval lapses at %s, before its window opens: %s", grant.Deadline.UTC().Format(time.RFC3339), why)
 	case closed:
 		result.Message = "Approved. The change waits for its window: " + why
+	}
+	if action == v1alpha1.ActionKeep {
+		grant.Kept = keptChanges(p)
+		result.Message += " It will be held against its GitOps owner."
+	} else if action == v1alpha1.ActionApply && len(votesFor(p.Status.Decisions, v1alpha1.ActionKeep)) > 0 {
+		result.Message += " It is not kept, as too few approvers chose that."
 	}
 	names := make([]string, len(people))
 	for i, who := range people {

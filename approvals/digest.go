@@ -44,6 +44,9 @@ func ActionDigest(p v1alpha1.Patch, action v1alpha1.Action) string {
 	if status.Grant != nil {
 		parts = append(parts, "grant", status.Grant.Digest)
 	}
+	if status.Hold != nil && action == v1alpha1.ActionKeep {
+		parts = append(parts, "hold", status.Hold.Digest)
+	}
 	if gitOps := status.GitOps; gitOps != nil && action != v1alpha1.ActionRevert {
 		if owner := gitOps.Owner; owner != nil {
 			parts = append(parts, "owner", owner.Kind, owner.Namespace, owner.Name, owner.RepoURL, owner.Path)

@@ -39,7 +39,7 @@ type Request struct {
 	// Exactly one of Proposal and Patch is set.
 	Proposal *v1alpha1.ProposalRef
 	Patch    *v1alpha1.PatchRef
-	// Digest names what the person saw.
+	// Digest names what the person saw. For keeping a Proposal, that is its KeepDigest.
 	Digest      string
 	Reason      string
 	BreakGlass  bool
@@ -96,7 +96,7 @@ func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
 }
 
 var knownActions = []v1alpha1.Action{
-	v1alpha1.ActionApply, v1alpha1.ActionApproveAsPullRequest, v1alpha1.ActionPullRequest, v1alpha1.ActionIgnoreRule, v1alpha1.ActionRevert,
+	v1alpha1.ActionApply, v1alpha1.ActionKeep, v1alpha1.ActionApproveAsPullRequest, v1alpha1.ActionPullRequest, v1alpha1.ActionIgnoreRule, v1alpha1.ActionRevert,
 }
 
 func (r Request) validate() error {
@@ -107,6 +107,8 @@ func (r Request) validate() error {
 		return Refuse(ReasonBadRequest, "A decision names one Proposal or one patch.")
 	case r.Verdict != v1alpha1.VerdictApprove && (r.Patch != nil || r.Verdict != v1alpha1.VerdictReject && r.Verdict != v1alpha1.VerdictWithdraw):
 		return Refuse(ReasonBadRequest, "%.40q is not a possible answer here.", r.Verdict)
+	case r.Action == v1alpha1.ActionKeep && r.Verdict == v1alpha1.VerdictReject:
+		return Refuse(ReasonBadRequest, "A rejection is of the change, not of keeping it.")
 	case !slices.Contains(knownActions, r.Action):
 		return Refuse(ReasonBadRequest, "%.40q is not something to decide on.", r.Action)
 	case len(r.Digest) > maxIdentifier, r.Proposal != nil && len(r.Proposal.UID) > maxIdentifier, r.Patch != nil && len(r.Patch.UID) > maxIdentifier:
@@ -159,12 +161,12 @@ func (g *Gate) decision(req Request) v1alpha1.Decision {
 
 // repeats matches a stored decision that says what the request says, through whichever channel.
 func (r Request) repeats(d v1alpha1.Decision) bool {
-	return samePerson(d.Who, r.Who) && d.Digest == r.Digest && d.Verdict == r.Verdict && d.Action == r.Action && d.BreakGlass == r.BreakGlass
+	return samePerson(d.Who, r.Who) && cmp.Or(d.Proof, d.Digest) == r.Digest && d.Verdict == r.Verdict && d.Action == r.Action && d.BreakGlass == r.BreakGlass
 }
 
 // overtakenBy matches a later vote from another channel that allows less than the request does.
 func (r Request) overtakenBy(d v1alpha1.Decision) bool {
-	return r.Verdict == v1alpha1.VerdictApprove && r.Action == v1alpha1.ActionApply && d.Action == v1alpha1.ActionApproveAsPullRequest &&
+	return r.Verdict == v1alpha1.VerdictApprove && reach(d.Action) < reach(r.Action) &&
 		samePerson(d.Who, r.Who) && d.Channel != r.Channel && !r.MadeAt.IsZero() && !r.MadeAt.After(d.Time.Time)
 }
 

@@ -36,6 +36,8 @@ func Await(p *v1alpha1.Proposal, coverage *Coverage) {
 	message := "The policies now ask for no more approvals than were given. One approver must confirm by approving again."
 	if missing := coverage.missing(approvers(p.Status.Decisions, p.Status.Digest)); missing != "" {
 		message = "Waiting for approval: " + missing + "."
+	} else if len(Entailed(keptConsequences(p))) > 0 && len(votesFor(p.Status.Decisions, v1alpha1.ActionKeep)) == len(p.Status.Decisions) {
+		message = "Waiting for approval: keeping the change also takes the quorum of the policies that cover its consequences."
 	}
 	SetPhase(p, v1alpha1.PhaseAwaitingApproval, v1alpha1.ReasonAwaitingApproval, message)
 }

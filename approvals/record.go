@@ -44,7 +44,7 @@ func decisionRecord(d v1alpha1.Decision) audit.Record {
 		result = "BreakGlass"
 	}
 	return audit.Record{
-		ID:   audit.ID("decision", d.Digest, d.Who.Issuer, d.Who.Subject, string(d.Channel), d.Source, result),
+		ID:   audit.ID("decision", d.Digest+d.Proof, d.Who.Issuer, d.Who.Subject, string(d.Channel), d.Source, result),
 		Type: audit.TypeDecision, Stage: audit.Outcome, Actor: audit.Person(d.Who, d.Channel),
 		Digest: d.Digest, Result: result, Message: d.Reason,
 	}

@@ -2,9 +2,11 @@ package approvals
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/hold"
 )
 
 // Terms returns, as sentences, the parts of a spec that an approval covers although no diff shows them.
@@ -30,4 +32,21 @@ func Terms(spec *v1alpha1.PatchSpec) []string {
 		terms = append(terms, fmt.Sprintf("Tries of a failing write come at most %s apart.", max(interval, 5*time.Second)))
 	}
 	return terms
+}
+
+// KeepTerms returns, as sentences, what keeping the changes of these specs allows beyond their first write.
+func KeepTerms(holdFor v1alpha1.Duration, specs ...*v1alpha1.PatchSpec) []string {
+	var terms []string
+	temporary := func(spec *v1alpha1.PatchSpec) bool { return spec.RevertAfter != "" }
+	if slices.ContainsFunc(specs, func(spec *v1alpha1.PatchSpec) bool { return !temporary(spec) }) {
+		terms = append(terms, fmt.Sprintf("The change is held against self-heal until Git declares it, for at most %s unless an approver extends that.", holdFor),
+			"Its pull request opens after the write and any health check.")
+	}
+	if slices.ContainsFunc(specs, temporary) {
+		terms = append(terms, "A temporary change is held against self-heal until its undo, and gets no pull request.")
+	}
+	if slices.ContainsFunc(specs, func(spec *v1alpha1.PatchSpec) bool { return spec.Drift == nil }) {
+		terms = append(terms, fmt.Sprintf("Reverts by the GitOps tool that get past the hold are repaired up to %d times in a row.", *hold.Repairs().RetryAmount))
+	}
+	return append(terms, hold.Lift)
 }

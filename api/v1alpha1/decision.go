@@ -34,7 +34,7 @@ const (
 // Action is what a person decides on.
 type Action string
 
-// The actions. The first three concern a Proposal, the others a patch.
+// The actions. The first three concern a Proposal. Keep and the others concern a patch.
 const (
 	ActionApply                Action = "Apply"
 	ActionKeep                 Action = "Keep"
@@ -61,7 +61,7 @@ type Decision struct {
 	Who Identity `json:"who"`
 	// Verdict is Approve or Reject.
 	Verdict Verdict `json:"verdict"`
-	// Action is Apply or ApproveAsPullRequest on a Proposal; PullRequest, IgnoreRule or Revert on a patch.
+	// Action is Apply, Keep or ApproveAsPullRequest on a Proposal; Keep, PullRequest, IgnoreRule or Revert on a patch.
 	Action Action `json:"action"`
 	// Channel is Slack, GitHub or Web.
 	Channel Channel `json:"channel"`
@@ -71,6 +71,8 @@ type Decision struct {
 	Time metav1.Time `json:"time"`
 	// Digest names what the person saw.
 	Digest string `json:"digest"`
+	// Proof is the digest that a vote to keep a Proposal was given for.
+	Proof string `json:"proof,omitempty"`
 	// Reason is the person's own text.
 	Reason string `json:"reason,omitempty"`
 	// BreakGlass marks an approval that needs no quorum and no open window.
@@ -81,7 +83,7 @@ type Decision struct {
 
 // Grant is the signed permission to make one exact change.
 type Grant struct {
-	// Action is Apply, or ApproveAsPullRequest if the live object must not be written.
+	// Action is Apply, Keep if the change is also held and proposed to Git, or ApproveAsPullRequest if the live object must not be written.
 	Action Action `json:"action"`
 	// Digest names what the approvers saw.
 	Digest string `json:"digest"`
@@ -119,7 +121,7 @@ type Grant struct {
 
 // Order is the signed outcome of a decision on a patch: a remedy to start, or an undo.
 type Order struct {
-	// Action is PullRequest, IgnoreRule or Revert.
+	// Action is Keep, PullRequest, IgnoreRule or Revert.
 	Action Action `json:"action"`
 	// Digest names what the approvers saw, and identifies the order.
 	Digest string `json:"digest"`

@@ -43,6 +43,8 @@ type PullRequestProgress struct {
 	ReviewsAfter int64 `json:"reviewsAfter,omitempty"`
 	// CommentsAfter is the last comment from before the current preview was shown.
 	CommentsAfter int64 `json:"commentsAfter,omitempty"`
+	// Keep is the offer to keep that the description makes.
+	Keep *ShownKeep `json:"keep,omitempty"`
 	// CommentsRead is the last comment that was dealt with.
 	CommentsRead int64 `json:"commentsRead,omitempty"`
 	// Status is a hash of the last commit status.
@@ -51,6 +53,16 @@ type PullRequestProgress struct {
 	Finished bool `json:"finished,omitempty"`
 	// Reports holds the latest comment about each patch.
 	Reports []PatchReport `json:"reports,omitempty"`
+}
+
+// ShownKeep ties a vote to keep to the proof that its author was shown.
+type ShownKeep struct {
+	// Digest names the offer.
+	Digest string `json:"digest"`
+	// ReviewsAfter is the last review from before it was shown.
+	ReviewsAfter int64 `json:"reviewsAfter,omitempty"`
+	// CommentsAfter is the last comment from before it was shown.
+	CommentsAfter int64 `json:"commentsAfter,omitempty"`
 }
 
 // PatchReport is a comment that says where a patch stands.
@@ -67,7 +79,7 @@ type PatchReport struct {
 
 // ShownOffer is a remedy or an undo, as it was offered.
 type ShownOffer struct {
-	// Action is PullRequest, IgnoreRule or Revert.
+	// Action is Keep, PullRequest, IgnoreRule or Revert.
 	Action Action `json:"action"`
 	// Digest names what was offered.
 	Digest string `json:"digest"`

@@ -127,6 +127,8 @@ type ProposalStatus struct {
 	Preview []ChangePreview `json:"preview,omitempty"`
 	// Review is what the covering policies ask for.
 	Review *Review `json:"review,omitempty"`
+	// Proof is the edit of Git that keeping the changes would ask for.
+	Proof *Proof `json:"proof,omitempty"`
 	// Decisions are the answers that count for the current digest.
 	Decisions []Decision `json:"decisions,omitempty"`
 	// Withdrawals counts the approvals that were taken back.
@@ -185,8 +187,10 @@ type Review struct {
 	RequiredApprovals int32 `json:"requiredApprovals"`
 	// ExpiresAt is when the Proposal expires without a decision.
 	ExpiresAt metav1.Time `json:"expiresAt"`
-	// Actions are the ways to approve: Apply, ApproveAsPullRequest or both.
+	// Actions are the ways to approve: Keep, Apply and ApproveAsPullRequest, as far as each is on offer.
 	Actions []Action `json:"actions"`
+	// Keep is set where a GitOps owner would revert a change that can be held. It joins the actions once its proof is in.
+	Keep *KeepOffer `json:"keep,omitempty"`
 	// SlackChannels get a card.
 	SlackChannels []string `json:"slackChannels,omitempty"`
 	// GitHubRepositories get a pull request.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/countersign/countersign/controllers/remedy"
 	"github.com/countersign/countersign/integrations/git"
+	"github.com/countersign/countersign/internal/pullrequest"
 	"github.com/countersign/countersign/internal/writeback/hosts"
 )
 
@@ -82,7 +83,11 @@ func (r *remedyPart) wire(ctx context.Context, s *server) error {
 		}
 		worker := git.NewWorkerFor([]string{self, gitWorker}, s.gitHosts, r.chartHosts, r.limits)
 		worker.CredentialsFile, worker.Author = r.chartLogins, r.author
-		remedies.Git, remedies.Forge, remedies.Readable = worker, s.gitHosts.Writable(), s.gitHosts
+		turns := &pullrequest.Turns{Git: worker, Jobs: r.limits.Jobs}
+		remedies.Git, remedies.Forge, remedies.Readable = turns, s.gitHosts.Writable(), s.gitHosts
+		if err := s.wireProofs(turns.Spare()); err != nil {
+			return err
+		}
 	}
 	return remedies.Setup(ctx, s.manager)
 }

@@ -34,8 +34,8 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/controllers/admission"
 	"github.com/countersign/countersign/controllers/archive"
-	"github.com/countersign/countersign/controllers/inquiry"
 	"github.com/countersign/countersign/controllers/notify"
+	"github.com/countersign/countersign/controllers/proposal"
 	"github.com/countersign/countersign/integrations/github"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/census"
@@ -68,7 +68,7 @@ type server struct {
 	invites     *links.Invites
 	provers     map[v1alpha1.Channel]links.Prover
 	channels    []notify.Channel
-	proposals   inquiry.Adviser
+	proposals   *proposal.Reconciler
 	// webhookCallers is nil if anyone may call the webhook.
 	webhookCallers *x509.CertPool
 	// owners announce changes to GitOps owners, here and on a hub.

@@ -811,8 +811,8 @@ spec:
                 description: Review is what the covering policies would ask for.
                 properties:
                   actions:
-                    description: 'Actions are the ways to approve: Apply, ApproveAsPullRequest
-                      or both.'
+                    description: 'Actions are the ways to approve: Keep, Apply and
+                      ApproveAsPullRequest, as far as each is on offer.'
                     items:
                       description: Action is what a person decides on.
                       type: string
@@ -827,6 +827,31 @@ spec:
                     items:
                       type: string
                     type: array
+                  keep:
+                    description: Keep is set where a GitOps owner would revert a change
+                      that can be held. It joins the actions once its proof is in.
+                    properties:
+                      changes:
+                        description: Changes are those that would be held and, unless
+                          they are temporary, proposed to Git. They count from 1,
+                          in the preview's order.
+                        items:
+                          format: int32
+                          type: integer
+                        type: array
+                      digest:
+                        description: Digest names the preview together with the proof.
+                          A vote to keep counts only with it. It is empty until the
+                          proof is in.
+                        type: string
+                      holdFor:
+                        description: HoldFor is how long a hold lasts unless it is
+                          extended.
+                        maxLength: 32
+                        type: string
+                    required:
+                    - changes
+                    type: object
                   policies:
                     description: Policies names the covering policies.
                     items:

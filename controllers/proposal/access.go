@@ -12,6 +12,11 @@ import (
 	"github.com/countersign/countersign/internal/target"
 )
 
+// MayRead refuses a proposer from whom RBAC hides an object.
+func (r *Reconciler) MayRead(ctx context.Context, proposer v1alpha1.Proposer, ref v1alpha1.ObjectRef) error {
+	return checkReadable(ctx, r.Client, proposer, ref)
+}
+
 // checkReadable refuses a proposer to whom the preview would show what RBAC hides.
 func checkReadable(ctx context.Context, c client.Client, proposer v1alpha1.Proposer, ref v1alpha1.ObjectRef) error {
 	mapping, err := target.Client{Client: c}.Resolve(ref)

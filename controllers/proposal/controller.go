@@ -43,6 +43,8 @@ type Settings struct {
 	Cooldown  approvals.Cooldown
 	// Host is nil unless pull requests can be opened.
 	Host gitops.Host
+	// HoldMax is how long a hold lasts, for the offer to keep. Zero stands for the default.
+	HoldMax time.Duration
 	// MaxOpen is how many open Proposals one proposer may have. 0 is unlimited.
 	MaxOpen int
 }

@@ -52,6 +52,9 @@ type drawing struct {
 	gitOnly bool
 	// gitObstacle says why the changes cannot go to Git, though their owners are known.
 	gitObstacle string
+	owned       []owned
+	// kept are the changes that Keep would hold.
+	kept []int32
 	// planned holds the objects that the Proposal creates, by target.Key.
 	planned map[string]*unstructured.Unstructured
 }
@@ -97,7 +100,11 @@ func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, er
 			cmp.Or(d.gitObstacle, "Make the change in Git."))
 	}
 	_, _, closed := d.coverage.Closed(v.clock.Now())
-	for _, warning := range []string{d.offerWarning(&p.Spec), closed} {
+	unkept, err := v.judgeKeep(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range []string{unkept, d.offerWarning(&p.Spec), closed} {
 		if warning != "" {
 			d.preview[0].Warnings = append(d.preview[0].Warnings, warning)
 		}

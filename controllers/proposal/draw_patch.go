@@ -108,6 +108,9 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 		return fmt.Errorf("finding the GitOps owner of %s: %w", ref, err)
 	}
 	preview.GitOps = &ownership
+	if owner != nil {
+		d.owned = append(d.owned, owned{number: int32(len(d.preview) + 1), spec: spec, live: live, owner: owner})
+	}
 	d.gitObstacle = cmp.Or(d.gitObstacle, gitObstacle(spec, owner, v.host))
 	return nil
 }

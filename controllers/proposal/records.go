@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/standing"
 )
 
@@ -73,8 +74,14 @@ func grantRecord(object v1alpha1.Patch, grant *v1alpha1.Grant, coverage *approva
 	if grant.BreakGlass {
 		record.Message += fmt.Sprintf(" Glass was broken, so the change is undone after %s at the latest.", grant.RevertAfter)
 	}
-	if grant.Action == v1alpha1.ActionApply {
+	if !standing.GitOnly(grant) {
 		record.Message += " " + strings.Join(approvals.Terms(object.GetSpec()), " ")
+	}
+	for _, kept := range grant.Kept {
+		record.Message += " It is kept against " + gitops.Name(kept.Owner) + "."
+		if kept.Confirmed != "" {
+			record.Message += " The consequences " + kept.Confirmed + " of its edit were confirmed."
+		}
 	}
 	return record
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/hold"
 )
 
 // A waiting Proposal's preview is checked again after a quarter of its age, within these bounds.
@@ -101,6 +102,10 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 	}
 	p.Status.Digest, p.Status.PreviewCount, p.Status.Preview, p.Status.Review = digest, count, d.preview, summary(p, d)
 	p.Status.Review.URL = r.PagesURL + "/proposals/" + p.Ref().Key().String()
+	if len(d.kept) > 0 {
+		p.Status.Review.Keep = &v1alpha1.KeepOffer{Changes: d.kept, HoldFor: hold.Length(r.HoldMax)}
+	}
+	offerKeep(p)
 	approvals.Await(p, d.coverage)
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/seats"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
@@ -51,7 +53,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		return err
 	}
 	err = ctrl.NewControllerManagedBy(mgr).Named("proposal").WithOptions(options()).
-		For(&v1alpha1.Proposal{}, builder.WithPredicates(phaseChanged)).
+		For(&v1alpha1.Proposal{}, builder.WithPredicates(predicate.Or(phaseChanged, proofChanged))).
 		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(r.olderRivals), builder.WithPredicates(phaseChanged)).
 		Watches(&v1alpha1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.open), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf), builder.WithPredicates(progressed)).
@@ -93,6 +95,13 @@ var phaseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, current := e.ObjectOld.(*v1alpha1.Proposal), e.ObjectNew.(*v1alpha1.Proposal)
 	return old.Status.Phase != current.Status.Phase || old.Status.Digest != current.Status.Digest || old.UID != current.UID ||
 		!old.Status.FinishedAt.Equal(current.Status.FinishedAt)
+}}
+
+// proofChanged leaves out the steps of a proof that change no offer.
+var proofChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	old, current := e.ObjectOld.(*v1alpha1.Proposal), e.ObjectNew.(*v1alpha1.Proposal)
+	return !equality.Semantic.DeepEqual(old.Status.Proof, current.Status.Proof) &&
+		(approvals.KeepDigest(old) != approvals.KeepDigest(current) || standing.KeepObstacle(old) != standing.KeepObstacle(current))
 }}
 
 // progressed leaves out the first steps of a new patch: its creation, its grant and the note that a write is under way.

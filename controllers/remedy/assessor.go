@@ -54,6 +54,7 @@ type assessor struct {
 	// prompts go to the acting controller.
 	prompts chan<- event.GenericEvent
 	clock   clock.PassiveClock
+	holdMax time.Duration
 }
 
 func (a *assessor) assess(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -69,7 +70,7 @@ func (a *assessor) assess(ctx context.Context, request ctrl.Request) (ctrl.Resul
 	}
 	before, state := current.DeepCopy(), standing.GitOps(patch)
 	wasAdopted, hadFields := state.Adopted, len(state.Fields)
-	state.Offers, state.Confirm, state.Adopted = nil, nil, false
+	state.Offers, state.HoldFor, state.Confirm, state.Adopted = nil, "", nil, false
 	var result ctrl.Result
 	condition, err := a.exempt(ctx, patch, state)
 	switch {
@@ -156,13 +157,14 @@ func (a *assessor) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsSt
 		a.prompt(ctx, patch)
 	}
 	condition := verdict(s.ownership.Conflict, s.ownership.Reason, s.ownership.Message)
-	if s.found == nil || s.ownership.Conflict == metav1.ConditionFalse && !standing.GitOnly(grant) && awaiting(state) == nil {
+	toGit := standing.GitOnly(grant) || standing.Kept(grant) && lasting(patch)
+	if s.found == nil || s.ownership.Conflict == metav1.ConditionFalse && !toGit && awaiting(state) == nil {
 		return condition, nil
 	}
 	if !state.Contested {
 		state.Contested, state.Undeclared = true, state.Owner.Revision
 	}
-	if underWay(state) != nil || state.HandedOverAt != "" || standing.Undoing(patch) || standing.SourceOf(patch).Stopped() || standing.GitOnly(grant) && state.Remedy == nil {
+	if underWay(state) != nil || state.HandedOverAt != "" || standing.Undoing(patch) || standing.SourceOf(patch).Stopped() || toGit && state.Remedy == nil {
 		return condition, nil
 	}
 	missing, err := a.offer(ctx, s, state)
@@ -172,8 +174,12 @@ func (a *assessor) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsSt
 
 // offer lists the remedies that could be carried out, and says why each other could not.
 func (a *assessor) offer(ctx context.Context, s *situation, state *v1.GitOpsStatus) (missing string, err error) {
-	if err := cmp.Or(s.allowPullRequest(a.host), checkUnchanged(standing.SourceOf(s.patch))); err != nil {
-		missing += " No pull request is offered: " + fault.Sentence(err)
+	noPull := cmp.Or(s.allowPullRequest(a.host), checkUnchanged(standing.SourceOf(s.patch)))
+	if missing, err = a.offerKeep(ctx, s, state, noPull); err != nil {
+		return "", err
+	}
+	if noPull != nil {
+		missing += " No pull request is offered: " + fault.Sentence(noPull)
 	} else {
 		state.Offers = append(state.Offers, v1.RemedyPullRequest)
 		if last := awaiting(state); last != nil {

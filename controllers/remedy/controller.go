@@ -42,6 +42,8 @@ type Settings struct {
 	PollInterval time.Duration
 	// CleanupTimeout is the longest that a deleted patch is kept for its clean-up.
 	CleanupTimeout time.Duration
+	// HoldMax is how long a hold lasts, for the offer to keep. Zero stands for the default.
+	HoldMax time.Duration
 }
 
 // Reconciler is two controllers: a quick one that assesses, and one that acts and may wait for Git.
@@ -102,9 +104,9 @@ func (r *Reconciler) verify(ctx context.Context, patch v1.Patch) (f facts, err e
 	if f.grant, err = r.Grants.Verify(ctx, patch); err == nil {
 		order := patch.GetStatus().RemedyOrder
 		if err = r.Grants.VerifyOrder(ctx, patch, order); err == nil {
-			f.order = order.DeepCopy()
-		} else if standing.GitOnly(f.grant) {
-			f.order = grantOrder(f.grant)
+			f.order = due(patch, order.DeepCopy())
+		} else {
+			f.order = orderIn(patch, f.grant)
 		}
 	}
 	if errors.Is(err, approvals.ErrNoGrant) {

@@ -109,14 +109,22 @@ func changeOf(patch v1.Patch) []v1.FieldChange {
 	return status.Undo
 }
 
-// claimedOrder returns the latest order for a remedy, not yet verified. Approving as a pull request is one.
+// claimedOrder returns the latest order for a remedy, not yet verified. Approving as a pull request is one, and so is keeping.
 func claimedOrder(patch v1.Patch) *v1.Order {
 	status := patch.GetStatus()
 	grant, order := status.Grant, status.RemedyOrder
-	if !standing.GitOnly(grant) || order != nil && order.Time.Unix() >= grant.IssuedAt.Unix() {
-		return order
+	if !standing.GitOnly(grant) && !standing.Kept(grant) || order != nil && order.Time.Unix() >= grant.IssuedAt.Unix() {
+		return due(patch, order)
 	}
-	return grantOrder(grant)
+	return orderIn(patch, grant)
+}
+
+// orderIn returns what a grant orders now, or nil.
+func orderIn(patch v1.Patch, grant *v1.Grant) *v1.Order {
+	if standing.GitOnly(grant) {
+		return grantOrder(grant)
+	}
+	return due(patch, keepOrder(patch, grant))
 }
 
 func grantOrder(grant *v1.Grant) *v1.Order {

@@ -56,7 +56,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	prompts := make(chan event.GenericEvent)
 	a := &assessor{
 		client: r.Client, cache: r.cache, grants: r.Grants, cluster: cached, host: r.Forge, reads: r.means.publisher.Reads(),
-		targets: r.Targets, prompts: prompts, clock: r.Clock,
+		targets: r.Targets, prompts: prompts, clock: r.Clock, holdMax: r.HoldMax,
 	}
 	indexer := mgr.GetFieldIndexer()
 	return errors.Join(
@@ -94,6 +94,9 @@ func gist(patch v1.Patch, verdicts bool) string {
 	}
 	if order := status.RemedyOrder; order != nil {
 		fmt.Fprintln(&text, order.Signature.Value)
+	}
+	if held := status.Hold; held != nil {
+		fmt.Fprintln(&text, held.Digest, held.State == v1.HoldEnded)
 	}
 	for _, remedy := range []*v1.Remedy{state.Preparing, state.Remedy} {
 		if remedy != nil {

@@ -146,7 +146,9 @@ func (q *question) clone(ctx context.Context, proof *forge.Proof) (*clone, error
 func (q *question) prove(ctx context.Context, cloned *clone, proof *forge.Proof) (err error) {
 	proof.BaseSHA, q.Request.Tree = cloned.base.Commit.String(), cloned.files
 	if q.RenderOnly {
-		proof.Original, err = writeback.Rendered(ctx, q.Request, q.Request.Changes[0].Target)
+		if proof.Originals, err = writeback.RenderedAll(ctx, q.Request); err == nil {
+			proof.Original = proof.Originals[0]
+		}
 		return err
 	}
 	if q.Exact {
@@ -165,6 +167,7 @@ func (q *question) prove(ctx context.Context, cloned *clone, proof *forge.Proof)
 	proof.Renders, proof.Diff, proof.Consequences = true, cut(result.Diff), result.Consequences
 	if len(result.Originals) > 0 {
 		proof.Original, proof.Target = result.Originals[0], result.Targets[0]
+		proof.Originals, proof.Targets = result.Originals, result.Targets
 	}
 	digest := sha256.New()
 	for _, file := range result.Files {

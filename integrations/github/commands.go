@@ -15,12 +15,13 @@ import (
 	"github.com/countersign/countersign/internal/view"
 )
 
-const usage = "A command is the first line of a comment: `/countersign` and then `approve-as-pr`, `pull-request`, `ignore-rule` or `revert`, " +
+const usage = "A command is the first line of a comment: `/countersign` and then `approve-and-keep`, `approve-as-pr`, `keep`, `pull-request`, `ignore-rule` or `revert`, " +
 	"with the change's number where there are several. Further lines are kept as your reason. To approve or reject, submit a review."
 
 var (
 	commandWords = map[v1alpha1.Action]string{
 		v1alpha1.ActionApproveAsPullRequest: "approve-as-pr",
+		v1alpha1.ActionKeep:                 "keep",
 		v1alpha1.ActionPullRequest:          "pull-request",
 		v1alpha1.ActionIgnoreRule:           "ignore-rule",
 		v1alpha1.ActionRevert:               "revert",
@@ -33,6 +34,8 @@ type command struct {
 	action v1alpha1.Action
 	// change is a number from the description, or 0.
 	change int
+	// whole is set for a vote on the Proposal.
+	whole  bool
 	reason string
 }
 
@@ -47,15 +50,15 @@ func parseCommand(body string) (parsed command, addressed bool) {
 	if len(words) < 2 || len(words) > 3 || words[0] != "/countersign" {
 		return command{}, true
 	}
+	parsed.whole = words[1] == keepCommand || words[1] == commandWords[v1alpha1.ActionApproveAsPullRequest]
 	if len(words) == 3 {
-		// A Proposal is approved whole, so approve-as-pr takes no number.
-		if parsed.change, _ = strconv.Atoi(words[2]); parsed.change < 1 || words[1] == commandWords[v1alpha1.ActionApproveAsPullRequest] {
+		if parsed.change, _ = strconv.Atoi(words[2]); parsed.change < 1 || parsed.whole {
 			return command{}, true
 		}
 	}
 	for action, word := range commandWords {
-		if word == words[1] {
-			return command{action: action, change: parsed.change, reason: strings.TrimSpace(reason)}, true
+		if word == words[1] || action == v1alpha1.ActionKeep && words[1] == keepCommand {
+			return command{action: action, change: parsed.change, whole: parsed.whole, reason: strings.TrimSpace(reason)}, true
 		}
 	}
 	return command{}, true
@@ -107,19 +110,22 @@ func (v *visit) obey(ctx context.Context, c comment, command command) (string, e
 }
 
 // commandRequest ties a command to the digest that was on show when it was written.
-func (v *visit) commandRequest(c comment, command command) (approvals.Request, error) {
-	request := v.request(v.source(c), command.action, v1alpha1.VerdictApprove, command.reason)
+func (v *visit) commandRequest(c comment, command command) (request approvals.Request, err error) {
+	request = v.request(v.source(c), command.action, v1alpha1.VerdictApprove, command.reason)
 	if c.edited() {
 		return request, approvals.Refuse(approvals.ReasonBadRequest, "It was edited, and others can edit your comments. Write a new one.")
 	}
-	if command.action == v1alpha1.ActionApproveAsPullRequest {
+	if command.whole {
 		if v.p.Over() {
 			return request, approvals.Refuse(approvals.ReasonClosed, "This Proposal is already %s.", strings.ToLower(v.p.Outcome()))
 		}
 		if !v.intact || c.ID <= v.progress.CommentsAfter {
 			return request, approvals.Refuse(approvals.ReasonStale, "It was not written on the current preview. Look again and write a new one.")
 		}
-		return request, nil
+		if command.action == v1alpha1.ActionKeep {
+			request.Digest, err = v.keepDigest(func(shown *v1alpha1.ShownKeep) bool { return c.ID > shown.CommentsAfter })
+		}
+		return request, err
 	}
 	if command.change == 0 && v.p.Several() {
 		return request, approvals.Refuse(approvals.ReasonBadRequest, "This Proposal has several changes. Add the number of the one that you mean.")

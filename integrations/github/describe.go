@@ -84,6 +84,8 @@ func (v *visit) description() string {
 	words, cut := fit(strings.TrimSpace(p.Spec.Title+"\n\n"+p.Spec.Rationale), rationaleBudget, fenced("text"))
 	text.add("The proposer writes (unverified):\n\n%s", words)
 
+	keep, _ := v.keepSection()
+	ending.WriteString(keep)
 	ending.add("### How to decide")
 	ending.add("%s", v.instructions())
 	ending.add("[Review page](%s) · digest %s", v.pageURL(), markdown.Code(p.Digest))
@@ -104,6 +106,9 @@ func (v *visit) instructions() string {
 		approve = "- **Approve** in a review to have the change proposed to Git as a pull request. The live object is not written.\n"
 	case v.p.Review.Offers(v1alpha1.ActionApproveAsPullRequest):
 		approve += "- Comment `/countersign approve-as-pr` instead to have it proposed to Git only, with no write to the live object.\n"
+	}
+	if _, offer := v.keepSection(); offer != "" {
+		approve = "- **Approve and keep** with an approving review that says `" + keepCommand + "`, or with the comment `/countersign " + keepCommand + "`.\n" + approve
 	}
 	return approve + "- **Request changes** to reject it for good.\n" +
 		"- Merging or closing decides nothing. Countersign closes this pull request with the outcome."

@@ -153,7 +153,11 @@ func (v *visit) guard(ctx context.Context) error {
 		}
 		page = hash(edited.Title, edited.Body)
 	}
-	v.note.Content, v.progress.Page, v.progress.Altered, v.intact = wanted, page, "", true
+	v.note.Content, v.progress.Page = wanted, page
+	if err := v.noteKeep(ctx); err != nil {
+		return err
+	}
+	v.progress.Altered, v.intact = "", true
 	return v.save()
 }
 

@@ -141,6 +141,8 @@ func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string
 			if offer.Confirms != nil {
 				effect = "to confirm the consequences below. The pull request opens once the policies' quorum has"
 			}
+		case v1alpha1.ActionKeep:
+			effect = "to vote for keeping the change. " + strings.TrimSuffix(prose(strings.Join(offer.Terms, " ")), ".")
 		case v1alpha1.ActionIgnoreRule:
 			effect = "to vote for a rule that makes the GitOps owner leave these fields alone"
 		}

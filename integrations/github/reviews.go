@@ -135,7 +135,8 @@ func (v *visit) count(ctx context.Context, latest []review, state string) (ended
 func (v *visit) countReview(ctx context.Context, r review) (ended bool, err error) {
 	request := v.request(r.source(), v1alpha1.ActionApply, v1alpha1.VerdictReject, r.Body)
 	if r.State == reviewApproved {
-		request.Action, request.Verdict, request.MadeAt = v.approval(r), v1alpha1.VerdictApprove, r.SubmittedAt
+		request.Verdict, request.MadeAt = v1alpha1.VerdictApprove, r.SubmittedAt
+		request.Action, request.Digest, err = v.approval(r)
 	}
 	var result approvals.Result
 	if r.ID <= v.progress.ReviewsAfter || r.CommitID != v.note.Commit {
@@ -143,7 +144,7 @@ func (v *visit) countReview(ctx context.Context, r review) (ended bool, err erro
 		request.Digest = ""
 		_, _ = v.decide(ctx, r.User, request)
 		err = approvals.Refuse(approvals.ReasonStale, "It was not made on what this pull request shows now. Please review again.")
-	} else {
+	} else if err == nil {
 		result, err = v.decide(ctx, r.User, request)
 	}
 	refusal, refused := errors.AsType[*approvals.Refusal](err)
@@ -163,23 +164,28 @@ func (v *visit) countReview(ctx context.Context, r review) (ended bool, err erro
 
 // plainApproval is what an approving review means unless its author says otherwise.
 func (v *visit) plainApproval() v1alpha1.Action {
-	if actions := v.p.Review.Actions; len(actions) == 1 {
-		return actions[0]
+	if review := v.p.Review; !review.Offers(v1alpha1.ActionApply) && review.Offers(v1alpha1.ActionApproveAsPullRequest) {
+		return v1alpha1.ActionApproveAsPullRequest
 	}
 	return v1alpha1.ActionApply
 }
 
 // approval errs towards no live write: asking for a pull request in the review, or in a comment beside it, is enough.
-func (v *visit) approval(r review) v1alpha1.Action {
+// To keep, the review itself must say so.
+func (v *visit) approval(r review) (action v1alpha1.Action, digest string, err error) {
 	inComment := v.p.Review.Offers(v1alpha1.ActionApproveAsPullRequest) &&
 		slices.ContainsFunc(v.comments, func(c comment) bool {
 			command, _ := parseCommand(c.Body)
 			return c.User.ID == r.User.ID && c.ID > v.progress.CommentsAfter && command.action == v1alpha1.ActionApproveAsPullRequest
 		})
 	if inComment || strings.Contains(strings.ToLower(r.Body), commandWords[v1alpha1.ActionApproveAsPullRequest]) {
-		return v1alpha1.ActionApproveAsPullRequest
+		return v1alpha1.ActionApproveAsPullRequest, v.note.Digest, nil
 	}
-	return v.plainApproval()
+	if keep, err := keepIn(r.Body); !keep {
+		return v.plainApproval(), v.note.Digest, err
+	}
+	digest, err = v.keepDigest(func(shown *v1alpha1.ShownKeep) bool { return r.ID > shown.ReviewsAfter })
+	return v1alpha1.ActionKeep, digest, err
 }
 
 func (v *visit) request(source string, action v1alpha1.Action, verdict v1alpha1.Verdict, reason string) approvals.Request {

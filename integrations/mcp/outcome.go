@@ -25,6 +25,7 @@ type outcome struct {
 	Next            string                   `json:"next" jsonschema:"what to do now"`
 	RejectionReason string                   `json:"rejectionReason,omitempty" jsonschema:"the words of the person who rejected it"`
 	ToConfirm       string                   `json:"toConfirm,omitempty" jsonschema:"the consequences that a pull request waits for approvers to confirm, and its edit"`
+	Keep            []string                 `json:"keep,omitempty" jsonschema:"what approvers can do to keep the change against its GitOps owner: the edit of Git, and the hold"`
 	Approvals       string                   `json:"approvals,omitempty" jsonschema:"approvals given and needed, such as 1/2"`
 	ExpiresAt       string                   `json:"expiresAt,omitempty"`
 	ReviewURL       string                   `json:"reviewURL,omitempty" jsonschema:"the page on which a person decides"`
@@ -38,7 +39,7 @@ func summarise(p *view.Proposal) summary {
 }
 
 func describe(p *view.Proposal) *outcome {
-	o := &outcome{summary: summarise(p), Approvals: p.Tally(), ToConfirm: p.ToConfirm, Changes: p.Previews()}
+	o := &outcome{summary: summarise(p), Approvals: p.Tally(), ToConfirm: p.ToConfirm, Keep: p.Keep.Lines(), Changes: p.Previews()}
 	o.Next = nextByPhase[o.Phase]
 	if o.Phase == v1alpha1.PhaseRefused {
 		o.Next = cmp.Or(corrections[o.Reason], o.Next)
@@ -76,7 +77,7 @@ var nextByPhase = map[v1alpha1.Phase]string{
 	v1alpha1.PhasePending:          keepWaiting,
 	v1alpha1.PhaseAwaitingApproval: "Nothing changes until a person approves. " + keepWaiting,
 	v1alpha1.PhaseApproved:         "It is approved, and not applied yet. " + keepWaiting,
-	v1alpha1.PhaseApplied:          "The change is made. If it is undone later, as by verify.timeout, get_proposal says so. If a GitOps verdict has conflict True, it lasts only once an approver chooses a remedy.",
+	v1alpha1.PhaseApplied:          "The change is made. If it is undone later, as by verify.timeout, get_proposal says so. If a GitOps verdict has conflict True, it lasts only if approvers chose to keep it, or once they choose a remedy.",
 	v1alpha1.PhaseFailed:           "The message says what was applied; that is not rolled back. Read the targets again before you propose the rest.",
 	v1alpha1.PhaseRejected:         "Nothing was changed. Do not propose the same change again; a new Proposal must answer the reason.",
 	v1alpha1.PhaseExpired:          "Nothing was changed. Propose it again if it is still needed.",

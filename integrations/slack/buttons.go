@@ -17,6 +17,8 @@ type choice struct {
 	action    v1alpha1.Action
 	verdict   v1alpha1.Verdict
 	style     slack.Style
+	// onPatch is set for what is decided on a patch.
+	onPatch bool
 	// confirm is asked by Slack before it sends the click.
 	confirm string
 }
@@ -24,19 +26,17 @@ type choice struct {
 const rejectID = "reject"
 
 var choices = []choice{
+	{id: "approve-and-keep", label: "Approve and keep", action: v1alpha1.ActionKeep, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
 	{id: "approve", label: "Approve", action: v1alpha1.ActionApply, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
 	{id: "approve-as-pr", label: "Approve as pull request", action: v1alpha1.ActionApproveAsPullRequest, verdict: v1alpha1.VerdictApprove},
 	{id: rejectID, label: "Reject", action: v1alpha1.ActionApply, verdict: v1alpha1.VerdictReject, style: slack.StyleDanger},
-	{id: "pull-request", label: "Open pull request", action: v1alpha1.ActionPullRequest, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
-	{id: "ignore-rule", label: "Add ignore rule", action: v1alpha1.ActionIgnoreRule, verdict: v1alpha1.VerdictApprove},
+	{id: "keep", label: "Keep", onPatch: true, action: v1alpha1.ActionKeep, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
+	{id: "pull-request", label: "Open pull request", onPatch: true, action: v1alpha1.ActionPullRequest, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
+	{id: "ignore-rule", label: "Add ignore rule", onPatch: true, action: v1alpha1.ActionIgnoreRule, verdict: v1alpha1.VerdictApprove},
 	{
-		id: "revert", label: "Revert", action: v1alpha1.ActionRevert, verdict: v1alpha1.VerdictApprove,
+		id: "revert", label: "Revert", onPatch: true, action: v1alpha1.ActionRevert, verdict: v1alpha1.VerdictApprove,
 		confirm: "Countersign puts the old values back and retires the patch. Applying it again takes a new approval.",
 	},
-}
-
-func (c choice) concernsPatch() bool {
-	return c.action != v1alpha1.ActionApply && c.action != v1alpha1.ActionApproveAsPullRequest
 }
 
 // subject is what a button decides on: one object, as it stood at one digest.
@@ -46,6 +46,10 @@ type subject struct {
 	digest string
 	// confirms is set if the click accepts consequences.
 	confirms bool
+	// patch tells a patch from a Proposal.
+	patch bool
+	// muted takes the highlight off the button.
+	muted bool
 }
 
 // valueVersion starts every button's value, because cards outlive the release that drew them.
@@ -58,7 +62,10 @@ func (s subject) value() string {
 // button returns the button that decides on the subject, or none for an action that has no button.
 func button(action v1alpha1.Action, verdict v1alpha1.Verdict, s subject) []slack.BlockElement {
 	for _, c := range choices {
-		if c.action == action && c.verdict == verdict {
+		if c.action == action && c.verdict == verdict && c.onPatch == s.patch {
+			if s.muted {
+				c.style = slack.StyleDefault
+			}
 			if s.confirms && action == v1alpha1.ActionPullRequest {
 				c.label = "Confirm and open pull request"
 			}
@@ -85,7 +92,7 @@ func parseButton(actionID, value string) (approvals.Request, error) {
 		request := approvals.Request{Channel: v1alpha1.ChannelSlack, Action: c.action, Verdict: c.verdict, Digest: parts[4]}
 		switch {
 		case c.id != actionID:
-		case c.concernsPatch():
+		case c.onPatch:
 			request.Patch = &v1alpha1.PatchRef{Kind: v1alpha1.NewPatch(namespace).Ref().Kind, Namespace: namespace, Name: name, UID: uid}
 			return request, nil
 		case namespace != "":

@@ -56,6 +56,10 @@ func (site Site) card(p *view.Proposal) message {
 	page := site.page(p.Ref)
 	patchBlocks, used := site.drawPatches(p)
 	changes := drawChanges(p, changesRoom-used)
+	keep := drawKeep(p, changes)
+	if keep.cut {
+		keep.note(bold("Cut: "), link("Read all of it, and choose it, on the review page", page))
+	}
 	if changes.cut {
 		changes.note(bold("Cut: the change is too large for a card. "), link("Read all of it on the review page", page))
 	}
@@ -64,8 +68,9 @@ func (site Site) card(p *view.Proposal) message {
 		site.drawIntro(p).block("intro"),
 		[]slack.Block{slack.NewDividerBlock()},
 		changes.block("changes"),
+		keep.block("keep"),
 		drawStanding(p, page, changes.cut).block("standing"),
-		actions("decide", decisionButtons(p, changes.cut)),
+		actions("decide", decisionButtons(p, changes.cut, keep.cut)),
 		patchBlocks,
 	)
 	// The title is left out here: in a notification it would read as our own words.
@@ -145,20 +150,22 @@ func vote(d v1alpha1.Decision) []span {
 		did = fmt.Sprintf("broke glass, to be reverted after %s", d.RevertAfter)
 	case d.Action == v1alpha1.ActionApproveAsPullRequest:
 		did = "approved as a pull request"
+	case d.Action == v1alpha1.ActionKeep:
+		did = "approved, and chose to keep"
 	}
 	return []span{code(d.Who.Username), plain(" %s (%s)", did, d.Channel)}
 }
 
 // decisionButtons offers no approval of a change that the card does not show in full.
-func decisionButtons(p *view.Proposal, cut bool) []slack.BlockElement {
+func decisionButtons(p *view.Proposal, cut, keepCut bool) []slack.BlockElement {
 	if !p.Open() {
 		return nil
 	}
 	about := subject{key: p.Ref.Key(), uid: p.Ref.UID, digest: p.Digest}
 	var buttons []slack.BlockElement
-	if !cut {
-		for _, action := range p.Review.Actions {
-			buttons = append(buttons, button(action, v1alpha1.VerdictApprove, about)...)
+	for _, action := range p.Review.Actions {
+		if !cut && (!keepCut || action != v1alpha1.ActionKeep) {
+			buttons = append(buttons, button(action, v1alpha1.VerdictApprove, subject{key: about.key, uid: about.uid, digest: p.DigestFor(action), muted: !p.Recommends(action)})...)
 		}
 	}
 	return append(buttons, button(v1alpha1.ActionApply, v1alpha1.VerdictReject, about)...)

@@ -12,8 +12,11 @@ import (
 	"github.com/countersign/countersign/internal/view"
 )
 
-// fitsCard reports whether an open Proposal's card shows everything that an approver must see.
-func fitsCard(p *view.Proposal) bool { return !drawChanges(p, changesRoom).cut }
+// fitsCard reports whether an open Proposal's card shows everything that an approver must see for an action.
+func fitsCard(p *view.Proposal, action v1alpha1.Action) bool {
+	changes := drawChanges(p, changesRoom)
+	return !changes.cut && (action != v1alpha1.ActionKeep || !drawKeep(p, changes).cut)
+}
 
 // drawChanges shows each change with its diff, its GitOps owner and its warnings.
 func drawChanges(p *view.Proposal, room int) *sheet {

@@ -53,7 +53,7 @@ func drawPatch(s *sheet, patch *view.Patch) []slack.BlockElement {
 	}
 	var buttons []slack.BlockElement
 	for _, offer := range patch.Offers {
-		about := subject{key: patch.Ref.Key(), uid: patch.Ref.UID, digest: offer.Digest, confirms: offer.Confirms != nil}
+		about := subject{key: patch.Ref.Key(), uid: patch.Ref.UID, digest: offer.Digest, confirms: offer.Confirms != nil, patch: true, muted: len(buttons) > 0}
 		if offer.Confirms == nil || drawConsequences(s, offer) {
 			buttons = append(buttons, button(offer.Action, v1alpha1.VerdictApprove, about)...)
 		}
@@ -80,10 +80,16 @@ func drawPatch(s *sheet, patch *view.Patch) []slack.BlockElement {
 		s.line(bold("To change by hand:"))
 		s.preformatted(diffLines(latest.Diff))
 	}
+	// Keep is the first offer, and its terms come last, so that they take room from nothing else.
+	if len(patch.Offers) > 0 && patch.Offers[0].Action == v1alpha1.ActionKeep {
+		if s.line(bold("Keep: "), plain("%s", strings.Join(patch.Offers[0].Terms, " "))); s.cut {
+			return buttons[1:]
+		}
+	}
 	return buttons
 }
 
-var votesFor = map[v1alpha1.Action]string{v1alpha1.ActionIgnoreRule: "Votes for an ignore rule: ", v1alpha1.ActionPullRequest: "Confirmed so far by: "}
+var votesFor = map[v1alpha1.Action]string{v1alpha1.ActionKeep: "Votes to keep: ", v1alpha1.ActionIgnoreRule: "Votes for an ignore rule: ", v1alpha1.ActionPullRequest: "Confirmed so far by: "}
 
 func usernames(people []v1alpha1.Identity) string {
 	names := make([]string, len(people))

@@ -94,7 +94,7 @@ func TestALongRationaleIsCutAndLeavesTheButtons(t *testing.T) {
 	for _, rationale := range []string{strings.Repeat("<word> ", 30_000), strings.Repeat("line\n", 100)} {
 		p := openProposal(v1alpha1.FieldChange{Path: "/a", After: "1"})
 		p.Spec.Rationale = rationale
-		if lines := texts(testSite.card(view.Of(p)))[slack.RTESection]; !strings.Contains(strings.Join(lines, "\n"), "The rationale is cut") || !fitsCard(view.Of(p)) {
+		if lines := texts(testSite.card(view.Of(p)))[slack.RTESection]; !strings.Contains(strings.Join(lines, "\n"), "The rationale is cut") || !fitsCard(view.Of(p), v1alpha1.ActionApply) {
 			t.Errorf("got %q", lines)
 		}
 	}
@@ -166,7 +166,7 @@ func TestEveryCardIsWithinSlacksLimits(t *testing.T) {
 		card := posted[len(posted)-len(messages)]
 		shown, offered := card.Plain(), slices.Contains(card.Actions(), "approve")
 		approvable[offered]++
-		if offered != fitsCard(view.Of(p)) || offered == strings.Contains(shown, "Cut: the change is too large") {
+		if offered != fitsCard(view.Of(p), v1alpha1.ActionApply) || offered == strings.Contains(shown, "Cut: the change is too large") {
 			t.Errorf("seed %d: Approve is offered: %t, on\n%s", seed, offered, shown)
 		}
 		for _, change := range p.Status.Preview {

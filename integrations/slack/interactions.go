@@ -191,7 +191,7 @@ func (in *Interactions) readSubject(ctx context.Context, request approvals.Reque
 	case request.Proposal != nil && request.Verdict == v1alpha1.VerdictApprove:
 		proposal := &v1alpha1.Proposal{}
 		err = in.Reader.Get(ctx, request.Proposal.Key(), proposal)
-		if p = view.Of(proposal); err == nil && !fitsCard(p) {
+		if p = view.Of(proposal); err == nil && !fitsCard(p, request.Action) {
 			page = in.Site.page(p.Ref)
 		}
 	case request.Action == v1alpha1.ActionIgnoreRule, request.Action == v1alpha1.ActionPullRequest:

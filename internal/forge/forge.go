@@ -25,7 +25,7 @@ type Job struct {
 	// Exact is for fields that were worked out from the cluster's copy of the target, and hold whole lists.
 	// The job fails, for now, unless Git declares each field's old or new value: the edit would undo a commit that the cluster has not seen.
 	Exact bool
-	// RenderOnly asks for no edit, but for the first change's target as the proof's Original.
+	// RenderOnly asks for no edit, but for the changes' targets as the proof's Originals.
 	RenderOnly bool
 	// Commit describes the commit that holds the edit. Without it, the job only looks.
 	Commit *Commit
@@ -60,6 +60,8 @@ type Proof struct {
 	Consequences []v1.Consequence
 	// Original and Target are the request's target as the owner renders it before and after the edit.
 	Original, Target *unstructured.Unstructured
+	// Originals and Targets are the same for each of the request's changes.
+	Originals, Targets []*unstructured.Unstructured
 	// RenderedDiff is how the rendered objects change.
 	RenderedDiff string
 	// Checked names the other users of the files, which render as before.

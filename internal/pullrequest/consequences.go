@@ -53,18 +53,23 @@ func editOf(proof forge.Proof, target v1.ObjectRef) *v1.GitEdit {
 	if len(proof.Consequences) == 0 {
 		return nil
 	}
-	edit := &v1.GitEdit{Consequences: proof.Consequences, Diff: clip.Text(proof.Diff, fault.MaxDiff)}
-	for _, file := range proof.Files[:min(len(proof.Files), maxFiles)] {
-		edit.Files = append(edit.Files, clip.Text(file, maxFileName))
-	}
-	if more := len(proof.Files) - maxFiles; more > 0 {
-		edit.Files = append(edit.Files, fmt.Sprintf("and %d more", more))
-	}
+	edit := &v1.GitEdit{Consequences: proof.Consequences, Files: FileNames(proof.Files), Diff: clip.Text(proof.Diff, fault.MaxDiff)}
 	if name := proof.Target.GetName(); name != target.Name {
 		target.Name = name
 		edit.Successor = &target
 	}
 	return edit
+}
+
+// FileNames returns what a status keeps of an edit's files.
+func FileNames(files []string) (names []string) {
+	for _, file := range files[:min(len(files), maxFiles)] {
+		names = append(names, clip.Text(file, maxFileName))
+	}
+	if more := len(files) - maxFiles; more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	return names
 }
 
 func describeAll(consequences []v1.Consequence) []string {

@@ -17,6 +17,7 @@ const (
 	PatchController    Writer = "patch controller"
 	ProposalController Writer = "proposal controller"
 	RemedyController   Writer = "remedy controller"
+	ProofController    Writer = "proof controller"
 	Gate               Writer = "gate"
 	Notifier           Writer = "notify controller"
 	// Lifecycle is the gate and the proposal controller, which take turns to move a Proposal through its phases.
@@ -57,8 +58,9 @@ var proposalShares = map[Writer]share{
 		fields:     []string{"PreviewCount", "Preview", "Review", "Created", "FinishedAt"},
 		conditions: []string{v1alpha1.ConditionInEffect, v1alpha1.ConditionAwaitingConfirmation},
 	},
-	Gate:     {fields: []string{"Withdrawals"}},
-	Notifier: {fields: []string{"Notifications"}, conditions: []string{v1alpha1.ConditionNotified}},
+	ProofController: {fields: []string{"Proof"}},
+	Gate:            {fields: []string{"Withdrawals"}},
+	Notifier:        {fields: []string{"Notifications"}, conditions: []string{v1alpha1.ConditionNotified}},
 }
 
 // CopyPatch copies the writer's own fields and conditions, and leaves the rest of onto as it is.

@@ -17,6 +17,8 @@ type Offer struct {
 	Approvers []v1.Identity `json:"approvers,omitempty"`
 	// Confirms is nil if choosing it has no further consequences.
 	Confirms *Confirmation `json:"confirms,omitempty"`
+	// Terms are set for Keep.
+	Terms []string `json:"terms,omitempty"`
 }
 
 // Confirmation is what choosing a remedy accepts. A channel shows all of Consequences, or does not offer the remedy.
@@ -34,6 +36,9 @@ func offersOf(p v1.Patch) []Offer {
 		offer.Approvers = standing.Approvers(p.GetStatus().Decisions, offer.Digest)
 		if asked := approvals.ConfirmationFor(p, action); asked != nil {
 			offer.Confirms = &Confirmation{Consequences: asked.Consequences, Edit: asked.Edit}
+		}
+		if action == v1.ActionKeep {
+			offer.Terms = approvals.KeepTerms(standing.GitOps(p).HoldFor, &v1.PatchSpec{RevertAfter: standing.RevertAfter(p.GetSpec(), p.GetStatus().Grant), Drift: p.GetSpec().Drift})
 		}
 		offers = append(offers, offer)
 	}

@@ -36,7 +36,9 @@ type Proposal struct {
 	Digest  string   `json:"digest,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
 	// Review is nil before the first preview.
-	Review    *Review       `json:"review,omitempty"`
+	Review *Review `json:"review,omitempty"`
+	// Keep is nil unless the Proposal is open, and its changes can be kept.
+	Keep      *Keep         `json:"keep,omitempty"`
 	Decisions []v1.Decision `json:"decisions,omitempty"`
 	Grant     *Grant        `json:"grant,omitempty"`
 
@@ -89,6 +91,9 @@ func Of(p *v1.Proposal, patches ...v1.Patch) *Proposal {
 		ToConfirm: toConfirm(status.Conditions), Deleted: p.DeletionTimestamp != nil,
 		Digest: status.Digest, Changes: changesOf(p), Review: reviewOf(status), Decisions: status.Decisions, Grant: grantOf(status.Grant),
 		Created: status.Created, Made: status.Patches,
+	}
+	if shown.Keep = keepOf(p); shown.Review != nil && shown.DigestFor(v1.ActionKeep) == "" {
+		shown.Review.Actions = slices.DeleteFunc(slices.Clone(shown.Review.Actions), func(action v1.Action) bool { return action == v1.ActionKeep })
 	}
 	shown.Spec.Proposer = v1.Proposer{Username: p.Spec.Proposer.Username}
 	if status.FinishedAt != nil {

@@ -168,16 +168,33 @@ func Plan(ctx context.Context, request Request) (*Result, error) {
 // Rendered returns an object as the request's owner renders it, or a *Refusal.
 func Rendered(ctx context.Context, request Request, target v1.ObjectRef) (*unstructured.Unstructured, error) {
 	request.Changes = []Change{{Target: target}}
+	objects, err := RenderedAll(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return objects[0], nil
+}
+
+// RenderedAll is Rendered for the target of each of the request's changes.
+func RenderedAll(ctx context.Context, request Request) (objects []*unstructured.Unstructured, err error) {
+	changes := request.Changes
+	request.Changes = nil
+	for _, change := range changes {
+		request.Changes = append(request.Changes, Change{Target: change.Target})
+	}
 	p, err := open(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	defer p.repo.close()
-	p.turnTo(request.Changes[0])
-	if err := p.start(ctx); err != nil {
-		return nil, err
+	for _, change := range request.Changes {
+		p.turnTo(change)
+		if err := p.start(ctx); err != nil {
+			return nil, err
+		}
+		objects = append(objects, &unstructured.Unstructured{Object: p.object.Value})
 	}
-	return &unstructured.Unstructured{Object: p.object.Value}, nil
+	return objects, nil
 }
 
 // plan makes the request's change, and returns what renders differently.

@@ -15,7 +15,7 @@ var _ = Describe("Approving as a pull request", func() {
 	It("is not offered for a temporary change, or for a repository elsewhere, and the preview says why", func() {
 		m := newRepository().underArgo()
 		notOffered := func(why string) OmegaMatcher {
-			return And(HaveField("Status.Review.Actions", ConsistOf(v1alpha1.ActionApply)),
+			return And(HaveField("Status.Review.Actions", Not(ContainElement(v1alpha1.ActionApproveAsPullRequest))),
 				HaveField("Status.Preview", ConsistOf(HaveField("Warnings", ContainElement(ContainSubstring(why))))))
 		}
 		temporary := m.setting("size", "large")

@@ -266,7 +266,10 @@ func (c contest) gitOps() v1alpha1.GitOpsStatus {
 	return *cmp.Or(reread(c.patch).GetStatus().GitOps, &v1alpha1.GitOpsStatus{})
 }
 
-func (c contest) offers() []v1alpha1.RemedyType { return c.gitOps().Offers }
+// offers leaves out the hold, which joins the others only once Git's values are recorded.
+func (c contest) offers() []v1alpha1.RemedyType {
+	return slices.DeleteFunc(c.gitOps().Offers, func(offer v1alpha1.RemedyType) bool { return offer == v1alpha1.RemedyHold })
+}
 
 func (c contest) conflict() metav1.Condition {
 	return *cmp.Or(meta.FindStatusCondition(reread(c.patch).GetStatus().Conditions, v1alpha1.ConditionGitOpsConflict), &metav1.Condition{})

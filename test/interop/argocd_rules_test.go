@@ -117,7 +117,7 @@ func argoForeignRules() {
 		c := s.propose(`targetRef: {apiVersion: SCENE.example.com/v1, kind: Pool, name: batch}`,
 			`jsonPatch: [{op: replace, path: /spec/sizes/@/max, selector: 'item.name == "a"', value: 7}]`).approve()
 		c.awaitConflict(metav1.ConditionTrue, "list of a custom resource")
-		Expect(c.state().gitOps().Offers).To(ConsistOf(v1.RemedyPullRequest))
+		Expect(c.state().gitOps().Offers).To(And(ContainElement(v1.RemedyPullRequest), Not(ContainElement(v1.RemedyIgnoreRule))))
 
 		c.awaitReady(v1.ReasonDrifted)
 		mergePatch(s.owner, `{"spec":{"ignoreDifferences":[{"group":"*","kind":"Pool","jsonPointers":["/spec/sizes/0/max"]}],"syncPolicy":{"syncOptions":["RespectIgnoreDifferences=true"]}}}`)

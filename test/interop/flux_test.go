@@ -103,7 +103,7 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 		s := flux.manage(newScene(), "app")
 		c := s.propose(setCPU).approve()
 		c.awaitConflict(metav1.ConditionTrue, "by index")
-		Expect(c.state().gitOps().Offers).To(ConsistOf(v1.RemedyPullRequest))
+		Expect(c.state().gitOps().Offers).To(And(ContainElement(v1.RemedyPullRequest), Not(ContainElement(v1.RemedyIgnoreRule))))
 
 		ruleByHand(s, c, containers+"/0/resources/requests/cpu")
 		s.unrelatedCommit(appContainer+proxyContainer, proxyContainer+appContainer)
@@ -114,7 +114,7 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 		s := flux.manage(newScene(), "app")
 		c := s.propose(deleteTier).approve()
 		c.awaitConflict(metav1.ConditionTrue, "empty value")
-		Expect(c.state().gitOps().Offers).To(ConsistOf(v1.RemedyPullRequest))
+		Expect(c.state().gitOps().Offers).To(And(ContainElement(v1.RemedyPullRequest), Not(ContainElement(v1.RemedyIgnoreRule))))
 
 		ruleByHand(s, c, tier)
 		s.unrelatedCommit()

@@ -49,7 +49,7 @@ func (s *Sandbox) controlAPI() http.Handler {
 		if !known {
 			return nil, fmt.Errorf("state must be approve or request_changes, not %q", c.State)
 		}
-		return answer{}, s.Review(ctx, c.User, c.Repository, c.Number, state)
+		return answer{}, s.ReviewWith(ctx, c.User, c.Repository, c.Number, state, c.Reason)
 	}))
 	mux.Handle("POST /github/merge", handle(func(_ context.Context, c call) (answer, error) {
 		sha, err := s.GitHub.Merge(c.Repository, c.Number, github.Squash)

@@ -78,11 +78,16 @@ func (s *Sandbox) cardIsCurrent(ctx context.Context, proposal string) (bool, err
 // Review reviews a pull request, follows the sign-in link if the product posts one, and returns
 // once the product has counted the review or said why not.
 func (s *Sandbox) Review(ctx context.Context, user, repository string, number int, state string) error {
+	return s.ReviewWith(ctx, user, repository, number, state, "")
+}
+
+// ReviewWith is Review with a text.
+func (s *Sandbox) ReviewWith(ctx context.Context, user, repository string, number int, state, text string) error {
 	before, err := s.GitHub.Pull(repository, number)
 	if err != nil {
 		return err
 	}
-	id, err := s.GitHub.Review(repository, number, user, state, "")
+	id, err := s.GitHub.Review(repository, number, user, state, text)
 	if err != nil {
 		return err
 	}

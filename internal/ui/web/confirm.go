@@ -79,11 +79,11 @@ func (s *Server) offerProposal(v *visit, page *confirmation, ref v1alpha1.Propos
 	switch {
 	case err != nil:
 		return err
-	case !subject.Access.Approve:
+	case !subject.mayChoose(page.Request.Action):
 		page.Obstacle = obstacleNotApprover
 	case subject.Decided():
 		page.Obstacle = fmt.Sprintf("This Proposal is already %s.", strings.ToLower(string(subject.Phase)))
-	case subject.Digest != page.Request.Digest:
+	case subject.DigestFor(page.Request.Action) != page.Request.Digest:
 		page.Obstacle = obstacleStale
 	default:
 		page.Proposal = subject

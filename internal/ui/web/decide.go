@@ -83,6 +83,7 @@ func outcome(v *visit, result approvals.Result, err error) *notice {
 func actionLabel(action v1alpha1.Action) string {
 	return map[v1alpha1.Action]string{
 		v1alpha1.ActionApply:                "Approve",
+		v1alpha1.ActionKeep:                 "Approve and keep",
 		v1alpha1.ActionApproveAsPullRequest: "Approve as pull request",
 		v1alpha1.ActionPullRequest:          "Open pull request",
 		v1alpha1.ActionIgnoreRule:           "Add ignore rule",
@@ -94,6 +95,7 @@ func actionLabel(action v1alpha1.Action) string {
 func actionEffect(action v1alpha1.Action) string {
 	return map[v1alpha1.Action]string{
 		v1alpha1.ActionApply:                "Applies exactly the change above, once enough people have approved.",
+		v1alpha1.ActionKeep:                 "Applies the change and keeps it as described above, once enough people have chosen this.",
 		v1alpha1.ActionApproveAsPullRequest: "Proposes the change in Git. The live object is not written.",
 		v1alpha1.ActionPullRequest:          "Proposes the change in the owner's Git repository. Repairs rest while the pull request is open.",
 		v1alpha1.ActionIgnoreRule:           "Has the GitOps owner leave these fields of this one object alone. It takes the policy's quorum.",

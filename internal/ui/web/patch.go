@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -77,6 +78,9 @@ func (p *patchPage) Label(action v1alpha1.Action) string {
 	if p.confirmsEdit(action) {
 		return "Confirm and open pull request"
 	}
+	if action == v1alpha1.ActionKeep {
+		return "Keep"
+	}
 	return actionLabel(action)
 }
 
@@ -84,6 +88,11 @@ func (p *patchPage) Label(action v1alpha1.Action) string {
 func (p *patchPage) Effect(action v1alpha1.Action) string {
 	if p.confirmsEdit(action) {
 		return "Accepts the consequences above. The pull request opens once the quorum of every policy that covers them or the change has confirmed."
+	}
+	for _, offer := range p.Offers {
+		if offer.Action == action && len(offer.Terms) > 0 {
+			return strings.Join(offer.Terms, " ") + " It takes the policy's quorum."
+		}
 	}
 	return actionEffect(action)
 }

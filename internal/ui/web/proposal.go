@@ -3,6 +3,7 @@ package web
 import (
 	"fmt"
 	"net/url"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -80,6 +81,15 @@ func (s *Server) load(v *visit, key client.ObjectKey, uid types.UID, object clie
 
 func validName(namespace, name string) bool {
 	return len(validation.IsDNS1123Subdomain(name)) == 0 && (namespace == "" || len(validation.IsDNS1123Label(namespace)) == 0)
+}
+
+// Choices are the ways in which the visitor can approve.
+func (p *proposalPage) Choices() []v1alpha1.Action {
+	return slices.DeleteFunc(slices.Clone(p.Review.Actions), func(action v1alpha1.Action) bool { return !p.mayChoose(action) })
+}
+
+func (p *proposalPage) mayChoose(action v1alpha1.Action) bool {
+	return p.Access.Approve || p.Access.Confirm && action == v1alpha1.ActionKeep
 }
 
 // CanBreakGlass leaves out what the gate would refuse.

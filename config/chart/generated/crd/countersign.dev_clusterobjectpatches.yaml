@@ -293,8 +293,8 @@ spec:
                   description: Decision is one person's counted answer.
                   properties:
                     action:
-                      description: Action is Apply or ApproveAsPullRequest on a Proposal;
-                        PullRequest, IgnoreRule or Revert on a patch.
+                      description: Action is Apply, Keep or ApproveAsPullRequest on
+                        a Proposal; Keep, PullRequest, IgnoreRule or Revert on a patch.
                       type: string
                     breakGlass:
                       description: BreakGlass marks an approval that needs no quorum
@@ -305,6 +305,10 @@ spec:
                       type: string
                     digest:
                       description: Digest names what the person saw.
+                      type: string
+                    proof:
+                      description: Proof is the digest that a vote to keep a Proposal
+                        was given for.
                       type: string
                     reason:
                       description: Reason is the person's own text.
@@ -422,7 +426,7 @@ spec:
                   hold.
                 properties:
                   action:
-                    description: Action is PullRequest, IgnoreRule or Revert.
+                    description: Action is Keep, PullRequest, IgnoreRule or Revert.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -581,6 +585,11 @@ spec:
                   handedOverAt:
                     description: HandedOverAt is the revision at which Git came to
                       declare the change. The patch then retires.
+                    type: string
+                  holdFor:
+                    description: HoldFor is how long a hold would last, while Hold
+                      is among the offers.
+                    maxLength: 32
                     type: string
                   offers:
                     description: Offers are the remedies that approvers can choose
@@ -1429,8 +1438,9 @@ spec:
                 description: Grant is the signed permission to apply this spec.
                 properties:
                   action:
-                    description: Action is Apply, or ApproveAsPullRequest if the live
-                      object must not be written.
+                    description: Action is Apply, Keep if the change is also held
+                      and proposed to Git, or ApproveAsPullRequest if the live object
+                      must not be written.
                     type: string
                   approvedBy:
                     description: ApprovedBy names the approvers, or the trusted author,
@@ -1771,7 +1781,7 @@ spec:
                       was already applied.
                     properties:
                       action:
-                        description: Action is PullRequest, IgnoreRule or Revert.
+                        description: Action is Keep, PullRequest, IgnoreRule or Revert.
                         type: string
                       approvers:
                         description: Approvers are the people who made up the quorum.
@@ -1967,8 +1977,9 @@ spec:
                     description: Grant is the grant for that spec.
                     properties:
                       action:
-                        description: Action is Apply, or ApproveAsPullRequest if the
-                          live object must not be written.
+                        description: Action is Apply, Keep if the change is also held
+                          and proposed to Git, or ApproveAsPullRequest if the live
+                          object must not be written.
                         type: string
                       approvedBy:
                         description: ApprovedBy names the approvers, or the trusted
@@ -2280,7 +2291,7 @@ spec:
                 description: RemedyOrder is the remedy that approvers last chose.
                 properties:
                   action:
-                    description: Action is PullRequest, IgnoreRule or Revert.
+                    description: Action is Keep, PullRequest, IgnoreRule or Revert.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -2433,7 +2444,7 @@ spec:
                 description: RevertOrder is an approver's request to undo the patch.
                 properties:
                   action:
-                    description: Action is PullRequest, IgnoreRule or Revert.
+                    description: Action is Keep, PullRequest, IgnoreRule or Revert.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.

@@ -387,8 +387,8 @@ spec:
                   description: Decision is one person's counted answer.
                   properties:
                     action:
-                      description: Action is Apply or ApproveAsPullRequest on a Proposal;
-                        PullRequest, IgnoreRule or Revert on a patch.
+                      description: Action is Apply, Keep or ApproveAsPullRequest on
+                        a Proposal; Keep, PullRequest, IgnoreRule or Revert on a patch.
                       type: string
                     breakGlass:
                       description: BreakGlass marks an approval that needs no quorum
@@ -399,6 +399,10 @@ spec:
                       type: string
                     digest:
                       description: Digest names what the person saw.
+                      type: string
+                    proof:
+                      description: Proof is the digest that a vote to keep a Proposal
+                        was given for.
                       type: string
                     reason:
                       description: Reason is the person's own text.
@@ -468,8 +472,9 @@ spec:
                 description: Grant is signed at quorum.
                 properties:
                   action:
-                    description: Action is Apply, or ApproveAsPullRequest if the live
-                      object must not be written.
+                    description: Action is Apply, Keep if the change is also held
+                      and proposed to Git, or ApproveAsPullRequest if the live object
+                      must not be written.
                     type: string
                   approvedBy:
                     description: ApprovedBy names the approvers, or the trusted author,
@@ -825,6 +830,26 @@ spec:
                           description: Finished is true once the pull request is closed
                             with the outcome.
                           type: boolean
+                        keep:
+                          description: Keep is the offer to keep that the description
+                            makes.
+                          properties:
+                            commentsAfter:
+                              description: CommentsAfter is the last comment from
+                                before it was shown.
+                              format: int64
+                              type: integer
+                            digest:
+                              description: Digest names the offer.
+                              type: string
+                            reviewsAfter:
+                              description: ReviewsAfter is the last review from before
+                                it was shown.
+                              format: int64
+                              type: integer
+                          required:
+                          - digest
+                          type: object
                         page:
                           description: Page is a hash of the title and description
                             as GitHub stored them, by which an edit is noticed.
@@ -851,7 +876,7 @@ spec:
                                     as it was offered.
                                   properties:
                                     action:
-                                      description: Action is PullRequest, IgnoreRule
+                                      description: Action is Keep, PullRequest, IgnoreRule
                                         or Revert.
                                       type: string
                                     digest:
@@ -1157,12 +1182,208 @@ spec:
                   which voids all decisions.
                 format: int32
                 type: integer
+              proof:
+                description: Proof is the edit of Git that keeping the changes would
+                  ask for.
+                properties:
+                  edits:
+                    description: Edits has one entry for each GitOps owner.
+                    items:
+                      description: ProvenEdit is the edit for one owner, or the reason
+                        why there is none. It holds none of a file's text, as a proposer
+                        can read it.
+                      properties:
+                        changes:
+                          description: Changes are those that the edit makes. They
+                            count from 1, in the preview's order.
+                          items:
+                            format: int32
+                            type: integer
+                          type: array
+                        commit:
+                          description: Commit is the commit against which it was proven.
+                          type: string
+                        confirm:
+                          description: Confirm says each consequence in one line.
+                          items:
+                            type: string
+                          type: array
+                        consequences:
+                          description: Consequences are all that the owner renders
+                            differently besides the changes. A checksum's values are
+                            left out.
+                          items:
+                            description: Consequence is a further change to the objects
+                              of a GitOps owner that comes with the edit for an approved
+                              change.
+                            properties:
+                              after:
+                                description: After is the rendered value after the
+                                  edit, as JSON. It is empty if the field goes.
+                                type: string
+                              before:
+                                description: Before is the rendered value as JSON.
+                                  It is empty if the field is absent.
+                                type: string
+                              kind:
+                                description: Kind is Checksum, VersionLabel, HashedName,
+                                  Automation or Field.
+                                type: string
+                              object:
+                                description: Object is the object that changes, by
+                                  the name that it has before the edit.
+                                properties:
+                                  apiVersion:
+                                    description: APIVersion is the object's group
+                                      and version.
+                                    type: string
+                                  kind:
+                                    description: Kind is the object's kind.
+                                    type: string
+                                  name:
+                                    description: Name is the object's name.
+                                    type: string
+                                  namespace:
+                                    description: Namespace is empty for a cluster-scoped
+                                      object.
+                                    type: string
+                                  subresource:
+                                    description: Subresource is the subresource that
+                                      is written, if any.
+                                    type: string
+                                required:
+                                - apiVersion
+                                - kind
+                                - name
+                                type: object
+                              path:
+                                description: Path is the field.
+                                type: string
+                            required:
+                            - kind
+                            - object
+                            - path
+                            type: object
+                          type: array
+                        digest:
+                          description: Digest names the consequences. It is empty
+                            without any.
+                          type: string
+                        files:
+                          description: Files are the files that it changes. A long
+                            list is cut short, and ends by saying so. Without a refusal
+                            or an obstacle, none means that Git declares the changes
+                            already.
+                          items:
+                            type: string
+                          type: array
+                        git:
+                          description: Git has the values that the changes replace
+                            there.
+                          items:
+                            description: ChangeInGit is what Git says of one change's
+                              fields.
+                            properties:
+                              change:
+                                description: Change counts from 1, in the preview's
+                                  order.
+                                format: int32
+                                type: integer
+                              values:
+                                description: Values are its fields as the owner renders
+                                  them. A long one is kept as its digest.
+                                items:
+                                  description: GitValue is one field as its owner
+                                    renders it. With neither a value nor a digest,
+                                    Git does not declare the field.
+                                  properties:
+                                    digest:
+                                      description: Digest stands for a value that
+                                        is too long to keep.
+                                      type: string
+                                    path:
+                                      description: Path is the field.
+                                      type: string
+                                    pinned:
+                                      description: Pinned is the field's path in the
+                                        undo record, where that has one.
+                                      type: string
+                                    value:
+                                      description: Value is compact JSON with sorted
+                                        keys.
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
+                            required:
+                            - change
+                            type: object
+                          type: array
+                        obstacle:
+                          description: Obstacle says why the changes cannot be held,
+                            such as that Git's values are not known.
+                          type: string
+                        owner:
+                          description: Owner is the GitOps owner, at the revision
+                            that it reported before the proof.
+                          properties:
+                            kind:
+                              description: Kind is Application, Kustomization, HelmRelease,
+                                RootSync or RepoSync.
+                              type: string
+                            name:
+                              description: Name is the owner's name.
+                              type: string
+                            namespace:
+                              description: Namespace is the owner's namespace.
+                              type: string
+                            path:
+                              description: Path is the folder in the source.
+                              type: string
+                            repoURL:
+                              description: RepoURL is the owner's source, without
+                                credentials.
+                              type: string
+                            revision:
+                              description: Revision is the revision that the owner
+                                last reported.
+                              type: string
+                            tool:
+                              description: Tool is ArgoCD, Flux or ConfigSync.
+                              type: string
+                          required:
+                          - tool
+                          type: object
+                        policies:
+                          description: Policies is a digest of the proposer's policies,
+                            if the outcome depends on them.
+                          type: string
+                        refusal:
+                          description: Refusal says why there is no edit. The changes
+                            can be held all the same.
+                          type: string
+                      required:
+                      - changes
+                      - owner
+                      type: object
+                    type: array
+                  heldUp:
+                    description: HeldUp says why an edit is still missing.
+                    type: string
+                  preview:
+                    description: Preview is the digest of the preview that it is for.
+                      It is void with that.
+                    type: string
+                required:
+                - preview
+                type: object
               review:
                 description: Review is what the covering policies ask for.
                 properties:
                   actions:
-                    description: 'Actions are the ways to approve: Apply, ApproveAsPullRequest
-                      or both.'
+                    description: 'Actions are the ways to approve: Keep, Apply and
+                      ApproveAsPullRequest, as far as each is on offer.'
                     items:
                       description: Action is what a person decides on.
                       type: string
@@ -1177,6 +1398,31 @@ spec:
                     items:
                       type: string
                     type: array
+                  keep:
+                    description: Keep is set where a GitOps owner would revert a change
+                      that can be held. It joins the actions once its proof is in.
+                    properties:
+                      changes:
+                        description: Changes are those that would be held and, unless
+                          they are temporary, proposed to Git. They count from 1,
+                          in the preview's order.
+                        items:
+                          format: int32
+                          type: integer
+                        type: array
+                      digest:
+                        description: Digest names the preview together with the proof.
+                          A vote to keep counts only with it. It is empty until the
+                          proof is in.
+                        type: string
+                      holdFor:
+                        description: HoldFor is how long a hold lasts unless it is
+                          extended.
+                        maxLength: 32
+                        type: string
+                    required:
+                    - changes
+                    type: object
                   policies:
                     description: Policies names the covering policies.
                     items:

@@ -105,6 +105,11 @@ func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) 
 			t.Printf(cli.Yellow, "  Warning: %s", warning)
 		}
 	}
+	if p.Keep != nil {
+		t.Row(cli.Plain)
+		t.Printf(cli.Bold, "Approve and keep")
+		describeTerms(t, p.Keep.Lines())
+	}
 	if len(p.Changes) == 0 {
 		describeRequest(t, &p.Spec)
 	}
