@@ -155,7 +155,7 @@ func (t *tools) listProposals(ctx context.Context, _ *sdk.CallToolRequest, args 
 	}
 	all, err := t.client.Proposals(ctx, client.InNamespace(t.namespace))
 	all = slices.DeleteFunc(all, func(p v1alpha1.Proposal) bool {
-		return p.Spec.Proposer.Username != user || args.Open && p.Status.Phase.Final()
+		return p.Spec.Proposer.Username != user || args.Open && view.Of(&p).Phase.Final()
 	})
 	slices.SortFunc(all, func(a, b v1alpha1.Proposal) int { return approvals.Submitted(&b).Compare(approvals.Submitted(&a)) })
 	result := listed{Proposals: []summary{}, Omitted: max(0, len(all)-maxListed)}

@@ -33,7 +33,7 @@ func FuzzPath(f *testing.F) {
 		if at := fieldpath.Lookup(obj, position); at != value || value != "" && !found {
 			t.Fatalf("the path has %s, and its position %s (found: %t) has %s", value, position, found, at)
 		}
-		if named := value != "" && path != "" && !fieldpath.IsIndex(segments[len(segments)-1]); named && fieldpath.Missing(obj, path) {
+		if value != "" && fieldpath.Missing(obj, path) {
 			t.Fatalf("%s is called missing", value)
 		}
 		if fieldpath.Set(obj, path, `"new"`) == nil && fieldpath.Lookup(obj, position) != `"new"` {

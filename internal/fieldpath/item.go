@@ -193,7 +193,10 @@ func Chain(a, b string) (joined string, ok bool) {
 // Missing reports whether the list that holds a path's last item is there, and has nothing by that name: not even several items.
 func Missing(obj map[string]any, path string) bool {
 	segments := Split(path)
+	if _, found := Locate(obj, path); found {
+		return false
+	}
 	last := len(segments) - 1
 	list, isList := Descend(obj, segments[:last]).([]any)
-	return isList && !slices.ContainsFunc(list, func(item any) bool { return Index([]any{item}, segments[last]) == 0 })
+	return isList && !slices.ContainsFunc(list, func(item any) bool { return !IsIndex(segments[last]) && Index([]any{item}, segments[last]) == 0 })
 }

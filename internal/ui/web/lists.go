@@ -12,7 +12,6 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -43,7 +42,7 @@ func (s *Server) inbox(v *visit) error {
 		return err
 	}
 	conflicts.Heading, conflicts.Empty = "Waiting for a GitOps remedy", "No patch needs a remedy."
-	overdue, err := s.patchSection(v, "undos", func(p v1alpha1.Patch) bool { return standing.Reason(p) == v1alpha1.ReasonUndoIncomplete })
+	overdue, err := s.patchSection(v, "undos", func(p v1alpha1.Patch) bool { return view.OfPatch(p).UndoIncomplete() })
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,9 @@ func TestTimersThatWillNotFireComeSoonestFirst(t *testing.T) {
 		return all
 	}
 	g.Expect(timers()).To(Equal([]string{"undo unless healthy after 5m0s", "repair after 10m0s", "undo after 1h0m0s"}))
+	p.Generation, p.Status.FirstAppliedTime, p.Status.NextDriftRetryTime = 2, nil, nil
+	p.Status.Owed = &v1alpha1.OwedUndo{Grant: v1alpha1.Grant{Generation: 1}, Due: metav1.NewMicroTime(applied.Add(time.Hour))}
+	g.Expect(timers()).To(Equal([]string{"undo the change from before its edit after 1h0m0s"}))
 	p.Status.State = v1alpha1.StateRetired
 	g.Expect(timers()).To(BeEmpty())
 }

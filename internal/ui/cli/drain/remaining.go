@@ -1,11 +1,9 @@
 package drain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,6 +11,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // state is what the cluster holds of Countersign's.
@@ -46,8 +45,8 @@ func (s *state) remaining() *Report {
 	}
 	for _, p := range s.patches {
 		r.addRemedies(p)
-		if !standing.Retired(p) {
-			r.addTimers(p)
+		for _, timer := range view.Timers(p) {
+			r.Timers = append(r.Timers, Timer{Action: timer.Action, Due: timer.Due, Patch: p.Ref(), Target: p.Target()})
 		}
 	}
 	slices.SortStableFunc(r.Timers, func(a, b Timer) int { return a.Due.Compare(b.Due) })
@@ -55,18 +54,16 @@ func (s *state) remaining() *Report {
 }
 
 func (r *Report) addProposal(p *v1alpha1.Proposal) {
-	if !p.Status.Phase.Final() {
-		r.OpenProposals = append(r.OpenProposals, OpenProposal{Proposal: p.Ref(), Phase: cmp.Or(p.Status.Phase, v1alpha1.PhasePending), Title: p.Spec.Title})
+	if shown := view.Of(p); !shown.Phase.Final() {
+		r.OpenProposals = append(r.OpenProposals, OpenProposal{Proposal: shown.Ref, Phase: shown.Phase, Title: shown.Spec.Title})
 	}
-	for _, n := range p.Status.Notifications {
-		if n.Channel == v1alpha1.ChannelGitHub && n.URL != "" && (n.PullRequest == nil || !n.PullRequest.Finished) {
-			r.PullRequests = append(r.PullRequests, PullRequest{URL: n.URL, Purpose: "asks for approval", For: "Proposal " + p.Ref().Key().String()})
-		}
+	for _, url := range view.OpenApprovals(p) {
+		r.PullRequests = append(r.PullRequests, PullRequest{URL: url, Purpose: "asks for approval", For: "Proposal " + p.Ref().Key().String()})
 	}
 }
 
 func (r *Report) addRemedies(p v1alpha1.Patch) {
-	gitOps := standing.GitOps(p)
+	gitOps := view.OfPatch(p).GitOps
 	if remedy := gitOps.Remedy; standing.InState(remedy, v1alpha1.RemedyOpen) && remedy.URL != "" {
 		purpose := "puts the change in Git"
 		if remedy.Type == v1alpha1.RemedyIgnoreRule {
@@ -81,27 +78,5 @@ func (r *Report) addRemedies(p v1alpha1.Patch) {
 		if rule.State != v1alpha1.RuleMissing {
 			r.Rules = append(r.Rules, Rule{Owner: rule.Owner, Target: p.Target(), Paths: rule.Paths, State: rule.State, Patch: p.Ref()})
 		}
-	}
-}
-
-func (r *Report) addTimers(p v1alpha1.Patch) {
-	status := p.GetStatus()
-	add := func(what string, due time.Time) {
-		r.Timers = append(r.Timers, Timer{Action: what, Due: due.UTC(), Patch: p.Ref(), Target: p.Target()})
-	}
-	if status.NextDriftRetryTime != nil {
-		add("repair", status.NextDriftRetryTime.Time)
-	}
-	if status.FirstAppliedTime == nil || status.Grant == nil {
-		return
-	}
-	if due := standing.RevertAt(p, status.Grant); !due.IsZero() {
-		add("undo", due)
-	}
-	if standing.Verifying(p) {
-		add("undo unless healthy", standing.VerifyBy(p))
-	}
-	if order := status.RevertOrder; order != nil {
-		add("undo, as ordered", order.Time.Time)
 	}
 }

@@ -12,9 +12,9 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // Rule is an ignore rule, with the patch that it is for.
@@ -62,7 +62,7 @@ func Command() *cobra.Command {
 func rulesOf(patches []v1.Patch) []Rule {
 	rules := []Rule{}
 	for _, patch := range patches {
-		for _, rule := range standing.GitOps(patch).Rules {
+		for _, rule := range view.OfPatch(patch).GitOps.Rules {
 			rules = append(rules, Rule{Patch: patch.Ref(), Target: patch.Target(), IgnoreRule: rule})
 		}
 	}

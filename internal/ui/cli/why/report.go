@@ -159,8 +159,8 @@ func patchesOf(ctx context.Context, reader client.Reader, live *unstructured.Uns
 }
 
 func describe(p v1.Patch) Patch {
-	gitOps := view.OfPatch(p).GitOps
-	return Patch{PatchRef: p.Ref(), State: p.GetStatus().State, Offers: gitOps.Possible, Remedy: gitOps.Remedy, Rules: gitOps.Rules}
+	shown := view.OfPatch(p)
+	return Patch{PatchRef: shown.Ref, State: shown.State, Offers: shown.GitOps.Possible, Remedy: shown.GitOps.Remedy, Rules: shown.GitOps.Rules}
 }
 
 // changesOf returns what a patch changed, or else was approved to change, or else would change.
