@@ -47,6 +47,9 @@ func ActionDigest(p v1alpha1.Patch, action v1alpha1.Action) string {
 	if status.Hold != nil && action == v1alpha1.ActionKeep {
 		parts = append(parts, "hold", status.Hold.Digest)
 	}
+	if h := status.Hold; action == v1alpha1.ActionExtendHold && h != nil && h.Until != nil {
+		return hash(append(parts, "hold", h.Digest, strconv.FormatInt(h.Until.Unix(), 10))...)
+	}
 	if gitOps := status.GitOps; gitOps != nil && action != v1alpha1.ActionRevert {
 		if owner := gitOps.Owner; owner != nil {
 			parts = append(parts, "owner", owner.Kind, owner.Namespace, owner.Name, owner.RepoURL, owner.Path)

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // installName is the name, or the name's prefix, of Countersign's cluster-scoped objects.
@@ -87,6 +88,9 @@ func (p Policies) CheckWrite(ctx context.Context, ref v1alpha1.ObjectRef, before
 
 // judge is the decision of CheckWrite.
 func (p Protected) judge(ref v1alpha1.ObjectRef, before, after map[string]any, facts rbacFacts) (err error) {
+	if fieldpath.Lookup(before, v1alpha1.PathHeld) != fieldpath.Lookup(after, v1alpha1.PathHeld) {
+		return Refuse(ReasonProtectedTarget, "The label %s of %s is out of bounds: only a hold puts it on or takes it off.", v1alpha1.LabelHeld, ref)
+	}
 	var why, what string
 	switch ref.GroupVersionKind().Group {
 	case rbacv1.GroupName:

@@ -42,6 +42,7 @@ const (
 	ActionPullRequest          Action = "PullRequest"
 	ActionIgnoreRule           Action = "IgnoreRule"
 	ActionRevert               Action = "Revert"
+	ActionExtendHold           Action = "ExtendHold"
 )
 
 // Verdict is a person's answer.

@@ -8,6 +8,8 @@ import (
 const (
 	// LabelHeld is "true" on a target for as long as a patch holds one of its fields. It sends the target's updates to the hold's webhook.
 	LabelHeld = "countersign.dev/held"
+	// PathHeld is that label as a field.
+	PathHeld = "/metadata/labels/countersign.dev~1held"
 	// FinalizerHold keeps a patch until its hold's end is on record, and the label is off.
 	FinalizerHold = "countersign.dev/hold"
 )

@@ -41,7 +41,7 @@ func serveCommand() *cobra.Command {
 		github,
 		hosts,
 		&approvalsPart{},
-		patchPart{},
+		patchPart{server: s},
 		&remedyPart{},
 		retired,
 		inquiriesPart{log, web, slack, retired, hosts},

@@ -72,7 +72,7 @@ func (r *remedyPart) check() error {
 
 func (r *remedyPart) wire(ctx context.Context, s *server) error {
 	remedies := &remedy.Reconciler{
-		Settings: remedy.Settings{Cluster: s.clusterName, PageURL: s.externalURL, PollInterval: s.githubPollInterval, CleanupTimeout: r.cleanupTimeout},
+		Settings: remedy.Settings{Cluster: s.clusterName, PageURL: s.externalURL, PollInterval: s.githubPollInterval, CleanupTimeout: r.cleanupTimeout, HoldMax: s.holdMax},
 		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Finder: s.finder, Owners: s.owners,
 		Targets: s.targets, Clock: clock.RealClock{},
 	}

@@ -82,6 +82,7 @@ type server struct {
 	slackEnabled bool
 	// maxOpen is how many open Proposals one proposer may have.
 	maxOpen int
+	holdMax time.Duration
 }
 
 // settings are those of the server as a whole.

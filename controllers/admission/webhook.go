@@ -8,11 +8,13 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/keys"
 	"github.com/countersign/countersign/internal/seats"
@@ -39,6 +41,7 @@ func (w *Webhook) Setup(ctx context.Context, mgr ctrl.Manager) (err error) {
 	server.Register("/stamp", &admission.Webhook{Handler: admission.HandlerFunc(stamp)})
 	server.Register("/validate", &admission.Webhook{Handler: admission.HandlerFunc(w.validate)})
 	server.Register("/witness", &admission.Webhook{Handler: admission.HandlerFunc(w.witness)})
+	server.Register("/hold", &admission.Webhook{Handler: Holder{Cache: w.cache, Grants: approvals.Grants{Keys: w.Keys}, Clock: clock.RealClock{}}})
 	w.seats, err = seats.New(ctx, mgr.GetCache(), "admission", w.MaxOpen)
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/keymutex"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -41,6 +42,8 @@ type Reconciler struct {
 	Owners   Owners
 	Targets  *target.Watcher
 	Clock    clock.Clock
+	// HoldMax is how long a hold lasts. Zero stands for 72 hours.
+	HoldMax time.Duration
 
 	patches   store
 	discovery discovery.DiscoveryInterface
@@ -53,7 +56,7 @@ type Reconciler struct {
 // Reconcile reads what the decision asks for, and then carries out the plan.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	object, err := r.patches.get(ctx, req.NamespacedName)
-	if apierrors.IsNotFound(err) || err == nil && object.GetDeletionTimestamp() != nil {
+	if apierrors.IsNotFound(err) || err == nil && object.GetDeletionTimestamp() != nil && !controllerutil.ContainsFinalizer(object, v1alpha1.FinalizerHold) {
 		r.watcher.Forget(req.NamespacedName)
 		return ctrl.Result{}, nil
 	} else if err != nil {
@@ -64,10 +67,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	defer func() { _ = r.targetLocks.UnlockKey(key) }()
 
 	w := &writer{client: r.Client, log: r.Audit, events: r.events, patches: &r.patches, clock: r.Clock, stored: object}
-	in := &reader{from: r, writer: w, facts: decide.Facts{Patch: object, Grants: map[types.UID]*v1alpha1.Grant{}}}
+	in := &reader{from: r, writer: w, facts: decide.Facts{
+		Patch: object, HoldMax: r.HoldMax, Grants: map[types.UID]*v1alpha1.Grant{}, Signed: map[v1alpha1.Signature]bool{},
+	}}
 	plan, err := in.plan(ctx)
 	if err == nil {
 		plan, err = w.carryOut(ctx, plan)
+	}
+	if err == nil {
+		err = w.setFinalizer(ctx, standing.Labelling(w.stored))
 	}
 
 	again := decide.Earliest(plan.Again, in.nextPoll)

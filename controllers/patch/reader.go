@@ -54,7 +54,7 @@ func (r *reader) learn(ctx context.Context, read decide.Read) (err error) {
 	case decide.ReadOthers:
 		f.Others, err = known(r.from.patches.sharingTarget(ctx, f.Patch))
 	case decide.ReadOrder:
-		f.OrderSigned, err = known(r.orderSigned(ctx))
+		f.OrderSigned, err = known(r.signed(ctx, f.Patch.GetStatus().RevertOrder))
 	case decide.ReadOwed:
 		var grant *v1alpha1.Grant
 		grant, err = r.grant(ctx, read.As)
@@ -85,6 +85,12 @@ func (r *reader) learn(ctx context.Context, read decide.Read) (err error) {
 		f.Permits = append(f.Permits, permit)
 	case decide.ReadOwnerHold:
 		f.OwnerHold, err = known(r.ownerHold(ctx))
+	case decide.ReadSigned:
+		f.Signed[read.Order.Signature], err = r.signed(ctx, read.Order)
+	case decide.ReadHoldObstacle:
+		f.HoldObstacle, err = known(r.holdObstacle(ctx, read))
+	case decide.TryValues:
+		f.AsStored, err = known(r.writer.asStored(ctx, read.Edit))
 	case decide.ReadLater:
 		f.LaterMoved, err = known(approvals.Moved(ctx, r.from.Client, read.Changes))
 	default:
@@ -114,8 +120,8 @@ func (r *reader) grant(ctx context.Context, object v1alpha1.Patch) (*v1alpha1.Gr
 	return grant, err
 }
 
-func (r *reader) orderSigned(ctx context.Context) (bool, error) {
-	err := r.from.Grants.VerifyOrder(ctx, r.facts.Patch, r.facts.Patch.GetStatus().RevertOrder)
+func (r *reader) signed(ctx context.Context, order *v1alpha1.Order) (bool, error) {
+	err := r.from.Grants.VerifyOrder(ctx, r.facts.Patch, order)
 	if errors.Is(err, approvals.ErrNoGrant) {
 		return false, nil
 	}

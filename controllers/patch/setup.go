@@ -31,8 +31,9 @@ import (
 
 const (
 	workers = 8
-	// byWait indexes the patches that wait on something other than their target: a Proposal, by its key, or a window.
-	byWait = "waitsOn"
+	// byWait indexes the patches that wait on something other than their target: a Proposal, by its key, or the policies.
+	byWait     = "waitsOn"
+	onPolicies = "policies"
 )
 
 // Setup starts the controller. The cache needs target.IndexPatches. It tells Targets of changes to CRDs.
@@ -72,7 +73,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 			return r.waiting(ctx, client.ObjectKeyFromObject(o).String())
 		})).
 		Watches(&v1alpha1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request {
-			return r.waiting(ctx, v1alpha1.ReasonWindowClosed)
+			return r.waiting(ctx, onPolicies)
 		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesMetadata(crd, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
 			_, group, _ := strings.Cut(o.GetName(), ".")
@@ -89,8 +90,8 @@ func waitsOn(o client.Object) []string {
 		proposal = status.Grant.Proposal.Key().String()
 	}
 	var on []string
-	if standing.Reason(object) == v1alpha1.ReasonWindowClosed {
-		on = append(on, v1alpha1.ReasonWindowClosed)
+	if standing.Reason(object) == v1alpha1.ReasonWindowClosed || standing.Holding(object) {
+		on = append(on, onPolicies)
 	}
 	if proposal != "" && !standing.Applied(object) && (status.State == "" || status.State == v1alpha1.StatePending) {
 		on = append(on, proposal)

@@ -44,7 +44,9 @@ func (w *writer) carryOut(ctx context.Context, plan decide.Plan) (decide.Plan, e
 			plan = w.write(ctx, plan, step)
 		case decide.Release:
 			plan = w.release(ctx, plan, step)
-		case decide.Verdict:
+		case decide.Label:
+			plan = w.label(ctx, plan, step)
+		case decide.Verdict, decide.Leave:
 			return plan, w.commit(ctx, plan)
 		case decide.Consume:
 			return plan, w.consume(ctx, plan)
@@ -97,6 +99,11 @@ func (w *writer) record(ctx context.Context, records []audit.Record) error {
 // save stores this controller's part of the status. Until a write was sent, it fails if the patch has
 // changed since it was read, which is what makes it safe to write a target on the word of a cache.
 func (w *writer) save(ctx context.Context, next *v1alpha1.PatchStatus) (err error) {
+	if next.Hold != nil && next.Hold.State == v1alpha1.HoldStarting && !w.wrote {
+		if err := w.setFinalizer(ctx, true); err != nil {
+			return err
+		}
+	}
 	saved := w.stored.DeepCopyObject().(v1alpha1.Patch)
 	if w.wrote {
 		saved, err = status.Update(ctx, w.client, saved, status.Brief, func(newest v1alpha1.Patch) error {
@@ -114,6 +121,7 @@ func (w *writer) save(ctx context.Context, next *v1alpha1.PatchStatus) (err erro
 	}
 	w.patches.remember(saved)
 	w.announce(saved)
+	w.announceHold(saved)
 	w.stored = saved
 	return nil
 }

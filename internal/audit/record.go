@@ -30,6 +30,7 @@ const (
 	TypeRepair   Type = "repair"
 	TypeUndo     Type = "undo"
 	TypeRemedy   Type = "remedy"
+	TypeHold     Type = "hold"
 	TypeMerge    Type = "merge"
 	TypePolicy   Type = "policy"
 	TypeKey      Type = "key"

@@ -112,7 +112,8 @@ func (a Applier) judgeByManagers(live *unstructured.Unstructured, field v1.Field
 	switch {
 	case whole < 0 && a.declaresEmptyParent(live, steps):
 		return Stays(field, undeclared)
-	case holds && a.appliesServerSide(live) && patch.Lookup(live.Object, field.Path) == field.After:
+	// Under a hold, the tool comes to own a value that it never sent.
+	case holds && a.appliesServerSide(live) && patch.Lookup(live.Object, v1.PathHeld) == "" && patch.Lookup(live.Object, field.Path) == field.After:
 		return adopted(field)
 	case holds || a.held(field):
 		return Reverts(field, declared)

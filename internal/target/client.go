@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -96,7 +97,8 @@ func (c Client) Try(ctx context.Context, change *patch.Change, subresource strin
 
 // Outcome compares a change with the object that the API server made of it.
 func Outcome(change *patch.Change, result *unstructured.Unstructured) Plan {
-	fields := change.Stored(result.Object)
+	// The label is the hold's to put on and take off, and no side effect to approve or undo.
+	fields := slices.DeleteFunc(change.Stored(result.Object), func(f v1alpha1.FieldChange) bool { return f.SideEffect && f.Path == v1alpha1.PathHeld })
 	owners := OwnersOf(&unstructured.Unstructured{Object: change.Before})
 	for i := range fields {
 		fields[i].Managers = owners.Managers(fields[i].Path)

@@ -3,6 +3,7 @@
 {{- $text := $.Files.Get $path | replace "\r\n" "\n" }}
 {{- $text = replace "namespace: countersign" (printf "namespace: %q" $.Release.Namespace) $text }}
 {{- $text = replace "serviceaccount:countersign:" (printf "serviceaccount:%s:" $.Release.Namespace) $text }}
+{{- $text = replace "values: [countersign]" (printf "values: [%q]" $.Release.Namespace) $text }}
 {{- range splitList "\n---\n" $text }}
 {{- $object := fromYaml . }}
 {{- if and (eq $object.kind "ServiceAccount") $.Values.serviceAccountAnnotations }}

@@ -11,7 +11,7 @@ import (
 
 // converge brings the target to the spec, or says why not. It always has a step.
 func converge(l *look) Step {
-	if l.grant.Action != v1alpha1.ActionApply {
+	if l.grant.Action != v1alpha1.ActionApply && !standing.Kept(l.grant) {
 		return because(v1alpha1.ReasonAwaitingPullRequest, "The change was approved as a pull request, so the live object is not written.")
 	}
 	for _, check := range []func(*look) Step{checkDeadline, needTarget, checkClaims} {

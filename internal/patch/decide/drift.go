@@ -29,6 +29,9 @@ type drift struct {
 	left map[string]string
 	// stuck are the fields that no write may touch, whether or not they have drifted.
 	stuck []string
+	// policy bounds the repairs, and is nil if there are none. reverted is set if they are the hold's.
+	policy   *v1alpha1.DriftPolicy
+	reverted bool
 }
 
 // compare judges by what the API server would store. It asks only about values that it has not seen before.
@@ -72,23 +75,27 @@ func compare(l *look) (d drift, _ Step) {
 func (d drift) leftPaths() []string { return union(slices.Collect(maps.Keys(d.left)), d.stuck) }
 
 func (d drift) judge(l *look) Step {
-	s := l.status
+	reverts, read := ownersReverts(l)
+	if read != nil {
+		return read
+	}
+	s, d := l.status, d.underHold(l, reverts)
 	if len(d.fields) == 0 {
 		if standing.Drifted(s.Conditions) {
 			s.DriftFreeSince = l.moment()
 		}
 		s.RetryCount = 0
-		tick(l, false, l.now)
+		d.tick(l, false, l.now)
 		return unlessPaused(l, holding(l))
 	}
 	what := d.note(l)
 	if why := d.leftAlone(l); why != "" {
 		return unlessPaused(l, because(v1alpha1.ReasonDrifted, "%s %s", what, why))
 	}
-	step := tick(l, true, l.now)
+	step := d.tick(l, true, l.now)
 	due := streakOf(s).Due
 	if step == patch.Wait && due.Sub(l.now) <= shortWait {
-		step = tick(l, true, due)
+		step = d.tick(l, true, due)
 	}
 	switch step {
 	case patch.GiveUp:
@@ -108,10 +115,13 @@ func (d drift) leftAlone(l *look) string {
 	switch {
 	case len(d.left) == len(d.fields):
 		return fmt.Sprintf("Countersign does not fight %s.", d.left[d.fields[0].Path])
-	case l.spec.Drift == nil:
+	case d.policy == nil && held(l):
+		return "The hold puts back only what it has seen the owner revert, so this stays."
+	case d.policy == nil:
 		return "The patch has no spec.drift, so it is not repaired."
 	case l.yielding:
 		return "A newer patch is taking these fields over."
+	case d.reverted:
 	case standing.OpenOrMerged(standing.Remedy(l.patch)) || standing.GitOps(l.patch).Preparing != nil:
 		return "Repairs rest while a remedy is under way."
 	}
@@ -138,8 +148,8 @@ func (d drift) note(l *look) string {
 }
 
 // tick advances the drift clock to a moment.
-func tick(l *look, drifted bool, moment time.Time) patch.Step {
-	if l.spec.Drift == nil {
+func (d drift) tick(l *look, drifted bool, moment time.Time) patch.Step {
+	if d.policy == nil {
 		return patch.Wait
 	}
 	streak := streakOf(l.status)
@@ -147,9 +157,9 @@ func tick(l *look, drifted bool, moment time.Time) patch.Step {
 		// Drift that was left alone, as under an open remedy, is no clean time.
 		streak = streak.Ended(moment)
 	}
-	streak, step := streak.Observe(l.spec.Drift, drifted, moment)
+	streak, step := streak.Observe(d.policy, drifted, moment)
 	if setStreak(l.status, streak); step == patch.Wait {
-		l.wakeAt(streak.Next(l.spec.Drift))
+		l.wakeAt(streak.Next(d.policy))
 	}
 	return step
 }

@@ -149,6 +149,7 @@ func vanish(w *world, _ *v1alpha1.ObjectPatch) { w.data = nil }
 func recreate(w *world, _ *v1alpha1.ObjectPatch) {
 	w.data, w.owners = map[string]string{}, map[string]string{}
 	w.incarnation++
+	w.labelled = false
 	w.put("creator", "size", "small")
 	w.put("creator", "colour", "red")
 }

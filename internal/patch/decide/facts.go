@@ -52,6 +52,14 @@ type Facts struct {
 	OwnerHold Fact[Hold]
 	// LaterMoved says how the target of one of the Proposal's later changes has moved, or nothing.
 	LaterMoved Fact[string]
+	// HoldMax is how long a hold lasts. Zero stands for hold.DefaultMax.
+	HoldMax time.Duration
+	// Signed says of each order about a hold that was checked whether it is ours.
+	Signed map[v1alpha1.Signature]bool
+	// HoldObstacle says why the policies or the installation allow no hold, or nothing.
+	HoldObstacle Fact[string]
+	// AsStored is the target after a dry run of Git's values, or nil if that was refused.
+	AsStored Fact[map[string]any]
 }
 
 // Kind is what discovery says about the target's kind.

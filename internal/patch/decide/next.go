@@ -16,6 +16,7 @@ import (
 
 // rules are in order of precedence. Each returns the next step, or nil to leave that to those below it.
 var rules = []func(*look) Step{
+	leaveIfDeleted,
 	startCycle,
 	checkKind,
 	authorise,
@@ -26,6 +27,7 @@ var rules = []func(*look) Step{
 	undoIfDue,
 	undoEarlier,
 	stopIfSourceChanged,
+	takeKeepOrder,
 	stayStopped,
 	checkStillAsked,
 	converge,
@@ -41,7 +43,24 @@ func Next(facts Facts, now time.Time) Plan {
 			break
 		}
 	}
+	switch end := step.(type) {
+	case Verdict:
+		end.conclude(l)
+	case Leave:
+	default:
+		return l.plan(step)
+	}
+	if standing.Labelling(l.patch) {
+		step = tendHold(l, step)
+	}
 	return l.plan(step)
+}
+
+func leaveIfDeleted(l *look) Step {
+	if l.patch.GetDeletionTimestamp() != nil {
+		return Leave{}
+	}
+	return nil
 }
 
 // look is the scratch paper of one decision.

@@ -28,7 +28,7 @@ type Plan struct {
 	Repaired bool
 }
 
-// Step is a Read, a write to the target (Write, Release), or the end of a pass (Verdict, Consume, Idle, Fail).
+// Step is a Read, a write to the target (Write, Release, Label), or the end of a pass (Verdict, Consume, Leave, Idle, Fail).
 type Step interface{ step() }
 
 // Read is a step that asks for a fact.
@@ -110,6 +110,24 @@ type (
 	}
 	// ReadOwnerHold asks for Facts.OwnerHold.
 	ReadOwnerHold struct{ isRead }
+	// ReadSigned asks for an entry of Facts.Signed.
+	ReadSigned struct {
+		isRead
+		Order *v1alpha1.Order
+	}
+	// ReadHoldObstacle asks for Facts.HoldObstacle.
+	ReadHoldObstacle struct {
+		isRead
+		Grant  *v1alpha1.Grant
+		Fields []v1alpha1.FieldChange
+		// Beginning is set if the webhook is to be looked for too.
+		Beginning bool
+	}
+	// TryValues asks for Facts.AsStored.
+	TryValues struct {
+		isRead
+		Edit Edit
+	}
 	// ReadLater asks for Facts.LaterMoved.
 	ReadLater struct {
 		isRead
@@ -121,6 +139,8 @@ type (
 type (
 	// Consume stores the status, and then removes the ApplyAnnotations. In that order, a crash cannot lose the request.
 	Consume struct{ isStep }
+	// Leave stores the status of a patch that is being deleted, and judges nothing.
+	Leave struct{ isStep }
 	// Idle stores nothing. A watch brings the next pass.
 	Idle struct{ isStep }
 	// Fail ends a pass that could not come to a verdict. Its status is stored only if it has sent a Write.

@@ -18,6 +18,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/hold"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/patch/decide"
 	"github.com/countersign/countersign/internal/standing"
@@ -32,16 +33,19 @@ type world struct {
 	// data is nil while the target does not exist. owners names the field manager of each key.
 	data, owners, annotations map[string]string
 	incarnation, version      int
-	unhealthy                 bool
+	unhealthy, labelled       bool
+	// generation counts the changes of values, and replaced is the size before the last of those.
+	generation int64
+	replaced   string
 
 	patches  []*v1alpha1.ObjectPatch
 	made     int
 	proposal *v1alpha1.Proposal
 
-	window, ownerHold decide.Hold
-	refusal           *approvals.Refusal
-	autoscaled        string
-	laterMoved        string
+	window, ownerHold        decide.Hold
+	refusal                  *approvals.Refusal
+	autoscaled               string
+	laterMoved, holdObstacle string
 	// These fail every read, dry run, write or release while they are set.
 	readErr, dryRunErr, writeErr, releaseErr error
 	// mishap befalls the next write.
@@ -109,7 +113,7 @@ func (w *world) sleepUntil(moment time.Time) {
 // pass reports whether it changed anything.
 func (w *world) pass(p *v1alpha1.ObjectPatch) bool {
 	before, version := p.DeepCopy(), w.version
-	facts := decide.Facts{Patch: before, Grants: map[types.UID]*v1alpha1.Grant{}}
+	facts := decide.Facts{Patch: before, Grants: map[types.UID]*v1alpha1.Grant{}, Signed: map[v1alpha1.Signature]bool{}}
 	plan := decide.Next(facts, w.now)
 	for wrote := false; ; {
 		w.steps = append(w.steps, reflect.TypeOf(plan.Step).Name())
@@ -132,7 +136,16 @@ func (w *world) pass(p *v1alpha1.ObjectPatch) bool {
 			w.records = append(w.records, plan.Records...)
 			plan = step.Then(w.release(step), w.now)
 			continue
-		case decide.Verdict:
+		case decide.Label:
+			w.store(p, plan)
+			result := &unstructured.Unstructured{Object: step.After}
+			if w.writeErr == nil {
+				w.labelled = hold.Labelled(result)
+				w.version++
+			}
+			plan = step.Then(result, w.writeErr, w.now)
+			continue
+		case decide.Verdict, decide.Leave:
 			w.store(p, plan)
 		case decide.Consume:
 			w.store(p, plan)
@@ -197,6 +210,12 @@ func (w *world) learn(f *decide.Facts, read decide.Read) {
 		f.Permits = append(f.Permits, decide.Permit{Paths: read.Paths, Refusal: w.refusal, Window: w.inForce(w.window)})
 	case decide.ReadOwnerHold:
 		f.OwnerHold = decide.Know(w.inForce(w.ownerHold))
+	case decide.ReadSigned:
+		f.Signed[read.Order.Signature] = read.Order.Signature.Value == signed(f.Patch)
+	case decide.ReadHoldObstacle:
+		f.HoldObstacle = decide.Know(w.holdObstacle)
+	case decide.TryValues:
+		f.AsStored = decide.Know(w.edit(read.Edit).After)
 	case decide.ReadLater:
 		f.LaterMoved = decide.Know(w.laterMoved)
 	default:
@@ -204,9 +223,9 @@ func (w *world) learn(f *decide.Facts, read decide.Read) {
 	}
 }
 
-func (w *world) inForce(hold decide.Hold) decide.Hold {
-	if w.now.Before(hold.Until) {
-		return hold
+func (w *world) inForce(wait decide.Hold) decide.Hold {
+	if w.now.Before(wait.Until) {
+		return wait
 	}
 	return decide.Hold{}
 }
@@ -254,17 +273,20 @@ func (w *world) write(p *v1alpha1.ObjectPatch, plan decide.Plan, step decide.Wri
 	if w.onWrite != nil {
 		w.onWrite(p, plan.Records[len(plan.Records)-1])
 	}
-	change := w.edit(step.Edit)
+	change, generation := w.edit(step.Edit), w.generation+1
 	for _, f := range change.Fields {
 		if f.Before != f.After {
 			w.put(v1alpha1.FieldManager, strings.TrimPrefix(f.Path, "/data/"), strings.Trim(f.After, `"`))
 		}
 	}
+	result := &unstructured.Unstructured{Object: change.After}
+	w.generation, w.labelled = generation, hold.Labelled(result)
+	result.SetGeneration(generation)
 	w.writes++
 	if mishap == answerLost {
 		return decide.Answer{Err: errTimeout, Pending: p.Status.PendingWrite}, true
 	}
-	return decide.Answer{Change: change, Result: &unstructured.Unstructured{Object: change.After}}, mishap != crashAfter
+	return decide.Answer{Change: change, Result: result}, mishap != crashAfter
 }
 
 func (w *world) release(step decide.Release) error {
@@ -279,6 +301,9 @@ func (w *world) release(step decide.Release) error {
 
 // put sets a key of the target, or removes it if the value is empty.
 func (w *world) put(manager, key, value string) {
+	if w.generation++; key == "size" {
+		w.replaced = w.data[key]
+	}
 	if w.data[key], w.owners[key] = value, manager; value == "" {
 		delete(w.data, key)
 		delete(w.owners, key)
@@ -307,6 +332,9 @@ func (w *world) live() *unstructured.Unstructured {
 		"namespace": "shop", "name": "it", "uid": fmt.Sprint("target-", w.incarnation), "resourceVersion": fmt.Sprint(w.version), "managedFields": managed,
 	}}}
 	live.SetAnnotations(w.annotations)
+	if live.SetGeneration(w.generation); w.labelled {
+		live.Object = hold.WithLabel(live.Object, true)
+	}
 	if w.unhealthy {
 		live.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": "Stalled", "status": "True", "message": "stuck"}}}
 	}

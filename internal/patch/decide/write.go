@@ -87,11 +87,14 @@ func (w write) attempt(l *look) Step {
 	if step := prepareUndo(l, trial); step != nil {
 		return step
 	}
+	if step := holdForWrite(l); step != nil {
+		return step
+	}
 	if len(patch.Changed(trial.Fields)) == 0 {
 		return w.succeed(l, trial.Fields)
 	}
 	l.record(audit.Record{Type: w.kind, Stage: audit.Intent, Fields: trial.Fields, Policies: allowed.Policies, Message: "Approved by " + l.grant.ApprovedBy + "."}, w.cause)
-	return Write{Edit: specWithout(l, w.leave), NotBefore: w.notBefore, from: l, then: w.answered}
+	return Write{Edit: labelled(l, specWithout(l, w.leave)), NotBefore: w.notBefore, from: l, then: w.answered}
 }
 
 // preflight returns no step if the dry run shows the write to be what was asked for and approved.
@@ -153,6 +156,9 @@ func (w write) succeed(l *look, fields []v1alpha1.FieldChange) Verdict {
 	s.AppliedGeneration, s.TargetUID, s.Temporary = l.patch.GetGeneration(), l.live.GetUID(), !standing.RevertAt(l.patch, l.grant).IsZero()
 	s.LastAppliedTime, s.DriftFreeSince, s.NextDriftRetryTime = now, now, nil
 	s.RetryCount, s.PendingWrite = 0, ""
+	if standing.Holding(l.patch) {
+		s.Hold.TargetGeneration = l.live.GetGeneration()
+	}
 	noteOwed(l)
 	return holding(l)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/config"
+	"github.com/countersign/countersign/internal/hold"
 )
 
 const areaWebhook = "Webhook"
@@ -44,7 +45,11 @@ func (d *doctor) checkWebhookConfiguration(ctx context.Context) error {
 			return err
 		}
 		for i := range want.Webhooks {
-			d.compareWebhook(&want.Webhooks[i], have.Webhooks)
+			if hook := &want.Webhooks[i]; hook.Name == hold.WebhookName {
+				d.compareHold(hook, have.Webhooks)
+			} else {
+				d.compareWebhook(hook, have.Webhooks)
+			}
 		}
 	}
 	d.pass(since, areaWebhook, "Both configurations are complete, and fail closed where they must")

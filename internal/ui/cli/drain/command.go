@@ -88,7 +88,7 @@ func Run(ctx context.Context, c client.Client, options Options) (*Report, error)
 		c = client.NewDryRunClient(c)
 	}
 	cli.Progress(options.Progress, "Targets to look at: %d", len(targets))
-	report.Released, err = releaseAll(ctx, c, targets)
+	report.Released, err = releaseAll(ctx, c, targets, !state.installed)
 	if err == nil && !state.installed && !options.DryRun {
 		report.Unblocked, err = state.unblock(ctx, c)
 	}

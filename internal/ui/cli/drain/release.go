@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/hold"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/status"
 	"github.com/countersign/countersign/internal/target"
@@ -50,15 +53,15 @@ func (s *state) targets(ctx context.Context, c client.Reader) ([]v1alpha1.Object
 	return slices.SortedFunc(maps.Values(found), func(a, b v1alpha1.ObjectRef) int { return strings.Compare(a.String(), b.String()) }), nil
 }
 
-// releaseAll goes on past a target that fails, and returns those that it changed.
-func releaseAll(ctx context.Context, c client.Client, targets []v1alpha1.ObjectRef) ([]v1alpha1.ObjectRef, error) {
+// releaseAll goes on past a target that fails, and returns those that it changed. With unlabel, it takes the hold's label off too.
+func releaseAll(ctx context.Context, c client.Client, targets []v1alpha1.ObjectRef, unlabel bool) ([]v1alpha1.ObjectRef, error) {
 	changed, problems := make([]bool, len(targets)), make([]error, len(targets))
 	var group errgroup.Group
 	group.SetLimit(workers)
 	for i, ref := range targets {
 		group.Go(func() error {
 			problems[i] = status.Retry(status.Patient, func() (err error) {
-				changed[i], err = release(ctx, target.Client{Client: c}, ref)
+				changed[i], err = release(ctx, target.Client{Client: c}, ref, unlabel)
 				return err
 			})
 			return ctx.Err()
@@ -77,7 +80,7 @@ func releaseAll(ctx context.Context, c client.Client, targets []v1alpha1.ObjectR
 	return released, errors.Join(problems...)
 }
 
-func release(ctx context.Context, targets target.Client, ref v1alpha1.ObjectRef) (bool, error) {
+func release(ctx context.Context, targets target.Client, ref v1alpha1.ObjectRef, unlabel bool) (bool, error) {
 	// The version that was written may no longer be served.
 	mapping, err := targets.RESTMapper().RESTMapping(ref.GroupVersionKind().GroupKind())
 	if meta.IsNoMatchError(err) {
@@ -95,6 +98,9 @@ func release(ctx context.Context, targets target.Client, ref v1alpha1.ObjectRef)
 		everything = append(everything, patch.Join(member))
 	}
 	released, err := target.Release(live, everything)
+	if err == nil && unlabel && hold.Labelled(live) {
+		released = &unstructured.Unstructured{Object: hold.WithLabel(cmp.Or(released, live).Object, false)}
+	}
 	if released == nil {
 		return false, err
 	}

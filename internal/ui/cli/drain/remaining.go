@@ -45,6 +45,9 @@ func (s *state) remaining() *Report {
 	}
 	for _, p := range s.patches {
 		r.addRemedies(p)
+		if standing.Holding(p) {
+			r.Holds = append(r.Holds, Hold{Owner: p.GetStatus().Hold.Owner, Target: p.Target(), Patch: p.Ref()})
+		}
 		for _, timer := range view.Timers(p) {
 			r.Timers = append(r.Timers, Timer{Action: timer.Action, Due: timer.Due, Patch: p.Ref(), Target: p.Target()})
 		}

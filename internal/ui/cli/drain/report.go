@@ -23,6 +23,7 @@ type Report struct {
 	Released      []v1alpha1.ObjectRef `json:"released"`
 	Rules         []Rule               `json:"rules"`
 	PullRequests  []PullRequest        `json:"pullRequests"`
+	Holds         []Hold               `json:"holds,omitempty"`
 	Timers        []Timer              `json:"timers"`
 	OpenProposals []OpenProposal       `json:"openProposals"`
 }
@@ -41,6 +42,13 @@ type PullRequest struct {
 	URL     string `json:"url"`
 	Purpose string `json:"purpose"`
 	For     string `json:"for"`
+}
+
+// Hold is a change that its GitOps owner will put back once nothing holds it.
+type Hold struct {
+	Owner  v1alpha1.GitOpsOwner `json:"owner"`
+	Target v1alpha1.ObjectRef   `json:"target"`
+	Patch  v1alpha1.PatchRef    `json:"patch"`
 }
 
 // Timer is a write that will not happen.
@@ -70,6 +78,9 @@ func (r *Report) print(t *cli.Text) {
 		return []string{rule.Owner.Kind + " " + path.Join(rule.Owner.Namespace, rule.Owner.Name), string(rule.State), rule.Target.String(), strings.Join(rule.Paths, ", ")}
 	})
 	section(t, "Pull requests that stay open", r.PullRequests, func(pull PullRequest) []string { return []string{pull.URL, pull.Purpose, pull.For} })
+	section(t, "Held changes that their owner will put back", r.Holds, func(h Hold) []string {
+		return []string{h.Owner.Kind + " " + path.Join(h.Owner.Namespace, h.Owner.Name), h.Target.String(), h.Patch.String()}
+	})
 	section(t, "Timers that will not fire", r.Timers, func(timer Timer) []string {
 		return []string{timer.Due.Format(time.RFC3339), timer.Action, timer.Target.String(), timer.Patch.String()}
 	})
