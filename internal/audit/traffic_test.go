@@ -16,7 +16,7 @@ import (
 
 const changesADay = 500
 
-// traffic makes the segments of approved changes, in the shape that the server writes them: eight
+// traffic makes the segments of approved changes, much as the server writes them: eight
 // records in seven segments. Six changes are under way at a time, so their segments are mixed.
 // There are 2,000 targets, 12 policies, 8 agents and 40 approvers. Ids, UIDs, digests and image tags
 // are random, summaries are drawn from 4,000 made-up words, and signatures are real.
