@@ -84,14 +84,14 @@ func (h Holder) Apply(ctx context.Context, live map[string]any) (*Change, error)
 // Yield is Cede, and also gives up what a selector has come to match since the last write, which no field on record names.
 func (h Holder) Yield(taken []v1alpha1.FieldChange, live map[string]any) Record {
 	rest := h.Cede(taken, live)
-	if !slices.ContainsFunc(h.Spec.JSONPatch, func(o v1alpha1.SelectorOperation) bool { return o.MatchPolicy == v1alpha1.MatchAll }) {
+	if len(h.Spec.JSONPatch) == 0 {
 		return rest
 	}
 	claimed := Holder{h.Spec, rest}.positions(live)
 	for _, t := range taken {
 		theirs := fieldpath.Position(live, exact(t))
 		if !t.SideEffect && slices.ContainsFunc(claimed, func(mine string) bool { return fieldpath.Overlap(mine, theirs) }) {
-			rest.Ceded = append(rest.Ceded, exact(t))
+			rest.Ceded = addCeded(rest.Ceded, exact(t), live)
 		}
 	}
 	rest.Ceded = slices.Compact(slices.Sorted(slices.Values(rest.Ceded)))

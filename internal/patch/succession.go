@@ -17,7 +17,7 @@ func (r Record) Cede(taken []v1alpha1.FieldChange, live map[string]any) Record {
 		theirs := fieldpath.Position(live, exact(t))
 		r.Fields = slices.DeleteFunc(r.Fields, func(f v1alpha1.FieldChange) bool {
 			mine := fieldpath.Position(live, exact(f))
-			whole := fieldpath.Within(mine, theirs) || covers(t, f, live)
+			whole := fieldpath.Within(mine, theirs) || covers(t, f, taken, live)
 			if whole {
 				r.Ceded = addCeded(r.Ceded, exact(f), live)
 			} else if fieldpath.Within(theirs, mine) {
@@ -46,12 +46,12 @@ func addCeded(ceded []string, path string, live map[string]any) []string {
 	return append(ceded, path)
 }
 
-// covers is for a field whose item was known by the content that the newer patch has replaced.
-func covers(newer, older v1alpha1.FieldChange, live map[string]any) bool {
+// covers is for a field whose item was known by the content that the newer patch has replaced, in this field or in its others.
+func covers(newer, older v1alpha1.FieldChange, taken []v1alpha1.FieldChange, live map[string]any) bool {
 	if _, found := fieldpath.Locate(live, exact(older)); found || !fieldpath.Alike(newer.Path, older.Path) {
 		return false
 	}
-	earlier := with(live, []v1alpha1.FieldChange{newer}, func(v1alpha1.FieldChange) string { return older.After })
+	earlier := with(with(live, taken, oldValue), []v1alpha1.FieldChange{newer}, func(v1alpha1.FieldChange) string { return older.After })
 	position, found := fieldpath.Locate(earlier, exact(older))
 	return found && position == fieldpath.Position(earlier, exact(newer))
 }

@@ -57,3 +57,21 @@ func TestATemporaryValueDoesNotOutliveItsSuccessor(t *testing.T) {
 		})
 	}
 }
+
+func TestASelectorYieldsALeafWhoseItemItNoLongerKnows(t *testing.T) {
+	g := NewWithT(t)
+	h := patch.Holder{Spec: spec(g, op("replace", "/v/@/seconds", `item.key == "gpu"`, "value: 3"))}
+	start := object(g, "v: [{key: gpu, value: a, seconds: 1}]")
+	first, err := h.Apply(t.Context(), start)
+	g.Expect(err).NotTo(HaveOccurred())
+	h.Fields = patch.Pin(first.Fields, start)
+
+	// A person has changed the value, and then a newer patch the seconds.
+	live := object(g, "v: [{key: gpu, value: b, seconds: 4}]")
+	h.Record = h.Yield(patch.Pin([]v1alpha1.FieldChange{{Path: "/v/[key=gpu]/seconds", Before: "3", After: "4"}}, live), live)
+	again, err := h.Apply(t.Context(), live)
+	g.Expect(err).NotTo(HaveOccurred())
+	repair, _ := again.Keeping(h.Record)
+	g.Expect(repair.After).To(Equal(live))
+	g.Expect(h.Restore(live).Lost).To(HaveLen(1))
+}
