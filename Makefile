@@ -27,7 +27,7 @@ test-fast:
 	@{ $(call tested,./...) | grep -v /test/; echo ./test/tiers; } | COUNTERSIGN_TEST_FAST=1 sh test/run.sh bin/test/plain -tags $(TAGS) -skip '^TestSlow'
 
 # The race detector costs these the most and has the least to find: they drive other programs, or plan one edit at a time.
-UNRACED := ./test/e2e ./test/upgrade ./test/environments ./test/judge ./test/forges ./internal/writeback
+UNRACED := ./test/e2e ./test/upgrade ./test/environments ./test/judge ./test/model ./test/forges ./internal/writeback
 SUITE := -tags $(TAGS) -timeout 40m
 
 # The longest suites start first, and the others pass beside them. make lint vets.

@@ -74,11 +74,11 @@ func (m *model) takeOut(p *patch, item leaf, c claim) (settled bool) {
 	if !m.reaches(item) {
 		return true
 	}
+	value := leaf{item.list, item.item, "value"}
+	m.leaveOpen(item.unkeyed() && m.cells[value].from != p.name, "the text of an added unkeyed item has changed, so it may be another item")
 	if m.twinned(item) {
 		return false
 	}
-	value := leaf{item.list, item.item, "value"}
-	m.leaveOpen(item.unkeyed() && m.cells[value].from != p.name, "the text of an added unkeyed item has changed, so it may be another item")
 	m.leaveOpen(len(m.order[item.list]) == 1, "the last item of a list would go")
 	m.reach(true, "an undo removes an item of "+item.list)
 	m.put(item, c.old)
