@@ -28,7 +28,7 @@ type owned struct {
 
 // judgeKeep notes which changes Keep would hold, or returns the warning that says why it is not offered.
 func (v previewer) judgeKeep(ctx context.Context, d *drawing) (warning string, err error) {
-	kept, why := d.keepable(v.host)
+	kept, why := d.keepable(func(c owned) string { return d.holdObstacle(c, v.host) })
 	if len(kept) > 0 {
 		why, err = hold.Missing(ctx, v.targets.Client)
 	}
@@ -41,7 +41,7 @@ func (v previewer) judgeKeep(ctx context.Context, d *drawing) (warning string, e
 
 // keepable returns the changes that Keep would hold, or why one that its owner would revert cannot be held.
 // Another change of such an owner goes along, unless the owner is told to ignore it, so that the owner's pull request is whole.
-func (d *drawing) keepable(host gitops.Host) (changes []int32, obstacle string) {
+func (d *drawing) keepable(obstacle func(owned) string) (changes []int32, why string) {
 	verdict := func(c owned) metav1.ConditionStatus { return d.preview[c.number-1].GitOps.Conflict }
 	for _, c := range d.owned {
 		contested := slices.ContainsFunc(d.owned, func(other owned) bool {
@@ -52,7 +52,7 @@ func (d *drawing) keepable(host gitops.Host) (changes []int32, obstacle string) 
 		}
 		reverted := verdict(c) == metav1.ConditionTrue
 		ignored := slices.ContainsFunc(d.preview[c.number-1].GitOps.Fields, func(field v1alpha1.FieldVerdict) bool { return field.Ignored })
-		switch why := d.holdObstacle(c, host); {
+		switch why := obstacle(c); {
 		case why != "" && reverted:
 			return nil, why
 		case why == "" && (reverted || !ignored):

@@ -57,6 +57,9 @@ func keepOf(p *v1.Proposal) *Keep {
 	}
 	keep.Terms = append(keep.Terms, approvals.KeepTerms(review.Keep.HoldFor, specs...)...)
 	edits, _ := standing.ProvenEdits(p)
+	if len(edits) > 0 && len(p.Spec.Objects) > 0 {
+		keep.Terms = append(keep.Terms, "Created objects join a pull request too, with files of their own, if that can be proven after the write.")
+	}
 	for _, edit := range edits {
 		keep.Edits = append(keep.Edits, keptEditOf(edit))
 	}
@@ -73,6 +76,10 @@ func numbered(changes []int32) string {
 func keptEditOf(edit v1.ProvenEdit) KeptEdit {
 	owner := gitops.Name(edit.Owner)
 	switch {
+	case edit.Refusal != "" && len(edit.Changes) > 1:
+		return KeptEdit{Refused: true, Summary: fmt.Sprintf(
+			"No pull request can be offered for all the changes of %s. %s Keep holds them all the same. After the write, those that can be proven go into a pull request, "+
+				"whose consequences take a confirmation, and the other patches show what to change by hand.", owner, edit.Refusal)}
 	case edit.Refusal != "":
 		return KeptEdit{Refused: true, Summary: fmt.Sprintf(
 			"No pull request can be offered for %s. %s Keep holds the change all the same, and tries again after the write. If that is refused too, the patch shows what to change by hand.", owner, edit.Refusal)}

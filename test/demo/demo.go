@@ -73,13 +73,13 @@ The sandbox is running, and an agent has proposed two changes.
   Review pages         %s
   GitHub (a stand-in)  %s
 
-1. In Slack, press Approve as approver1 and sign in. Try it as outsider, too.
-2. Flux puts the value back every %s. Watch three repairs, and then the limit:
+1. On the batch pool's card, press "Approve and keep" as approver1, and sign in. Try it as outsider, too.
+2. Flux syncs every %s, and the change stays. Merge its pull request on GitHub, and watch Git take over:
 
      export KUBECONFIG=%s
      %s get clusterobjectpatches -o wide --watch
 
-3. Press "Open pull request" on one card and merge it. Press "Add ignore rule" on the other.
+3. On the other card, press plain Approve. Flux puts the value back until the repairs run out. Then press "Add ignore rule".
 
 Ctrl-C stops everything.`, d.SlackURL, d.URL, d.GitHubURL, syncInterval, d.Kubeconfig, d.kubectlPath())
 	wait.UntilWithContext(ctx, func(ctx context.Context) {

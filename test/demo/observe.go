@@ -94,3 +94,7 @@ func hasRemedy(state v1alpha1.RemedyState) func(*v1alpha1.PatchStatus) bool {
 		return status.GitOps != nil && status.GitOps.Remedy != nil && status.GitOps.Remedy.State == state
 	}
 }
+
+func hasOwner(status *v1alpha1.PatchStatus) bool {
+	return status.GitOps != nil && status.GitOps.Owner != nil
+}

@@ -21,12 +21,12 @@ func (d Demo) Tour(ctx context.Context) error {
 		title string
 		run   func(context.Context) error
 	}{
-		{"An agent has proposed a change. Nothing changes, and Slack gets a card.", d.proposed},
-		{"Someone outside the approvers presses Approve.", d.refused},
-		{"An approver presses Approve and signs in. The patch is granted and applied.", d.approved},
-		{"Flux puts the old value back. The patch repairs it three times, and then stops.", d.fought},
-		{"The approver presses \"Open pull request\". Once it is merged, Git takes over.", d.handedOver},
-		{"For the other pool, the approver presses Approve, and then \"Add ignore rule\".", d.ignored},
+		{"An agent has proposed a change. Nothing changes, and Slack gets a card with the proven edit of Git.", d.proposed},
+		{"Someone outside the approvers presses \"Approve and keep\".", d.refused},
+		{"An approver presses it and signs in. The change is applied, and Flux cannot put the old value back.", d.kept},
+		{"The same click has opened a pull request. Once it is merged, Git takes over.", d.handedOver},
+		{"The other pool gets a plain Approve. Flux reverts it; the patch repairs it three times, and then stops.", d.fought},
+		{"The approver presses \"Add ignore rule\", and Flux leaves that field alone.", d.ignored},
 		{"Every step is in the signed audit log.", d.audited},
 	} {
 		d.say("%d. %s", i+1, step.title)
@@ -39,49 +39,32 @@ func (d Demo) Tour(ctx context.Context) error {
 }
 
 func (d Demo) proposed(ctx context.Context) error {
-	return errors.Join(d.showCard(ctx, batch, "Flux"), d.expectCPU(ctx, batch, "100"))
+	return errors.Join(d.showCard(ctx, batch, manifest), d.expectCPU(ctx, batch, "100"))
 }
 
 func (d Demo) refused(ctx context.Context) error {
-	return errors.Join(d.click(ctx, "outsider", batch, "approve", "not an approver"), d.expectCPU(ctx, batch, "100"))
+	return errors.Join(d.click(ctx, "outsider", batch, "approve-and-keep", "not an approver"), d.expectCPU(ctx, batch, "100"))
 }
 
-func (d Demo) approved(ctx context.Context) error {
-	if err := d.click(ctx, "approver1", batch, "approve", "Approved"); err != nil {
+func (d Demo) kept(ctx context.Context) error {
+	if err := d.click(ctx, "approver1", batch, "approve-and-keep", "Approved"); err != nil {
 		return err
 	}
-	if err := d.awaitPatch(ctx, batch, "its owner", func(s *v1alpha1.PatchStatus) bool { return s.GitOps != nil && s.GitOps.Owner != nil }); err != nil {
+	if err := d.awaitPatch(ctx, batch, "its owner", hasOwner); err != nil {
 		return err
+	}
+	for range 3 {
+		if err := errors.Join(d.sync(ctx), d.expectCPU(ctx, batch, "200")); err != nil {
+			return err
+		}
+		d.say("   Flux has synced. The limit is still 200.")
 	}
 	return errors.Join(
 		d.showKubectl(ctx, "wait", "--for=condition=Ready", "clusterobjectpatches", "--all"),
 		d.showKubectl(ctx, "get", "clusterobjectpatches"), d.expectCPU(ctx, batch, "200"))
 }
 
-func (d Demo) fought(ctx context.Context) error {
-	for repair := int32(1); repair <= 3; repair++ {
-		if err := d.sync(ctx); err != nil {
-			return err
-		}
-		err := d.awaitPatch(ctx, batch, "a repair", func(s *v1alpha1.PatchStatus) bool {
-			return s.DriftRetryCount == repair && s.State == v1alpha1.StateApplied
-		})
-		if err := errors.Join(err, d.expectCPU(ctx, batch, "200")); err != nil {
-			return err
-		}
-		d.say("   Repair %d.", repair)
-	}
-	if err := d.sync(ctx); err != nil {
-		return err
-	}
-	err := d.awaitPatch(ctx, batch, "the limit", hasReason(v1alpha1.ReasonDriftRetryLimitExceeded))
-	return errors.Join(err, d.showKubectl(ctx, "get", "clusterobjectpatches"), d.expectCPU(ctx, batch, "100"), d.showCard(ctx, batch, v1alpha1.ReasonDriftRetryLimitExceeded))
-}
-
 func (d Demo) handedOver(ctx context.Context) error {
-	if err := d.click(ctx, "approver1", batch, "pull-request", "Counted"); err != nil {
-		return err
-	}
 	if err := d.awaitPatch(ctx, batch, "the pull request", hasRemedy(v1alpha1.RemedyOpen)); err != nil {
 		return err
 	}
@@ -105,8 +88,34 @@ func (d Demo) handedOver(ctx context.Context) error {
 	return errors.Join(err, d.showKubectl(ctx, "get", "clusterobjectpatches", "-o", "wide"), d.expectCPU(ctx, batch, "200"))
 }
 
+func (d Demo) fought(ctx context.Context) error {
+	if err := d.click(ctx, "approver1", spot, "approve", "Approved"); err != nil {
+		return err
+	}
+	if err := d.awaitPatch(ctx, spot, "its owner", hasOwner); err != nil {
+		return err
+	}
+	for repair := int32(1); repair <= 3; repair++ {
+		if err := d.sync(ctx); err != nil {
+			return err
+		}
+		err := d.awaitPatch(ctx, spot, "a repair", func(s *v1alpha1.PatchStatus) bool {
+			return s.DriftRetryCount == repair && s.State == v1alpha1.StateApplied
+		})
+		if err := errors.Join(err, d.expectCPU(ctx, spot, "64")); err != nil {
+			return err
+		}
+		d.say("   Repair %d.", repair)
+	}
+	if err := d.sync(ctx); err != nil {
+		return err
+	}
+	err := d.awaitPatch(ctx, spot, "the limit", hasReason(v1alpha1.ReasonDriftRetryLimitExceeded))
+	return errors.Join(err, d.showKubectl(ctx, "get", "clusterobjectpatches"), d.expectCPU(ctx, spot, "40"), d.showCard(ctx, spot, v1alpha1.ReasonDriftRetryLimitExceeded))
+}
+
 func (d Demo) ignored(ctx context.Context) error {
-	if err := errors.Join(d.click(ctx, "approver1", spot, "approve", "Approved"), d.click(ctx, "approver1", spot, "ignore-rule", "Counted")); err != nil {
+	if err := d.click(ctx, "approver1", spot, "ignore-rule", "Counted"); err != nil {
 		return err
 	}
 	if err := d.awaitPatch(ctx, spot, "the rule", hasRemedy(v1alpha1.RemedyOpen)); err != nil {

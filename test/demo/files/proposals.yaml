@@ -7,7 +7,6 @@ spec:
   patches:
     - targetRef: {apiVersion: example.com/v1, kind: NodePool, name: batch}
       patch: {spec: {limits: {cpu: "200"}}}
-      drift: {retryInterval: 1s, retryAmount: 3}
 ---
 apiVersion: countersign.dev/v1alpha1
 kind: Proposal

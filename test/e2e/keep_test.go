@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/test/standins/github"
+	kinds "github.com/countersign/countersign/test/standins/gitops"
+)
+
+// offeredKeep waits until a Proposal can be kept, and returns the digest that a vote names.
+func offeredKeep(p *v1alpha1.Proposal) string {
+	GinkgoHelper()
+	Eventually(func() []v1alpha1.Action { return reread(p).Status.Review.Actions }).Should(ContainElement(v1alpha1.ActionKeep), card(p))
+	return p.Status.Review.Keep.Digest
+}
+
+var _ = Describe("Approve and keep", func() {
+	It("applies, holds, opens the pull request and hands over on a quorum's word, with the consequences that they saw", func() {
+		m := newRepository(quorumOfTwo)
+		reviews := m.reviewOnGitHub()
+		m.commit(serviceFile, m.service("  type: NodePort\n  ports:\n    - port: 80\n      nodePort: 30082\n"))
+		p := m.underFlux().propose(m.change("v1", "Service", "web", `{"spec":{"type":"ClusterIP"}}`))
+		offeredKeep(p)
+		shown := containAll(serviceFile, "goes from 30082 to unset", "72h")
+		Eventually(card(p)).Should(shown)
+		Expect(administrator().run("show", "-n", m.name, p.Name)).To(toPrint("Approve and keep", serviceFile))
+		Expect(m.branches()).To(HaveLen(1))
+
+		unseen := approval(p, "approver1", "sre")
+		unseen.Action = v1alpha1.ActionKeep
+		Expect(gate.Decide(ctx, unseen)).Error().To(HaveField("Reason", approvals.ReasonStale))
+		Expect(click("approver1", p, "approve-and-keep")).To(ContainSubstring("needs 1 more"))
+		Eventually(func() []v1alpha1.Notification { return reread(p).Status.Notifications }).Should(
+			ContainElement(And(HaveField("Channel", v1alpha1.ChannelGitHub), HaveField("PullRequest.Keep", Not(BeNil())))))
+		Expect(reviews.pull()).To(HaveField("Body", ContainSubstring("30082 to unset")))
+		Expect(box.ReviewWith(ctx, "approver2", string(reviews), 1, github.Approved, "LGTM, approve-and-keep")).To(Succeed())
+
+		c := contest{p, patchOf(p)}
+		Expect(c.await(v1alpha1.RemedyOpen).Message).To(ContainSubstring("confirmed by approver1, approver2"))
+		service := kinds.Object(m.service("  ports: []\n"))
+		m.sync(m.owner)
+		Expect(field(service, "/spec/type")).To(Equal(`"ClusterIP"`))
+
+		m.merge(1, github.Squash)
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+		Eventually(func() string { return field(service, "/metadata/labels") }).ShouldNot(ContainSubstring("held"))
+		Expect(field(service, "/spec/type")).To(Equal(`"ClusterIP"`))
+	})
+
+	It("only applies on mixed votes, and can then be chosen for the patch", func() {
+		m := newRepository(quorumOfTwo).underFlux()
+		p := m.propose(m.setting("size", "large"))
+		click("approver1", p, "approve-and-keep")
+		Expect(click("approver2", p, "approve")).To(ContainSubstring("It is not kept"))
+		c := contest{p, patchOf(p)}
+		Eventually(c.gitOps).Should(HaveField("Offers", ContainElement(v1alpha1.RemedyHold)))
+		m.sync(m.owner)
+		Expect(m.values()).To(HaveKeyWithValue("size", "small"))
+		Expect(m.pulls()).To(BeEmpty())
+
+		Expect(click("approver1", p, "keep")).To(ContainSubstring("needs 1 more"))
+		Expect(click("approver2", p, "keep")).To(HavePrefix("Counted"))
+		c.await(v1alpha1.RemedyOpen)
+		Eventually(m.values).Should(HaveKeyWithValue("size", "large"))
+		m.sync(m.owner)
+		Expect(m.values()).To(HaveKeyWithValue("size", "large"))
+	})
+})
