@@ -25,6 +25,9 @@ func Actions(p v1alpha1.Patch) []v1alpha1.Action {
 		return nil
 	}
 	var actions []v1alpha1.Action
+	if standing.Extendable(p) && !pending(status.ExtendOrder) {
+		actions = append(actions, v1alpha1.ActionExtendHold)
+	}
 	if gitOps := status.GitOps; gitOps != nil && !pending(status.RemedyOrder) && !standing.OpenOrMerged(gitOps.Remedy) {
 		for _, offer := range gitOps.Offers {
 			actions = append(actions, actionOf(offer))
@@ -94,6 +97,7 @@ func (g *Gate) decidePatch(ctx context.Context, req Request) (Result, error) {
 
 func checkOffered(req Request, p v1alpha1.Patch, coverage *Coverage) error {
 	allowed := req.Action == v1alpha1.ActionRevert || slices.ContainsFunc(coverage.Remedies(), func(remedy v1alpha1.RemedyType) bool { return actionOf(remedy) == req.Action })
+	allowed = allowed || req.Action == v1alpha1.ActionExtendHold && slices.Contains(coverage.Remedies(), v1alpha1.RemedyHold)
 	if !allowed || !slices.Contains(Actions(p), req.Action) {
 		return Refuse(ReasonNotOffered, "%s is not on offer for %s now.", req.Action, p.Target())
 	}
@@ -115,15 +119,19 @@ func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Deci
 		return Result{Message: "Your " + vote + " is counted; " + missing + "."}, nil
 	}
 	order := &v1alpha1.Order{Action: latest.Action, Digest: latest.Digest, Approvers: people, Reason: latest.Reason, Time: latest.Time}
-	if latest.Action == v1alpha1.ActionRevert {
+	switch latest.Action {
+	case v1alpha1.ActionRevert:
 		status.RevertOrder = order
-	} else {
+	case v1alpha1.ActionExtendHold:
+		status.ExtendOrder = order
+	default:
 		if ConfirmationFor(p, latest.Action) != nil {
 			order.Confirmed = status.GitOps.Confirm
 		}
 		order.Owner, status.RemedyOrder = status.GitOps.Owner, order
 	}
 	message := map[v1alpha1.Action]string{
+		v1alpha1.ActionExtendHold:  "Counted. Countersign is extending the hold.",
 		v1alpha1.ActionRevert:      "Counted. Countersign is undoing the change.",
 		v1alpha1.ActionPullRequest: "Counted. Countersign is preparing the pull request.",
 		v1alpha1.ActionKeep:        "Counted. Countersign is putting a hold on the change.",

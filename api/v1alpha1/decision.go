@@ -62,7 +62,7 @@ type Decision struct {
 	Who Identity `json:"who"`
 	// Verdict is Approve or Reject.
 	Verdict Verdict `json:"verdict"`
-	// Action is Apply, Keep or ApproveAsPullRequest on a Proposal; Keep, PullRequest, IgnoreRule or Revert on a patch.
+	// Action is Apply, Keep or ApproveAsPullRequest on a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert on a patch.
 	Action Action `json:"action"`
 	// Channel is Slack, GitHub or Web.
 	Channel Channel `json:"channel"`
@@ -122,7 +122,7 @@ type Grant struct {
 
 // Order is the signed outcome of a decision on a patch: a remedy to start, or an undo.
 type Order struct {
-	// Action is Keep, PullRequest, IgnoreRule or Revert.
+	// Action is Keep, PullRequest, IgnoreRule, ExtendHold or Revert.
 	Action Action `json:"action"`
 	// Digest names what the approvers saw, and identifies the order.
 	Digest string `json:"digest"`

@@ -79,7 +79,7 @@ type PatchReport struct {
 
 // ShownOffer is a remedy or an undo, as it was offered.
 type ShownOffer struct {
-	// Action is Keep, PullRequest, IgnoreRule or Revert.
+	// Action is Keep, PullRequest, IgnoreRule, ExtendHold or Revert.
 	Action Action `json:"action"`
 	// Digest names what was offered.
 	Digest string `json:"digest"`

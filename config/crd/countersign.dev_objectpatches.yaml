@@ -294,7 +294,8 @@ spec:
                   properties:
                     action:
                       description: Action is Apply, Keep or ApproveAsPullRequest on
-                        a Proposal; Keep, PullRequest, IgnoreRule or Revert on a patch.
+                        a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert
+                        on a patch.
                       type: string
                     breakGlass:
                       description: BreakGlass marks an approval that needs no quorum
@@ -426,7 +427,8 @@ spec:
                   hold.
                 properties:
                   action:
-                    description: Action is Keep, PullRequest, IgnoreRule or Revert.
+                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold
+                      or Revert.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -1781,7 +1783,8 @@ spec:
                       was already applied.
                     properties:
                       action:
-                        description: Action is Keep, PullRequest, IgnoreRule or Revert.
+                        description: Action is Keep, PullRequest, IgnoreRule, ExtendHold
+                          or Revert.
                         type: string
                       approvers:
                         description: Approvers are the people who made up the quorum.
@@ -2291,7 +2294,8 @@ spec:
                 description: RemedyOrder is the remedy that approvers last chose.
                 properties:
                   action:
-                    description: Action is Keep, PullRequest, IgnoreRule or Revert.
+                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold
+                      or Revert.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -2444,7 +2448,8 @@ spec:
                 description: RevertOrder is an approver's request to undo the patch.
                 properties:
                   action:
-                    description: Action is Keep, PullRequest, IgnoreRule or Revert.
+                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold
+                      or Revert.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.

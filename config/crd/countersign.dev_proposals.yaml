@@ -388,7 +388,8 @@ spec:
                   properties:
                     action:
                       description: Action is Apply, Keep or ApproveAsPullRequest on
-                        a Proposal; Keep, PullRequest, IgnoreRule or Revert on a patch.
+                        a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert
+                        on a patch.
                       type: string
                     breakGlass:
                       description: BreakGlass marks an approval that needs no quorum
@@ -876,8 +877,8 @@ spec:
                                     as it was offered.
                                   properties:
                                     action:
-                                      description: Action is Keep, PullRequest, IgnoreRule
-                                        or Revert.
+                                      description: Action is Keep, PullRequest, IgnoreRule,
+                                        ExtendHold or Revert.
                                       type: string
                                     digest:
                                       description: Digest names what was offered.

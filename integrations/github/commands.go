@@ -15,13 +15,14 @@ import (
 	"github.com/countersign/countersign/internal/view"
 )
 
-const usage = "A command is the first line of a comment: `/countersign` and then `approve-and-keep`, `approve-as-pr`, `keep`, `pull-request`, `ignore-rule` or `revert`, " +
+const usage = "A command is the first line of a comment: `/countersign` and then `approve-and-keep`, `approve-as-pr`, `keep`, `extend-hold`, `pull-request`, `ignore-rule` or `revert`, " +
 	"with the change's number where there are several. Further lines are kept as your reason. To approve or reject, submit a review."
 
 var (
 	commandWords = map[v1alpha1.Action]string{
 		v1alpha1.ActionApproveAsPullRequest: "approve-as-pr",
 		v1alpha1.ActionKeep:                 "keep",
+		v1alpha1.ActionExtendHold:           "extend-hold",
 		v1alpha1.ActionPullRequest:          "pull-request",
 		v1alpha1.ActionIgnoreRule:           "ignore-rule",
 		v1alpha1.ActionRevert:               "revert",

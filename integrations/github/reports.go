@@ -82,6 +82,9 @@ func gist(patch view.ProposalPatch) []string {
 	if keptOut := patch.GitOps.KeptOut; keptOut != "" {
 		parts = append(parts, keptOut)
 	}
+	if patch.Hold.Ended {
+		parts = append(parts, patch.Hold.Summary)
+	}
 	if holdUp(patch) != "" {
 		parts = append(parts, "held up", patch.GitOps.Preparing.Order)
 	}
@@ -116,6 +119,7 @@ func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string
 	if patch.Contested() {
 		text.add("GitOps conflict: %s", prose(patch.GitOps.Verdict.Message))
 	}
+	text.add("%s", prose(patch.Hold.Line()))
 	text.add("%s", prose(patch.GitOps.KeptOut))
 	if remedy := patch.GitOps.Remedy; remedy != nil {
 		what := map[v1alpha1.RemedyType]string{v1alpha1.RemedyPullRequest: "Pull request", v1alpha1.RemedyIgnoreRule: "Ignore rule"}[remedy.Type]
@@ -143,6 +147,8 @@ func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string
 			}
 		case v1alpha1.ActionKeep:
 			effect = "to vote for keeping the change. " + strings.TrimSuffix(prose(strings.Join(offer.Terms, " ")), ".")
+		case v1alpha1.ActionExtendHold:
+			effect = "to extend the hold"
 		case v1alpha1.ActionIgnoreRule:
 			effect = "to vote for a rule that makes the GitOps owner leave these fields alone"
 		}

@@ -31,6 +31,7 @@ var choices = []choice{
 	{id: "approve-as-pr", label: "Approve as pull request", action: v1alpha1.ActionApproveAsPullRequest, verdict: v1alpha1.VerdictApprove},
 	{id: rejectID, label: "Reject", action: v1alpha1.ActionApply, verdict: v1alpha1.VerdictReject, style: slack.StyleDanger},
 	{id: "keep", label: "Keep", onPatch: true, action: v1alpha1.ActionKeep, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
+	{id: "extend-hold", label: "Extend the hold", onPatch: true, action: v1alpha1.ActionExtendHold, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
 	{id: "pull-request", label: "Open pull request", onPatch: true, action: v1alpha1.ActionPullRequest, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
 	{id: "ignore-rule", label: "Add ignore rule", onPatch: true, action: v1alpha1.ActionIgnoreRule, verdict: v1alpha1.VerdictApprove},
 	{

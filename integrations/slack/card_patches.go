@@ -69,6 +69,9 @@ func drawPatch(s *sheet, patch *view.Patch) []slack.BlockElement {
 		}
 	}
 	s.line(plain("%s", sentence(patch.Cause.Message, reasonRoom)))
+	if held := patch.Hold.Line(); held != "" {
+		s.line(plain("%s", sentence(held, reasonRoom)))
+	}
 	if patch.Contested() || patch.Tolerated() {
 		s.line(bold("GitOps now: "), plain("%s", sentence(patch.GitOps.Verdict.Message, reasonRoom)))
 	}

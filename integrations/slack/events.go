@@ -44,6 +44,12 @@ func events(p *view.Proposal, now time.Time) []event {
 		if keptOut := patch.GitOps.KeptOut; keptOut != "" {
 			add(fmt.Sprint(patch.Ref.UID, " ", keptOut), code(patch.Target.String()), plain(" %s", sentence(keptOut, reasonRoom)))
 		}
+		switch held := patch.Hold; {
+		case held.Expiring:
+			add(fmt.Sprint(patch.Ref.UID, " hold until ", held.Until.Unix()), bold("Reminder: "), code(patch.Target.String()), plain(" %s", sentence(held.Summary, reasonRoom)))
+		case held.Ended && !patch.Stopped():
+			add(fmt.Sprint(patch.Ref.UID, " ", held.Summary), code(patch.Target.String()), plain(" %s", sentence(held.Summary, reasonRoom)))
+		}
 		if r := patch.GitOps.Remedy; r != nil {
 			add(fmt.Sprint(patch.Ref.UID, " ", r.Order, " ", r.State), append([]span{code(patch.Target.String()), plain(" ")}, remedy(r)...)...)
 		}

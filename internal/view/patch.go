@@ -41,6 +41,7 @@ type Patch struct {
 	Terms []string `json:"terms,omitempty"`
 
 	GitOps GitOps `json:"gitOps,omitzero"`
+	Hold   Hold   `json:"hold,omitzero"`
 	// Offers are what approvers can choose now.
 	Offers []Offer `json:"offers,omitempty"`
 	// ToConfirm has the consequences that its pull request waits for approvers to confirm, in words that a proposer may read.
@@ -56,7 +57,7 @@ func OfPatch(p v1.Patch) *Patch {
 		State: cmp.Or(status.State, v1.StatePending), Cause: Cause{Reason: standing.Reason(p), Message: status.Reason},
 		Cycle: status.Cycle, LastAppliedAt: timeOf(status.LastAppliedTime), RepairsUsed: status.DriftRetryCount, NextRepairAt: timeOf(status.NextDriftRetryTime),
 		Grant: grantOf(status.Grant), Granted: standing.Granted(p), Fields: status.Undo, Terms: termsOf(p),
-		GitOps: gitOpsOf(p), Offers: offersOf(p), ToConfirm: toConfirm(status.Conditions), Decisions: status.Decisions,
+		GitOps: gitOpsOf(p), Hold: holdOf(p), Offers: offersOf(p), ToConfirm: toConfirm(status.Conditions), Decisions: status.Decisions,
 	}
 	if len(status.Undo) == 0 && status.Grant != nil {
 		shown.Fields = status.Grant.Fields
@@ -75,7 +76,11 @@ func OfPatch(p v1.Patch) *Patch {
 func termsOf(p v1.Patch) []string {
 	spec := *p.GetSpec()
 	spec.RevertAfter = standing.RevertAfter(&spec, p.GetStatus().Grant)
-	return approvals.Terms(&spec)
+	terms := approvals.Terms(&spec)
+	if standing.Holding(p) && spec.Drift == nil {
+		terms[0] = "A revert by the owner that gets past the hold is repaired. Other drift is reported."
+	}
+	return terms
 }
 
 func timeOf(moment *metav1.MicroTime) time.Time {
@@ -106,4 +111,6 @@ func (p *Patch) Settled() bool {
 }
 
 // Repairing reports whether the patch has drifted and will be written again.
-func (p *Patch) Repairing() bool { return p.Cause.Reason == v1.ReasonDrifted && p.Spec.Drift != nil }
+func (p *Patch) Repairing() bool {
+	return p.Cause.Reason == v1.ReasonDrifted && (p.Spec.Drift != nil || !p.NextRepairAt.IsZero())
+}

@@ -34,6 +34,8 @@ func TestWhereAProposalStands(t *testing.T) {
 		"waiting with Keep on offer":   {view.StageOpen, "AwaitingApproval", "1/2", true},
 		"waiting with a refused edit":  {view.StageOpen, "AwaitingApproval", "0/2", true},
 		"voting to keep":               {view.StageDecided, "Applied", "2/2", true},
+		"hold about to end":            {view.StageDecided, "Applied", "2/2", true},
+		"hold ended":                   {view.StageDecided, "Applied", "2/2", true},
 		"previewed again":              {view.StagePreviewing, "Pending", "0/2", false},
 		"withdrawn":                    {view.StageWithdrawn, "Withdrawn", "0/2", false},
 		"rejected":                     {view.StageDecided, "Rejected", "1/2", false},

@@ -64,6 +64,8 @@ func All() []State {
 		state("out of repairs", applied, contested, outOfRepairs),
 		state("voting on an ignore rule", applied, contested, votingOnRule),
 		state("voting to keep", applied, contested, votingToKeep),
+		state("hold about to end", applied, contested, holdExpiring),
+		state("hold ended", applied, contested, holdEnded),
 		state("ignore rule in force", applied, contested, ruleInForce),
 		state("changed in Git under a rule", applied, contested, ruleInForce, changedUnderRule),
 		state("stopped by a change in Git", applied, contested, sourceChanged),

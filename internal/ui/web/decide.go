@@ -87,6 +87,7 @@ func actionLabel(action v1alpha1.Action) string {
 		v1alpha1.ActionApproveAsPullRequest: "Approve as pull request",
 		v1alpha1.ActionPullRequest:          "Open pull request",
 		v1alpha1.ActionIgnoreRule:           "Add ignore rule",
+		v1alpha1.ActionExtendHold:           "Extend the hold",
 		v1alpha1.ActionRevert:               "Undo",
 	}[action]
 }
@@ -99,6 +100,7 @@ func actionEffect(action v1alpha1.Action) string {
 		v1alpha1.ActionApproveAsPullRequest: "Proposes the change in Git. The live object is not written.",
 		v1alpha1.ActionPullRequest:          "Proposes the change in the owner's Git repository. Repairs rest while the pull request is open.",
 		v1alpha1.ActionIgnoreRule:           "Has the GitOps owner leave these fields of this one object alone. It takes the policy's quorum.",
+		v1alpha1.ActionExtendHold:           "Holds the change against its GitOps owner for one more term. One approver is enough.",
 		v1alpha1.ActionRevert:               "Puts the old values back in the fields that still hold the new ones, and retires the patch.",
 	}[action]
 }

@@ -16,7 +16,7 @@ type Click struct {
 	User string
 	// Proposal is namespace/name.
 	Proposal string
-	// Action is the button's action id: approve-and-keep, approve, approve-as-pr, reject, keep, pull-request, ignore-rule or revert.
+	// Action is the button's action id: approve-and-keep, approve, approve-as-pr, reject, keep, extend-hold, pull-request, ignore-rule or revert.
 	Action string
 	// Index picks among several buttons with that action id, one for each patch.
 	Index int

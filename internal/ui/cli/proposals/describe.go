@@ -232,6 +232,7 @@ func describePatchStatus(t *cli.Text, p *view.Patch) {
 	if verdict := p.GitOps.Verdict; verdict != nil && !verdict.Unmanaged {
 		field(t, "GitOps", verdict.Message)
 	}
+	field(t, "Hold", p.Hold.Line())
 	field(t, "In Git", p.GitOps.KeptOut)
 	for _, remedy := range p.GitOps.Possible {
 		field(t, "Offers", string(remedy))
