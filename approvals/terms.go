@@ -28,10 +28,18 @@ func Terms(spec *v1alpha1.PatchSpec) []string {
 	if spec.RevertAfter != "" {
 		terms = append(terms, fmt.Sprintf("Undone after %s.", spec.RevertAfter))
 	}
-	if interval := spec.RequeueInterval.Or(5 * time.Minute); interval < 5*time.Minute {
-		terms = append(terms, fmt.Sprintf("Tries of a failing write come at most %s apart.", max(interval, 5*time.Second)))
+	if wait := HurriedRetries(spec); wait > 0 {
+		terms = append(terms, fmt.Sprintf("Tries of a failing write come at most %s apart.", wait))
 	}
 	return terms
+}
+
+// HurriedRetries returns the longest wait between two tries of a write, or 0 if that is no shorter than by default.
+func HurriedRetries(spec *v1alpha1.PatchSpec) time.Duration {
+	if interval := spec.RequeueInterval.Or(5 * time.Minute); interval < 5*time.Minute {
+		return max(interval, 5*time.Second)
+	}
+	return 0
 }
 
 // KeepTerms returns, as sentences, what keeping the changes of these specs allows beyond their first write.

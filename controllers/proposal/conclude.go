@@ -58,6 +58,9 @@ func stop(p *v1alpha1.Proposal, t tally, refusal *approvals.Refusal) {
 		approvals.SetPhase(p, v1alpha1.PhaseExpired, refusal.Reason, refusal.Message)
 	case len(made) == 0 && refusal.Reason == v1alpha1.ReasonSuperseded:
 		approvals.SetPhase(p, v1alpha1.PhaseSuperseded, refusal.Reason, refusal.Message)
+	case refusal.Reason == reasonPatchGone:
+		approvals.SetPhase(p, v1alpha1.PhaseFailed, refusal.Reason,
+			fmt.Sprintf("%s Its change may have been made: the audit log tells. Seen to be applied: %s. Not seen to be applied: %s.%s", refusal.Message, list(made), list(unmade), t.successions))
 	default:
 		approvals.SetPhase(p, v1alpha1.PhaseFailed, refusal.Reason,
 			fmt.Sprintf("%s Applied: %s. Not applied: %s.%s", refusal.Message, list(made), list(unmade), t.successions))

@@ -20,6 +20,7 @@ import (
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/text/clip"
 )
 
 func (v previewer) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Proposal, index int) (v1alpha1.ChangePreview, error) {
@@ -136,12 +137,12 @@ func (v previewer) nameSuperseded(ctx context.Context, own v1alpha1.PatchRef, sp
 			return err
 		}
 		preview.Supersedes = append(preview.Supersedes, other.Ref())
-		preview.Warnings = append(preview.Warnings, takeOverWarnings(other, preview.Fields, content)...)
+		preview.Warnings = append(preview.Warnings, takeOverWarnings(other, spec, preview.Fields, content)...)
 	}
 	return nil
 }
 
-func takeOverWarnings(older v1alpha1.Patch, fields []v1alpha1.FieldChange, live map[string]any) []string {
+func takeOverWarnings(older v1alpha1.Patch, spec *v1alpha1.PatchSpec, fields []v1alpha1.FieldChange, live map[string]any) []string {
 	status, rest := older.GetStatus(), patch.RecordOf(older.GetStatus()).Cede(fields, live)
 	retires := status.FirstAppliedTime == nil || rest.Empty()
 	warning := fmt.Sprintf("Approval takes these fields over from %s, which keeps its others.", older.Ref())
@@ -153,6 +154,13 @@ func takeOverWarnings(older v1alpha1.Patch, fields []v1alpha1.FieldChange, live 
 	warnings := []string{warning}
 	if status.Temporary {
 		warnings = append(warnings, fmt.Sprintf("%s is temporary, so an undo of this change restores the values from before it.", older.Ref()))
+	}
+	if outliving := patch.RecordOf(status).Outliving(fields, live); status.Temporary && len(outliving) > 0 {
+		fate := "makes permanent"
+		if spec.RevertAfter != "" {
+			fate = "extends by " + string(spec.RevertAfter)
+		}
+		warnings = append(warnings, fmt.Sprintf("Approval %s what %s set only for a time, as this change keeps it: %s.", fate, older.Ref(), clip.Text(strings.Join(outliving, "; "), 600)))
 	}
 	if status.Temporary && !retires && slices.ContainsFunc(rest.Fields, func(f v1alpha1.FieldChange) bool { return strings.HasPrefix(f.After, "[") }) {
 		warnings = append(warnings, fmt.Sprintf("A list item that %s has added goes with its undo, and takes this change with it.", older.Ref()))

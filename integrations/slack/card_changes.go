@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -83,6 +84,9 @@ func afterwards(spec *v1alpha1.PatchSpec) []span {
 	}
 	if spec.RevertAfter != "" {
 		parts = append(parts, fmt.Sprintf("undoes the change after %s", spec.RevertAfter))
+	}
+	if wait := approvals.HurriedRetries(spec); wait > 0 {
+		parts = append(parts, fmt.Sprintf("tries a failing write again within %s", wait))
 	}
 	if len(parts) == 0 {
 		return nil

@@ -69,7 +69,12 @@ func Index(list []any, segment string) int {
 func byDigest(list []any, name string) []int {
 	digests, rank, _ := strings.Cut(name, " ")
 	known := strings.Split(digests, ",")
-	found := Where(list, func(item any) bool { return slices.Contains(known, digest(item)) })
+	var found []int
+	for i := range list {
+		if slices.Contains(known, digest(list, i)) {
+			found = append(found, i)
+		}
+	}
 	var nth, of int
 	if _, err := fmt.Sscanf(rank, "%d of %d", &nth, &of); err == nil && len(found) > 1 {
 		if len(found) != of || nth < 1 || nth > of {
@@ -80,8 +85,8 @@ func byDigest(list []any, name string) []int {
 	return found
 }
 
-func digest(item any) string {
-	sum := sha256.Sum256([]byte(Encode(item)))
+func digest(list []any, i int) string {
+	sum := sha256.Sum256([]byte(FlagOf(list, i) + Encode(list[i])))
 	return hex.EncodeToString(sum[:8])
 }
 
@@ -198,5 +203,11 @@ func Missing(obj map[string]any, path string) bool {
 	}
 	last := len(segments) - 1
 	list, isList := Descend(obj, segments[:last]).([]any)
-	return isList && !slices.ContainsFunc(list, func(item any) bool { return !IsIndex(segments[last]) && Index([]any{item}, segments[last]) == 0 })
+	for i := range list {
+		// The item before it is kept, as it may be its flag.
+		if near := list[max(i-1, 0) : i+1]; !IsIndex(segments[last]) && (Index(near, segments[last]) == len(near)-1 || Index(list[i:i+1], segments[last]) == 0) {
+			return false
+		}
+	}
+	return isList
 }

@@ -173,7 +173,7 @@ func byPart(part any) string {
 func byDigests(lists [][]any, i int) string {
 	var digests []string
 	for _, list := range lists {
-		digests = append(digests, digest(list[i]))
+		digests = append(digests, digest(list, i))
 	}
 	name := strings.Join(slices.Compact(slices.Sorted(slices.Values(digests))), ",")
 	if equals := byDigest(lists[len(lists)-1], name); len(equals) > 1 {

@@ -156,7 +156,7 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 		write(ctx, live, undo)
 		repair := func(live *unstructured.Unstructured) *unstructured.Unstructured {
 			fields := change(live, newLabel, `"gold"`)
-			undo = patch.Remember(undo, fields)
+			undo = patch.Remember(undo, fields, live.Object)
 			return write(ctx, live, fields)
 		}
 		Expect(home.Client.Patch(ctx, live, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"new":"tin"}}}`)), client.FieldOwner("kubectl-edit"))).To(Succeed())

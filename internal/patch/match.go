@@ -160,7 +160,7 @@ func findByContent(pairs []pair, now []any) {
 		}
 	}
 	for i := range pairs {
-		if p := &pairs[i]; p.live == absent && is[map[string]any](p.item()) {
+		if p := &pairs[i]; p.live == absent {
 			p.live = findEdited(*p, now, func(i int) bool {
 				return slices.Contains(free[fieldpath.Encode(now[i])], i) && !slices.ContainsFunc(pairs, func(other pair) bool { return other.live == i })
 			})
@@ -168,14 +168,14 @@ func findByContent(pairs []pair, now []any) {
 	}
 }
 
-// findEdited looks among the live items that nothing else explains for an object whose settings have been changed.
+// findEdited looks among the live items that nothing else explains for one whose settings have been changed.
 func findEdited(p pair, now []any, unexplained func(i int) bool) int {
 	name := fieldpath.ByText(p.item())
 	var same, alike []int
 	for i, item := range now {
 		switch {
 		case !unexplained(i):
-		case name != "" && fieldpath.ByText(item) == name:
+		case name != "" && fieldpath.ByText(item) == name, sameFlag(p.item(), item):
 			same = append(same, i)
 		case p.after != nil && p.before == nil && !fieldpath.Distinct(p.after, item) && differsInOne(p.after, item):
 			alike = append(alike, i)

@@ -44,7 +44,11 @@ func (m *merger) revert(before, after, now any, at []string) any {
 	case opens && is[map[string]any](now) && (before == nil || is[map[string]any](before)) && (after == nil || is[map[string]any](after)):
 		return m.revertMembers(before, after, now.(map[string]any), at)
 	case opens && is[[]any](now) && (before == nil || is[[]any](before)) && (after == nil || is[[]any](after)):
-		if items := m.revertItems(asList(before), asList(after), asList(now), at); len(items) > 0 || before != nil {
+		revert := m.revertItems
+		if isWords(asList(before), asList(after), asList(now)) {
+			revert = m.revertWords
+		}
+		if items := revert(asList(before), asList(after), asList(now), at); len(items) > 0 || before != nil {
 			return items
 		}
 		return nil
@@ -98,15 +102,19 @@ func (m *merger) revertItems(before, after, now []any, at []string) []any {
 				m.left = append(m.left, position)
 			}
 		case p.live == absent:
+		case p.before == nil && !is[map[string]any](p.after) && !equal(p.after, now[p.live]):
+			// A flag can be given many times, so this may be someone else's.
+			m.left = append(m.left, fieldpath.Join(here...))
 		case p.before == nil && !slices.Contains(m.ceded, fieldpath.Join(here...)):
 			// The item itself was the change, so it goes with whatever has been done to it.
 			items[p.live].value = nil
 		case p.before != nil:
+			disturbed = disturbed || !equal(p.before, p.after) && !equal(p.after, now[p.live])
 			items[p.live] = placed{m.revert(p.before, p.after, now[p.live], here), p.was}
 		}
 	}
 	// The words of a command line belong together, so half an undo could make a line that nobody wrote.
-	words := !slices.ContainsFunc(slices.Concat(before, after), is[map[string]any])
+	words := isWords(before, after)
 	if unsure || words && disturbed && len(missing) > 0 {
 		if m.lost = append(m.lost, position); words {
 			return now

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -54,6 +55,39 @@ func covers(newer, older v1alpha1.FieldChange, taken []v1alpha1.FieldChange, liv
 	earlier := with(with(live, taken, oldValue), []v1alpha1.FieldChange{newer}, func(v1alpha1.FieldChange) string { return older.After })
 	position, found := fieldpath.Locate(earlier, exact(older))
 	return found && position == fieldpath.Position(earlier, exact(newer))
+}
+
+// Outliving spells the record's values that a newer patch would take over and keep as they are, so that no undo ends them.
+func (r Record) Outliving(newer []v1alpha1.FieldChange, live map[string]any) (values []string) {
+	if live == nil {
+		return nil
+	}
+	after := Written(live, newer)
+	for _, f := range r.Restore(after).Fields {
+		overlaps := func(t v1alpha1.FieldChange) bool {
+			return fieldpath.Overlap(fieldpath.Position(after, exact(f)), fieldpath.Position(after, exact(t)))
+		}
+		ceded := r.Cede(newer, after).Restore(after)
+		stays := !slices.ContainsFunc(ceded.Fields, func(other v1alpha1.FieldChange) bool { return other.Path == f.Path && other.After == f.After })
+		if !f.SideEffect && stays && slices.ContainsFunc(newer, overlaps) {
+			values = append(values, differing(f.Path, fieldpath.Lookup(ceded.After, exact(f)), f.After)...)
+		}
+	}
+	return values
+}
+
+// differing spells a value, or those of its items that another value lacks.
+func differing(path, value, other string) (parts []string) {
+	items, others := asList(fieldpath.Decode(value)), asList(fieldpath.Decode(other))
+	for _, item := range items {
+		if !slices.ContainsFunc(others, func(candidate any) bool { return equal(candidate, item) }) {
+			parts = append(parts, path+" has "+fieldpath.Encode(item))
+		}
+	}
+	if parts == nil {
+		return []string{path + " is " + cmp.Or(value, "unset")}
+	}
+	return parts
 }
 
 // Empty reports whether the record has no field left that its patch names.
@@ -143,7 +177,10 @@ func (m *merger) past(e v1alpha1.FieldChange, theirs, position string) (string, 
 	segments := fieldpath.Split(position)
 	for len(at) < len(segments) {
 		segment := segments[len(at)]
-		if items, isList := fieldpath.Descend(m.live, at).([]any); isList {
+		items, isList := fieldpath.Descend(m.live, at).([]any)
+		if isList && isWords(asList(before), asList(after), items) {
+			return m.pastWord(asList(before), asList(after), items, fieldpath.Index(items, segment), at)
+		} else if isList {
 			pairs := m.match(asList(before), asList(after), items, at)
 			i := slices.IndexFunc(pairs, func(p pair) bool { return p.live >= 0 && p.live == fieldpath.Index(items, segment) })
 			if i < 0 || pairs[i].before == nil && len(at)+1 < len(segments) {

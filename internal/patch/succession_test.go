@@ -33,6 +33,7 @@ func TestATemporaryValueDoesNotOutliveItsSuccessor(t *testing.T) {
 		},
 		"a word of its list":   {`["-a","-v=1"]`, [2]string{"/v", `["-a","-x","-v=5"]`}, [2]string{"/v/2", `"-v=7"`}, `["-a","-v=7"]`, `["-a","-v=1"]`},
 		"a word that it added": {`["-a"]`, [2]string{"/v", `["-a","-x=1","-y"]`}, [2]string{"/v/1", `"-x=2"`}, `["-a","-x=2"]`, `["-a"]`},
+		"a flag's value":       {`["-n","1"]`, [2]string{"/v", `["-x=1","-n","2"]`}, [2]string{"/v/2", `"3"`}, `["-n","3"]`, `["-n","1"]`},
 		"the same word":        {`["-a","-v=1"]`, [2]string{"/v/1", `"-v=5"`}, [2]string{"/v/1", `"-v=7"`}, `["-a","-v=7"]`, `["-a","-v=1"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -74,4 +75,20 @@ func TestASelectorYieldsALeafWhoseItemItNoLongerKnows(t *testing.T) {
 	repair, _ := again.Keeping(h.Record)
 	g.Expect(repair.After).To(Equal(live))
 	g.Expect(h.Restore(live).Lost).To(HaveLen(1))
+}
+
+func TestWhatWouldOutliveItsTime(t *testing.T) {
+	g := NewWithT(t)
+	live := object(g, "v: [{name: a, image: old, root: true}], size: 2")
+	temporary := patch.Record{Fields: []v1alpha1.FieldChange{{Path: "/v/[name=a]/root", After: "true"}, {Path: "/size", Before: "1", After: "2"}}}
+	for newer, want := range map[string][]string{
+		"patch: {v: [{name: a, image: new, root: true}]}": {"/v/[name=a]/root is true"},
+		"patch: {v: [{name: a, image: new}]}":             nil,
+		"patch: {size: 2}":                                {"/size is 2"},
+		"patch: {size: 3}":                                nil,
+	} {
+		change, err := patch.Apply(spec(g, newer), live)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(temporary.Outliving(change.Fields, live)).To(Equal(want), newer)
+	}
 }

@@ -81,8 +81,10 @@ func (u *Undo) restore(f v1alpha1.FieldChange, ceded []string, done bool) {
 	u.Lost = append(u.Lost, spell(m.lost)...)
 	write := v1alpha1.FieldChange{Path: f.Path, Pinned: f.Pinned, Before: fieldpath.Encode(now), After: fieldpath.Encode(value), SideEffect: f.SideEffect}
 	if write.Before == write.After {
-		if len(m.left)+len(m.lost) == 0 {
+		if write.Before == f.Before {
 			u.Back = append(u.Back, f.Path)
+		} else if len(m.left)+len(m.lost) == 0 {
+			u.Left = append(u.Left, f.Path)
 		}
 		return
 	}
@@ -119,7 +121,7 @@ func (r Record) Confirm(written []v1alpha1.FieldChange, result map[string]any) R
 	for _, f := range written {
 		within := func(path string) bool { return fieldpath.Within(path, f.Path) }
 		open := slices.ContainsFunc(rest.Fields, func(again v1alpha1.FieldChange) bool { return exact(again) == exact(f) }) ||
-			slices.Contains(rest.Left, f.Path) || slices.ContainsFunc(rest.Lost, within)
+			slices.Contains(rest.Left, f.Path) && fieldpath.Lookup(result, exact(f)) != f.After || slices.ContainsFunc(rest.Lost, within)
 		if is[[]any](fieldpath.Decode(f.After)) && fieldpath.Lookup(result, exact(f)) == f.After {
 			// With our items gone from a list, someone else's could be taken for them.
 			open = slices.ContainsFunc(planned.Lost, within)

@@ -22,7 +22,7 @@ func converge(l *look) Step {
 	switch {
 	case l.live == nil && standing.Applied(l.patch):
 		l.status.NextDriftRetryTime, l.status.TargetUID = nil, ""
-		return because(v1alpha1.ReasonTargetMissing, "%s is gone. The patch applies again when it returns.", l.patch.Target())
+		return because(v1alpha1.ReasonTargetMissing, "%s is gone, or is no longer served as %s. The patch applies again when it returns.", l.patch.Target(), l.spec.TargetRef.APIVersion)
 	case l.live == nil:
 		return because(v1alpha1.ReasonTargetNotFound, "%s does not exist. The patch applies when it appears.", l.patch.Target())
 	case l.live.GetUID() == l.status.TargetUID:

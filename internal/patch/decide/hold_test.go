@@ -25,7 +25,7 @@ const argo = "argocd-controller"
 
 var (
 	application = v1alpha1.GitOpsOwner{Tool: v1alpha1.ToolArgoCD, Kind: "Application", Name: "shop"}
-	gitValues       = []v1alpha1.GitValue{{Path: "/data/size", Value: `"small"`}, {Path: "/data/colour", Value: `"red"`}, {Path: "/data/shape"}}
+	gitValues   = []v1alpha1.GitValue{{Path: "/data/size", Value: `"small"`}, {Path: "/data/colour", Value: `"red"`}, {Path: "/data/shape"}}
 	approvers   = []v1alpha1.Identity{{Username: "approver1"}}
 	keep        = approveWith(toKeep)
 	selfHeal    = ownerWrites("small")

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/text/clip"
 )
 
 // undo is an undo that is owed.
@@ -135,7 +137,7 @@ func (u undo) conclude(l *look) Step {
 		return u.finish(l, restored, how)
 	}
 	v := because(v1alpha1.ReasonUndoIncomplete, "The undo is incomplete: %s cannot be found for certain, and may still hold the patch's value. %s "+
-		"Check the target against status.undo, and then delete this patch.", some(union(rest.Lost, nil)), how)
+		"Check the target, put back by hand what is needed, and then delete this patch. %s", some(union(rest.Lost, nil)), how, oldValues(record, rest.Lost))
 	l.status.RetryCount, l.status.PendingWrite = 0, ""
 	if l.facts.Elsewhere.Known {
 		// Only the patch's own version is watched.
@@ -145,6 +147,16 @@ func (u undo) conclude(l *look) Step {
 		l.record(audit.Record{Type: audit.TypeUndo, Stage: audit.Outcome, Actor: u.actor, Result: v.Reason, Fields: restored, Message: v.Message}, v.Message)
 	}
 	return v
+}
+
+func oldValues(record patch.Record, lost []string) string {
+	var values []string
+	for _, f := range record.Fields {
+		if slices.ContainsFunc(lost, func(path string) bool { return fieldpath.Within(path, f.Path) }) {
+			values = append(values, fmt.Sprintf("%s was %s", f.Path, clip.Text(cmp.Or(f.Before, "unset"), 200)))
+		}
+	}
+	return "Before the patch, " + some(values) + "."
 }
 
 // doubtAbsent counts a field as lost that another version does not have: it may be there under another name.
