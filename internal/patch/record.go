@@ -3,6 +3,7 @@ package patch
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/fieldpath"
@@ -79,12 +80,23 @@ func Pin(fields []v1alpha1.FieldChange, obj map[string]any) []v1alpha1.FieldChan
 		}
 		holds := func(version map[string]any) bool { return fieldpath.Position(version, f.Pinned) == position }
 		if f.Pinned == "" || !holds(versions[1]) || !holds(versions[2]) {
-			if f.Pinned = fieldpath.Pin(position, versions...); f.Pinned == f.Path {
+			if f.Pinned = pin(*f, position, versions); f.Pinned == f.Path {
 				f.Pinned = ""
 			}
 		}
 	}
 	return fields
+}
+
+// pin keeps a field's own value out of its item's name, also if the write leaves that value as it is.
+func pin(f v1alpha1.FieldChange, position string, versions []map[string]any) string {
+	if f.Before == f.After && !isItem(versions[0], position) {
+		blank := with(versions[0], []v1alpha1.FieldChange{f}, func(v1alpha1.FieldChange) string { return "" })
+		if path := fieldpath.Pin(position, append(slices.Clip(versions), blank)...); !strings.Contains(path, "/[#") {
+			return path
+		}
+	}
+	return fieldpath.Pin(position, versions...)
 }
 
 // Remember adds a further write to the fields on record, given the object that it leaves. A field keeps its old value,
