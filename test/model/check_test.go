@@ -162,7 +162,7 @@ func (r *run) checkWords(p *patch, stored *v1alpha1.ObjectPatch) error {
 	}
 	others := pathsIn(restored.ReplaceAllString(message, ""))
 	for _, l := range p.left {
-		if p.stage == undone && !slices.ContainsFunc(others, func(said string) bool { return covers(said, l.path()) }) {
+		if _, ceded := p.ceded[l]; p.stage == undone && !ceded && !slices.ContainsFunc(others, func(said string) bool { return covers(said, l.path()) }) {
 			return fmt.Errorf("unsaid: %s left %s, and says: %s", p.name, l, message)
 		}
 	}

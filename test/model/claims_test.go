@@ -32,7 +32,7 @@ func (m *model) approve(s step) bool {
 	after, sets := m.with(s.change, s.patch)
 	p := &patch{
 		name: s.patch, change: s.change, stage: inForce, before: m.object, endsOn: m.day + s.days,
-		claims: map[leaf]claim{}, named: map[leaf]bool{}, ceded: map[leaf]claim{}, shapes: map[string][]string{},
+		claims: map[leaf]claim{}, named: map[leaf]bool{}, ceded: map[leaf]claim{}, shapes: map[string][]string{}, settled: map[leaf]claim{},
 	}
 	for _, name := range spelledWith(s.whole) {
 		p.shapes[name] = after.order[name]

@@ -53,6 +53,8 @@ type patch struct {
 	doubtful bool
 	// left holds the leaves that the undo found changed.
 	left []leaf
+	// settled holds the claims that an incomplete undo has given up.
+	settled map[leaf]claim
 }
 
 func (p *patch) holds() bool    { return p.stage == inForce || p.stage == owingUndo }
@@ -94,7 +96,7 @@ func (m *model) clone() *model {
 	for _, p := range m.patches {
 		q := *p
 		q.claims, q.named, q.ceded, q.left = maps.Clone(p.claims), maps.Clone(p.named), maps.Clone(p.ceded), slices.Clone(p.left)
-		q.shapes = maps.Clone(p.shapes)
+		q.shapes, q.settled = maps.Clone(p.shapes), maps.Clone(p.settled)
 		c.patches = append(c.patches, &q)
 	}
 	return &c

@@ -95,6 +95,12 @@ var fixedStories = []fixed{{
 	name:  "a leaf is taken over by a patch that also rewrites the text of its item",
 	story: story{approved("p1", "tolerations/gpu/seconds=3").repaired(unlimited), approved("p2", "tolerations/gpu/seconds=4 tolerations/gpu/value=c")},
 	want:  "tolerations/gpu/seconds=4", stages: []stage{superseded, inForce},
+}, {
+	name: "a patch that keeps an unkeyed item's text as it is does not name the item by it",
+	story: story{
+		approved("p1", "tolerations/spot/value=d").spelling("tolerations"), approved("p2", "tolerations/spot/value=a"), approved("p3", "tolerations/spot/value=a"),
+	},
+	want: "tolerations/spot/value=a", stages: []stage{inForce, superseded, inForce},
 }}
 
 func TestTheModelEndsFixedStoriesAsWritten(t *testing.T) {

@@ -11,6 +11,7 @@ func (m *model) undo(p *patch) {
 		m.reach(true, "an undo is refused")
 		return
 	}
+	m.doubtReplaced(p)
 	var back []leaf
 	claims := maps.Clone(p.claims)
 	for _, l := range p.leaves() {
@@ -32,6 +33,7 @@ func (m *model) undo(p *patch) {
 			back = append(back, l)
 		}
 		if settled {
+			p.settled[l] = c
 			delete(p.claims, l)
 		}
 	}
@@ -40,6 +42,17 @@ func (m *model) undo(p *patch) {
 		p.stage = undone
 	}
 	m.reach(len(p.claims) > 0 && len(p.claims) < len(claims), "an incomplete undo settles the rest")
+}
+
+// doubtReplaced keeps out two cases in which an undo takes a replaced list as one field.
+func (m *model) doubtReplaced(p *patch) {
+	for l, c := range p.settled {
+		m.leaveOpen(p.shapes[l.list] != nil && c.text != c.old.text && m.text(l) == c.text && (l.member == "" || m.reaches(l)),
+			"a value comes back to a list whose undo is incomplete, and is undone again")
+	}
+	for l, c := range p.ceded {
+		m.leaveOpen(p.shapes[l.list] != nil && p.named[l] && p.before.reaches(l) && !m.recognises(l, c), "an item of a replaced list is lost with a leaf that was taken over")
+	}
 }
 
 func (m *model) restore(p *patch, l leaf, c claim) (settled bool) {
