@@ -19,7 +19,8 @@ func TestWhatWakesAWaitingPatch(t *testing.T) {
 	}{
 		"new":                  {v1alpha1.PatchStatus{}, []string{"agents/first"}},
 		"granted by another":   {v1alpha1.PatchStatus{State: v1alpha1.StatePending, Grant: grant}, []string{"agents/granting"}},
-		"outside every window": {v1alpha1.PatchStatus{State: v1alpha1.StatePending, Conditions: closed}, []string{v1alpha1.ReasonWindowClosed, "agents/first"}},
+		"outside every window": {v1alpha1.PatchStatus{State: v1alpha1.StatePending, Conditions: closed}, []string{onPolicies, "agents/first"}},
+		"held":                 {v1alpha1.PatchStatus{State: v1alpha1.StateApplied, Hold: &v1alpha1.Hold{State: v1alpha1.HoldActive}}, []string{onPolicies}},
 		"retired":              {v1alpha1.PatchStatus{State: v1alpha1.StateRetired, Grant: grant}, nil},
 	} {
 		object := &v1alpha1.ObjectPatch{Status: c.status}

@@ -122,6 +122,7 @@ Ignore rules that stay: 1
 Pull requests that stay open: 2
   https://github.example.com/a/b/pull/8  asks for approval       Proposal drained/waiting
   https://github.example.com/a/b/pull/7  puts the change in Git  ObjectPatch drained/raise
+Held changes that their owner will put back: 0
 Timers that will not fire: 2
   2030-01-01T00:05:00Z  undo unless healthy  ConfigMap drained/patched  ObjectPatch drained/raise
   2030-01-01T02:00:00Z  undo                 ConfigMap drained/patched  ObjectPatch drained/raise
@@ -159,5 +160,16 @@ Proposals that will not finish: 1
 		}).Should(Succeed())
 		Expect(report).To(And(HaveField("Installed", false), HaveField("Released", BeEmpty()), HaveField("Rules", HaveLen(1))))
 		Expect(finalizers()).To(Equal("example.com/other"))
+	})
+
+	It("takes the hold's label off after the uninstall", func(ctx SpecContext) {
+		held := configMap("patched")
+		label := []byte(`{"metadata":{"labels":{"` + v1alpha1.LabelHeld + `":"true"}}}`)
+		Expect(home.Client.Patch(ctx, held, client.RawPatch(types.MergePatchType, label), client.FieldOwner(v1alpha1.FieldManager))).To(Succeed())
+		Expect(runDrain("--export", filepath.Join(GinkgoT().TempDir(), "held.jsonl"))).To(ContainSubstring("Field ownership released: 1"))
+		held = configMap("patched")
+		Expect(home.Client.Get(ctx, client.ObjectKeyFromObject(held), held)).To(Succeed())
+		Expect(held.Labels).To(BeEmpty())
+		Expect(managers(ctx, "patched")).To(ConsistOf("git"))
 	})
 })

@@ -40,3 +40,9 @@ func TestARetiredPatchCanStillLeaveRulesAndPullRequests(t *testing.T) {
 	g.Expect(report.Rules).To(ConsistOf(HaveField("State", v1alpha1.RuleRemoving)))
 	g.Expect(report.PullRequests).To(ConsistOf(And(HaveField("URL", HaveSuffix("/pull/2")), HaveField("Purpose", "removes an ignore rule"))))
 }
+
+func TestOnlyAHoldInForceIsListed(t *testing.T) {
+	g, held, ended := NewWithT(t), &v1alpha1.ObjectPatch{}, &v1alpha1.ObjectPatch{}
+	held.Name, held.Status.Hold, ended.Status.Hold = "held", &v1alpha1.Hold{State: v1alpha1.HoldActive}, &v1alpha1.Hold{State: v1alpha1.HoldEnded}
+	g.Expect((&state{patches: []v1alpha1.Patch{held, ended}}).remaining().Holds).To(ConsistOf(HaveField("Patch.Name", "held")))
+}
