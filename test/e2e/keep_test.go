@@ -10,11 +10,10 @@ import (
 	kinds "github.com/countersign/countersign/test/standins/gitops"
 )
 
-// offeredKeep waits until a Proposal can be kept, and returns the digest that a vote names.
-func offeredKeep(p *v1alpha1.Proposal) string {
+func awaitKeepOnGitHub(p *v1alpha1.Proposal) {
 	GinkgoHelper()
-	Eventually(func() []v1alpha1.Action { return reread(p).Status.Review.Actions }).Should(ContainElement(v1alpha1.ActionKeep), card(p))
-	return p.Status.Review.Keep.Digest
+	Eventually(func() []v1alpha1.Notification { return reread(p).Status.Notifications }).Should(
+		ContainElement(And(HaveField("Channel", v1alpha1.ChannelGitHub), HaveField("PullRequest.Keep", Not(BeNil())))))
 }
 
 var _ = Describe("Approve and keep", func() {
@@ -23,7 +22,7 @@ var _ = Describe("Approve and keep", func() {
 		reviews := m.reviewOnGitHub()
 		m.commit(serviceFile, m.service("  type: NodePort\n  ports:\n    - port: 80\n      nodePort: 30082\n"))
 		p := m.underFlux().propose(m.change("v1", "Service", "web", `{"spec":{"type":"ClusterIP"}}`))
-		offeredKeep(p)
+		Eventually(func() []v1alpha1.Action { return reread(p).Status.Review.Actions }).Should(ContainElement(v1alpha1.ActionKeep), card(p))
 		shown := containAll(serviceFile, "goes from 30082 to unset", "72h")
 		Eventually(card(p)).Should(shown)
 		Expect(administrator().run("show", "-n", m.name, p.Name)).To(toPrint("Approve and keep", serviceFile))
@@ -33,8 +32,7 @@ var _ = Describe("Approve and keep", func() {
 		unseen.Action = v1alpha1.ActionKeep
 		Expect(gate.Decide(ctx, unseen)).Error().To(HaveField("Reason", approvals.ReasonStale))
 		Expect(click("approver1", p, "approve-and-keep")).To(ContainSubstring("needs 1 more"))
-		Eventually(func() []v1alpha1.Notification { return reread(p).Status.Notifications }).Should(
-			ContainElement(And(HaveField("Channel", v1alpha1.ChannelGitHub), HaveField("PullRequest.Keep", Not(BeNil())))))
+		awaitKeepOnGitHub(p)
 		Expect(reviews.pull()).To(HaveField("Body", ContainSubstring("30082 to unset")))
 		Expect(box.ReviewWith(ctx, "approver2", string(reviews), 1, github.Approved, "LGTM, approve-and-keep")).To(Succeed())
 
@@ -49,6 +47,27 @@ var _ = Describe("Approve and keep", func() {
 		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
 		Eventually(func() string { return field(service, "/metadata/labels") }).ShouldNot(ContainSubstring("held"))
 		Expect(field(service, "/spec/type")).To(Equal(`"ClusterIP"`))
+	})
+
+	It("holds a temporary change with no proof and no pull request, chosen on the page and by a comment", func() {
+		m := newRepository(quorumOfTwo).underArgo()
+		reviews, temporary := m.reviewOnGitHub(), m.setting("size", "large")
+		temporary.RevertAfter = "1h"
+		p := m.propose(temporary)
+		Expect(p.Status.Review.Actions).To(HaveExactElements(v1alpha1.ActionKeep, v1alpha1.ActionApply))
+		Expect(decideOnPage("approver2", p, "Keep", nil)).To(ContainSubstring("needs 1 more"))
+		awaitKeepOnGitHub(p)
+		box.OIDC.SetGroups("keeper", "sre")
+		reviews.comment("keeper", "/countersign approve-and-keep")
+		reviews.awaitComment("@keeper .*Sign in")
+		pull, err := reviews.pull()
+		Expect(err).NotTo(HaveOccurred())
+		Expect(box.Browser().Follow(ctx, box.Invite(pull.Comments[len(pull.Comments)-1].Body), "keeper")).To(ContainSubstring("will be held"))
+		awaitPhase(p, v1alpha1.PhaseApplied)
+		m.sync(m.owner)
+		Expect(m.values()).To(HaveKeyWithValue("size", "large"))
+		Expect(p.Status.Proof).To(BeNil())
+		Expect(m.pulls()).To(BeEmpty())
 	})
 
 	It("only applies on mixed votes, and can then be chosen for the patch", func() {
