@@ -53,8 +53,5 @@ func KeepTerms(holdFor v1alpha1.Duration, specs ...*v1alpha1.PatchSpec) []string
 	if slices.ContainsFunc(specs, temporary) {
 		terms = append(terms, "A temporary change is held against self-heal until its undo, and gets no pull request.")
 	}
-	if slices.ContainsFunc(specs, func(spec *v1alpha1.PatchSpec) bool { return spec.Drift == nil }) {
-		terms = append(terms, fmt.Sprintf("Reverts by the GitOps tool that get past the hold are repaired up to %d times in a row.", *hold.Repairs().RetryAmount))
-	}
-	return append(terms, hold.Lift)
+	return append(terms, fmt.Sprintf("Reverts by the GitOps tool that get past the hold are repaired up to %d times in a row.", *hold.Repairs().RetryAmount), hold.Lift)
 }

@@ -78,7 +78,7 @@ func grantRecord(object v1alpha1.Patch, grant *v1alpha1.Grant, coverage *approva
 		record.Message += " " + strings.Join(approvals.Terms(object.GetSpec()), " ")
 	}
 	for _, kept := range grant.Kept {
-		record.Message += " It is kept against " + gitops.Name(kept.Owner) + "."
+		record.Message += " It is held against " + gitops.Name(kept.Owner) + ", whose reverts are repaired under the hold's own terms."
 		if kept.Confirmed != "" {
 			record.Message += " The consequences " + kept.Confirmed + " of its edit were confirmed."
 		}

@@ -38,7 +38,7 @@ func offersOf(p v1.Patch) []Offer {
 			offer.Confirms = &Confirmation{Consequences: asked.Consequences, Edit: asked.Edit}
 		}
 		if action == v1.ActionKeep {
-			offer.Terms = approvals.KeepTerms(standing.GitOps(p).HoldFor, &v1.PatchSpec{RevertAfter: standing.RevertAfter(p.GetSpec(), p.GetStatus().Grant), Drift: p.GetSpec().Drift})
+			offer.Terms = approvals.KeepTerms(standing.GitOps(p).HoldFor, &v1.PatchSpec{RevertAfter: standing.RevertAfter(p.GetSpec(), p.GetStatus().Grant)})
 		}
 		offers = append(offers, offer)
 	}
