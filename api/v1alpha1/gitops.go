@@ -148,6 +148,8 @@ type Remedy struct {
 	Edit *GitEdit `json:"edit,omitempty"`
 	// Ceded are the leaves that the patch had lost when the remedy was last drawn up, and that it leaves out.
 	Ceded []string `json:"ceded,omitempty"`
+	// Batch is set if the pull request is shared with the Proposal's other changes. The commits in pullRequest are then those that hold this one.
+	Batch *Batch `json:"batch,omitempty"`
 }
 
 // Successor returns the object with which the remedy's merge has replaced the target in Git, or nil.

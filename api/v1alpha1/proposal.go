@@ -40,7 +40,7 @@ type ProposalList struct {
 	Items []Proposal `json:"items"`
 }
 
-// ProposalSpec holds up to 20 changes, in at most 256 KiB.
+// ProposalSpec holds up to 100 changes, in at most 256 KiB.
 type ProposalSpec struct {
 	// Title says in one line what the change does.
 	// +kubebuilder:validation:MinLength=1

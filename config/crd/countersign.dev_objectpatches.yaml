@@ -640,6 +640,45 @@ spec:
                     description: Preparing is a remedy that was chosen and has no
                       outcome yet. Its message says what holds it up.
                     properties:
+                      batch:
+                        description: Batch is set if the pull request is shared with
+                          the Proposal's other changes. The commits in pullRequest
+                          are then those that hold this one.
+                        properties:
+                          contents:
+                            description: Contents is a digest of the patches that
+                              the edit was last proven for.
+                            type: string
+                          leftOut:
+                            description: LeftOut says which created objects it lacks,
+                              and why.
+                            type: string
+                          objects:
+                            description: Objects counts the objects that the Proposal
+                              created and the pull request adds.
+                            format: int32
+                            type: integer
+                          proposal:
+                            description: Proposal made the patches that share the
+                              pull request.
+                            properties:
+                              name:
+                                description: Name is the Proposal's name.
+                                type: string
+                              namespace:
+                                description: Namespace is the Proposal's namespace.
+                                type: string
+                              uid:
+                                description: UID tells the Proposal from a later one
+                                  of the same name.
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                        required:
+                        - proposal
+                        type: object
                       ceded:
                         description: Ceded are the leaves that the patch had lost
                           when the remedy was last drawn up, and that it leaves out.
@@ -860,6 +899,45 @@ spec:
                   remedy:
                     description: Remedy is the remedy that was last chosen.
                     properties:
+                      batch:
+                        description: Batch is set if the pull request is shared with
+                          the Proposal's other changes. The commits in pullRequest
+                          are then those that hold this one.
+                        properties:
+                          contents:
+                            description: Contents is a digest of the patches that
+                              the edit was last proven for.
+                            type: string
+                          leftOut:
+                            description: LeftOut says which created objects it lacks,
+                              and why.
+                            type: string
+                          objects:
+                            description: Objects counts the objects that the Proposal
+                              created and the pull request adds.
+                            format: int32
+                            type: integer
+                          proposal:
+                            description: Proposal made the patches that share the
+                              pull request.
+                            properties:
+                              name:
+                                description: Name is the Proposal's name.
+                                type: string
+                              namespace:
+                                description: Namespace is the Proposal's namespace.
+                                type: string
+                              uid:
+                                description: UID tells the Proposal from a later one
+                                  of the same name.
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                        required:
+                        - proposal
+                        type: object
                       ceded:
                         description: Ceded are the leaves that the patch had lost
                           when the remedy was last drawn up, and that it leaves out.

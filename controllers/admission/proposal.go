@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	maxChanges = 20
+	maxChanges = 100
 	// maxDepth is past any real manifest. Each level lengthens every path below it, so the cost of a preview grows with its square.
 	maxDepth = 100
 )

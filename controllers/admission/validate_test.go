@@ -39,19 +39,19 @@ func TestAMalformedProposalIsRefusedByItsCause(t *testing.T) {
 
 	g.Expect(validate(patches(many[:maxChanges]...) + `,"title":"At the limit"`).Allowed).To(BeTrue())
 	for cause, spec := range map[string]string{
-		"needs a patch or an object":               `"title":"Nothing"`,
-		"spec.patches[0].patch":                    patches(`"patch":{}`),
-		"spec.patches[0].drift.retryInterval":      patches(sound + `,"drift":{"retryInterval":"1d"}`),
-		"spec.patches[0].jsonPatch[0].selector":    patches(`"jsonPatch":[{"op":"remove","path":"/a/@/b","selector":"item.name =="}]`),
-		"the same field as spec.patches[0]":        patches(sound, sound),
-		"it holds 21 changes, and the limit is 20": patches(many...),
-		"the limit is 256 KiB":                     patches(sound) + `,"rationale":"` + strings.Repeat("x", 256<<10) + `"`,
-		"101 levels deep, and the limit is 100":    patches(`"patch":` + strings.Repeat(`{"a":`, 98) + "1" + strings.Repeat("}", 98)),
-		"spec.objects[0]: Required value":          `"objects":[{"apiVersion":"v1","kind":"ConfigMap"}]`,
-		"spec.objects[0].metadata: Forbidden":      `"objects":[` + strings.Replace(object, `"name"`, `"uid":"1","name"`, 1) + `]`,
-		"spec.objects[1]: Duplicate value":         `"objects":[` + object + "," + object + `]`,
-		"spec.forPatch":                            patches(sound) + `,"forPatch":{"kind":"ObjectPatch","name":"x"}`,
-		"spec.proposer":                            patches(sound) + `,"proposer":{"username":"admin"}`,
+		"needs a patch or an object":                 `"title":"Nothing"`,
+		"spec.patches[0].patch":                      patches(`"patch":{}`),
+		"spec.patches[0].drift.retryInterval":        patches(sound + `,"drift":{"retryInterval":"1d"}`),
+		"spec.patches[0].jsonPatch[0].selector":      patches(`"jsonPatch":[{"op":"remove","path":"/a/@/b","selector":"item.name =="}]`),
+		"the same field as spec.patches[0]":          patches(sound, sound),
+		"it holds 101 changes, and the limit is 100": patches(many...),
+		"the limit is 256 KiB":                       patches(sound) + `,"rationale":"` + strings.Repeat("x", 256<<10) + `"`,
+		"101 levels deep, and the limit is 100":      patches(`"patch":` + strings.Repeat(`{"a":`, 98) + "1" + strings.Repeat("}", 98)),
+		"spec.objects[0]: Required value":            `"objects":[{"apiVersion":"v1","kind":"ConfigMap"}]`,
+		"spec.objects[0].metadata: Forbidden":        `"objects":[` + strings.Replace(object, `"name"`, `"uid":"1","name"`, 1) + `]`,
+		"spec.objects[1]: Duplicate value":           `"objects":[` + object + "," + object + `]`,
+		"spec.forPatch":                              patches(sound) + `,"forPatch":{"kind":"ObjectPatch","name":"x"}`,
+		"spec.proposer":                              patches(sound) + `,"proposer":{"username":"admin"}`,
 	} {
 		response := validate(spec)
 		g.Expect(response.Allowed).To(BeFalse(), cause)

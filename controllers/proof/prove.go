@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -75,7 +74,7 @@ func (v prover) attempt(ctx context.Context, p *v1.Proposal, edit *v1.ProvenEdit
 
 // draft returns the request for an edit, and the live object of each of its changes.
 func (v prover) draft(ctx context.Context, p *v1.Proposal, edit v1.ProvenEdit) (draft *pullrequest.Draft, lives []*unstructured.Unstructured, err error) {
-	draft = &pullrequest.Draft{Autoscaled: map[string]string{}}
+	draft = &pullrequest.Draft{}
 	for _, number := range edit.Changes {
 		change := p.Status.Preview[number-1]
 		live, err := v.targets.Read(ctx, change.Target)
@@ -86,8 +85,7 @@ func (v prover) draft(ctx context.Context, p *v1.Proposal, edit v1.ProvenEdit) (
 		if err != nil {
 			return nil, nil, fmt.Errorf("looking for an autoscaler of %s: %w", change.Target, err)
 		}
-		maps.Copy(draft.Autoscaled, scaled)
-		draft.Changes, lives = append(draft.Changes, writeback.Change{Target: change.Target, Fields: change.Fields, Spec: standing.SpecOf(p, number)}), append(lives, live)
+		draft.Changes, lives = append(draft.Changes, writeback.Change{Target: change.Target, Fields: change.Fields, Spec: standing.SpecOf(p, number), Autoscaled: scaled}), append(lives, live)
 	}
 	draft.ClusterName = writeback.ClusterNameOf(lives[0])
 	if _, draft.Owner, err = v.publisher.Finder.Examine(ctx, lives[0], draft.Changes[0].Fields); err != nil {

@@ -2,6 +2,7 @@ package proposal
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // retention is how long a finished Proposal is kept. The audit log outlives it.
@@ -51,6 +53,11 @@ func (r *Reconciler) removeUnused(ctx context.Context, p *v1alpha1.Proposal) err
 func (r *Reconciler) retain(ctx context.Context, p *v1alpha1.Proposal) (ctrl.Result, error) {
 	if end := p.Status.FinishedAt.Add(retention); r.Clock.Now().Before(end) {
 		return settle(until(end, r.Clock.Now()), r.followPatches(ctx, p))
+	}
+	// A pull request takes the manifests of created objects from here, each time that it is proven.
+	patches, err := r.listedPatches(ctx, p)
+	if err != nil || slices.ContainsFunc(patches, standing.ProposesObjects) {
+		return settle(time.Hour, err)
 	}
 	return settle(0, client.IgnoreNotFound(r.Client.Delete(ctx, p, client.Preconditions{UID: &p.UID})))
 }

@@ -54,10 +54,11 @@ func awaitPullRequest(p *v1alpha1.Proposal, grant *v1alpha1.Grant, object v1alph
 	case v1alpha1.RemedyAwaitingConfirmation:
 		wait.message = fmt.Sprintf("The pull request for %s has consequences that approvers have not confirmed.", ref)
 		asked := standing.Confirmation(object.GetStatus().Conditions)
-		if asked == nil {
+		if asked != nil {
+			since = asked.LastTransitionTime.Time
+		} else if remedy.Batch == nil || remedy.Edit != nil { // Otherwise another patch asks, and the Proposal waits for that one.
 			return wait
 		}
-		since = asked.LastTransitionTime.Time
 	default:
 		return wait
 	}

@@ -164,6 +164,9 @@ func (a *assessor) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsSt
 	if !state.Contested {
 		state.Contested, state.Undeclared = true, state.Owner.Revision
 	}
+	if confirmedElsewhere(state) {
+		return condition, nil
+	}
 	if underWay(state) != nil || state.HandedOverAt != "" || standing.Undoing(patch) || standing.SourceOf(patch).Stopped() || toGit && state.Remedy == nil {
 		return condition, nil
 	}

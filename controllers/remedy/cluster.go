@@ -32,6 +32,12 @@ type cluster interface {
 	otherRules(ctx context.Context, self v1.Patch, owner v1.GitOpsOwner) ([]gitops.Rule, error)
 	// newer returns the changes of the patches that were approved to take fields over from one, and may yet do so.
 	newer(ctx context.Context, older v1.Patch) ([]writeback.Change, error)
+	// origin returns the Proposal that a grant was given for, or nil if it is gone or has been drawn anew.
+	origin(ctx context.Context, grant *v1.Grant) (*v1.Proposal, error)
+	// shared reports whether that Proposal made other changes too.
+	shared(ctx context.Context, grant *v1.Grant) (bool, error)
+	// mayAdd refuses an object that a Proposal created, if it may not go to Git.
+	mayAdd(ctx context.Context, grant *v1.Grant, created v1.ChangePreview) error
 	// autoscaled names, by path, the autoscalers that set the patch's fields.
 	autoscaled(ctx context.Context, s *situation) (map[string]string, error)
 	// cover judges consequences by the policies as they are now.
@@ -79,12 +85,9 @@ func (c apiCluster) observe(ctx context.Context, patch v1.Patch) (s *situation, 
 
 // previewed returns the ownership in the preview that a patch was granted on, or nil.
 func (c apiCluster) previewed(ctx context.Context, patch v1.Patch) (*v1.Ownership, error) {
-	grant, proposal := patch.GetStatus().Grant, &v1.Proposal{}
-	if grant.Proposal == nil {
-		return nil, nil
-	}
-	if err := c.cache.Get(ctx, grant.Proposal.Key(), proposal); err != nil || proposal.Status.Digest != grant.Digest {
-		return nil, client.IgnoreNotFound(err)
+	proposal, err := c.origin(ctx, patch.GetStatus().Grant)
+	if proposal == nil {
+		return nil, err
 	}
 	for _, change := range proposal.Status.Preview {
 		if change.Target == patch.Target() {

@@ -46,7 +46,7 @@ type Settings struct {
 	HoldMax time.Duration
 }
 
-// Reconciler is two controllers: a quick one that assesses, and one that acts and may wait for Git.
+// Reconciler is three controllers: a quick one that assesses, one that acts for a patch and may wait for Git, and one that does so for a batch.
 type Reconciler struct {
 	Settings
 	// Client and Policies read from the API server.
@@ -67,6 +67,7 @@ type Reconciler struct {
 
 	cache client.Reader
 	means means
+	turns *turns
 }
 
 // act follows orders, pull requests and rules. A patch with none of them costs no request.
@@ -76,6 +77,11 @@ func (r *Reconciler) act(ctx context.Context, request ctrl.Request) (ctrl.Result
 	if err := r.cache.Get(ctx, request.NamespacedName, cached); err != nil || !hasWork(cached, r.means.publisher.Reads()) {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
+	done, free := r.turns.forPatch(batchOf(cached))
+	if !free {
+		return ctrl.Result{RequeueAfter: turnDelay}, nil
+	}
+	defer done()
 	if err := r.Client.Get(ctx, request.NamespacedName, current); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
@@ -84,11 +90,16 @@ func (r *Reconciler) act(ctx context.Context, request ctrl.Request) (ctrl.Result
 	if err == nil {
 		again, err = runPass(ctx, r.means, read)
 	}
+	return r.outcome(current.Ref().String(), again, err)
+}
+
+// outcome says when the remedy of something is looked at next.
+func (r *Reconciler) outcome(of string, again bool, err error) (ctrl.Result, error) {
 	switch {
 	case errors.Is(err, errOvertaken), apierrors.IsConflict(err):
 		return ctrl.Result{RequeueAfter: conflictDelay}, nil
 	case err != nil:
-		return ctrl.Result{}, fmt.Errorf("the remedy of %s: %w", current.Ref(), err)
+		return ctrl.Result{}, fmt.Errorf("the remedy of %s: %w", of, err)
 	case again:
 		return ctrl.Result{RequeueAfter: r.PollInterval}, nil
 	}

@@ -42,6 +42,14 @@ const (
 
 // decideOrder returns the next step, and the remedy that it is about.
 func decideOrder(f facts) (orderStep, *v1.Remedy) {
+	step, remedy := decideAlone(f)
+	if seatOf(f.state) != nil && (step != takeUp || onBranch(f.state)) {
+		return rest, nil // Its batch moves it on.
+	}
+	return step, remedy
+}
+
+func decideAlone(f facts) (orderStep, *v1.Remedy) {
 	remedy, unconfirmed := underWay(f.state), awaiting(f.state)
 	unwanted := f.order == nil || f.state.HandedOverAt != "" || f.source().Stopped()
 	switch {
@@ -75,10 +83,14 @@ func ruleOrderStep(f facts, remedy v1.Remedy) orderStep {
 	return publish
 }
 
-// prepare takes the order up.
-func prepare(f facts) plan {
+// prepare takes the order up. shared says that the patch's Proposal has other changes.
+func prepare(f facts, shared bool) plan {
 	order := f.order
-	return plan{remedy: &v1.Remedy{Type: v1.RemedyType(order.Action), Order: order.Digest, Owner: order.Owner, Ceded: cededBy(f.patch)}, store: true}
+	remedy := &v1.Remedy{Type: v1.RemedyType(order.Action), Order: order.Digest, Owner: order.Owner, Ceded: cededBy(f.patch)}
+	if shared && remedy.Type == v1.RemedyPullRequest {
+		remedy.Batch = &v1.Batch{Proposal: *f.grant.Proposal}
+	}
+	return plan{remedy: remedy, store: true}
 }
 
 // ending is the state in which a remedy is left once its pull request has been withdrawn.
@@ -127,6 +139,9 @@ func outlived(patch v1.Patch, remedy v1.Remedy) string {
 		fate = "The patch is undone"
 	}
 	advice := fmt.Sprintf("Revert pull request %d of %s", pull.Number, pull.Repository)
+	if remedy.Batch != nil {
+		advice = fmt.Sprintf("Revert its part of pull request %d of %s", pull.Number, pull.Repository)
+	}
 	if pull.Number == 0 {
 		advice = fmt.Sprintf("Revert it on branch %s of %s", pull.Base, pull.Repository)
 	}
@@ -204,6 +219,9 @@ func caveat(f facts, remedy v1.Remedy) string {
 	if rule := f.rule(remedy.Order); rule != nil {
 		return " Once it is: " + rule.Message
 	}
+	if remedy.Batch != nil {
+		return batchCaveat(remedy)
+	}
 	if remedy.Edit != nil {
 		return " Its consequences were confirmed by " + names(f.order.Approvers) + "."
 	}
@@ -243,7 +261,9 @@ func enter(f facts, remedy v1.Remedy, state v1.RemedyState, message string) plan
 	var ruleState v1.RuleState
 	switch state {
 	case v1.RemedyAwaitingConfirmation:
-		recorded += "\n" + strings.Join(pullrequest.ToConfirm(remedy.Edit.Consequences), "\n")
+		if remedy.Edit != nil {
+			recorded += "\n" + strings.Join(pullrequest.ToConfirm(remedy.Edit.Consequences), "\n")
+		}
 	case v1.RemedyOpen:
 		if remedy.PullRequest == nil {
 			ruleState = v1.RuleWritten

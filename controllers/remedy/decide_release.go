@@ -39,7 +39,7 @@ func decideRelease(f facts, faulted bool, allowed grace, now time.Time) parting 
 	unfinished := slices.DeleteFunc(slices.Clone(f.state.Rules), func(rule v1.IgnoreRule) bool {
 		return rule.State == v1.RuleLeft || deletion != nil && removalOpen(rule) && (!faulted || len(rule.Inherited) == 0)
 	})
-	busy := f.state.Preparing != nil || standing.InState(f.state.Remedy, v1.RemedyOpen) || len(unfinished) > 0
+	busy := f.state.Preparing != nil || standing.InState(f.state.Remedy, v1.RemedyOpen) || len(unfinished) > 0 || onBranch(f.state)
 	switch {
 	case deletion == nil:
 		return parting{hold: busy, letGo: !busy} // It is held at each pass, as kubectl replace drops finalizers.

@@ -3,4 +3,6 @@
 //
 // The assessor does the first. For the second, a pass runs orders, rules, sources, handover and cleanup in turn. Each of them
 // reads, asks a pure function in a decide_ file for a plan, and has the journal record and store that.
+//
+// The patches of one Proposal share a pull request for each owner. A third controller moves those on, as a batch.
 package remedy

@@ -41,6 +41,11 @@ func (o orders) drafter(remedy *v1.Remedy, intents *[]audit.Record) pullrequest.
 		draft.Vet = func(ctx context.Context, proof forge.Proof) (pullrequest.Remarks, error) {
 			return o.vet(ctx, s, remedy, proof, intents)
 		}
+		if origin, err := o.cluster.origin(ctx, o.journal.facts.grant); err != nil {
+			return nil, err
+		} else if origin != nil {
+			draft.Story.Rationale = origin.Spec.Rationale
+		}
 		draft.Autoscaled, err = o.cluster.autoscaled(ctx, s)
 		return draft, err
 	}
@@ -68,7 +73,7 @@ func (o orders) vet(ctx context.Context, s *situation, remedy *v1.Remedy, proof 
 		return remarks, err
 	}
 	if remedy.Edit = edit; edit != nil {
-		remarks.ConfirmedBy, *intents = names(f.order.Approvers), append(*intents, confirmedRecord(f, coverage))
+		remarks.ConfirmedBy, *intents = names(f.order.Approvers), append(*intents, confirmedRecord(f, f.order, coverage))
 	}
 	return remarks, nil
 }

@@ -99,6 +99,8 @@ type memoryCluster struct {
 	owner          behaviour
 	previewed      *v1.Ownership
 	successors     []writeback.Change
+	// proposal is set for a patch of a batch.
+	proposal *v1.Proposal
 	// managed puts the owner into Git.
 	managed bool
 	log     map[string]audit.Record
@@ -144,6 +146,18 @@ func (c *memoryCluster) otherRules(context.Context, v1.Patch, v1.GitOpsOwner) ([
 
 func (c *memoryCluster) newer(context.Context, v1.Patch) ([]writeback.Change, error) {
 	return c.successors, c.request()
+}
+
+func (c *memoryCluster) origin(context.Context, *v1.Grant) (*v1.Proposal, error) {
+	return c.proposal, nil
+}
+
+func (c *memoryCluster) shared(context.Context, *v1.Grant) (bool, error) {
+	return c.proposal != nil, nil
+}
+
+func (c *memoryCluster) mayAdd(context.Context, *v1.Grant, v1.ChangePreview) error {
+	return c.request()
 }
 
 func (c *memoryCluster) autoscaled(context.Context, *situation) (map[string]string, error) {

@@ -42,7 +42,11 @@ func (o orders) advance(ctx context.Context) error {
 		if err := j.setFinalizer(ctx, true); err != nil {
 			return err
 		}
-		if err := j.apply(ctx, prepare(j.facts)); err != nil {
+		shared, err := o.cluster.shared(ctx, j.facts.grant)
+		if err != nil {
+			return err
+		}
+		if err := j.apply(ctx, prepare(j.facts, shared)); err != nil {
 			return err
 		}
 		step, remedy = decideOrder(j.facts)

@@ -28,11 +28,17 @@ type means struct {
 	editing *sync.Mutex
 }
 
+// orders opens a journal for a patch.
+func (m means) orders(read facts) orders {
+	j := &journal{store: m.store, facts: read, undeclared: read.state.Undeclared}
+	return orders{j, m.settings, m.cluster, m.owners, m.publisher, m.clock, m.editing}
+}
+
 // runPass is one reconciliation by the acting controller, and reports whether to look again unprompted.
 // It goes on after a step that failed: an outage of Git must not keep a live rule in place, or a patch from being deleted.
 func runPass(ctx context.Context, m means, read facts) (again bool, err error) {
-	j := &journal{store: m.store, facts: read, undeclared: read.state.Undeclared}
-	remedies := orders{j, m.settings, m.cluster, m.owners, m.publisher, m.clock, m.editing}
+	remedies := m.orders(read)
+	j := remedies.journal
 	var failures error
 	for _, step := range []func(context.Context) error{
 		remedies.advance,

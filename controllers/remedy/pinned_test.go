@@ -95,7 +95,7 @@ func TestRecordsKeepTheirIDs(t *testing.T) {
 	var text strings.Builder
 	for _, r := range append(intent(f, s),
 		pushRecord(f.patch, rule.Order, pull, pinnedProof()), pushRecord(f.patch, removalOrder(rule), pull, pinnedProof()),
-		confirmedRecord(f, s.coverage), removalIntent(f, rule), inheritedIntent(f, rule, rule.Inherited[0]),
+		confirmedRecord(f, f.order, s.coverage), removalIntent(f, rule), inheritedIntent(f, rule, rule.Inherited[0]),
 	) {
 		fmt.Fprintf(&text, "%s %s/%s/%s %s: %q\n", r.ID, r.Type, r.Stage, r.Result, r.Digest, r.Message)
 	}

@@ -41,10 +41,13 @@ func intent(f facts, s *situation) []audit.Record {
 	return append(records, r)
 }
 
-// confirmedRecord comes before the first push of an edit with consequences.
-func confirmedRecord(f facts, coverage *approvals.Coverage) audit.Record {
-	message := fmt.Sprintf("Confirmed by %s:\n%s", names(f.order.Approvers), strings.Join(f.order.Confirmed, "\n"))
+// confirmedRecord comes before the first push of an edit with consequences. In a batch, the confirmation may be another patch's order.
+func confirmedRecord(f facts, confirmation *v1.Order, coverage *approvals.Coverage) audit.Record {
+	message := fmt.Sprintf("Confirmed by %s:\n%s", names(confirmation.Approvers), strings.Join(confirmation.Confirmed, "\n"))
 	r := record(f.patch, audit.TypeRemedy, audit.Intent, f.order.Digest, "Consequences", message, "")
+	if confirmation.Digest != f.order.Digest {
+		r.ID = audit.ID(r.ID, confirmation.Digest)
+	}
 	r.Policies = audit.Policies(coverage.Policies())
 	return r
 }
@@ -78,5 +81,17 @@ func inheritedIntent(f facts, rule v1.IgnoreRule, other v1.InheritedRemoval) aud
 	message := fmt.Sprintf("Removing a deleted patch's rule over %s from %s, in place of its own pull request.", strings.Join(recordOf(other.Record).Paths, ", "), gitops.Name(rule.Owner))
 	r := record(f.patch, audit.TypeRemedy, audit.Intent, other.Order, "RemoveRule", message, other.PullRequest.URL)
 	r.Target = &other.Target
+	return r
+}
+
+// objectsRecord comes before the first push of a set of created objects.
+func objectsRecord(f facts, objects []v1.ObjectRef) audit.Record {
+	listed := make([]string, len(objects))
+	for i, object := range objects {
+		listed[i] = object.String()
+	}
+	message := "Adding to Git what the Proposal created:\n" + strings.Join(listed, "\n")
+	r := record(f.patch, audit.TypeRemedy, audit.Intent, f.order.Digest, "AddObjects", message, "")
+	r.ID = audit.ID(r.ID, message)
 	return r
 }

@@ -38,13 +38,13 @@ const (
 	byRuleOwner = "remedy.ruleOwner"
 )
 
-// Setup adds both controllers to the manager.
+// Setup adds the controllers to the manager.
 func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	served, err := discovery.NewDiscoveryClientForConfig(mgr.GetConfig())
 	if err != nil {
 		return err
 	}
-	r.cache = mgr.GetCache()
+	r.cache, r.turns = mgr.GetCache(), newTurns()
 	live := apiCluster{targets: target.Client{Client: r.Client}, policies: r.Policies, finder: r.Finder, cache: r.cache, patches: r.Client}
 	r.means = means{
 		settings: r.Settings, cluster: live, owners: r.Finder, clock: r.Clock, leadingSince: sync.OnceValue(r.Clock.Now), editing: &sync.Mutex{},
@@ -62,6 +62,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	return errors.Join(
 		indexer.IndexField(ctx, &v1.ClusterObjectPatch{}, byRuleOwner, ruleOwners),
 		indexer.IndexField(ctx, &v1.ObjectPatch{}, byRuleOwner, ruleOwners),
+		r.setupBatches(ctx, mgr),
 		r.watch(mgr, "owner", assessors).WatchesRawSource(source.Func(a.watchTargets)).
 			Watches(&v1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.governed), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Complete(reconcile.Func(a.assess)),
@@ -100,8 +101,11 @@ func gist(patch v1.Patch, verdicts bool) string {
 	}
 	for _, remedy := range []*v1.Remedy{state.Preparing, state.Remedy} {
 		if remedy != nil {
-			fmt.Fprintln(&text, remedy.Order, remedy.State)
+			fmt.Fprintln(&text, remedy.Order, remedy.State, remedy.Batch != nil)
 		}
+	}
+	if asked := awaiting(state); asked != nil {
+		fmt.Fprintln(&text, pullrequest.ToConfirm(asked.Edit.Consequences))
 	}
 	for _, rule := range state.Rules {
 		fmt.Fprintln(&text, rule.Order, rule.State, len(rule.Inherited))

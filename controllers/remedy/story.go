@@ -30,14 +30,7 @@ type author struct {
 
 // change makes Git declare the patch's change.
 func (a author) change(s *situation) *pullrequest.Draft {
-	var paths, changes []string
-	value := func(json string) string { return pullrequest.Code(cmp.Or(json, "(absent)")) }
-	for _, field := range s.fields {
-		if !field.SideEffect {
-			paths = append(paths, field.Path)
-			changes = append(changes, fmt.Sprintf("%s: %s → %s", pullrequest.Code(field.Path), value(field.Before), value(field.After)))
-		}
-	}
+	paths, changes := listFields(s.fields)
 	state := "It has been made in the cluster, where %s would put it back."
 	if standing.GitOnly(a.facts.grant) {
 		state = "It reaches the cluster only through %s."
@@ -47,6 +40,18 @@ func (a author) change(s *situation) *pullrequest.Draft {
 	draft, order := changeDraft(s), a.facts.order
 	draft.Branch, draft.Time, draft.Story = a.branch(order.Digest), order.Time.Time, a.story(a.title("Change", paths), summary, a.approval()...)
 	return draft
+}
+
+// listFields returns the paths that were approved, and a line of Markdown for each.
+func listFields(fields []v1.FieldChange) (paths, lines []string) {
+	value := func(json string) string { return pullrequest.Code(cmp.Or(json, "(absent)")) }
+	for _, field := range fields {
+		if !field.SideEffect {
+			paths = append(paths, field.Path)
+			lines = append(lines, fmt.Sprintf("%s: %s → %s", pullrequest.Code(field.Path), value(field.Before), value(field.After)))
+		}
+	}
+	return paths, lines
 }
 
 // rule adds the ordered rule, which must be listed, to an owner that lives in Git.
@@ -119,7 +124,7 @@ func (a author) approval() []string {
 	grant, order := a.facts.grant, a.facts.order
 	lines := []string{"Proposed by: " + pullrequest.Code(grant.Proposer.Username), "Approved by: " + pullrequest.Code(grant.ApprovedBy)}
 	if grant.Proposal != nil {
-		lines[0] += " in Proposal " + pullrequest.Code(grant.Proposal.Key().String())
+		lines[0] += " in Proposal " + a.settings.linkTo(*grant.Proposal)
 	}
 	if order.Digest != grant.Digest {
 		lines = append(lines, "Remedy chosen by: "+pullrequest.Code(names(order.Approvers)))

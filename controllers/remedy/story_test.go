@@ -39,6 +39,15 @@ func TestNamesStayInert(t *testing.T) {
 	}
 }
 
+func TestARationaleStaysText(t *testing.T) {
+	a := authorOf("ann")
+	draft := a.change(&situation{patch: a.facts.patch, live: &unstructured.Unstructured{}, found: &gitops.Found{}})
+	draft.Story.Rationale = "/merge\n/approve\n@all fixes #1 !2 <img src=x> [here](https://example.com) www.example.com"
+	_, rest, _ := strings.Cut(draft.Body(forge.Proof{}, pullrequest.Remarks{}, "head"), "### Rationale")
+	shown, _, _ := strings.Cut(rest, "### ")
+	NewWithT(t).Expect(shown).To(And(ContainSubstring("/merge /approve"), Not(MatchRegexp(`(?m)^\s*/|@all|#1|!2|[^\\][<\[]|://|www\.`))))
+}
+
 func TestDescriptionFitsGitHub(t *testing.T) {
 	for _, filler := range []string{"a", "`", "@", "\x00", "é"} {
 		long := strings.Repeat(filler, 100_000)
@@ -52,7 +61,12 @@ func TestDescriptionFitsGitHub(t *testing.T) {
 		for value := long; proof.Consequences == nil || pullrequest.CheckShowable(proof.Consequences) != nil; value = clip.Text(value, len(value)*9/10) {
 			proof.Consequences = consequencesOf(1, value)
 		}
-		body := a.change(s).Body(proof, pullrequest.Remarks{ConfirmedBy: long, Rehearsal: long}, "head")
+		draft, remarks := a.change(s), pullrequest.Remarks{ConfirmedBy: long, Rehearsal: long}
+		draft.Story.Rationale, draft.Story.LeftOut = long, proof.Checked
+		for range 100 {
+			remarks.Note(a.facts.patch.Target(), long)
+		}
+		body := draft.Body(proof, remarks, "head")
 		g := NewWithT(t)
 		g.Expect(utf8.RuneCountInString(body)).To(BeNumerically("<=", github.MaxBody))
 		g.Expect(utf8.ValidString(body)).To(BeTrue())

@@ -174,6 +174,7 @@ func (q *question) prove(ctx context.Context, cloned *clone, proof *forge.Proof)
 		proof.Files = append(proof.Files, file.Path)
 		fmt.Fprintf(digest, "%q %x %x\n", file.Path, sha256.Sum256(file.Before), sha256.Sum256(file.After))
 	}
+	proof.Causes = result.Causes
 	proof.Edit, proof.RenderedDiff, proof.Checked = fmt.Sprintf("sha256:%x", digest.Sum(nil)), cut(result.RenderedDiff), result.Checked
 	if q.Commit != nil {
 		proof.Commit, err = cloned.commit(result.Files, *q.Commit, q.Author)
@@ -191,7 +192,7 @@ func (q *question) failure(err error) *forge.Failure {
 		failure = *known
 	}
 	if refusal, ok := errors.AsType[*writeback.Refusal](err); ok {
-		failure = forge.Failure{Message: refusal.Reason, Diff: cut(refusal.Diff), Refused: true, Absent: refusal.Absent}
+		failure = forge.Failure{Message: refusal.Reason, Diff: cut(refusal.Diff), Refused: true, Absent: refusal.Absent, Change: refusal.Change}
 		if len(refusal.Consequences) > 0 {
 			failure.Message = "The edit would change more than this pull request may."
 		}

@@ -132,7 +132,8 @@ func describeChanges(changes []view.Change, budget int) (text string, cut bool) 
 func describeChange(change view.Change, budget int) (text string, cut bool) {
 	var section document
 	verb := map[v1alpha1.Verb]string{v1alpha1.VerbPatch: "Change", v1alpha1.VerbCreate: "Create"}[change.Verb]
-	section.add("### %d. %s %s", change.Number, verb, name(strings.TrimSpace(fmt.Sprint(change.Target, " (", change.Target.APIVersion, ") ", change.Target.Subresource))))
+	target, targetCut := fit(strings.TrimSpace(fmt.Sprint(change.Target, " (", change.Target.APIVersion, ") ", change.Target.Subresource)), min(nameBudget, budget*3/4), markdown.Code)
+	section.add("### %d. %s %s", change.Number, verb, target)
 	budget -= section.Len() + len("\n\n\n\n")
 	notes, notesCut := fit(strings.Join(slices.Concat(change.Terms, changeNotes(change)), "\n"), budget/3, func(lines string) string {
 		var list strings.Builder
@@ -144,7 +145,7 @@ func describeChange(change view.Change, budget int) (text string, cut bool) {
 	diff, diffCut := fit(fieldDiff(change.Fields), budget-len(notes), fenced("diff"))
 	section.add("%s", diff)
 	section.add("%s", notes)
-	return section.String(), notesCut || diffCut
+	return section.String(), targetCut || notesCut || diffCut
 }
 
 // changeNotes returns plain sentences, one line each.

@@ -55,20 +55,21 @@ var _ = Describe("A Proposal's pull request", func() {
 	})
 
 	It("is marked as cut when it is too large, hides no small change, and is whole in the file", func() {
-		large := strings.Repeat("日本`\u202e", 2000) + "END"
+		large := strings.Repeat("日本`\u202e", 300) + "END"
 		w := open(1, func(p *v1alpha1.Proposal) {
 			p.Spec.Rationale = strings.Repeat("`", 30_000)
 			small := p.Status.Preview[0]
 			big := small
-			big.Fields, big.Warnings = []v1alpha1.FieldChange{{Path: "/data/big", After: string(must(json.Marshal(large)))}}, []string{strings.Repeat("@*", 5000)}
+			big.Fields, big.Warnings = []v1alpha1.FieldChange{{Path: "/data/big", After: string(must(json.Marshal(large)))}}, []string{strings.Repeat("@*", 500)}
 			p.Status.Preview = nil
-			for range 19 {
+			big.Target.Name, big.Target.APIVersion = strings.Repeat("n", 253), strings.Repeat("g", 253)+"/v1"
+			for range 99 {
 				p.Status.Preview = append(p.Status.Preview, big)
 			}
 			p.Status.Preview = append(p.Status.Preview, small)
 		})
-		Expect(w.pull().Body).To(And(HavePrefix("> [!WARNING]\n> **This preview is cut.**"), ContainSubstring("### 20."), ContainSubstring(`+ "200"`)))
-		Expect(strings.Count(w.file(), "END")).To(Equal(19))
+		Expect(w.pull().Body).To(And(HavePrefix("> [!WARNING]\n> **This preview is cut.**"), ContainSubstring("### 100."), ContainSubstring(`+ "200"`)))
+		Expect(strings.Count(w.file(), "END")).To(Equal(99))
 	})
 
 	It("costs no quota and no write while nothing happens", func() {

@@ -27,8 +27,11 @@ func (site Site) drawPatches(p *view.Proposal) (blocks []slack.Block, used int) 
 		return nil, 0
 	}
 	blocks = []slack.Block{slack.NewDividerBlock()}
-	share := patchesRoom / len(p.Patches)
-	for i, patch := range p.Patches {
+	shown, rest := site.pickPatches(p)
+	blocks, used = append(blocks, rest.block("other-patches")...), restRoom-rest.room
+	share := (patchesRoom - used) / len(shown)
+	for _, i := range shown {
+		patch := p.Patches[i]
 		s := &sheet{room: share - buttonsRoom}
 		var buttons []slack.BlockElement
 		if patch.GrantedAnew {

@@ -121,7 +121,7 @@ func randomProposal(r *rand.Rand) (*v1alpha1.Proposal, []v1alpha1.Patch) {
 		p.Status.Decisions = append(p.Status.Decisions, v1alpha1.Decision{Who: v1alpha1.Identity{Username: noise(r, 40)}})
 	}
 	var patches []v1alpha1.Patch
-	for range []int{1, 2, 5, 20}[r.IntN(4)] {
+	for range []int{1, 2, 5, 20, 100}[r.IntN(5)] {
 		p.Status.Preview = append(p.Status.Preview, v1alpha1.ChangePreview{
 			Target: v1alpha1.ObjectRef{Kind: "Kind", Name: noise(r, size)}, Warnings: []string{noise(r, size)},
 			Fields: []v1alpha1.FieldChange{{Path: "/" + noise(r, size), Before: "0", After: "1" + noise(r, size)}},
@@ -178,5 +178,27 @@ func TestEveryCardIsWithinSlacksLimits(t *testing.T) {
 	}
 	if approvable[true] == 0 || approvable[false] == 0 {
 		t.Errorf("the seeds cover only one side of the limit: %v", approvable)
+	}
+}
+
+func TestAHundredPatchesWithOnePullRequestAreToldOfOnce(t *testing.T) {
+	p := openProposal()
+	p.Status.Phase = v1alpha1.PhaseApplied
+	var patches []v1alpha1.Patch
+	for i := range 100 {
+		remedy := &v1alpha1.Remedy{Type: v1alpha1.RemedyPullRequest, State: v1alpha1.RemedyOpen, Order: fmt.Sprint(i), URL: "https://git.example/1", Batch: &v1alpha1.Batch{}}
+		if i == 99 {
+			remedy.State, remedy.Message = v1alpha1.RemedyFailed, "It cannot be proven."
+		}
+		patches = append(patches, &v1alpha1.ObjectPatch{Status: v1alpha1.PatchStatus{
+			State: v1alpha1.StateApplied, Grant: &v1alpha1.Grant{Proposal: new(p.Ref())}, GitOps: &v1alpha1.GitOpsStatus{Remedy: remedy},
+		}})
+	}
+	shown := view.Of(p, patches...)
+	if news := slices.DeleteFunc(events(shown, time.Time{}), func(e event) bool { return !strings.Contains(say(e.spans...).Text, "Pull request") }); len(news) != 2 {
+		t.Errorf("the thread gets %d replies about pull requests, want one for the open one and one for the failure", len(news))
+	}
+	if drawn, rest := testSite.pickPatches(shown); len(drawn) != fewDrawn || drawn[0] != 99 || len(rest.elements) != 2 {
+		t.Errorf("the card draws %v and %d lines about the others, want the failure first, one count and a link", drawn, len(rest.elements))
 	}
 }

@@ -50,7 +50,11 @@ func events(p *view.Proposal, now time.Time) []event {
 		case held.Ended && !patch.Stopped():
 			add(fmt.Sprint(patch.Ref.UID, " ", held.Summary), code(patch.Target.String()), plain(" %s", sentence(held.Summary, reasonRoom)))
 		}
-		if r := patch.GitOps.Remedy; r != nil {
+		if r := patch.GitOps.Remedy; r != nil && r.Batch != nil && r.State != v1alpha1.RemedyFailed {
+			if shared, ok := sharedEvent(r); ok && !slices.ContainsFunc(list, func(e event) bool { return e.id == shared.id }) {
+				list = append(list, shared)
+			}
+		} else if r != nil {
 			add(fmt.Sprint(patch.Ref.UID, " ", r.Order, " ", r.State), append([]span{code(patch.Target.String()), plain(" ")}, remedy(r)...)...)
 		}
 	}
@@ -60,6 +64,20 @@ func events(p *view.Proposal, now time.Time) []event {
 		}})
 	}
 	return list
+}
+
+// sharedEvent is the same for all the patches that share a pull request and its fate. It is none for one that another's confirmation covers.
+func sharedEvent(r *v1alpha1.Remedy) (event, bool) {
+	cause := fmt.Sprint("shared ", r.URL, " ", r.State)
+	switch {
+	case r.State == v1alpha1.RemedyAwaitingConfirmation && r.Edit == nil:
+		return event{}, false
+	case r.State == v1alpha1.RemedyAwaitingConfirmation:
+		cause += r.Order + r.Batch.Contents
+	case r.State == v1alpha1.RemedyClosed:
+		cause += r.Message
+	}
+	return event{id: fingerprint(cause), spans: remedy(r)}, true
 }
 
 // remindAt is an hour before expiry, or with a quarter of the time left if that is later.

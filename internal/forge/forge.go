@@ -56,6 +56,8 @@ type Proof struct {
 	Edit string
 	// Diff is the edit as a unified diff.
 	Diff string
+	// Causes has, for each consequence, the index of the first change that brings it.
+	Causes []int
 	// Consequences are what the owner renders differently besides the change.
 	Consequences []v1.Consequence
 	// Original and Target are the request's target as the owner renders it before and after the edit.
@@ -85,6 +87,8 @@ type Failure struct {
 	Diff string
 	// Absent is set, for a refusal, if the target is not among what the owner renders.
 	Absent bool
+	// Change is the one of the request's changes that is refused, counted from 1, or 0.
+	Change int
 	// Lasting means that trying again is of no use until someone changes a setting.
 	Lasting bool
 }

@@ -39,17 +39,17 @@ func (u *Unconfirmed) Message(pull *v1.PullRequest) string {
 	return fmt.Sprintf("Proven against %s, the edit now has consequences that were not confirmed. A new pull request waits for approvers to confirm them.", at)
 }
 
-// Confirmed returns what a status keeps of the proof for a target, which is nil without consequences.
-// The error is an *Unconfirmed unless the order confirms them.
+// Confirmed is EditOf, with an *Unconfirmed for an error unless the order confirms the consequences.
 func Confirmed(order *v1.Order, proof forge.Proof, target v1.ObjectRef) (*v1.GitEdit, error) {
-	edit := editOf(proof, target)
+	edit := EditOf(proof, target)
 	if edit != nil && !Confirms(order, proof.Consequences) {
 		return nil, &Unconfirmed{Edit: edit, Base: proof.Base, BaseSHA: proof.BaseSHA}
 	}
 	return edit, nil
 }
 
-func editOf(proof forge.Proof, target v1.ObjectRef) *v1.GitEdit {
+// EditOf returns what a status keeps of the proof for a target, which is nil without consequences.
+func EditOf(proof forge.Proof, target v1.ObjectRef) *v1.GitEdit {
 	if len(proof.Consequences) == 0 {
 		return nil
 	}

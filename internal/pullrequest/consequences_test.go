@@ -71,7 +71,7 @@ func TestTheLargestEditFitsACondition(t *testing.T) {
 	g, long := NewWithT(t), strings.Repeat("+", 100_000)
 	proof := forge.Proof{Consequences: consequencesOf(maxConsequences, v1.ConsequenceField, long[:60]), Diff: long, Files: slices.Repeat([]string{long}, 50), Target: named("settings-b")}
 	g.Expect(CheckShowable(proof.Consequences)).To(Succeed())
-	edit := editOf(proof, settings)
+	edit := EditOf(proof, settings)
 	text := (&approvals.Confirmation{Consequences: describeAll(edit.Consequences), Edit: edit}).Text()
 	g.Expect(len(text)).To(BeNumerically("<=", 32768))
 	g.Expect(text).To(And(ContainSubstring("/data/99 "), ContainSubstring("and 40 more"), HaveSuffix("(cut short)")))

@@ -25,16 +25,17 @@ const (
 	Needless
 )
 
-// News is where a pull request stands, and the commit that merged it.
+// News is where a pull request stands.
 type News struct {
-	State  State
-	Commit string
+	State State
+	// Commit merged it, and Head is what it held then, if the host has said so.
+	Commit, Head string
 }
 
 func newsOf(pull *v1.PullRequest, current forge.PullRequest) News {
 	switch {
 	case current.Merged:
-		return News{Merged, current.MergeSHA}
+		return News{Merged, current.MergeSHA, current.HeadSHA}
 	case !current.Open:
 		return News{State: Closed}
 	case !slices.Contains(pull.Commits, current.HeadSHA):

@@ -133,7 +133,7 @@ func (p Publisher) publish(ctx context.Context, ledger Ledger, draft *Draft) (Ne
 	}
 	if len(proof.Files) == 0 {
 		if merged, err := p.Withdraw(ctx, ledger.Pull(), "The base branch now declares this."); err != nil || merged != "" {
-			return News{Merged, merged}, err
+			return News{State: Merged, Commit: merged}, err
 		}
 		ledger.Set(&v1.PullRequest{Repository: proof.Repository, Base: proof.Base, Branch: draft.Branch, ProvenAt: proof.BaseSHA})
 		return News{State: Needless}, nil

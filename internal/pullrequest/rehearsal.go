@@ -20,7 +20,10 @@ import (
 	"github.com/countersign/countersign/internal/writeback/render"
 )
 
-const notRehearsed = "The edited target was not checked by a dry run: "
+const (
+	rehearsed    = "The API server accepted a dry run of the edited target."
+	notRehearsed = "The edited target was not checked by a dry run: "
+)
 
 // Rehearse dry-runs the target as the owner renders it after an edit. It returns a sentence for the pull request that
 // says what came of that, or a refusal if the edit makes the target invalid.
@@ -41,7 +44,7 @@ func Rehearse(ctx context.Context, targets target.Client, live *unstructured.Uns
 func judgeRehearsal(edited error, tryOriginal func() error) (string, error) {
 	switch {
 	case edited == nil:
-		return "The API server accepted a dry run of the edited target.", nil
+		return rehearsed, nil
 	case gitops.BlockedByConfigSync(edited):
 		return notRehearsed + "Config Sync takes writes to it from nobody else.", nil
 	case target.DeniedByRBAC(edited), meta.IsNoMatchError(edited), errors.Is(edited, patch.ErrInvalid):

@@ -34,3 +34,9 @@ func OpenOrMerged(remedy *v1alpha1.Remedy) bool {
 func HeldUp(remedy *v1alpha1.Remedy) bool {
 	return remedy != nil && strings.HasPrefix(remedy.Message, HeldUpPrefix)
 }
+
+// ProposesObjects reports whether a patch's pull request is open, and adds objects that its Proposal created.
+func ProposesObjects(p v1alpha1.Patch) bool {
+	remedy := Remedy(p)
+	return remedy.State == v1alpha1.RemedyOpen && remedy.Batch != nil && remedy.Batch.Objects > 0
+}

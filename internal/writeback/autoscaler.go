@@ -16,7 +16,7 @@ func (p *planner) leaveToAutoscalers(ctx context.Context, goals []goal) ([]goal,
 	var refusal *Refusal
 	var removals []goal
 	for i, g := range goals {
-		who := cmp.Or(p.request.Autoscaled[g.String()], p.renderedAutoscaler(g))
+		who := cmp.Or(p.change.Autoscaled[g.String()], p.request.Autoscaled[g.String()], p.renderedAutoscaler(g))
 		if who == "" || g.value == nil {
 			continue
 		}

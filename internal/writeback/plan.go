@@ -70,6 +70,8 @@ type Change struct {
 	Spec *v1.PatchSpec `json:"spec,omitempty"`
 	// Object is a manifest to add, in place of Target and Fields.
 	Object *unstructured.Unstructured `json:"object,omitempty"`
+	// Autoscaled is the request's, for this target alone.
+	Autoscaled map[string]string `json:"autoscaled,omitempty"`
 	// Comment is written above what the edit adds.
 	Comment string `json:"comment,omitempty"`
 }
@@ -99,6 +101,8 @@ type Result struct {
 	Checked []string `json:"checked,omitempty"`
 	// Consequences are all that the owner renders differently besides the change. The request has accepted them.
 	Consequences []v1.Consequence `json:"consequences,omitempty"`
+	// Causes has, for each consequence, the index of the first change that brings it.
+	Causes []int `json:"-"`
 	// Targets are the changed and created objects as the owner renders them after the edit. They may hold render.Unknown.
 	Targets []*unstructured.Unstructured `json:"targets,omitempty"`
 	// Originals are the changed objects as the owner rendered them before the edit.
@@ -122,6 +126,8 @@ type Refusal struct {
 	Diff string `json:"diff,omitempty"`
 	// Absent is set if the target is not among what the owner could be seen to render.
 	Absent bool `json:"absent,omitempty"`
+	// Change is the one that is refused, counted from 1. It is 0 if the refusal is about them all.
+	Change int `json:"-"`
 	// Consequences are set if Diff is a proven edit that only waits for them to be accepted.
 	Consequences []v1.Consequence `json:"consequences,omitempty"`
 }
@@ -146,22 +152,25 @@ func Plan(ctx context.Context, request Request) (*Result, error) {
 	defer p.repo.close()
 	var renderedDiff string
 	var targets []*unstructured.Unstructured
-	for _, change := range request.Changes {
+	causes := causes{}
+	for i, change := range request.Changes {
 		p.turnTo(change)
 		diff, err := p.plan(ctx)
 		if refusal, ok := errors.AsType[*Refusal](err); ok {
-			refusal.Diff = cmp.Or(refusal.Diff, p.byHand())
+			refusal.Diff, refusal.Change = cmp.Or(refusal.Diff, p.byHand()), i+1
 			return nil, refusal
 		} else if err != nil {
 			return nil, err
 		}
 		renderedDiff, targets = renderedDiff+diff, append(targets, &unstructured.Unstructured{Object: p.object.Value})
+		causes.note(p.consequences, i)
 	}
+	p.refresh(targets)
 	result := p.result(renderedDiff)
 	if err := unconfirmed(result, request.Accepted); err != nil {
 		return nil, err
 	}
-	result.Targets, result.Originals = targets, p.originals
+	result.Targets, result.Originals, result.Causes = targets, p.originals, causes.of(result.Consequences)
 	return result, nil
 }
 

@@ -57,7 +57,7 @@ var _ = Describe("Approving as a pull request", func() {
 
 	It("waits for its last pull request, and then says which change was made", func() {
 		m := newRepository().underArgo()
-		p := m.propose(m.setting("size", "large"), m.setting("colour", "blue"))
+		p := m.propose(m.setting("size", "large"), m.addOwner("other", 1)[0])
 		click("approver1", p, "approve-as-pr")
 		Eventually(func() []v1alpha1.PatchRef { return reread(p).Status.Patches }).Should(HaveLen(2))
 		numbers := make([]int, 2)
