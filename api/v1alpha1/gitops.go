@@ -221,7 +221,7 @@ type IgnoreRule struct {
 	Record string `json:"record"`
 	// Removal is the pull request that removes the rule.
 	Removal *PullRequest `json:"removal,omitempty"`
-	// Inherited are the unmerged removals of deleted patches' rules on the same owner. This rule's removal takes their place.
+	// Inherited are the unmerged removals of deleted patches' rules on the same owner or ApplicationSet. This rule's removal takes their place.
 	Inherited []InheritedRemoval `json:"inherited,omitempty"`
 }
 
@@ -231,6 +231,8 @@ type InheritedRemoval struct {
 	Order string `json:"order"`
 	// Target is the object that the rule is about.
 	Target ObjectRef `json:"target"`
+	// Owner is set if the rule is on another child of the same ApplicationSet.
+	Owner *GitOpsOwner `json:"owner,omitempty"`
 	// Record is what recognises the rule on its owner.
 	Record string `json:"record"`
 	// PullRequest was open when the patch went.

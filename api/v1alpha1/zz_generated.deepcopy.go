@@ -911,6 +911,11 @@ func (in *IgnoreRule) DeepCopy() *IgnoreRule {
 func (in *InheritedRemoval) DeepCopyInto(out *InheritedRemoval) {
 	*out = *in
 	out.Target = in.Target
+	if in.Owner != nil {
+		in, out := &in.Owner, &out.Owner
+		*out = new(GitOpsOwner)
+		**out = **in
+	}
 	in.PullRequest.DeepCopyInto(&out.PullRequest)
 }
 

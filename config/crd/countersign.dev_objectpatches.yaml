@@ -1167,8 +1167,8 @@ spec:
                           type: string
                         inherited:
                           description: Inherited are the unmerged removals of deleted
-                            patches' rules on the same owner. This rule's removal
-                            takes their place.
+                            patches' rules on the same owner or ApplicationSet. This
+                            rule's removal takes their place.
                           items:
                             description: InheritedRemoval is a pull request that removes
                               the rule of a patch that is gone.
@@ -1177,6 +1177,37 @@ spec:
                                 description: Order is the digest of the order that
                                   asked for the rule.
                                 type: string
+                              owner:
+                                description: Owner is set if the rule is on another
+                                  child of the same ApplicationSet.
+                                properties:
+                                  kind:
+                                    description: Kind is Application, Kustomization,
+                                      HelmRelease, RootSync or RepoSync.
+                                    type: string
+                                  name:
+                                    description: Name is the owner's name.
+                                    type: string
+                                  namespace:
+                                    description: Namespace is the owner's namespace.
+                                    type: string
+                                  path:
+                                    description: Path is the folder in the source.
+                                    type: string
+                                  repoURL:
+                                    description: RepoURL is the owner's source, without
+                                      credentials.
+                                    type: string
+                                  revision:
+                                    description: Revision is the revision that the
+                                      owner last reported.
+                                    type: string
+                                  tool:
+                                    description: Tool is ArgoCD, Flux or ConfigSync.
+                                    type: string
+                                required:
+                                - tool
+                                type: object
                               pullRequest:
                                 description: PullRequest was open when the patch went.
                                 properties:

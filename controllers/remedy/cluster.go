@@ -102,7 +102,7 @@ func (c apiCluster) read(ctx context.Context, ref v1.ObjectRef) (*unstructured.U
 }
 
 func (c apiCluster) otherRules(ctx context.Context, self v1.Patch, owner v1.GitOpsOwner) ([]gitops.Rule, error) {
-	refs, err := neighbours(ctx, c.cache, self, owner)
+	refs, err := neighbours(ctx, c.cache, self, gitops.Name(owner))
 	if err != nil {
 		return nil, err
 	}
@@ -118,9 +118,9 @@ func (c apiCluster) otherRules(ctx context.Context, self v1.Patch, owner v1.GitO
 	return rules, nil
 }
 
-// neighbours names the other patches that have, or are about to have, a rule on an owner.
-func neighbours(ctx context.Context, cache client.Reader, self v1.Patch, owner v1.GitOpsOwner) (refs []v1.PatchRef, err error) {
-	patches, err := target.AllPatches(ctx, cache, client.MatchingFields{byRuleOwner: gitops.Name(owner)}, client.UnsafeDisableDeepCopy)
+// neighbours names the other patches that have, or are about to have, a rule on an owner or ApplicationSet.
+func neighbours(ctx context.Context, cache client.Reader, self v1.Patch, holder string) (refs []v1.PatchRef, err error) {
+	patches, err := target.AllPatches(ctx, cache, client.MatchingFields{byRuleOwner: holder}, client.UnsafeDisableDeepCopy)
 	for _, other := range patches {
 		if other.GetUID() != self.GetUID() {
 			refs = append(refs, other.Ref())

@@ -1,6 +1,7 @@
 package remedy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -130,13 +131,24 @@ func estateOf(f facts, rule v1.IgnoreRule) []v1.InheritedRemoval {
 	return estate
 }
 
-// inherit returns another patch's rule with its share of a deleted patch's estate on an owner.
-func inherit(f facts, heir v1.IgnoreRule, owner v1.GitOpsOwner, estate []v1.InheritedRemoval) v1.IgnoreRule {
-	if gitops.Name(heir.Owner) != gitops.Name(owner) || heir.State == v1.RuleLeft || inherits(f.state, heir.Order) {
+// holderOf names the object that a rule is written on. The children of an ApplicationSet have theirs in one field of the set.
+func holderOf(rule v1.IgnoreRule) string {
+	if set := recordOf(rule.Record).Generator; set != "" {
+		return "ApplicationSet " + rule.Owner.Namespace + "/" + set
+	}
+	return gitops.Name(rule.Owner)
+}
+
+// inherit returns another patch's rule with its share of the estate of a deleted patch's rule.
+func inherit(f facts, heir, left v1.IgnoreRule, estate []v1.InheritedRemoval) v1.IgnoreRule {
+	if holderOf(heir) != holderOf(left) || heir.State == v1.RuleLeft || inherits(f.state, heir.Order) {
 		return heir
 	}
 	heir.Inherited = slices.Clone(heir.Inherited)
 	for _, removal := range estate {
+		if removal.Owner = cmp.Or(removal.Owner, &left.Owner); gitops.Name(*removal.Owner) == gitops.Name(heir.Owner) {
+			removal.Owner = nil
+		}
 		switch at := slices.IndexFunc(heir.Inherited, func(other v1.InheritedRemoval) bool { return other.Order == removal.Order }); {
 		case at < 0:
 			heir.Inherited = append(heir.Inherited[max(0, len(heir.Inherited)+1-keptInherited):], removal)

@@ -117,17 +117,35 @@ func TestAnOpenRemovalPassesToTheOtherRulesOnItsOwner(t *testing.T) {
 	g.Expect(estate).To(And(HaveLen(2), HaveEach(And(HaveField("PullRequest.Number", 9), HaveField("Taken", false)))))
 
 	for _, other := range []v1.IgnoreRule{{Order: "elsewhere"}, {Owner: shop, State: v1.RuleLeft}, {Owner: shop, Order: "earlier"}} {
-		g.Expect(inherit(f, other, shop, estate)).To(Equal(other))
+		g.Expect(inherit(f, other, *rule, estate)).To(Equal(other))
 	}
-	heir := inherit(f, v1.IgnoreRule{Owner: shop, Order: "heir", Removal: &v1.PullRequest{Head: "c0de"}}, shop, estate)
-	g.Expect(inherit(f, heir, shop, estate).Inherited).To(Equal(estate), "a retry adds nothing")
+	heir := inherit(f, v1.IgnoreRule{Owner: shop, Order: "heir", Removal: &v1.PullRequest{Head: "c0de"}}, *rule, estate)
+	g.Expect(inherit(f, heir, *rule, estate).Inherited).To(Equal(estate), "a retry adds nothing")
 
 	taken := takeInherited(heir, map[string]bool{"order": true}).rule
 	g.Expect(taken.Inherited).To(ConsistOf(And(HaveField("Order", "order"), HaveField("Taken", true))))
 	g.Expect(taken.Removal.Head).To(BeEmpty(), "its own removal must be proven again")
 
 	heir.Inherited = make([]v1.InheritedRemoval, keptInherited)
-	g.Expect(inherit(f, heir, shop, estate).Inherited).To(And(HaveLen(keptInherited), ContainElements(estate)))
+	g.Expect(inherit(f, heir, *rule, estate).Inherited).To(And(HaveLen(keptInherited), ContainElements(estate)))
+}
+
+func TestAnOpenRemovalPassesToTheOtherChildrenOfItsApplicationSet(t *testing.T) {
+	g, f := NewWithT(t), given(deleted)
+	ruleOn := func(child, set string) v1.IgnoreRule {
+		return v1.IgnoreRule{
+			Owner: v1.GitOpsOwner{Name: child}, Order: child, Record: `{"generator":"` + set + `"}`,
+			State: v1.RuleRemoving, Removal: &v1.PullRequest{ProvenAt: "b45e"},
+		}
+	}
+	first := ruleOn("first", "fleet")
+	g.Expect(inherit(f, ruleOn("stranger", "other"), first, estateOf(f, first)).Inherited).To(BeEmpty())
+	second := inherit(f, ruleOn("second", "fleet"), first, estateOf(f, first))
+	g.Expect(second.Inherited).To(HaveExactElements(HaveField("Owner.Name", "first")))
+
+	back := ruleOn("first", "fleet")
+	back.Order = "later"
+	g.Expect(inherit(f, back, second, estateOf(f, second)).Inherited).To(HaveExactElements(HaveField("Owner", BeNil()), HaveField("Owner.Name", "second")))
 }
 
 func TestWhenGitIsLookedAt(t *testing.T) {

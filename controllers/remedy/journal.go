@@ -26,8 +26,8 @@ type store interface {
 	update(ctx context.Context, read v1.Patch, change func(v1.Patch) error) (v1.Patch, error)
 	// setFinalizer fails with a conflict if the patch has changed since it was read.
 	setFinalizer(ctx context.Context, read v1.Patch, held bool) (v1.Patch, error)
-	// updateHeirs changes each rule of the other patches that may have one on an owner.
-	updateHeirs(ctx context.Context, self v1.Patch, owner v1.GitOpsOwner, change func(v1.IgnoreRule) v1.IgnoreRule) error
+	// updateHeirs changes each rule of the other patches that may have one on an owner or ApplicationSet, which holderOf names.
+	updateHeirs(ctx context.Context, self v1.Patch, holder string, change func(v1.IgnoreRule) v1.IgnoreRule) error
 	record(ctx context.Context, records ...audit.Record) error
 	announce(patch v1.Patch, event notice)
 }

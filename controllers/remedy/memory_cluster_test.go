@@ -217,7 +217,7 @@ func (c *memoryCluster) setFinalizer(_ context.Context, read v1.Patch, held bool
 	return c.patch.DeepCopy(), c.request()
 }
 
-func (c *memoryCluster) updateHeirs(context.Context, v1.Patch, v1.GitOpsOwner, func(v1.IgnoreRule) v1.IgnoreRule) error {
+func (c *memoryCluster) updateHeirs(context.Context, v1.Patch, string, func(v1.IgnoreRule) v1.IgnoreRule) error {
 	return c.request()
 }
 

@@ -89,8 +89,8 @@ func bequeath(ctx context.Context, j *journal) error {
 		if estate == nil {
 			continue
 		}
-		share := func(heir v1.IgnoreRule) v1.IgnoreRule { return inherit(j.facts, heir, rule.Owner, estate) }
-		if err := j.store.updateHeirs(ctx, j.facts.patch, rule.Owner, share); err != nil {
+		share := func(heir v1.IgnoreRule) v1.IgnoreRule { return inherit(j.facts, heir, rule, estate) }
+		if err := j.store.updateHeirs(ctx, j.facts.patch, holderOf(rule), share); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package remedy
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -78,7 +79,7 @@ func removalIntent(f facts, rule v1.IgnoreRule) audit.Record {
 }
 
 func inheritedIntent(f facts, rule v1.IgnoreRule, other v1.InheritedRemoval) audit.Record {
-	message := fmt.Sprintf("Removing a deleted patch's rule over %s from %s, in place of its own pull request.", strings.Join(recordOf(other.Record).Paths, ", "), gitops.Name(rule.Owner))
+	message := fmt.Sprintf("Removing a deleted patch's rule over %s from %s, in place of its own pull request.", strings.Join(recordOf(other.Record).Paths, ", "), gitops.Name(*cmp.Or(other.Owner, &rule.Owner)))
 	r := record(f.patch, audit.TypeRemedy, audit.Intent, other.Order, "RemoveRule", message, other.PullRequest.URL)
 	r.Target = &other.Target
 	return r

@@ -200,7 +200,15 @@ func (r rules) removeInGit(ctx context.Context, h holder, rule *v1.IgnoreRule) e
 		var along []gitops.Rule
 		book.intent = []audit.Record{removalIntent(j.facts, *rule)}
 		for _, other := range rule.Inherited {
-			along, book.intent = append(along, recordOf(other.Record)), append(book.intent, inheritedIntent(j.facts, *rule, other))
+			record := recordOf(other.Record)
+			if other.Owner != nil {
+				staying, err := r.cluster.otherRules(ctx, j.facts.patch, *other.Owner)
+				if err != nil {
+					return nil, err
+				}
+				record.Sibling = &gitops.Sibling{Name: other.Owner.Name, Staying: append(staying, recordsOn(*other.Owner, j.facts.state.Rules, nil)...)}
+			}
+			along, book.intent = append(along, record), append(book.intent, inheritedIntent(j.facts, *rule, other))
 		}
 		edit, err := h.owner.Unignore(recordOf(rule.Record), h.staying, along...)
 		if err != nil {

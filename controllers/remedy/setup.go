@@ -190,7 +190,7 @@ func ruleOwners(object client.Object) []string {
 		names = append(names, gitops.Name(*order.Owner))
 	}
 	for _, rule := range standing.GitOps(patch).Rules {
-		names = append(names, gitops.Name(rule.Owner))
+		names = append(names, gitops.Name(rule.Owner), holderOf(rule))
 	}
 	return names
 }

@@ -38,8 +38,8 @@ func (s apiStore) setFinalizer(ctx context.Context, read v1.Patch, held bool) (v
 	return changed, s.client.Patch(ctx, changed, client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{}))
 }
 
-func (s apiStore) updateHeirs(ctx context.Context, self v1.Patch, owner v1.GitOpsOwner, change func(v1.IgnoreRule) v1.IgnoreRule) error {
-	heirs, err := neighbours(ctx, s.cache, self, owner)
+func (s apiStore) updateHeirs(ctx context.Context, self v1.Patch, holder string, change func(v1.IgnoreRule) v1.IgnoreRule) error {
+	heirs, err := neighbours(ctx, s.cache, self, holder)
 	if err != nil {
 		return err
 	}

@@ -128,12 +128,23 @@ func (a *application) unignoreInSet(removed gitops.Rule, ours, along []gitops.Ru
 	if !untouched || !ok {
 		return &gitops.Edit{Object: a.set}, nil
 	}
-	rest := current.without(removed, ours, along...)
-	found[a.obj.GetName()] = rest
-	if rest.predates(removed, ours) {
-		delete(found, a.obj.GetName())
+	var own []gitops.Rule
+	for _, other := range along {
+		if sibling := other.Sibling; sibling != nil {
+			found.remove(sibling.Name, other, sibling.Staying)
+		} else {
+			own = append(own, other)
+		}
 	}
+	found.remove(a.obj.GetName(), removed, ours, own...)
 	return new(a.setTemplatePatch(found.text(name))), nil
+}
+
+// remove takes rules out of a child's branch, and the branch away once the template would give the child all that is left.
+func (b branches) remove(child string, removed gitops.Rule, ours []gitops.Rule, along ...gitops.Rule) {
+	if b[child] = b[child].without(removed, ours, along...); b[child].predates(removed, ours) {
+		delete(b, child)
+	}
 }
 
 func (a *application) setTemplatePatch(text string) gitops.Edit {

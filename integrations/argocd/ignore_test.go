@@ -298,6 +298,25 @@ func TestRulesLeaveAnApplicationSetTogether(t *testing.T) {
 	g.Expect(apply(t, edit)).To(Equal(applicationSet()))
 }
 
+func TestTheRulesOfTwoChildrenLeaveAnApplicationSetTogether(t *testing.T) {
+	g, shop, stop := NewWithT(t), generated(), generated("/metadata/name", "stop")
+	first := ignore(t, owner(t, stop, applicationSet()), web(), cpu)
+	second := ignore(t, owner(t, stop, apply(t, &first.Edit)), web(), tier, first.Rule)
+	third := ignore(t, owner(t, shop, apply(t, &second.Edit)), web(), replicas)
+	found := owner(t, shop, apply(t, &third.Edit))
+
+	first.Rule.Sibling = &gitops.Sibling{Name: "stop", Staying: []gitops.Rule{second.Rule}}
+	edit, err := found.Unignore(third.Rule, nil, first.Rule)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(renderPatch(t, apply(t, edit), "SH").Object).To(BeEmpty())
+	g.Expect(gitops.Items(renderPatch(t, apply(t, edit), "ST"), rules)).To(ConsistOf(second.Rule.Entry))
+
+	first.Rule.Sibling, second.Rule.Sibling = &gitops.Sibling{Name: "stop"}, &gitops.Sibling{Name: "stop"}
+	edit, err = found.Unignore(third.Rule, nil, first.Rule, second.Rule)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(apply(t, edit)).To(Equal(applicationSet()))
+}
+
 func TestRuleLeavesAnApplicationSetWhoseChildIsGone(t *testing.T) {
 	g := NewWithT(t)
 	child := owner(t, generated(), applicationSet())

@@ -34,6 +34,14 @@ type Rule struct {
 	Parent *v1.GitOpsOwner `json:"parent,omitempty"`
 	// ParentOnHub is true if Parent is on the hub, and deploys there.
 	ParentOnHub bool `json:"parentOnHub,omitempty"`
+	// Sibling is set for a rule that is removed along with one of another child of its Generator.
+	Sibling *Sibling `json:"-"`
+}
+
+// Sibling is a generated owner, and the rules of ours that stay on it.
+type Sibling struct {
+	Name    string
+	Staying []Rule
 }
 
 // Edit is a change to the object that holds an owner's rules.

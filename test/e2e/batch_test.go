@@ -44,6 +44,19 @@ func (m *managed) approveAsPullRequest(p *v1alpha1.Proposal) []contest {
 	return m.contests(p)
 }
 
+var _ = Describe("Pull requests on adjacent lines", func() {
+	It("can be merged one after the other", func() {
+		m := newRepository().underArgo()
+		first := m.approveAsPullRequest(m.propose(m.setting("size", "large")))[0].await(v1alpha1.RemedyOpen).PullRequest
+		others := m.approveAsPullRequest(m.propose(m.setting("colour", "blue"), m.setting("image", "api")))
+		second := others[0].await(v1alpha1.RemedyOpen).PullRequest
+		merged := m.merge(first.Number, github.Squash)
+		m.hint()
+		Eventually(func() string { return others[1].await(v1alpha1.RemedyOpen).PullRequest.ProvenAt }).Should(Equal(merged))
+		Expect(m.file(m.merge(second.Number, github.Squash), settingsFile)).To(containAll("size: large", "colour: blue", "image: api"))
+	})
+})
+
 var _ = Describe("The changes of one Proposal", func() {
 	It("make one pull request for each owner, with one push", func() {
 		m := newRepository()
