@@ -21,7 +21,12 @@ const keptDecisions = 50
 func Actions(p v1alpha1.Patch) []v1alpha1.Action {
 	status := p.GetStatus()
 	pending := func(order *v1alpha1.Order) bool { return order != nil && order.Digest == ActionDigest(p, order.Action) }
-	if !standing.Granted(p) || standing.Retired(p) || pending(status.RevertOrder) {
+	switch {
+	case !standing.Granted(p) || pending(status.RevertOrder):
+		return nil
+	case standing.UndoneInGit(p):
+		return []v1alpha1.Action{v1alpha1.ActionRevert}
+	case standing.Retired(p) || standing.GitOnly(status.Grant) && standing.Remedy(p).Reverts != nil:
 		return nil
 	}
 	var actions []v1alpha1.Action
@@ -137,5 +142,8 @@ func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Deci
 		v1alpha1.ActionKeep:        "Counted. Countersign is putting a hold on the change.",
 		v1alpha1.ActionIgnoreRule:  "Counted. Countersign is adding the ignore rule.",
 	}[latest.Action]
+	if latest.Action == v1alpha1.ActionRevert && standing.UndoneInGit(p) {
+		message = "Counted. Countersign is preparing a pull request that reverts the change. The cluster keeps the change until that is merged."
+	}
 	return Result{Message: message, Quorum: true}, g.Grants.SignOrder(ctx, p, order)
 }

@@ -59,6 +59,9 @@ func ActionDigest(p v1alpha1.Patch, action v1alpha1.Action) string {
 		}
 		parts = append(append(parts, "confirm"), gitOps.Confirm...)
 	}
+	if gitOps := status.GitOps; gitOps != nil && action == v1alpha1.ActionRevert && gitOps.Remedy != nil && gitOps.Remedy.Reverts != nil {
+		parts = append(parts, "after", gitOps.Remedy.Order)
+	}
 	return hash(parts...)
 }
 

@@ -150,6 +150,18 @@ type Remedy struct {
 	Ceded []string `json:"ceded,omitempty"`
 	// Batch is set if the pull request is shared with the Proposal's other changes. The commits in pullRequest are then those that hold this one.
 	Batch *Batch `json:"batch,omitempty"`
+	// Reverts is set if the pull request is an undo: it takes the change out of Git again.
+	Reverts *MergedChange `json:"reverts,omitempty"`
+}
+
+// MergedChange is what an undo needs to know of the pull request that it reverts.
+type MergedChange struct {
+	// URL leads to that pull request.
+	URL string `json:"url,omitempty"`
+	// Target is the object that holds the change: the patch's target, or its successor.
+	Target ObjectRef `json:"target"`
+	// Consequences were confirmed for it. The undo may take these back, and bring no others.
+	Consequences []Consequence `json:"consequences,omitempty"`
 }
 
 // Successor returns the object with which the remedy's merge has replaced the target in Git, or nil.

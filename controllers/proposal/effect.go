@@ -48,6 +48,11 @@ func noteEffect(p *v1alpha1.Proposal, patches []v1alpha1.Patch) (changed bool) {
 		switch object := patches[i]; {
 		case object.GetUID() != ref.UID:
 			deleted = true
+		case standing.RevertedInGit(object):
+			return meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
+				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonReverted,
+				Message: fmt.Sprintf("%s: %s", ref, standing.Remedy(object).Message), ObservedGeneration: p.Generation,
+			})
 		case outOfEffect(object):
 			return meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
 				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionFalse, Reason: standing.CurrentReason(object),

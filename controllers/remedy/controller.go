@@ -106,11 +106,27 @@ func (r *Reconciler) outcome(of string, again bool, err error) (ctrl.Result, err
 	return ctrl.Result{}, nil
 }
 
+// verifyUndo returns the order to undo a change that has reached Git, or nil.
+func (r *Reconciler) verifyUndo(ctx context.Context, patch v1.Patch) (*v1.Order, error) {
+	order := patch.GetStatus().RevertOrder
+	if order == nil || order.Action != v1.ActionRevert || patch.GetDeletionTimestamp() != nil || !standing.InGit(patch) && reverting(standing.GitOps(patch)) == nil {
+		return nil, nil
+	}
+	_, err := r.Grants.Verify(ctx, patch)
+	if err == nil {
+		err = r.Grants.VerifyOrder(ctx, patch, order)
+	}
+	if errors.Is(err, approvals.ErrNoGrant) {
+		return nil, nil
+	}
+	return order.DeepCopy(), err
+}
+
 // verify returns the facts that a pass starts from.
 func (r *Reconciler) verify(ctx context.Context, patch v1.Patch) (f facts, err error) {
 	f = facts{patch: patch, state: standing.GitOps(patch).DeepCopy()}
-	if standing.Ended(patch) || standing.Undoing(patch) {
-		return f, nil
+	if f.undo, err = r.verifyUndo(ctx, patch); err != nil || standing.Ended(patch) || standing.Undoing(patch) {
+		return f, err
 	}
 	if f.grant, err = r.Grants.Verify(ctx, patch); err == nil {
 		order := patch.GetStatus().RemedyOrder

@@ -27,7 +27,7 @@ const (
 
 func decideHandOver(f facts, host gitops.Host) handOverStep {
 	switch remedy := f.state.Remedy; {
-	case !f.inEffect() || f.state.HandedOverAt != "":
+	case !f.inEffect() || revertStands(f.state) || f.state.HandedOverAt != "":
 		return noLook
 	case standing.InState(remedy, v1.RemedyMerged) && remedy.Type == v1.RemedyPullRequest && f.ordered(remedy.Order):
 		return followMerge

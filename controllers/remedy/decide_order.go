@@ -42,6 +42,9 @@ const (
 
 // decideOrder returns the next step, and the remedy that it is about.
 func decideOrder(f facts) (orderStep, *v1.Remedy) {
+	if revertStands(f.state) || f.undo != nil && standing.Reason(f.patch) != v1.ReasonUndoIncomplete {
+		return rest, nil // From here on it is the undo's.
+	}
 	step, remedy := decideAlone(f)
 	if seatOf(f.state) != nil && (step != takeUp || onBranch(f.state)) {
 		return rest, nil // Its batch moves it on.
@@ -163,7 +166,7 @@ func decideFault(f facts, remedy v1.Remedy, err error, now time.Time) (plan, *en
 		return plan{}, &ending{state: v1.RemedyClosed, why: f.source().Record.Change.Message}
 	case errors.Is(err, errUnconfirmedRule):
 		return plan{}, &ending{state: v1.RemedyClosed, why: "Nothing was written. " + err.Error() + " Choose the ignore rule again to accept that."}
-	case fault.Refused(err), f.preparing(remedy) && (fault.Lasting(err) || outOfPatience(f.order, remedy, now)):
+	case fault.Refused(err), f.preparing(remedy) && (fault.Lasting(err) || outOfPatience(cmp.Or(f.undo, f.order), remedy, now)):
 		return plan{}, &ending{state: v1.RemedyFailed, why: fault.Sentence(err), diff: fault.ByHand(err)}
 	}
 	remedy.Message = standing.HeldUpPrefix + fault.Sentence(err)

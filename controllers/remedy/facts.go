@@ -19,6 +19,8 @@ type facts struct {
 	// grant and order are nil unless they are signed for the patch as it stands, and it has not ended or begun its undo.
 	grant *v1.Grant
 	order *v1.Order
+	// undo is the signed order to undo the patch, if its change has been merged. The patch's stored grant is then verified too.
+	undo *v1.Order
 }
 
 // ordered reports whether the order with this digest still stands.
@@ -96,7 +98,7 @@ func whyEnded(patch v1.Patch) string {
 // overruled reports whether a patch was undone or replaced after its change had reached Git, and before the hand-over.
 func overruled(patch v1.Patch) bool {
 	state := standing.GitOps(patch)
-	merged := standing.InState(state.Remedy, v1.RemedyMerged) && state.Remedy.Type == v1.RemedyPullRequest && state.HandedOverAt == ""
+	merged := standing.InState(state.Remedy, v1.RemedyMerged) && state.Remedy.Type == v1.RemedyPullRequest && state.Remedy.Reverts == nil && state.HandedOverAt == ""
 	return merged && (standing.Undoing(patch) || standing.Retired(patch))
 }
 
@@ -136,7 +138,7 @@ func hasFinalizer(patch v1.Patch) bool { return slices.Contains(patch.GetFinaliz
 // hasWork reports whether a patch needs a pass. It judges by the patch alone, and errs towards yes.
 func hasWork(patch v1.Patch, host gitops.Host) bool {
 	state := standing.GitOps(patch)
-	if hasFinalizer(patch) || len(state.Rules) > 0 || unanswered(state) || overruled(patch) {
+	if hasFinalizer(patch) || len(state.Rules) > 0 || unanswered(state) || overruled(patch) || undoOrdered(patch, state) {
 		return true
 	}
 	if standing.Ended(patch) {
@@ -149,7 +151,7 @@ func hasWork(patch v1.Patch, host gitops.Host) bool {
 
 // waiting reports whether something is under way that no watch is sure to announce.
 func waiting(f facts) bool {
-	merged := standing.InState(f.state.Remedy, v1.RemedyMerged) && f.state.HandedOverAt == "" && !standing.Ended(f.patch)
+	merged := standing.InState(f.state.Remedy, v1.RemedyMerged) && f.state.Remedy.Reverts == nil && f.state.HandedOverAt == "" && !standing.Ended(f.patch)
 	return merged || unanswered(f.state) ||
 		slices.ContainsFunc(f.state.Rules, func(rule v1.IgnoreRule) bool { return rule.State == v1.RuleWritten || rule.State == v1.RuleRemoving })
 }

@@ -42,6 +42,7 @@ func runPass(ctx context.Context, m means, read facts) (again bool, err error) {
 	var failures error
 	for _, step := range []func(context.Context) error{
 		remedies.advance,
+		reverts{remedies}.advance,
 		rules{j, m.settings, m.cluster, m.owners, m.publisher, m.editing, remedies.awaitSync}.tend,
 		remedies.sources().follow,
 		handover{j, m.cluster, m.owners, m.publisher, remedies}.seek,

@@ -93,9 +93,12 @@ func gist(patch v1.Patch, verdicts bool) string {
 	if grant := status.Grant; grant != nil {
 		fmt.Fprintln(&text, grant.Signature.Value)
 	}
-	if order := status.RemedyOrder; order != nil {
-		fmt.Fprintln(&text, order.Signature.Value)
+	for _, order := range []*v1.Order{status.RemedyOrder, status.RevertOrder} {
+		if order != nil {
+			fmt.Fprintln(&text, order.Signature.Value)
+		}
 	}
+	fmt.Fprintln(&text, standing.Reason(patch) == v1.ReasonUndoIncomplete)
 	if held := status.Hold; held != nil {
 		fmt.Fprintln(&text, held.Digest, held.State == v1.HoldEnded)
 	}

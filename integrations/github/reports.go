@@ -152,6 +152,9 @@ func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string
 		case v1alpha1.ActionIgnoreRule:
 			effect = "to vote for a rule that makes the GitOps owner leave these fields alone"
 		}
+		if offer.GitEffect != "" {
+			effect += ". " + strings.TrimSuffix(offer.GitEffect, ".")
+		}
 		accepted += consequences(offer.Confirms)
 		lines = append(lines, fmt.Sprintf("- Comment `/countersign %s%s` %s.", commandWords[offer.Action], suffix, effect))
 	}

@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -49,6 +50,8 @@ type subject struct {
 	confirms bool
 	// patch tells a patch from a Proposal.
 	patch bool
+	// effect, if set, replaces what the button's dialog says.
+	effect string
 	// muted takes the highlight off the button.
 	muted bool
 }
@@ -72,7 +75,7 @@ func button(action v1alpha1.Action, verdict v1alpha1.Verdict, s subject) []slack
 			}
 			b := slack.NewButtonBlockElement(c.id, s.value(), label(c.label)).WithStyle(c.style)
 			if c.confirm != "" {
-				b.WithConfirm(slack.NewConfirmationBlockObject(label(c.label+"?"), label(c.confirm), label(c.label), label("Cancel")))
+				b.WithConfirm(slack.NewConfirmationBlockObject(label(c.label+"?"), label(cmp.Or(s.effect, c.confirm)), label(c.label), label("Cancel")))
 			}
 			return []slack.BlockElement{b}
 		}

@@ -27,10 +27,11 @@ func (site Site) pickPatches(p *view.Proposal) (shown []int, rest *sheet) {
 	slices.SortStableFunc(shown, func(a, b int) int { return cmp.Compare(urgency(&p.Patches[b].Patch), urgency(&p.Patches[a].Patch)) })
 
 	type standing struct {
-		state  string
-		kind   v1alpha1.RemedyType
-		remedy v1alpha1.RemedyState
-		url    string
+		state   string
+		kind    v1alpha1.RemedyType
+		remedy  v1alpha1.RemedyState
+		url     string
+		reverts bool
 	}
 	var order []standing
 	counts := map[standing]int{}
@@ -38,7 +39,7 @@ func (site Site) pickPatches(p *view.Proposal) (shown []int, rest *sheet) {
 		patch := &p.Patches[i].Patch
 		key := standing{state: state(patch)[0].text}
 		if latest := patch.GitOps.Latest(); latest != nil {
-			key.kind, key.remedy, key.url = latest.Type, latest.State, latest.URL
+			key.kind, key.remedy, key.url, key.reverts = latest.Type, latest.State, latest.URL, latest.Reverts != nil
 		}
 		if counts[key]++; counts[key] == 1 {
 			order = append(order, key)
@@ -47,7 +48,11 @@ func (site Site) pickPatches(p *view.Proposal) (shown []int, rest *sheet) {
 	for _, key := range order {
 		spans := []span{plain("%d × ", counts[key]), bold(key.state)}
 		if key.kind != "" {
-			spans = append(spans, remedy(&v1alpha1.Remedy{Type: key.kind, State: key.remedy, URL: key.url})...)
+			shared := &v1alpha1.Remedy{Type: key.kind, State: key.remedy, URL: key.url}
+			if key.reverts {
+				shared.Reverts = &v1alpha1.MergedChange{}
+			}
+			spans = append(spans, remedy(shared)...)
 		}
 		rest.line(spans...)
 	}

@@ -56,7 +56,7 @@ func drawPatch(s *sheet, patch *view.Patch) []slack.BlockElement {
 	}
 	var buttons []slack.BlockElement
 	for _, offer := range patch.Offers {
-		about := subject{key: patch.Ref.Key(), uid: patch.Ref.UID, digest: offer.Digest, confirms: offer.Confirms != nil, patch: true, muted: len(buttons) > 0}
+		about := subject{key: patch.Ref.Key(), uid: patch.Ref.UID, digest: offer.Digest, effect: offer.GitEffect, confirms: offer.Confirms != nil, patch: true, muted: len(buttons) > 0}
 		if offer.Confirms == nil || drawConsequences(s, offer) {
 			buttons = append(buttons, button(offer.Action, v1alpha1.VerdictApprove, about)...)
 		}
@@ -154,6 +154,8 @@ func remedy(r *v1alpha1.Remedy) []span {
 	kind := "Pull request"
 	if r.Type == v1alpha1.RemedyIgnoreRule {
 		kind = "Ignore rule"
+	} else if r.Reverts != nil {
+		kind = "Reverting pull request"
 	}
 	state := cmp.Or(string(r.State), "Being prepared")
 	if r.State == v1alpha1.RemedyAwaitingConfirmation {

@@ -247,7 +247,7 @@ func TestWhatEndedWhileThePublisherWasDownIsNotOpenedAgain(t *testing.T) {
 		want := pullrequest.News{State: pullrequest.Closed}
 		var err error
 		if end == "merged" {
-			want.State = pullrequest.Merged
+			want.State, want.Head = pullrequest.Merged, s.tip()
 			want.Commit, err = s.server.Merge(repository, 1, standin.Squash)
 		} else {
 			err = s.server.ClosePull(repository, 1)

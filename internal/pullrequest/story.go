@@ -48,6 +48,8 @@ type Story struct {
 type Remarks struct {
 	// ConfirmedBy names the people who confirmed the consequences.
 	ConfirmedBy string
+	// TakesBack is set instead where they only reverse consequences that were confirmed for an earlier pull request.
+	TakesBack bool
 	// Rehearsal says what came of the dry run.
 	Rehearsal string
 	// rehearsals do so for several targets, of which accepted passed.
@@ -103,7 +105,11 @@ func (d *Draft) body(proof forge.Proof, remarks Remarks, head string, room int) 
 	differs := "Nothing else that %s applies differs."
 	if len(proof.Consequences) > 0 {
 		block := consequenceBlock(proof.Consequences)
-		sections = append(sections, "### Consequences", "The edit also brings these, as confirmed by "+Code(remarks.ConfirmedBy)+":", block)
+		authority := "as confirmed by " + Code(remarks.ConfirmedBy)
+		if remarks.TakesBack {
+			authority = "which take back what was confirmed for the change"
+		}
+		sections = append(sections, "### Consequences", "The edit also brings these, "+authority+":", block)
 		differs, room = "What %s applies differs by the change and by the consequences above.", room-len(block)
 	}
 	chain := append([]string{gitops.Name(d.Owner.Owner)}, d.Owner.Chain()...)

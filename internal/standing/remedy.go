@@ -40,3 +40,27 @@ func ProposesObjects(p v1alpha1.Patch) bool {
 	remedy := Remedy(p)
 	return remedy.State == v1alpha1.RemedyOpen && remedy.Batch != nil && remedy.Batch.Objects > 0
 }
+
+// InGit reports whether a pull request has brought a patch's change into Git, and no undo of that is under way or done.
+func InGit(p v1alpha1.Patch) bool {
+	state := GitOps(p)
+	switch remedy := state.Remedy; {
+	case remedy == nil || remedy.Type != v1alpha1.RemedyPullRequest || state.Preparing != nil:
+		return false
+	case remedy.Reverts != nil:
+		return InState(remedy, v1alpha1.RemedyClosed, v1alpha1.RemedyFailed)
+	default:
+		return remedy.State == v1alpha1.RemedyMerged
+	}
+}
+
+// UndoneInGit reports whether an undo would only open a pull request, as the patch holds no live field.
+func UndoneInGit(p v1alpha1.Patch) bool {
+	return InGit(p) && Reason(p) != v1alpha1.ReasonSuperseded && (Retired(p) || GitOnly(p.GetStatus().Grant))
+}
+
+// RevertedInGit reports whether Git has the old values again.
+func RevertedInGit(p v1alpha1.Patch) bool {
+	remedy := Remedy(p)
+	return remedy.Reverts != nil && remedy.State == v1alpha1.RemedyMerged
+}

@@ -19,6 +19,8 @@ type Offer struct {
 	Confirms *Confirmation `json:"confirms,omitempty"`
 	// Terms are set for Keep.
 	Terms []string `json:"terms,omitempty"`
+	// GitEffect says what an undo does about a change that has been merged.
+	GitEffect string `json:"gitEffect,omitempty"`
 }
 
 // Confirmation is what choosing a remedy accepts. A channel shows all of Consequences, or does not offer the remedy.
@@ -40,9 +42,22 @@ func offersOf(p v1.Patch) []Offer {
 		if action == v1.ActionKeep {
 			offer.Terms = approvals.KeepTerms(standing.GitOps(p).HoldFor, &v1.PatchSpec{RevertAfter: standing.RevertAfter(p.GetSpec(), p.GetStatus().Grant)})
 		}
+		if action == v1.ActionRevert {
+			offer.GitEffect = gitEffect(p)
+		}
 		offers = append(offers, offer)
 	}
 	return offers
+}
+
+func gitEffect(p v1.Patch) string {
+	switch {
+	case standing.UndoneInGit(p):
+		return "Opens a pull request that puts the old values back in Git. The cluster keeps the change until that is merged and applied."
+	case standing.InGit(p):
+		return "Puts the old values back, retires the patch, and opens a pull request that does so in Git. Until that is merged, a sync applies the change again."
+	}
+	return ""
 }
 
 // Confirmation returns what choosing an action accepts, or nil.

@@ -31,7 +31,9 @@ const (
 )
 
 func stageOf(p *v1.Proposal, patches []v1.Patch) Stage {
-	stays := func(patch v1.Patch) bool { return standing.Reason(patch) != v1.ReasonReverted }
+	stays := func(patch v1.Patch) bool {
+		return standing.Reason(patch) != v1.ReasonReverted && !standing.RevertedInGit(patch)
+	}
 	switch {
 	case standing.Withdrawn(p):
 		return StageWithdrawn

@@ -259,7 +259,6 @@ var _ = Describe("A pull request", func() {
 			return box.Slack.Thread(parent)
 		}).Should(ContainElement(HaveField("Plain()", ContainSubstring(advice))))
 	},
-		Entry("undone", func(_ *managed, c contest) { c.choose(v1alpha1.ActionRevert) }, "undone"),
 		Entry("superseded", func(m *managed, _ contest) { m.apply(m.setting("size", "huge")) }, "replaced"),
 	)
 

@@ -19,6 +19,9 @@ import (
 
 // retireIfReplaced ends a patch whose change Git declares, or whose successor has taken effect or need not wait to.
 func retireIfReplaced(l *look) Step {
+	if standing.RevertedInGit(l.patch) {
+		return retire(l, because(v1alpha1.ReasonReverted, "Undone in Git. %s", standing.Remedy(l.patch).Message))
+	}
 	if gitOps := l.status.GitOps; gitOps != nil && gitOps.HandedOverAt != "" {
 		v := because(v1alpha1.ReasonHandedOver, "Git declares the change as of revision %s.", gitOps.HandedOverAt)
 		if successor := gitOps.Remedy.Successor(); successor != nil {

@@ -90,6 +90,9 @@ func (p *patchPage) Effect(action v1alpha1.Action) string {
 		return "Accepts the consequences above. The pull request opens once the quorum of every policy that covers them or the change has confirmed."
 	}
 	for _, offer := range p.Offers {
+		if offer.Action == action && offer.GitEffect != "" {
+			return offer.GitEffect
+		}
 		if offer.Action == action && len(offer.Terms) > 0 {
 			return strings.Join(offer.Terms, " ") + " It takes the policy's quorum."
 		}

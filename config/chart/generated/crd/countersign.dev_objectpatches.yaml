@@ -877,6 +877,99 @@ spec:
                         - branch
                         - repository
                         type: object
+                      reverts:
+                        description: 'Reverts is set if the pull request is an undo:
+                          it takes the change out of Git again.'
+                        properties:
+                          consequences:
+                            description: Consequences were confirmed for it. The undo
+                              may take these back, and bring no others.
+                            items:
+                              description: Consequence is a further change to the
+                                objects of a GitOps owner that comes with the edit
+                                for an approved change.
+                              properties:
+                                after:
+                                  description: After is the rendered value after the
+                                    edit, as JSON. It is empty if the field goes.
+                                  type: string
+                                before:
+                                  description: Before is the rendered value as JSON.
+                                    It is empty if the field is absent.
+                                  type: string
+                                kind:
+                                  description: Kind is Checksum, VersionLabel, HashedName,
+                                    Automation or Field.
+                                  type: string
+                                object:
+                                  description: Object is the object that changes,
+                                    by the name that it has before the edit.
+                                  properties:
+                                    apiVersion:
+                                      description: APIVersion is the object's group
+                                        and version.
+                                      type: string
+                                    kind:
+                                      description: Kind is the object's kind.
+                                      type: string
+                                    name:
+                                      description: Name is the object's name.
+                                      type: string
+                                    namespace:
+                                      description: Namespace is empty for a cluster-scoped
+                                        object.
+                                      type: string
+                                    subresource:
+                                      description: Subresource is the subresource
+                                        that is written, if any.
+                                      type: string
+                                  required:
+                                  - apiVersion
+                                  - kind
+                                  - name
+                                  type: object
+                                path:
+                                  description: Path is the field.
+                                  type: string
+                              required:
+                              - kind
+                              - object
+                              - path
+                              type: object
+                            type: array
+                          target:
+                            description: 'Target is the object that holds the change:
+                              the patch''s target, or its successor.'
+                            properties:
+                              apiVersion:
+                                description: APIVersion is the object's group and
+                                  version.
+                                type: string
+                              kind:
+                                description: Kind is the object's kind.
+                                type: string
+                              name:
+                                description: Name is the object's name.
+                                type: string
+                              namespace:
+                                description: Namespace is empty for a cluster-scoped
+                                  object.
+                                type: string
+                              subresource:
+                                description: Subresource is the subresource that is
+                                  written, if any.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            type: object
+                          url:
+                            description: URL leads to that pull request.
+                            type: string
+                        required:
+                        - target
+                        type: object
                       state:
                         description: State is AwaitingConfirmation, Open, Merged,
                           Active, Closed or Failed. Repairs rest while it is Open
@@ -1135,6 +1228,99 @@ spec:
                         - base
                         - branch
                         - repository
+                        type: object
+                      reverts:
+                        description: 'Reverts is set if the pull request is an undo:
+                          it takes the change out of Git again.'
+                        properties:
+                          consequences:
+                            description: Consequences were confirmed for it. The undo
+                              may take these back, and bring no others.
+                            items:
+                              description: Consequence is a further change to the
+                                objects of a GitOps owner that comes with the edit
+                                for an approved change.
+                              properties:
+                                after:
+                                  description: After is the rendered value after the
+                                    edit, as JSON. It is empty if the field goes.
+                                  type: string
+                                before:
+                                  description: Before is the rendered value as JSON.
+                                    It is empty if the field is absent.
+                                  type: string
+                                kind:
+                                  description: Kind is Checksum, VersionLabel, HashedName,
+                                    Automation or Field.
+                                  type: string
+                                object:
+                                  description: Object is the object that changes,
+                                    by the name that it has before the edit.
+                                  properties:
+                                    apiVersion:
+                                      description: APIVersion is the object's group
+                                        and version.
+                                      type: string
+                                    kind:
+                                      description: Kind is the object's kind.
+                                      type: string
+                                    name:
+                                      description: Name is the object's name.
+                                      type: string
+                                    namespace:
+                                      description: Namespace is empty for a cluster-scoped
+                                        object.
+                                      type: string
+                                    subresource:
+                                      description: Subresource is the subresource
+                                        that is written, if any.
+                                      type: string
+                                  required:
+                                  - apiVersion
+                                  - kind
+                                  - name
+                                  type: object
+                                path:
+                                  description: Path is the field.
+                                  type: string
+                              required:
+                              - kind
+                              - object
+                              - path
+                              type: object
+                            type: array
+                          target:
+                            description: 'Target is the object that holds the change:
+                              the patch''s target, or its successor.'
+                            properties:
+                              apiVersion:
+                                description: APIVersion is the object's group and
+                                  version.
+                                type: string
+                              kind:
+                                description: Kind is the object's kind.
+                                type: string
+                              name:
+                                description: Name is the object's name.
+                                type: string
+                              namespace:
+                                description: Namespace is empty for a cluster-scoped
+                                  object.
+                                type: string
+                              subresource:
+                                description: Subresource is the subresource that is
+                                  written, if any.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            type: object
+                          url:
+                            description: URL leads to that pull request.
+                            type: string
+                        required:
+                        - target
                         type: object
                       state:
                         description: State is AwaitingConfirmation, Open, Merged,

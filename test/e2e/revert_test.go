@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/test/standins/github"
+)
+
+// undoInGit chooses the undo, and waits for its pull request to reach a state.
+func (c contest) undoInGit(state v1alpha1.RemedyState) v1alpha1.Remedy {
+	GinkgoHelper()
+	c.choose(v1alpha1.ActionRevert)
+	Eventually(c.gitOps).Should(HaveField("Remedy", And(HaveField("Order", reread(c.patch).GetStatus().RevertOrder.Digest), HaveField("State", state))))
+	return *c.gitOps().Remedy
+}
+
+var _ = Describe("An undo after a merge", func() {
+	It("reverts a change that was handed over, and never a value that Git has changed again", func() {
+		m := newRepository().underFlux()
+		c := m.openPull()
+		changed := m.file(m.merge(1, github.Squash), settingsFile)
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+		Expect(c.undoInGit(v1alpha1.RemedyOpen).Message).To(ContainSubstring("Git still declares the change"))
+		Expect(approvals.Actions(c.patch)).To(BeEmpty())
+
+		m.move(settingsFile, m.manifest("newer"))
+		Eventually(c.gitOps).Should(HaveField("Remedy", And(HaveField("State", v1alpha1.RemedyFailed), HaveField("Message", ContainSubstring("Git has changed /data/size again")))))
+		Expect(m.pull(2)()).To(HaveField("State", github.Closed))
+
+		m.commit(settingsFile, changed)
+		c.undoInGit(v1alpha1.RemedyOpen)
+		Expect(m.file(m.merge(3, github.Squash), settingsFile)).To(Equal(m.manifest("small")))
+		m.hint()
+		Eventually(c.gitOps).Should(HaveField("Remedy.State", v1alpha1.RemedyMerged))
+		Expect(history(c.patch)).To(ContainElement("remedy intent Revert"))
+		Expect(approvals.Actions(c.patch)).To(BeEmpty())
+	})
+
+	It("restores the live value and reverts Git, if the owner has not applied the merge", func() {
+		m := newRepository().underFlux()
+		c := m.openPull()
+		m.merge(1, github.Squash)
+		c.await(v1alpha1.RemedyMerged)
+		branch := c.undoInGit(v1alpha1.RemedyOpen).PullRequest.Branch
+		Expect(m.values()).To(HaveKeyWithValue("size", "small"))
+		Expect(m.file(branch, settingsFile)).To(Equal(m.manifest("small")))
+		c.delete()
+		Expect(m.pull(2)()).To(HaveField("State", github.Closed))
+	})
+
+	It("takes a hashed name back, and retires a patch that was approved as a pull request", func() {
+		m := newRepository()
+		generator := "namespace: " + m.name + "\nconfigMapGenerator:\n  - name: flags\n    literals:\n      - size=small\n"
+		old := m.render(m.commit("app/kustomization.yaml", generator), "app")[0].GetName()
+		c := m.approveAsPullRequest(m.underArgo().propose(m.change("v1", "ConfigMap", old, `{"data":{"size":"large"}}`)))[0]
+		Expect(gate.Decide(ctx, c.asked("approver1", "sre"))).To(HaveField("Quorum", true))
+		c.await(v1alpha1.RemedyOpen)
+		m.merge(1, github.Squash)
+		m.hint()
+		c.await(v1alpha1.RemedyMerged)
+		c.undoInGit(v1alpha1.RemedyOpen)
+		Expect(m.file(m.merge(2, github.Squash), "app/kustomization.yaml")).To(Equal(generator))
+		m.hint()
+		awaitReason(c.patch, v1alpha1.ReasonReverted)
+		awaitPhase(c.proposal, v1alpha1.PhaseFailed)
+	})
+})
