@@ -23,7 +23,7 @@ var _ = Describe("Approving as a pull request", func() {
 		Expect(m.propose(temporary)).To(notOffered("Git would keep it for good"))
 
 		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"source":{"repoURL":"https://git.example.com/shop/config"}}}`))).To(Succeed())
-		Eventually(func() *v1alpha1.Proposal { return m.propose(m.setting("size", "large")) }).Should(notOffered("not a repository on the GitHub host"))
+		Eventually(func() *v1alpha1.Proposal { return m.propose(m.setting("size", "large")) }).Should(notOffered("not a repository on a GitHub, GitLab or Gitea host"))
 	})
 
 	opened := func(m *managed) contest {

@@ -336,7 +336,7 @@ spec:
 		c := m.openPull()
 		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"source":{"repoURL":"%s/%s.git"}}}`, elsewhere.URL, m.repository))).To(Succeed())
 		Expect(c.await(v1alpha1.RemedyFailed).Message).To(ContainSubstring("owner has changed"))
-		Eventually(c.conflict).Should(HaveField("Message", ContainSubstring("is not a repository on the GitHub host")))
+		Eventually(c.conflict).Should(HaveField("Message", ContainSubstring("is not a repository on a GitHub, GitLab or Gitea host")))
 		Expect(c.offers()).To(ConsistOf(v1alpha1.RemedyIgnoreRule))
 		Expect(requests.Load()).To(BeZero())
 	})
