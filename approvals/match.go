@@ -8,7 +8,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 const anySegment = "*"
@@ -51,7 +51,7 @@ func matchesName(patterns []string, name string) bool {
 }
 
 func patternSegments(pattern string) []string {
-	return patch.Split(strings.TrimSuffix(pattern, "/"))
+	return fieldpath.Split(strings.TrimSuffix(pattern, "/"))
 }
 
 func malformed(pattern string) bool { return !strings.HasPrefix(pattern, "/") }
@@ -59,7 +59,7 @@ func malformed(pattern string) bool { return !strings.HasPrefix(pattern, "/") }
 // contains reports whether the field lies wholly inside the pattern. With tentative, a list item
 // that is not known yet is given the benefit of the doubt.
 func contains(pattern, path string, tentative bool) bool {
-	want, have := patternSegments(pattern), patch.Split(path)
+	want, have := patternSegments(pattern), fieldpath.Split(path)
 	if malformed(pattern) || len(want) > len(have) {
 		return false
 	}
@@ -74,7 +74,7 @@ func touches(pattern, path string) bool {
 	if malformed(pattern) {
 		return true
 	}
-	want, have := patternSegments(pattern), patch.Split(path)
+	want, have := patternSegments(pattern), fieldpath.Split(path)
 	shared := min(len(want), len(have))
 	return slices.EqualFunc(want[:shared], have[:shared], func(w, h string) bool {
 		// Two ways of naming a list item may well name the same one.

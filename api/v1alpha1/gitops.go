@@ -146,8 +146,8 @@ type Remedy struct {
 	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
 	// Edit is set while a pull request with consequences awaits their confirmation, is open or is merged.
 	Edit *GitEdit `json:"edit,omitempty"`
-	// Ceded are the leaves that the patch had lost when the remedy was last drawn up, and that it leaves out.
-	Ceded []string `json:"ceded,omitempty"`
+	// Ceded is a digest of the leaves that the patch had lost when the remedy was last drawn up, and that it leaves out.
+	Ceded string `json:"ceded,omitempty"`
 	// Batch is set if the pull request is shared with the Proposal's other changes. The commits in pullRequest are then those that hold this one.
 	Batch *Batch `json:"batch,omitempty"`
 	// Reverts is set if the pull request is an undo: it takes the change out of Git again.

@@ -99,6 +99,8 @@ type PatchStatus struct {
 	Ceded []string `json:"ceded,omitempty"`
 	// Undone lists the fields that the undo is known to have written.
 	Undone []string `json:"undone,omitempty"`
+	// UndoneInPart lists the replaced lists that the undo has written without finding all their items. It does not write them again.
+	UndoneInPart []string `json:"undoneInPart,omitempty"`
 	// Owed keeps the approval of a change that has to be undone, so that an edit of the spec does not call that off.
 	Owed *OwedUndo `json:"owed,omitempty"`
 	// EarlierUndo is the undo record from before an edit or a void approval, kept for the fields that the next write leaves as they are.

@@ -1484,6 +1484,11 @@ func (in *PatchStatus) DeepCopyInto(out *PatchStatus) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.UndoneInPart != nil {
+		in, out := &in.UndoneInPart, &out.UndoneInPart
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Owed != nil {
 		in, out := &in.Owed, &out.Owed
 		*out = new(OwedUndo)
@@ -1967,11 +1972,6 @@ func (in *Remedy) DeepCopyInto(out *Remedy) {
 		in, out := &in.Edit, &out.Edit
 		*out = new(GitEdit)
 		(*in).DeepCopyInto(*out)
-	}
-	if in.Ceded != nil {
-		in, out := &in.Ceded, &out.Ceded
-		*out = make([]string, len(*in))
-		copy(*out, *in)
 	}
 	if in.Batch != nil {
 		in, out := &in.Batch, &out.Batch

@@ -19,7 +19,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // namespace is the running spec's own.
@@ -192,7 +192,7 @@ func annotate(object client.Object, key, value string) {
 
 // value returns a field's value as JSON, less the quotes of a string.
 func value(target *unstructured.Unstructured, path string) func() string {
-	return func() string { return strings.Trim(patch.Lookup(reread(target).Object, path), `"`) }
+	return func() string { return strings.Trim(fieldpath.Lookup(reread(target).Object, path), `"`) }
 }
 
 func isWrite(request string) bool {

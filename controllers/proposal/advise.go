@@ -11,8 +11,8 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -54,7 +54,7 @@ func (r *Reconciler) Owner(ctx context.Context, who v1alpha1.Proposer, question 
 	writers := target.OwnersOf(live)
 	var fields []v1alpha1.FieldChange
 	for _, path := range question.Paths {
-		fields = append(fields, v1alpha1.FieldChange{Path: path, Before: patch.Lookup(live.Object, path), After: `"any other value"`, Managers: writers.Managers(path)})
+		fields = append(fields, v1alpha1.FieldChange{Path: path, Before: fieldpath.Lookup(live.Object, path), After: `"any other value"`, Managers: writers.Managers(path)})
 	}
 	ownership, _, err := r.Owners.Examine(ctx, live, fields)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
@@ -52,7 +52,7 @@ func supersedes(newer, older *v1alpha1.Proposal) bool {
 		paths, named := touched(newer, change)
 		for _, field := range change.Fields {
 			named = named && (field.SideEffect || change.Verb == v1alpha1.VerbCreate ||
-				slices.ContainsFunc(paths, func(path string) bool { return patch.Within(field.Path, path) }))
+				slices.ContainsFunc(paths, func(path string) bool { return fieldpath.Within(field.Path, path) }))
 		}
 		if !named {
 			return false

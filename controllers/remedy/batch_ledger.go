@@ -45,6 +45,6 @@ func (r *round) enrol(m *member, commit string) {
 
 // noteProof is for a proof that has had its effect.
 func (r *round) noteProof(m *member) {
-	m.remedy.Ceded, m.remedy.Batch.Contents = cededBy(m.journal.facts.patch), contentsOf(r.staying)
+	m.remedy.Ceded, m.remedy.Batch.Contents = cededDigest(m.journal.facts.patch), contentsOf(r.staying)
 	m.remedy.Batch.LeftOut = clip.Text(strings.Join(r.refusedObjects(), " "), fault.MaxMessage)
 }

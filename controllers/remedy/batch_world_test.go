@@ -19,8 +19,8 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/forge"
-	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/pullrequest"
 	"github.com/countersign/countersign/internal/standing"
 )
@@ -86,7 +86,7 @@ func (w *batchWorld) Run(_ context.Context, job forge.Job, mayPush func(forge.Pr
 		name, object := change.Target.Name, &unstructured.Unstructured{Object: map[string]any{"apiVersion": change.Target.APIVersion}}
 		object.SetName(name)
 		declared := w.commits[proof.BaseSHA][name]
-		w.require(patch.Set(object.Object, replicas.Path, declared) == nil, "the target cannot be rendered")
+		w.require(fieldpath.Set(object.Object, replicas.Path, declared) == nil, "the target cannot be rendered")
 		proof.Original, proof.Target, proof.Originals, proof.Targets = object, object, append(proof.Originals, object), append(proof.Targets, object)
 		switch {
 		case job.RenderOnly || declared == replicas.After:

@@ -2,6 +2,7 @@ package remedy
 
 import (
 	"slices"
+	"strings"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/fault"
@@ -19,7 +20,14 @@ func cededBy(patch v1.Patch) []string {
 
 // outdated reports whether a remedy was drawn up with fields that its patch has lost since.
 func outdated(patch v1.Patch, remedy v1.Remedy) bool {
-	return !slices.Equal(remedy.Ceded, cededBy(patch))
+	return remedy.Ceded != cededDigest(patch)
+}
+
+func cededDigest(patch v1.Patch) string {
+	if len(cededBy(patch)) == 0 {
+		return ""
+	}
+	return digestOf(strings.Join(cededBy(patch), "\n"))
 }
 
 // below returns the rest of a path inside a field of the target, and whether it lies there.

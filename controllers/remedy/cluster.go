@@ -14,6 +14,7 @@ import (
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/fault"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
@@ -190,7 +191,7 @@ func (c apiCluster) checkContent(ctx context.Context, consequences []v1.Conseque
 		}
 		after := live.DeepCopy()
 		if err == nil {
-			err = patch.Set(after.Object, change.Path, change.After)
+			err = fieldpath.Set(after.Object, change.Path, change.After)
 		}
 		if err != nil {
 			return approvals.Refuse(approvals.ReasonProtectedTarget, "It cannot be told whether it changes Countersign's own RBAC: %s", fault.Sentence(err))
@@ -215,7 +216,7 @@ func (c apiCluster) storesAsLive(ctx context.Context, s *situation) bool {
 func (c apiCluster) stores(ctx context.Context, s *situation, values []v1.GitValue) (map[string]string, error) {
 	after := s.live.DeepCopy()
 	for _, value := range values {
-		if err := patch.Set(after.Object, value.Path, value.Value); err != nil {
+		if err := fieldpath.Set(after.Object, value.Path, value.Value); err != nil {
 			return nil, fault.Refuse("%v", err)
 		}
 	}
@@ -225,7 +226,7 @@ func (c apiCluster) stores(ctx context.Context, s *situation, values []v1.GitVal
 	}
 	stored := map[string]string{}
 	for _, value := range values {
-		stored[value.Path] = patch.Lookup(result.Object, value.Path)
+		stored[value.Path] = fieldpath.Lookup(result.Object, value.Path)
 	}
 	return stored, nil
 }
@@ -233,7 +234,7 @@ func (c apiCluster) stores(ctx context.Context, s *situation, values []v1.GitVal
 func (c apiCluster) edit(ctx context.Context, edit *gitops.Edit) error {
 	after := edit.Object.DeepCopy()
 	for _, field := range edit.Fields {
-		if err := patch.Set(after.Object, field.Path, field.After); err != nil {
+		if err := fieldpath.Set(after.Object, field.Path, field.After); err != nil {
 			return fault.Refuse("%s cannot be edited: %v", gitops.RefOf(after), err)
 		}
 	}

@@ -89,7 +89,7 @@ func ruleOrderStep(f facts, remedy v1.Remedy) orderStep {
 // prepare takes the order up. shared says that the patch's Proposal has other changes.
 func prepare(f facts, shared bool) plan {
 	order := f.order
-	remedy := &v1.Remedy{Type: v1.RemedyType(order.Action), Order: order.Digest, Owner: order.Owner, Ceded: cededBy(f.patch)}
+	remedy := &v1.Remedy{Type: v1.RemedyType(order.Action), Order: order.Digest, Owner: order.Owner, Ceded: cededDigest(f.patch)}
 	if shared && remedy.Type == v1.RemedyPullRequest {
 		remedy.Batch = &v1.Batch{Proposal: *f.grant.Proposal}
 	}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/writeback"
 )
@@ -58,7 +58,7 @@ func TestAnUndoRestoresWhatGitHadAndNothingNewer(t *testing.T) {
 	}
 	for inGit, allowed := range map[string]bool{"20": true, "7": true, "30": false, "": false} {
 		rendered := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
-		g.Expect(patch.Set(rendered.Object, "/spec/replicas", inGit)).To(Succeed())
+		g.Expect(fieldpath.Set(rendered.Object, "/spec/replicas", inGit)).To(Succeed())
 		g.Expect(checkRevertible(made, reversed(made, standing.Source{}), rendered) == nil).To(Equal(allowed), inGit)
 	}
 }

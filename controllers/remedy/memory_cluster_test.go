@@ -16,9 +16,9 @@ import (
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/writeback"
 )
 
@@ -137,7 +137,7 @@ func (c *memoryCluster) observe(ctx context.Context, p v1.Patch) (s *situation, 
 
 func (c *memoryCluster) read(context.Context, v1.ObjectRef) (*unstructured.Unstructured, error) {
 	live := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
-	return live, errors.Join(patch.Set(live.Object, replicas.Path, c.live), c.request())
+	return live, errors.Join(fieldpath.Set(live.Object, replicas.Path, c.live), c.request())
 }
 
 func (c *memoryCluster) otherRules(context.Context, v1.Patch, v1.GitOpsOwner) ([]gitops.Rule, error) {

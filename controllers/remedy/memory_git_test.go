@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/forge"
-	"github.com/countersign/countersign/internal/patch"
 )
 
 const repoURL = "https://git.example.com/org/apps.git"
@@ -84,7 +84,7 @@ func (h *memoryHost) Run(_ context.Context, job forge.Job, mayPush func(forge.Pr
 	field, proof := change.Fields[0], forge.Proof{Repository: job.Repository, Base: "main", BaseSHA: cmp.Or(job.At, h.main), Renders: true}
 	proof.Original = &unstructured.Unstructured{Object: map[string]any{"apiVersion": change.Target.APIVersion}}
 	for path, value := range h.commits[proof.BaseSHA] {
-		if err := patch.Set(proof.Original.Object, path, value); err != nil {
+		if err := fieldpath.Set(proof.Original.Object, path, value); err != nil {
 			return proof, err
 		}
 	}

@@ -148,7 +148,7 @@ func (o orders) publish(ctx context.Context, remedy *v1.Remedy) error {
 	if pull := remedy.PullRequest; pull != nil && outdated(o.journal.facts.patch, *remedy) {
 		pull.ProvenAt = "" // It is drawn up again, whether or not its base has moved.
 	}
-	ceded := cededBy(o.journal.facts.patch)
+	ceded := cededDigest(o.journal.facts.patch)
 	news, err := o.publisher.Sync(ctx, book, o.drafter(remedy, &book.intent))
 	if _, asks := errors.AsType[*pullrequest.Unconfirmed](err); asks || err == nil && news.State == pullrequest.Open {
 		remedy.Ceded = ceded

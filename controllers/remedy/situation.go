@@ -12,6 +12,7 @@ import (
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/fault"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/pullrequest"
@@ -205,11 +206,11 @@ func (s *situation) liveMatches() bool {
 	if !s.predicted() {
 		ceded := cededBy(s.patch)
 		return !slices.ContainsFunc(s.fields, func(field v1.FieldChange) bool {
-			return !field.SideEffect && s.without(ceded, field, patch.Lookup(s.live.Object, field.Exact())) != s.without(ceded, field, field.After)
+			return !field.SideEffect && s.without(ceded, field, fieldpath.Lookup(s.live.Object, field.Exact())) != s.without(ceded, field, field.After)
 		})
 	}
 	return !slices.ContainsFunc(s.fields, func(field v1.FieldChange) bool {
-		value := patch.Lookup(s.live.Object, field.Path)
+		value := fieldpath.Lookup(s.live.Object, field.Path)
 		return value != field.After && (field.After == "" || !patch.Expresses(value, field.After))
 	})
 }

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 )
 
 // An ApplicationSet's template reaches every child, but its templatePatch may hold conditions. Ours
@@ -55,7 +55,7 @@ func readBranches(set *unstructured.Unstructured) (found branches, name string, 
 	found = branches{}
 	for _, match := range branchText.FindAllStringSubmatch(text, -1) {
 		child := &unstructured.Unstructured{Object: map[string]any{}}
-		if patch.Set(child.Object, "/spec", strings.TrimSuffix(strings.TrimPrefix(match[2], `{"spec": `), "}")) == nil {
+		if fieldpath.Set(child.Object, "/spec", strings.TrimSuffix(strings.TrimPrefix(match[2], `{"spec": `), "}")) == nil {
 			found[match[1]] = ruleSetOf(child)
 		}
 	}
@@ -148,7 +148,7 @@ func (b branches) remove(child string, removed gitops.Rule, ours []gitops.Rule, 
 }
 
 func (a *application) setTemplatePatch(text string) gitops.Edit {
-	field := v1.FieldChange{Path: templatePatchPath, Before: patch.Lookup(a.set.Object, templatePatchPath)}
+	field := v1.FieldChange{Path: templatePatchPath, Before: fieldpath.Lookup(a.set.Object, templatePatchPath)}
 	if text != "" {
 		field.After = gitops.Canonical(text)
 	}
@@ -174,7 +174,7 @@ func namesChildren(node any) bool {
 	case []any:
 		return slices.ContainsFunc(node, namesChildren)
 	case map[string]any:
-		name := patch.Lookup(node, "/template/metadata/name")
+		name := fieldpath.Lookup(node, "/template/metadata/name")
 		return (name != "" && name != `""`) || slices.ContainsFunc(slices.Collect(maps.Values(node)), namesChildren)
 	}
 	return false

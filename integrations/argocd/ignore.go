@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 )
 
 // ruleSet is an Application's rules and sync options, each item as canonical JSON.
@@ -176,7 +176,7 @@ func (a *application) RulePaths(ours gitops.Rule) []string {
 
 // Lists implements gitops.Behaviour.
 func (a *application) Lists(key string) (listed, known bool) {
-	compared := patch.Lookup(a.obj.Object, "/status/sync") != ""
+	compared := fieldpath.Lookup(a.obj.Object, "/status/sync") != ""
 	return !compared || slices.Contains(inventory(a.obj), key), true
 }
 
@@ -194,7 +194,7 @@ func (a *application) PickedUp(ours gitops.Rule) bool {
 		return slices.ContainsFunc(gitops.Items(a.obj, path), func(entry string) bool { return digest(entry) == digest(ours.Entry) })
 	}
 	// A sync under way applies Git's value, or the live one that it read when it began. The rule would hide that it undid our write.
-	if patch.Lookup(a.obj.Object, runningSyncPath) != "" {
+	if fieldpath.Lookup(a.obj.Object, runningSyncPath) != "" {
 		return false
 	}
 	return a.hasOption(respectOption) && holds(rulesPath) && holds("/status/sync/comparedTo/ignoreDifferences")

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	. "github.com/countersign/countersign/test/standins/gitops"
@@ -35,7 +36,7 @@ func apply(t *testing.T, edit *gitops.Edit) *unstructured.Unstructured {
 	obj := edit.Object.DeepCopy()
 	NewWithT(t).Expect(patch.Moved(edit.Fields, obj.Object)).To(BeEmpty())
 	for _, field := range edit.Fields {
-		NewWithT(t).Expect(patch.Set(obj.Object, field.Path, field.After)).To(Succeed())
+		NewWithT(t).Expect(fieldpath.Set(obj.Object, field.Path, field.After)).To(Succeed())
 	}
 	return obj
 }
@@ -121,7 +122,7 @@ func TestRuleIsExactAndEndsTheConflict(t *testing.T) {
 		reordered := web()
 		containers := gitops.Read[[]any](reordered, "/spec/template/spec/containers")
 		slices.Reverse(containers)
-		g.Expect(patch.Set(reordered.Object, "/spec/template/spec/containers", gitops.Canonical(containers))).To(Succeed())
+		g.Expect(fieldpath.Set(reordered.Object, "/spec/template/spec/containers", gitops.Canonical(containers))).To(Succeed())
 		for _, live := range []*unstructured.Unstructured{web(), reordered} {
 			g.Expect(after.Assess(live, []v1.FieldChange{c.field}).Conflict).To(BeEquivalentTo("False"))
 			other := v1.FieldChange{Path: strings.Replace(CPU, "app", "proxy", 1), Before: `"10m"`, After: `"1"`}
@@ -174,12 +175,12 @@ func TestWakesAndPickUp(t *testing.T) {
 
 	edited := apply(t, &plan.Edit)
 	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeFalse())
-	g.Expect(patch.Set(edited.Object, "/status/sync/comparedTo/ignoreDifferences", patch.Lookup(edited.Object, rules))).To(Succeed())
+	g.Expect(fieldpath.Set(edited.Object, "/status/sync/comparedTo/ignoreDifferences", fieldpath.Lookup(edited.Object, rules))).To(Succeed())
 	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeTrue())
 
-	g.Expect(patch.Set(edited.Object, "/operation/sync/revision", `"main"`)).To(Succeed())
+	g.Expect(fieldpath.Set(edited.Object, "/operation/sync/revision", `"main"`)).To(Succeed())
 	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeFalse(), "a sync is still running")
-	g.Expect(patch.Set(edited.Object, "/operation", "")).To(Succeed())
+	g.Expect(fieldpath.Set(edited.Object, "/operation", "")).To(Succeed())
 	g.Expect(owner(t, edited).PickedUp(plan.Rule)).To(BeTrue())
 }
 

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 )
 
 // jqTimeout is Argo CD's own default.
@@ -65,9 +65,9 @@ func (r rule) hides(live *unstructured.Unstructured, field v1.FieldChange) bool 
 	before, after := live.DeepCopy().Object, live.DeepCopy().Object
 	// Setting a value first gives both objects the same parents.
 	for _, obj := range []map[string]any{before, after} {
-		_ = patch.Set(obj, field.Path, cmp.Or(field.After, other))
+		_ = fieldpath.Set(obj, field.Path, cmp.Or(field.After, other))
 	}
-	if patch.Set(before, field.Path, other) != nil || patch.Set(after, field.Path, field.After) != nil {
+	if fieldpath.Set(before, field.Path, other) != nil || fieldpath.Set(after, field.Path, field.After) != nil {
 		return false
 	}
 	return reflect.DeepEqual(r.strip(before), r.strip(after))
@@ -142,7 +142,7 @@ func queryFor(live *unstructured.Unstructured, fieldPath string, steps []gitops.
 			if err := checkItem(live, fieldPath, steps[:i+1]); err != nil {
 				return "", err
 			}
-			value := patch.Lookup(live.Object, gitops.Prefix(steps[:i+1])+patch.Join(step.Key))
+			value := fieldpath.Lookup(live.Object, gitops.Prefix(steps[:i+1])+fieldpath.Join(step.Key))
 			fmt.Fprintf(&query, "[] | select(%s == %s)", member(step.Key), value)
 			position = append(position, step.Index)
 			continue

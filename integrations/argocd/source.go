@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 )
@@ -45,7 +46,7 @@ func (a *application) Applied(live *unstructured.Unstructured) string {
 		Revision  string
 		Revisions []string
 	}](a.obj, "/status/history")
-	if entry, _ := listing(a.obj, live); entry.Status != "OutOfSync" || len(history) == 0 || patch.Lookup(a.obj.Object, "/spec/sourceHydrator") != "" {
+	if entry, _ := listing(a.obj, live); entry.Status != "OutOfSync" || len(history) == 0 || fieldpath.Lookup(a.obj.Object, "/spec/sourceHydrator") != "" {
 		return ""
 	}
 	sources, _ := specified(a.obj)
@@ -111,7 +112,7 @@ func onlyCharts(app *unstructured.Unstructured) bool {
 // comparedAsSpecified reports whether the last comparison used the inline values that the spec now has.
 func comparedAsSpecified(app *unstructured.Unstructured) bool {
 	return !slices.ContainsFunc([]string{"/source/helm", "/sources"}, func(field string) bool {
-		compared := patch.Lookup(app.Object, "/status/sync/comparedTo"+field)
-		return compared != "" && !patch.Expresses(compared, patch.Lookup(app.Object, "/spec"+field))
+		compared := fieldpath.Lookup(app.Object, "/status/sync/comparedTo"+field)
+		return compared != "" && !patch.Expresses(compared, fieldpath.Lookup(app.Object, "/spec"+field))
 	})
 }

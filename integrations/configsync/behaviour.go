@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 )
 
 const mutationAnnotation = "client.lifecycle.config.k8s.io/mutation"
@@ -20,7 +20,7 @@ type behaviour struct{}
 
 func (behaviour) Judge(live *unstructured.Unstructured, field v1.FieldChange) v1.FieldVerdict {
 	// The annotation counts only where it comes from Git.
-	removal := v1.FieldChange{Path: patch.Join("metadata", "annotations", mutationAnnotation), Before: `"ignore"`}
+	removal := v1.FieldChange{Path: fieldpath.Join("metadata", "annotations", mutationAnnotation), Before: `"ignore"`}
 	if live.GetAnnotations()[mutationAnnotation] == "ignore" && applier.Judge(live, removal).Reverts == metav1.ConditionTrue {
 		return gitops.Stays(field, "The object has "+mutationAnnotation+": ignore, so Config Sync never updates it.")
 	}

@@ -10,8 +10,8 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/integrations/flux"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 	. "github.com/countersign/countersign/test/standins/gitops"
 )
 
@@ -169,16 +169,16 @@ func TestRuleIsExactAndGoesAlone(t *testing.T) {
 	g.Expect(plan.Rule.Entry).To(Equal(`{"paths":["/metadata/labels/example.com~1tier"],"target":{"group":"^$","kind":"Service","name":"web\\.v1","namespace":"shop"}}`))
 
 	edited := start.DeepCopy()
-	g.Expect(patch.Set(edited.Object, plan.Fields[0].Path, plan.Fields[0].After)).To(Succeed())
+	g.Expect(fieldpath.Set(edited.Object, plan.Fields[0].Path, plan.Fields[0].After)).To(Succeed())
 	found := owner(t, edited)
 	g.Expect(found.Assess(service, []v1.FieldChange{tier}).Conflict).To(BeEquivalentTo("False"))
 	for _, other := range [][]string{{"/apiVersion", "serving.knative.dev/v1", "/metadata/name", "web.v1"}, {"/apiVersion", "v1", "/metadata/name", "web-v1"}} {
 		g.Expect(found.Assess(web(append(other, "/kind", "Service")...), []v1.FieldChange{tier}).Conflict).To(BeEquivalentTo("True"))
 	}
 	g.Expect(found.PickedUp(plan.Rule)).To(BeFalse())
-	g.Expect(patch.Set(edited.Object, "/status/conditions", `[{"type":"Ready","status":"False","observedGeneration":2}]`)).To(Succeed())
+	g.Expect(fieldpath.Set(edited.Object, "/status/conditions", `[{"type":"Ready","status":"False","observedGeneration":2}]`)).To(Succeed())
 	g.Expect(found.PickedUp(plan.Rule)).To(BeTrue(), "an unhealthy Kustomization follows its rules too")
-	g.Expect(patch.Set(edited.Object, "/status/conditions", "")).To(Succeed())
+	g.Expect(fieldpath.Set(edited.Object, "/status/conditions", "")).To(Succeed())
 	edited.SetGeneration(1)
 	g.Expect(found.PickedUp(plan.Rule)).To(BeTrue())
 

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 )
 
 // support says whether the installed Kustomization CRD has spec.ignore.
@@ -35,7 +35,7 @@ func (r *resolver) ignoreSupport(ctx context.Context) support {
 	if crd == nil {
 		return unchecked
 	}
-	if patch.Lookup(crd.Object, "/spec/versions/[name=v1]/schema/openAPIV3Schema/properties/spec/properties/ignore") == "" {
+	if fieldpath.Lookup(crd.Object, "/spec/versions/[name=v1]/schema/openAPIV3Schema/properties/spec/properties/ignore") == "" {
 		return unsupported
 	}
 	return supported
@@ -57,7 +57,7 @@ func (o *owner) ignores(live *unstructured.Unstructured, field v1.FieldChange) b
 		}
 		segments = append(segments, step.Segment)
 	}
-	pointer := patch.Join(segments...)
+	pointer := fieldpath.Join(segments...)
 	var rules []jsondiff.IgnoreRule
 	for _, rule := range gitops.Read[[]struct {
 		Paths  []string
@@ -68,7 +68,7 @@ func (o *owner) ignores(live *unstructured.Unstructured, field v1.FieldChange) b
 	// As in Flux, only the last rule without a target counts. A target that does not compile leaves none.
 	compiled, _ := jsondiff.CompileIgnoreRules(rules)
 	for selector, paths := range compiled {
-		if selector.MatchUnstructured(live) && slices.ContainsFunc(paths, func(path string) bool { return patch.Within(pointer, path) }) {
+		if selector.MatchUnstructured(live) && slices.ContainsFunc(paths, func(path string) bool { return fieldpath.Within(pointer, path) }) {
 			return true
 		}
 	}
@@ -155,7 +155,7 @@ func (o *owner) RulePaths(gitops.Rule) []string { return []string{o.rulesPath()}
 
 // Lists implements gitops.Behaviour.
 func (o *owner) Lists(key string) (listed, known bool) {
-	return slices.Contains(inventory(o.obj), key), patch.Lookup(o.obj.Object, "/status/inventory") != ""
+	return slices.Contains(inventory(o.obj), key), fieldpath.Lookup(o.obj.Object, "/status/inventory") != ""
 }
 
 // Lacks implements gitops.Behaviour.

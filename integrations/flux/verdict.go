@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 )
 
 const (
@@ -100,7 +100,7 @@ func skipped(live *unstructured.Unstructured) string {
 	}
 	// IfNotPresent counts only where it comes from Git.
 	if path := switchPath(live, ssaSwitch, "IfNotPresent"); path != "" {
-		removal := v1.FieldChange{Path: path, Before: patch.Lookup(live.Object, path)}
+		removal := v1.FieldChange{Path: path, Before: fieldpath.Lookup(live.Object, path)}
 		if kustomizeApplier.Judge(live, removal).Reverts == metav1.ConditionTrue {
 			return "The object has " + ssaSwitch + ": IfNotPresent, so Flux creates it and never updates it."
 		}
@@ -112,9 +112,9 @@ func skipped(live *unstructured.Unstructured) string {
 func switchPath(live *unstructured.Unstructured, key, value string) string {
 	switch {
 	case strings.EqualFold(live.GetAnnotations()[key], value):
-		return patch.Join("metadata", "annotations", key)
+		return fieldpath.Join("metadata", "annotations", key)
 	case strings.EqualFold(live.GetLabels()[key], value):
-		return patch.Join("metadata", "labels", key)
+		return fieldpath.Join("metadata", "labels", key)
 	}
 	return ""
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/writeback"
 )
 
@@ -18,7 +18,7 @@ func (q *question) checkInStep(ctx context.Context) error {
 			return err
 		}
 		for _, field := range change.Fields {
-			value := patch.Lookup(declared.Object, field.Path)
+			value := fieldpath.Lookup(declared.Object, field.Path)
 			alike := func(other string) bool { return reflect.DeepEqual(substance(value), substance(other)) }
 			if !alike(field.Before) && !alike(field.After) {
 				return fmt.Errorf("its %s of %s differs from the cluster's, which must be synced first", field.Path, change.Target)

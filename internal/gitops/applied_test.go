@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
@@ -69,7 +70,7 @@ func predicts(ctx context.Context, manifest *unstructured.Unstructured, path, va
 	after := assess(ctx, write(ctx, live, fields), fields)
 	Expect(after.Conflict).To(BeEquivalentTo(verdict), after.Message)
 	left := map[bool]string{true: fields[0].Before, false: value}[reverted]
-	Expect(patch.Lookup(reconcile(ctx, manifest).Object, path)).To(Equal(left))
+	Expect(fieldpath.Lookup(reconcile(ctx, manifest).Object, path)).To(Equal(left))
 }
 
 var _ = Describe("Under Flux's apply engine", func() {
@@ -96,7 +97,7 @@ var _ = Describe("Under Flux's apply engine", func() {
 		fields := change(live, pod+"/nodeSelector/zone", `"a"`)
 		Expect(assess(ctx, live, fields).Conflict).To(BeEquivalentTo("True"))
 		Expect(assess(ctx, write(ctx, live, fields), fields).Conflict).To(BeEquivalentTo("Unknown"))
-		Expect(patch.Lookup(reconcile(ctx, fluxWeb()).Object, fields[0].Path)).To(BeEmpty())
+		Expect(fieldpath.Lookup(reconcile(ctx, fluxWeb()).Object, fields[0].Path)).To(BeEmpty())
 	})
 
 	Context("for a custom resource", Ordered, func() {
@@ -120,12 +121,12 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 		It("lets Git change one item while a rule covers another, unlike Argo CD", func(ctx context.Context) {
 			const first, second = "/spec/sizes/0/max", "/spec/sizes/1/max"
 			manifest := pool()
-			Expect(patch.Set(manifest.Object, "/spec/sizes", `[{"name":"a","max":1},{"name":"b","max":2}]`)).To(Succeed())
+			Expect(fieldpath.Set(manifest.Object, "/spec/sizes", `[{"name":"a","max":1},{"name":"b","max":2}]`)).To(Succeed())
 			write(ctx, kustomization(), []v1.FieldChange{{Path: "/spec/ignore", After: `[{"paths":["` + first + `"]}]`}})
 			write(ctx, reconcile(ctx, manifest), []v1.FieldChange{{Path: first, After: "7"}})
-			Expect(patch.Set(manifest.Object, second, "3")).To(Succeed())
+			Expect(fieldpath.Set(manifest.Object, second, "3")).To(Succeed())
 			live := reconcile(ctx, manifest).Object
-			Expect([]string{patch.Lookup(live, first), patch.Lookup(live, second)}).To(Equal([]string{"7", "3"}))
+			Expect([]string{fieldpath.Lookup(live, first), fieldpath.Lookup(live, second)}).To(Equal([]string{"7", "3"}))
 		})
 	})
 
@@ -138,8 +139,8 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 		write(ctx, live, fields)
 
 		live = reconcile(ctx, fluxWeb("/spec/replicas", "3"))
-		Expect(patch.Lookup(live.Object, standin.Tier)).To(Equal(`"gold"`))
-		Expect(patch.Lookup(live.Object, "/spec/replicas")).To(Equal("3"))
+		Expect(fieldpath.Lookup(live.Object, standin.Tier)).To(Equal(`"gold"`))
+		Expect(fieldpath.Lookup(live.Object, "/spec/replicas")).To(Equal("3"))
 		Expect(assess(ctx, live, fields)).To(And(HaveField("Conflict", BeEquivalentTo("False")), HaveField("Message", ContainSubstring("rule covers"))))
 
 		found, err := finderOn(direct(home.Config)).Load(ctx, *assess(ctx, live, nil).Owner)
@@ -147,7 +148,7 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 		removal, err := found.Unignore(plan.Rule, nil)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(write(ctx, removal.Object, removal.Fields).Object["spec"]).To(Equal(kustomization().Object["spec"]))
-		Expect(patch.Lookup(reconcile(ctx, fluxWeb()).Object, standin.Tier)).To(Equal(`"bronze"`))
+		Expect(fieldpath.Lookup(reconcile(ctx, fluxWeb()).Object, standin.Tier)).To(Equal(`"bronze"`))
 	})
 
 	It("knows after a repair that Git has come to declare an added field, and offers a rule for it", func(ctx context.Context) {
@@ -193,7 +194,7 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 		reordered := gitops.Read[[]any](fluxWeb(), containers)
 		slices.Reverse(reordered)
 		live = reconcile(ctx, fluxWeb(containers, gitops.Canonical(reordered)))
-		Expect(patch.Lookup(live.Object, containers+"/[name=proxy]/resources/requests/cpu")).To(Equal(`"1"`))
+		Expect(fieldpath.Lookup(live.Object, containers+"/[name=proxy]/resources/requests/cpu")).To(Equal(`"1"`))
 	})
 
 	It("offers no rule for a deleted label, which comes back empty", func(ctx context.Context) {
@@ -203,7 +204,7 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 
 		write(ctx, kustomization(), []v1.FieldChange{{Path: "/spec/ignore", After: `[{"paths":["` + standin.Tier + `"]}]`}})
 		Expect(assess(ctx, write(ctx, live, fields), fields).Conflict).To(BeEquivalentTo("True"))
-		Expect(patch.Lookup(reconcile(ctx, fluxWeb("/spec/replicas", "3")).Object, standin.Tier)).To(Equal(`""`))
+		Expect(fieldpath.Lookup(reconcile(ctx, fluxWeb("/spec/replicas", "3")).Object, standin.Tier)).To(Equal(`""`))
 	})
 
 	DescribeTable("a label that Git adopts and later deletes",
@@ -218,7 +219,7 @@ names: {kind: Pool, plural: pools}, versions: [{name: v1, served: true, storage:
 				Expect(err).NotTo(HaveOccurred())
 				Expect(home.Client.Patch(ctx, released, client.MergeFrom(live))).To(Succeed())
 			}
-			Expect(patch.Lookup(reconcile(ctx, fluxWeb()).Object, newLabel)).To(Equal(left))
+			Expect(fieldpath.Lookup(reconcile(ctx, fluxWeb()).Object, newLabel)).To(Equal(left))
 		},
 		Entry("stays while we co-own it", false, `"x"`),
 		Entry("goes once we release it", true, ""),
@@ -231,7 +232,7 @@ var _ = Describe("Under Argo CD", func() {
 	appliers := map[string]func(context.Context) *unstructured.Unstructured{
 		"client-side": func(ctx context.Context) *unstructured.Unstructured {
 			obj := argoWeb()
-			Expect(patch.Set(obj.Object, patch.Join("metadata", "annotations", corev1.LastAppliedConfigAnnotation), gitops.Canonical(gitops.Canonical(obj.Object)))).To(Succeed())
+			Expect(fieldpath.Set(obj.Object, fieldpath.Join("metadata", "annotations", corev1.LastAppliedConfigAnnotation), gitops.Canonical(gitops.Canonical(obj.Object)))).To(Succeed())
 			return create(ctx, home, obj, client.FieldOwner("argocd-controller"))
 		},
 		"server-side": func(ctx context.Context) *unstructured.Unstructured {

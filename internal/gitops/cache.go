@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 const managesIndex = "manages"
@@ -136,7 +136,9 @@ func (k *Kind) manages(obj *unstructured.Unstructured) []string {
 func (k *Kind) differs(before, after *unstructured.Unstructured) bool {
 	paths := slices.Concat([]string{"/spec", "/metadata/uid", "/metadata/labels", "/metadata/annotations", "/metadata/ownerReferences"}, k.Status)
 	return !slices.Equal(k.manages(before), k.manages(after)) ||
-		slices.ContainsFunc(paths, func(path string) bool { return patch.Lookup(before.Object, path) != patch.Lookup(after.Object, path) })
+		slices.ContainsFunc(paths, func(path string) bool {
+			return fieldpath.Lookup(before.Object, path) != fieldpath.Lookup(after.Object, path)
+		})
 }
 
 // trim drops the bulk of an owner, which nothing here reads.

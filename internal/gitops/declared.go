@@ -12,7 +12,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -85,7 +85,7 @@ func (a Applier) lastApplied(live *unstructured.Unstructured) map[string]any {
 }
 
 func judgeByManifest(live *unstructured.Unstructured, manifest map[string]any, field v1.FieldChange) v1.FieldVerdict {
-	switch patch.Lookup(manifest, field.Path) {
+	switch fieldpath.Lookup(manifest, field.Path) {
 	case "":
 	case field.After:
 		return adopted(field)
@@ -94,7 +94,7 @@ func judgeByManifest(live *unstructured.Unstructured, manifest map[string]any, f
 	}
 	steps := Steps(live, field.Path)
 	for i, step := range steps {
-		if list := Prefix(steps[:i]); step.Item && !step.Merged && field.After != "" && patch.Lookup(manifest, list) != "" {
+		if list := Prefix(steps[:i]); step.Item && !step.Merged && field.After != "" && fieldpath.Lookup(manifest, list) != "" {
 			return Reverts(field, inWhole(list))
 		}
 	}
@@ -113,7 +113,7 @@ func (a Applier) judgeByManagers(live *unstructured.Unstructured, field v1.Field
 	case whole < 0 && a.declaresEmptyParent(live, steps):
 		return Stays(field, undeclared)
 	// Under a hold, the tool comes to own a value that it never sent.
-	case holds && a.appliesServerSide(live) && patch.Lookup(live.Object, v1.PathHeld) == "" && patch.Lookup(live.Object, field.Path) == field.After:
+	case holds && a.appliesServerSide(live) && fieldpath.Lookup(live.Object, v1.PathHeld) == "" && fieldpath.Lookup(live.Object, field.Path) == field.After:
 		return adopted(field)
 	case holds || a.held(field):
 		return Reverts(field, declared)
@@ -139,7 +139,7 @@ func (a Applier) judgeByManagers(live *unstructured.Unstructured, field v1.Field
 
 func hasSiblings(live *unstructured.Unstructured, parent []Step) bool {
 	var members map[string]json.RawMessage
-	return json.Unmarshal([]byte(patch.Lookup(live.Object, Prefix(parent))), &members) == nil && len(members) > 1
+	return json.Unmarshal([]byte(fieldpath.Lookup(live.Object, Prefix(parent))), &members) == nil && len(members) > 1
 }
 
 // writtenWhole returns the first step that enters a list or object that server-side apply does not merge, or -1.
@@ -155,7 +155,7 @@ func writtenWhole(live *unstructured.Unstructured, steps []Step) int {
 		default:
 			// Only the ownership shows a custom resource's schema: nobody owns the parts of what is atomic.
 			whole = (steps[i].Item && steps[i].Key == "") ||
-				(childless(live.GetManagedFields(), steps[:i]) && patch.Lookup(live.Object, Prefix(steps[:i])) != "{}")
+				(childless(live.GetManagedFields(), steps[:i]) && fieldpath.Lookup(live.Object, Prefix(steps[:i])) != "{}")
 		}
 		if whole {
 			return i

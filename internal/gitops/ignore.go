@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // RuleVersion is the version of Rule that this release writes.
@@ -135,7 +135,7 @@ func (f *Found) Unignore(rule Rule, ours []Rule, along ...Rule) (*Edit, error) {
 func (f *Found) Unchanged(rule Rule) *Edit {
 	edit := &Edit{Object: cmp.Or(f.Generator, f.Object), Through: f.Parent}
 	for _, path := range f.Behaviour.RulePaths(rule) {
-		value := patch.Lookup(edit.Object.Object, path)
+		value := fieldpath.Lookup(edit.Object.Object, path)
 		edit.Fields = append(edit.Fields, v1.FieldChange{Path: path, Before: value, After: value})
 	}
 	return edit

@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
 	standin "github.com/countersign/countersign/test/standins/gitops"
 )
@@ -38,8 +38,8 @@ var _ = Describe("A released field", func() {
 			live = store(ctx, live, released)
 			Expect(gitops.HandOver(live, fields, nil)).To(BeNil())
 			Expect(assess(ctx, live, change(live, path, `"2"`)).Conflict).To(BeEquivalentTo("True"))
-			Expect(patch.Lookup(reconcile(ctx, fluxWeb(path, value, "/spec/replicas", "3")).Object, path)).To(Equal(value))
-			Expect(patch.Lookup(reconcile(ctx, fluxWeb(path, "")).Object, path)).To(BeEmpty())
+			Expect(fieldpath.Lookup(reconcile(ctx, fluxWeb(path, value, "/spec/replicas", "3")).Object, path)).To(Equal(value))
+			Expect(fieldpath.Lookup(reconcile(ctx, fluxWeb(path, "")).Object, path)).To(BeEmpty())
 		},
 		Entry("a changed label", standin.Tier, `"gold"`),
 		Entry("a container's field", standin.CPU, `"1"`),

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // The classes of fields whose drift matters too much to hide without the policy's consent.
@@ -70,12 +70,12 @@ func (c classes) only(class string) string {
 }
 
 func (c classes) of(target v1.ObjectRef, field v1.FieldChange) string {
-	segments := patch.Split(field.Path)
+	segments := fieldpath.Split(field.Path)
 	group := target.GroupVersionKind().Group
 	class := c.only(sensitiveKinds[group] + sensitiveKinds[group+"/"+target.Kind])
 	// Annotations steer ingress controllers, load balancers and cloud roles.
-	annotated := (class == classRouting || target.Kind == "ServiceAccount") && patch.Within(field.Path, "/metadata/annotations")
-	if class != "" && (annotated || !patch.Within(field.Path, "/metadata")) {
+	annotated := (class == classRouting || target.Kind == "ServiceAccount") && fieldpath.Within(field.Path, "/metadata/annotations")
+	if class != "" && (annotated || !fieldpath.Within(field.Path, "/metadata")) {
 		return class
 	}
 	if class := c.in(segments); class != "" {

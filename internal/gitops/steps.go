@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // Step is one segment of a path, as it applies to an object.
@@ -26,16 +26,16 @@ type Step struct {
 
 // Steps follows a path through an object.
 func Steps(obj *unstructured.Unstructured, path string) []Step {
-	segments := patch.Split(path)
+	segments := fieldpath.Split(path)
 	steps := make([]Step, len(segments))
 	var node any = obj.Object
 	for i, segment := range segments {
 		list, isList := node.([]any)
-		key, _, keyed := patch.ItemKey(segment)
+		key, _, keyed := fieldpath.ItemKey(segment)
 		members, isObject := node.(map[string]any)
 		steps[i], node = Step{Segment: segment}, members[segment]
 		if isList || (keyed && !isObject) {
-			steps[i] = Step{Segment: segment, Item: true, Index: patch.Index(list, segment), Key: key}
+			steps[i] = Step{Segment: segment, Item: true, Index: fieldpath.Index(list, segment), Key: key}
 			if steps[i].Index >= 0 {
 				node = list[steps[i].Index]
 			}
@@ -56,7 +56,7 @@ func Prefix(steps []Step) string {
 	for i, step := range steps {
 		segments[i] = step.Segment
 	}
-	return patch.Join(segments...)
+	return fieldpath.Join(segments...)
 }
 
 // BuiltIn reports whether an object is of one of Kubernetes' own kinds, whose lists may have merge keys.

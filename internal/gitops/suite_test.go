@@ -20,8 +20,8 @@ import (
 	"github.com/countersign/countersign/integrations/argocd"
 	"github.com/countersign/countersign/integrations/configsync"
 	"github.com/countersign/countersign/integrations/flux"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/test/cluster"
 	standin "github.com/countersign/countersign/test/standins/gitops"
@@ -117,7 +117,7 @@ func read(ctx context.Context, obj *unstructured.Unstructured) *unstructured.Uns
 
 // change describes setting a field, as a preview does.
 func change(live *unstructured.Unstructured, path, value string) []v1.FieldChange {
-	return []v1.FieldChange{{Path: path, Before: patch.Lookup(live.Object, path), After: value, Managers: target.OwnersOf(live).Managers(path)}}
+	return []v1.FieldChange{{Path: path, Before: fieldpath.Lookup(live.Object, path), After: value, Managers: target.OwnersOf(live).Managers(path)}}
 }
 
 // write makes changes under Countersign's field manager.
@@ -126,7 +126,7 @@ func write(ctx context.Context, obj *unstructured.Unstructured, fields []v1.Fiel
 	live := read(ctx, obj)
 	before := live.DeepCopy()
 	for _, field := range fields {
-		Expect(patch.Set(live.Object, field.Path, field.After)).To(Succeed())
+		Expect(fieldpath.Set(live.Object, field.Path, field.After)).To(Succeed())
 	}
 	Expect(home.Client.Patch(ctx, live, client.MergeFrom(before), client.FieldOwner(v1.FieldManager))).To(Succeed())
 	return live

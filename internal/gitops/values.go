@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // Read decodes the value at a path. What is absent or of another type than the tool's API gives reads as zero.
 func Read[T any](obj *unstructured.Unstructured, path string) T {
 	var value T
 	if obj != nil {
-		_ = json.Unmarshal([]byte(patch.Lookup(obj.Object, path)), &value)
+		_ = json.Unmarshal([]byte(fieldpath.Lookup(obj.Object, path)), &value)
 	}
 	return value
 }
@@ -26,7 +26,7 @@ func Canonical(value any) string {
 	var decoded any
 	raw, _ := json.Marshal(value) // The callers' types always encode.
 	_ = json.Unmarshal(raw, &decoded)
-	return patch.Lookup(map[string]any{"value": decoded}, "/value")
+	return fieldpath.Lookup(map[string]any{"value": decoded}, "/value")
 }
 
 // Items returns the items of a list in canonical form.
@@ -42,12 +42,12 @@ func Items(obj *unstructured.Unstructured, path string) []string {
 // is a parent below the spec that held nothing else.
 func SetItems(obj *unstructured.Unstructured, path string, items []string) v1.FieldChange {
 	if len(items) > 0 {
-		return v1.FieldChange{Path: path, Before: patch.Lookup(obj.Object, path), After: "[" + strings.Join(items, ",") + "]"}
+		return v1.FieldChange{Path: path, Before: fieldpath.Lookup(obj.Object, path), After: "[" + strings.Join(items, ",") + "]"}
 	}
 	if parent := path[:strings.LastIndex(path, "/")]; parent != "/spec" && len(Read[map[string]any](obj, parent)) == 1 {
 		path = parent
 	}
-	return v1.FieldChange{Path: path, Before: patch.Lookup(obj.Object, path)}
+	return v1.FieldChange{Path: path, Before: fieldpath.Lookup(obj.Object, path)}
 }
 
 // WithoutLast returns the items without the last that equals item, and whether there was one.

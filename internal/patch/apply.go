@@ -45,7 +45,7 @@ func ApplyContext(ctx context.Context, spec *v1alpha1.PatchSpec, obj map[string]
 }
 
 func (p *program) apply(ctx context.Context, obj map[string]any) (*Change, error) {
-	after := clone(obj)
+	after := fieldpath.Clone(obj)
 	touched, err := p.run(ctx, after)
 	if err == nil && len(p.operations) > 0 {
 		err = p.idempotent(ctx, after)
@@ -58,11 +58,11 @@ func (p *program) apply(ctx context.Context, obj map[string]any) (*Change, error
 	}
 	change := &Change{Before: obj, After: after}
 	for _, t := range outermost(touched) {
-		change.positions = append(change.positions, Join(t.segments...))
+		change.positions = append(change.positions, fieldpath.Join(t.segments...))
 		change.Fields = append(change.Fields, v1alpha1.FieldChange{
 			Path:   fieldpath.Name(obj, after, t.segments, t.key),
-			Before: encode(descend(obj, t.segments)),
-			After:  encode(descend(after, t.segments)),
+			Before: fieldpath.Encode(fieldpath.Descend(obj, t.segments)),
+			After:  fieldpath.Encode(fieldpath.Descend(after, t.segments)),
 		})
 	}
 	return change, nil
@@ -70,11 +70,11 @@ func (p *program) apply(ctx context.Context, obj map[string]any) (*Change, error
 
 // Without returns the change with some of its fields left as they are.
 func (c *Change) Without(paths []string) (*Change, error) {
-	rest := &Change{Before: c.Before, After: clone(c.After)}
+	rest := &Change{Before: c.Before, After: fieldpath.Clone(c.After)}
 	for i, f := range c.Fields {
 		if !slices.Contains(paths, f.Path) {
 			rest.Fields, rest.positions = append(rest.Fields, f), append(rest.positions, c.positions[i])
-		} else if err := Set(rest.After, f.Path, f.Before); err != nil {
+		} else if err := fieldpath.Set(rest.After, f.Path, f.Before); err != nil {
 			return nil, err
 		}
 	}
@@ -97,10 +97,10 @@ func Predict(spec *v1alpha1.PatchSpec, obj map[string]any) ([]v1alpha1.FieldChan
 	}
 	var fields []v1alpha1.FieldChange
 	for _, l := range parsed.leaves {
-		fields = append(fields, v1alpha1.FieldChange{Path: Join(l.segments...), After: encode(l.value)})
+		fields = append(fields, v1alpha1.FieldChange{Path: fieldpath.Join(l.segments...), After: fieldpath.Encode(l.value)})
 	}
 	for _, o := range parsed.operations {
-		fields = append(fields, v1alpha1.FieldChange{Path: Join(o.list...) + Join(Selected) + Join(o.below...), After: encode(o.value)})
+		fields = append(fields, v1alpha1.FieldChange{Path: fieldpath.Join(o.list...) + fieldpath.Join(fieldpath.Selected) + fieldpath.Join(o.below...), After: fieldpath.Encode(o.value)})
 	}
 	return fields, nil
 }
@@ -122,7 +122,7 @@ func Leaves(obj map[string]any) []v1alpha1.FieldChange {
 	var fields []v1alpha1.FieldChange
 	for _, l := range leavesOf(obj, nil) {
 		if l.value != nil {
-			fields = append(fields, v1alpha1.FieldChange{Path: Join(l.segments...), After: encode(l.value)})
+			fields = append(fields, v1alpha1.FieldChange{Path: fieldpath.Join(l.segments...), After: fieldpath.Encode(l.value)})
 		}
 	}
 	return fields
@@ -164,11 +164,11 @@ func (p *program) run(ctx context.Context, obj map[string]any) ([]touch, error) 
 }
 
 func (p *program) idempotent(ctx context.Context, after map[string]any) error {
-	again := clone(after)
+	again := fieldpath.Clone(after)
 	if _, err := p.run(ctx, again); err != nil {
 		return fmt.Errorf("it is not idempotent, as a second run fails: %w", err)
 	}
-	if encode(again) != encode(after) {
+	if fieldpath.Encode(again) != fieldpath.Encode(after) {
 		return errors.New("it is not idempotent, as a second run changes the target again")
 	}
 	return nil
@@ -179,7 +179,7 @@ func (l leaf) merge(obj map[string]any) (bool, error) {
 	parents, last := l.segments[:len(l.segments)-1], l.segments[len(l.segments)-1]
 	for i, segment := range parents {
 		if _, isList := obj[segment].([]any); isList {
-			return false, fmt.Errorf("%s is a list; give the whole list, or change its items with jsonPatch", Join(parents[:i+1]...))
+			return false, fmt.Errorf("%s is a list; give the whole list, or change its items with jsonPatch", fieldpath.Join(parents[:i+1]...))
 		}
 		next, isObject := obj[segment].(map[string]any)
 		if !isObject && l.value == nil {
@@ -195,39 +195,39 @@ func (l leaf) merge(obj map[string]any) (bool, error) {
 	if _, hasObject := obj[last].(map[string]any); givesObject && hasObject {
 		return false, nil
 	}
-	if obj[last] = clone(l.value); l.value == nil {
+	if obj[last] = fieldpath.Clone(l.value); l.value == nil {
 		delete(obj, last)
 	}
 	return true, nil
 }
 
 func (o operation) run(ctx context.Context, obj map[string]any, budget *expression.Budget) ([]touch, error) {
-	list, ok := descend(obj, o.list).([]any)
+	list, ok := fieldpath.Descend(obj, o.list).([]any)
 	if !ok {
-		return nil, fmt.Errorf("the target has no list at %s", Join(o.list...))
+		return nil, fmt.Errorf("the target has no list at %s", fieldpath.Join(o.list...))
 	}
-	found, err := o.selector.matches(ctx, list, len(encode(o.value)), budget)
+	found, err := o.selector.matches(ctx, list, len(fieldpath.Encode(o.value)), budget)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
-		return nil, fmt.Errorf("the selector matches no item of %s", Join(o.list...))
+		return nil, fmt.Errorf("the selector matches no item of %s", fieldpath.Join(o.list...))
 	case len(found) > 1 && !o.all:
-		return nil, fmt.Errorf("the selector matches %d items of %s; narrow it, or set matchPolicy to All", len(found), Join(o.list...))
+		return nil, fmt.Errorf("the selector matches %d items of %s; narrow it, or set matchPolicy to All", len(found), fieldpath.Join(o.list...))
 	}
 	var touched []touch
 	for _, i := range found {
 		segments := extend(extend(o.list, strconv.Itoa(i)), o.below...)
-		if o.op == v1alpha1.OpReplace && descend(obj, segments) == nil {
-			return nil, fmt.Errorf("there is no %s to replace; add sets a member that may be absent", Join(segments...))
+		if o.op == v1alpha1.OpReplace && fieldpath.Descend(obj, segments) == nil {
+			return nil, fmt.Errorf("there is no %s to replace; add sets a member that may be absent", fieldpath.Join(segments...))
 		}
 		if _, isObject := list[i].(map[string]any); o.op != v1alpha1.OpReplace && !isObject {
-			return nil, fmt.Errorf("item %d of %s is not an object, so it has no members to %s", i, Join(o.list...), o.op)
+			return nil, fmt.Errorf("item %d of %s is not an object, so it has no members to %s", i, fieldpath.Join(o.list...), o.op)
 		}
 		touched = append(touched, touch{segments, o.selector.key})
 	}
 	for _, t := range touched {
-		if _, err := put(obj, t.segments, clone(o.value)); err != nil {
+		if _, err := fieldpath.Put(obj, t.segments, fieldpath.Clone(o.value)); err != nil {
 			return nil, err
 		}
 	}
@@ -238,13 +238,13 @@ func (o operation) run(ctx context.Context, obj map[string]any, budget *expressi
 func outermost(touched []touch) []touch {
 	first := map[string]int{}
 	for i, t := range slices.Backward(touched) {
-		first[Join(t.segments...)] = i
+		first[fieldpath.Join(t.segments...)] = i
 	}
 	var kept []touch
 	for i, t := range touched {
-		covered := first[Join(t.segments...)] != i
+		covered := first[fieldpath.Join(t.segments...)] != i
 		for n := 1; n < len(t.segments) && !covered; n++ {
-			_, covered = first[Join(t.segments[:n]...)]
+			_, covered = first[fieldpath.Join(t.segments[:n]...)]
 		}
 		if !covered {
 			kept = append(kept, t)

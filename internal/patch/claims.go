@@ -74,7 +74,7 @@ func (h Holder) Apply(ctx context.Context, live map[string]any) (*Change, error)
 	}
 	parsed.lenient = true
 	if change, err = parsed.apply(ctx, live); err != nil || slices.ContainsFunc(h.Fields, func(f v1alpha1.FieldChange) bool {
-		return !f.SideEffect && !slices.Contains(change.positions, fieldpath.Position(change.After, exact(f)))
+		return !f.SideEffect && !slices.Contains(change.positions, fieldpath.Position(change.After, f.Exact()))
 	}) {
 		return nil, misfit
 	}
@@ -89,9 +89,9 @@ func (h Holder) Yield(taken []v1alpha1.FieldChange, live map[string]any) Record 
 	}
 	claimed := Holder{h.Spec, rest}.positions(live)
 	for _, t := range taken {
-		theirs := fieldpath.Position(live, exact(t))
+		theirs := fieldpath.Position(live, t.Exact())
 		if !t.SideEffect && slices.ContainsFunc(claimed, func(mine string) bool { return fieldpath.Overlap(mine, theirs) }) {
-			rest.Ceded = addCeded(rest.Ceded, exact(t), live)
+			rest.Ceded = addCeded(rest.Ceded, t.Exact(), live)
 		}
 	}
 	rest.Ceded = slices.Compact(slices.Sorted(slices.Values(rest.Ceded)))
@@ -114,7 +114,7 @@ func (h Holder) positions(live map[string]any) []string {
 	var positions []string
 	for _, f := range h.Fields {
 		if !f.SideEffect {
-			positions = append(positions, fieldpath.Position(live, exact(f)))
+			positions = append(positions, fieldpath.Position(live, f.Exact()))
 		}
 	}
 	if change, err := h.Apply(context.Background(), live); err == nil {

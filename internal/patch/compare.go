@@ -24,7 +24,7 @@ var bookkeeping = []string{
 func Moved(fields []v1alpha1.FieldChange, live map[string]any) []string {
 	var moved []string
 	for _, f := range fields {
-		if !f.SideEffect && Lookup(live, exact(f)) != f.Before {
+		if !f.SideEffect && fieldpath.Lookup(live, f.Exact()) != f.Before {
 			moved = append(moved, f.Path)
 		}
 	}
@@ -47,7 +47,7 @@ func Changed(fields []v1alpha1.FieldChange) []string {
 func (c *Change) Stored(result map[string]any) []v1alpha1.FieldChange {
 	fields := slices.Clone(c.Fields)
 	for i := range fields {
-		fields[i].After = Lookup(result, fields[i].Path)
+		fields[i].After = fieldpath.Lookup(result, fields[i].Path)
 	}
 	if len(Changed(fields)) == 0 {
 		// Nothing will be written, so nothing else changes either.
@@ -55,13 +55,13 @@ func (c *Change) Stored(result map[string]any) []v1alpha1.FieldChange {
 	}
 	c.differences(c.Before, result, nil, func(segments []string, before, after any) {
 		path := fieldpath.Name(c.Before, result, segments, "")
-		fields = append(fields, v1alpha1.FieldChange{Path: path, Before: encode(before), After: encode(after), SideEffect: true})
+		fields = append(fields, v1alpha1.FieldChange{Path: path, Before: fieldpath.Encode(before), After: fieldpath.Encode(after), SideEffect: true})
 	})
 	return fields
 }
 
 func (c *Change) differences(before, after any, segments []string, found func(segments []string, before, after any)) {
-	path := Join(segments...)
+	path := fieldpath.Join(segments...)
 	if reflect.DeepEqual(before, after) || slices.Contains(c.positions, path) || slices.Contains(bookkeeping, path) {
 		return
 	}
@@ -80,7 +80,7 @@ func (c *Change) differences(before, after any, segments []string, found func(se
 		for i := range oldItems {
 			c.differences(oldItems[i], newItems[i], extend(segments, strconv.Itoa(i)), found)
 		}
-	case encode(before) != encode(after):
+	case fieldpath.Encode(before) != fieldpath.Encode(after):
 		found(segments, before, after)
 	}
 }
@@ -101,7 +101,7 @@ func (c *Change) Dropped(stored []v1alpha1.FieldChange) []string {
 // Expresses reports whether stored could be the API server's form of wanted: the same but for
 // defaults, injected items, omitted zero values, and the spelling of quantities and durations.
 func Expresses(stored, wanted string) bool {
-	return expresses(decode(stored), decode(wanted))
+	return expresses(fieldpath.Decode(stored), fieldpath.Decode(wanted))
 }
 
 func expresses(stored, wanted any) bool {
@@ -110,7 +110,7 @@ func expresses(stored, wanted any) bool {
 		return true
 	case map[string]any:
 		for key, member := range wanted {
-			if !expresses(child(stored, key), member) {
+			if !expresses(fieldpath.Child(stored, key), member) {
 				return false
 			}
 		}
@@ -129,7 +129,7 @@ func expresses(stored, wanted any) bool {
 	if stored == nil {
 		return reflect.ValueOf(wanted).IsZero()
 	}
-	return sameScalar(strings.Trim(encode(stored), `"`), strings.Trim(encode(wanted), `"`))
+	return sameScalar(strings.Trim(fieldpath.Encode(stored), `"`), strings.Trim(fieldpath.Encode(wanted), `"`))
 }
 
 func sameScalar(a, b string) bool {

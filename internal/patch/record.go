@@ -1,7 +1,6 @@
 package patch
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -17,11 +16,13 @@ type Record struct {
 	Parents []string
 	// Ceded are the leaves that newer patches have taken over, and Undone the fields that an undo has written.
 	Ceded, Undone []string
+	// InPart are the lists that an undo has written without finding all their items.
+	InPart []string
 }
 
 // RecordOf returns the record in a status.
 func RecordOf(s *v1alpha1.PatchStatus) Record {
-	return Record{Fields: s.Undo, Parents: s.UndoParents, Ceded: s.Ceded, Undone: s.Undone}
+	return Record{Fields: s.Undo, Parents: s.UndoParents, Ceded: s.Ceded, Undone: s.Undone, InPart: s.UndoneInPart}
 }
 
 func (r Record) cededIn(live map[string]any) []string {
@@ -32,9 +33,6 @@ func (r Record) cededIn(live map[string]any) []string {
 	return positions
 }
 
-// exact returns the path by which a field is found again.
-func exact(f v1alpha1.FieldChange) string { return cmp.Or(f.Pinned, f.Path) }
-
 func oldValue(f v1alpha1.FieldChange) string { return f.Before }
 func newValue(f v1alpha1.FieldChange) string { return f.After }
 
@@ -42,7 +40,7 @@ func newValue(f v1alpha1.FieldChange) string { return f.After }
 func with(obj map[string]any, fields []v1alpha1.FieldChange, value func(v1alpha1.FieldChange) string) map[string]any {
 	changed := fieldpath.Clone(obj)
 	for _, f := range fields {
-		if position, found := fieldpath.Locate(obj, exact(f)); found && (value(f) != "" || !isItem(obj, position)) {
+		if position, found := fieldpath.Locate(obj, f.Exact()); found && (value(f) != "" || !isItem(obj, position)) {
 			_ = fieldpath.Set(changed, position, value(f)) // A field that has no place is left out.
 		}
 	}
@@ -62,7 +60,7 @@ func isItem(obj map[string]any, position string) bool {
 
 // find returns the index of the field that is at a position of an object, or -1.
 func find(fields []v1alpha1.FieldChange, obj map[string]any, position string) int {
-	return slices.IndexFunc(fields, func(f v1alpha1.FieldChange) bool { return fieldpath.Position(obj, exact(f)) == position })
+	return slices.IndexFunc(fields, func(f v1alpha1.FieldChange) bool { return fieldpath.Position(obj, f.Exact()) == position })
 }
 
 // Pin ties the fields of a write to their list items. obj is the object just before or just after the write.
@@ -71,7 +69,7 @@ func Pin(fields []v1alpha1.FieldChange, obj map[string]any) []v1alpha1.FieldChan
 	var versions []map[string]any
 	for n := range fields {
 		f := &fields[n]
-		position, found := fieldpath.Locate(obj, exact(*f))
+		position, found := fieldpath.Locate(obj, f.Exact())
 		if !found || !slices.ContainsFunc(fieldpath.Split(position), fieldpath.IsIndex) {
 			continue
 		}
@@ -104,8 +102,8 @@ func pin(f v1alpha1.FieldChange, position string, versions []map[string]any) str
 func Remember(undo, written []v1alpha1.FieldChange, after map[string]any) []v1alpha1.FieldChange {
 	undo = slices.Clone(undo)
 	for _, f := range written {
-		if i := find(undo, after, fieldpath.Position(after, exact(f))); i >= 0 {
-			undo[i].Pinned = exact(undo[i])
+		if i := find(undo, after, fieldpath.Position(after, f.Exact())); i >= 0 {
+			undo[i].Pinned = undo[i].Exact()
 			undo[i].Path, undo[i].After, undo[i].Rivals = f.Path, f.After, rivals(undo[i], f)
 			if undo[i].Pinned == f.Path {
 				undo[i].Pinned = ""
@@ -139,7 +137,7 @@ func Renew(earlier, planned []v1alpha1.FieldChange, live map[string]any) []v1alp
 		}
 	}
 	for _, f := range earlier {
-		if kept && f.SideEffect && find(undo, live, fieldpath.Position(live, exact(f))) < 0 {
+		if kept && f.SideEffect && find(undo, live, fieldpath.Position(live, f.Exact())) < 0 {
 			undo = append(undo, f)
 		}
 	}
@@ -150,7 +148,7 @@ func Renew(earlier, planned []v1alpha1.FieldChange, live map[string]any) []v1alp
 func Follow(fields []v1alpha1.FieldChange, live map[string]any) []v1alpha1.FieldChange {
 	fields = slices.Clone(fields)
 	for n, f := range fields {
-		if position, found := fieldpath.Locate(live, exact(f)); found && fieldpath.Position(live, f.Path) != position {
+		if position, found := fieldpath.Locate(live, f.Exact()); found && fieldpath.Position(live, f.Path) != position {
 			fields[n].Path = fieldpath.Name(live, live, fieldpath.Split(position), "")
 		}
 	}
@@ -202,7 +200,7 @@ func nowhere(path string, live map[string]any) string {
 func MissingParents(fields []v1alpha1.FieldChange, live map[string]any) []string {
 	var missing []string
 	for _, f := range fields {
-		segments := fieldpath.Split(exact(f))
+		segments := fieldpath.Split(f.Exact())
 		for n := len(segments) - 1; n > 0 && f.After != "" && fieldpath.Descend(live, segments[:n]) == nil; n-- {
 			missing = append(missing, fieldpath.Join(segments[:n]...))
 		}
@@ -213,5 +211,7 @@ func MissingParents(fields []v1alpha1.FieldChange, live map[string]any) []string
 
 // Holds reports whether every named field has its new value.
 func Holds(fields []v1alpha1.FieldChange, live map[string]any) bool {
-	return !slices.ContainsFunc(fields, func(f v1alpha1.FieldChange) bool { return !f.SideEffect && fieldpath.Lookup(live, exact(f)) != f.After })
+	return !slices.ContainsFunc(fields, func(f v1alpha1.FieldChange) bool {
+		return !f.SideEffect && fieldpath.Lookup(live, f.Exact()) != f.After
+	})
 }

@@ -15,14 +15,14 @@ func (r Record) Cede(taken []v1alpha1.FieldChange, live map[string]any) Record {
 		if t.SideEffect {
 			continue
 		}
-		theirs := fieldpath.Position(live, exact(t))
+		theirs := fieldpath.Position(live, t.Exact())
 		r.Fields = slices.DeleteFunc(r.Fields, func(f v1alpha1.FieldChange) bool {
-			mine := fieldpath.Position(live, exact(f))
+			mine := fieldpath.Position(live, f.Exact())
 			whole := fieldpath.Within(mine, theirs) || covers(t, f, taken, live)
 			if whole {
-				r.Ceded = addCeded(r.Ceded, exact(f), live)
+				r.Ceded = addCeded(r.Ceded, f.Exact(), live)
 			} else if fieldpath.Within(theirs, mine) {
-				r.Ceded = addCeded(r.Ceded, exact(t), live)
+				r.Ceded = addCeded(r.Ceded, t.Exact(), live)
 			}
 			return whole
 		})
@@ -49,12 +49,12 @@ func addCeded(ceded []string, path string, live map[string]any) []string {
 
 // covers is for a field whose item was known by the content that the newer patch has replaced, in this field or in its others.
 func covers(newer, older v1alpha1.FieldChange, taken []v1alpha1.FieldChange, live map[string]any) bool {
-	if _, found := fieldpath.Locate(live, exact(older)); found || !fieldpath.Alike(newer.Path, older.Path) {
+	if _, found := fieldpath.Locate(live, older.Exact()); found || !fieldpath.Alike(newer.Path, older.Path) {
 		return false
 	}
 	earlier := with(with(live, taken, oldValue), []v1alpha1.FieldChange{newer}, func(v1alpha1.FieldChange) string { return older.After })
-	position, found := fieldpath.Locate(earlier, exact(older))
-	return found && position == fieldpath.Position(earlier, exact(newer))
+	position, found := fieldpath.Locate(earlier, older.Exact())
+	return found && position == fieldpath.Position(earlier, newer.Exact())
 }
 
 // Outliving spells the record's values that a newer patch would take over and keep as they are, so that no undo ends them.
@@ -65,12 +65,12 @@ func (r Record) Outliving(newer []v1alpha1.FieldChange, live map[string]any) (va
 	after := Written(live, newer)
 	for _, f := range r.Restore(after).Fields {
 		overlaps := func(t v1alpha1.FieldChange) bool {
-			return fieldpath.Overlap(fieldpath.Position(after, exact(f)), fieldpath.Position(after, exact(t)))
+			return fieldpath.Overlap(fieldpath.Position(after, f.Exact()), fieldpath.Position(after, t.Exact()))
 		}
 		ceded := r.Cede(newer, after).Restore(after)
 		stays := !slices.ContainsFunc(ceded.Fields, func(other v1alpha1.FieldChange) bool { return other.Path == f.Path && other.After == f.After })
 		if !f.SideEffect && stays && slices.ContainsFunc(newer, overlaps) {
-			values = append(values, differing(f.Path, fieldpath.Lookup(ceded.After, exact(f)), f.After)...)
+			values = append(values, differing(f.Path, fieldpath.Lookup(ceded.After, f.Exact()), f.After)...)
 		}
 	}
 	return values
@@ -151,9 +151,9 @@ func Inherit(fields []v1alpha1.FieldChange, earlier Record, live map[string]any)
 	fields = slices.Clone(fields)
 	for n := range fields {
 		f := &fields[n]
-		position := fieldpath.Position(live, exact(*f))
+		position := fieldpath.Position(live, f.Exact())
 		for _, e := range earlier.Fields {
-			theirs, found := fieldpath.Locate(live, exact(e))
+			theirs, found := fieldpath.Locate(live, e.Exact())
 			if !found || !fieldpath.Overlap(position, theirs) {
 				continue
 			}

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/patch"
 )
 
@@ -41,9 +42,9 @@ func TestATemporaryValueDoesNotOutliveItsSuccessor(t *testing.T) {
 			var live map[string]any
 			g.Expect(json.Unmarshal([]byte(`{"v":`+c.start+`}`), &live)).To(Succeed())
 			write := func(field [2]string, earlier patch.Record) patch.Record {
-				fields := []v1alpha1.FieldChange{{Path: field[0], Before: patch.Lookup(live, field[0]), After: field[1]}}
+				fields := []v1alpha1.FieldChange{{Path: field[0], Before: fieldpath.Lookup(live, field[0]), After: field[1]}}
 				record := patch.Record{Fields: patch.Pin(patch.Inherit(fields, earlier, live), live)}
-				g.Expect(patch.Set(live, field[0], field[1])).To(Succeed())
+				g.Expect(fieldpath.Set(live, field[0], field[1])).To(Succeed())
 				return record
 			}
 			older := write(c.older, patch.Record{})
@@ -52,9 +53,9 @@ func TestATemporaryValueDoesNotOutliveItsSuccessor(t *testing.T) {
 			undoOlder := func(live map[string]any) map[string]any { return older.Restore(live).After }
 			undoNewer := func(live map[string]any) map[string]any { return newer.Restore(live).After }
 
-			g.Expect(patch.Lookup(undoOlder(live), "/v")).To(Equal(c.ceded))
-			g.Expect(patch.Lookup(undoNewer(undoOlder(live)), "/v")).To(Equal(c.end))
-			g.Expect(patch.Lookup(undoOlder(undoNewer(live)), "/v")).To(Equal(c.end))
+			g.Expect(fieldpath.Lookup(undoOlder(live), "/v")).To(Equal(c.ceded))
+			g.Expect(fieldpath.Lookup(undoNewer(undoOlder(live)), "/v")).To(Equal(c.end))
+			g.Expect(fieldpath.Lookup(undoOlder(undoNewer(live)), "/v")).To(Equal(c.end))
 		})
 	}
 }

@@ -25,8 +25,11 @@ func (r Record) Restore(live map[string]any) *Undo {
 	u := &Undo{Change: Change{Before: live, After: fieldpath.Clone(live)}}
 	ceded, begun := r.cededIn(live), len(r.Undone) > 0
 	for _, f := range r.Fields {
-		if f.Before != f.After && !f.SideEffect {
-			u.restore(f, ceded, slices.Contains(r.Undone, exact(f)))
+		if slices.Contains(r.InPart, f.Exact()) {
+			// A second undo could not tell what people have done to the list since from what the patch did.
+			u.Lost = append(u.Lost, f.Path)
+		} else if f.Before != f.After && !f.SideEffect {
+			u.restore(f, ceded, slices.Contains(r.Undone, f.Exact()))
 		}
 	}
 	// Side effects belong to the named fields, and stay if any of those does.
@@ -51,7 +54,7 @@ func (r Record) Restore(live map[string]any) *Undo {
 
 // restore undoes one field. One that is done is not written again, whatever it has come to hold since.
 func (u *Undo) restore(f v1alpha1.FieldChange, ceded []string, done bool) {
-	position, found := fieldpath.Locate(u.Before, exact(f))
+	position, found := fieldpath.Locate(u.Before, f.Exact())
 	switch {
 	case found:
 	case done:
@@ -117,17 +120,19 @@ func sweep(node any) any {
 // Confirm returns the record with those fields of a write marked as undone that the API server's result shows to be.
 func (r Record) Confirm(written []v1alpha1.FieldChange, result map[string]any) Record {
 	rest, planned := r.Restore(result), r.Restore(with(result, written, oldValue))
-	r.Undone = slices.Clone(r.Undone)
+	r.Undone, r.InPart = slices.Clone(r.Undone), slices.Clone(r.InPart)
 	for _, f := range written {
 		within := func(path string) bool { return fieldpath.Within(path, f.Path) }
-		open := slices.ContainsFunc(rest.Fields, func(again v1alpha1.FieldChange) bool { return exact(again) == exact(f) }) ||
-			slices.Contains(rest.Left, f.Path) && fieldpath.Lookup(result, exact(f)) != f.After || slices.ContainsFunc(rest.Lost, within)
-		if is[[]any](fieldpath.Decode(f.After)) && fieldpath.Lookup(result, exact(f)) == f.After {
+		open := slices.ContainsFunc(rest.Fields, func(again v1alpha1.FieldChange) bool { return again.Exact() == f.Exact() }) ||
+			slices.Contains(rest.Left, f.Path) && fieldpath.Lookup(result, f.Exact()) != f.After || slices.ContainsFunc(rest.Lost, within)
+		if is[[]any](fieldpath.Decode(f.After)) && fieldpath.Lookup(result, f.Exact()) == f.After {
 			// With our items gone from a list, someone else's could be taken for them.
-			open = slices.ContainsFunc(planned.Lost, within)
+			if open = slices.ContainsFunc(planned.Lost, within); open {
+				r.InPart = append(r.InPart, f.Exact())
+			}
 		}
 		if !f.SideEffect && !open {
-			r.Undone = append(r.Undone, exact(f))
+			r.Undone = append(r.Undone, f.Exact())
 		}
 	}
 	return r
@@ -136,7 +141,7 @@ func (r Record) Confirm(written []v1alpha1.FieldChange, result map[string]any) R
 // Restored returns the fields that an undo is known to have written, each with the patch's value as Before.
 func (r Record) Restored() (fields []v1alpha1.FieldChange) {
 	for _, f := range r.Fields {
-		if slices.Contains(r.Undone, exact(f)) {
+		if slices.Contains(r.Undone, f.Exact()) {
 			fields = append(fields, v1alpha1.FieldChange{Path: f.Path, Before: f.After, After: f.Before})
 		}
 	}

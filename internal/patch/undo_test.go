@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/patch"
 )
 
@@ -111,7 +112,7 @@ func TestAnUndoOfAWholeListKeepsWhatOthersAdd(t *testing.T) {
 		}
 		before, after, theirs := draw(), draw(), strings.ReplaceAll(fmt.Sprintf(form, 9, 9), "size", "other")
 		of := func(items []string) map[string]any { return object(g, "v: ["+strings.Join(items, ",")+"]") }
-		record := patch.Record{Fields: []v1alpha1.FieldChange{{Path: "/v", Before: patch.Lookup(of(before), "/v"), After: patch.Lookup(of(after), "/v")}}}
+		record := patch.Record{Fields: []v1alpha1.FieldChange{{Path: "/v", Before: fieldpath.Lookup(of(before), "/v"), After: fieldpath.Lookup(of(after), "/v")}}}
 
 		undo := record.Restore(of(slices.Insert(slices.Clone(after), random.IntN(len(after)+1), theirs)))
 		items, added := undo.After["v"].([]any), of([]string{theirs})["v"].([]any)[0]
@@ -120,4 +121,15 @@ func TestAnUndoOfAWholeListKeepsWhatOthersAdd(t *testing.T) {
 		g.Expect(rest).To(Equal(of(before)["v"]), "seed %d: %v to %v", seed, before, after)
 		g.Expect(slices.Concat(undo.Left, undo.Lost)).To(BeEmpty(), "seed %d", seed)
 	}
+}
+
+func TestAListThatWasUndoneInPartIsNotWrittenAgain(t *testing.T) {
+	g := NewWithT(t)
+	record := patch.Record{Fields: []v1alpha1.FieldChange{{Path: "/v", Before: `[{"name":"a","size":1},{"name":"b"}]`, After: `[{"name":"a","size":2}]`}}}
+	first := record.Restore(object(g, "v: [{name: c}]"))
+	g.Expect(first.After).To(Equal(object(g, "v: [{name: b}, {name: c}]")))
+
+	record = record.Confirm(first.Fields, first.After)
+	g.Expect(record.Restored()).To(BeEmpty())
+	g.Expect(record.Restore(object(g, "v: [{name: c}]"))).To(And(HaveField("Fields", BeEmpty()), HaveField("Lost", ConsistOf("/v"))))
 }

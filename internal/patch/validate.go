@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/expression"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 const (
@@ -151,9 +152,9 @@ func parseMerge(raw []byte, at *field.Path) (leaves []leaf, errs field.ErrorList
 }
 
 func touchesReserved(segments []string) string {
-	touched := Join(segments...)
+	touched := fieldpath.Join(segments...)
 	for _, name := range reserved {
-		if Within(touched, name) || Within(name, touched) {
+		if fieldpath.Within(touched, name) || fieldpath.Within(name, touched) {
 			return name
 		}
 	}
@@ -178,7 +179,7 @@ func parseOperation(source v1alpha1.SelectorOperation, at *field.Path) (op opera
 		errs = append(errs, field.Invalid(at.Child("selector"), source.Selector, "must be a CEL condition over item: "+err.Error()))
 	}
 	if source.Value != nil {
-		op.value = decode(string(source.Value.Raw))
+		op.value = fieldpath.Decode(string(source.Value.Raw))
 	}
 	if source.Op == v1alpha1.OpRemove && op.value != nil {
 		errs = append(errs, field.Forbidden(at.Child("value"), "remove takes no value"))
@@ -192,13 +193,13 @@ func (o *operation) parsePath(path string, at *field.Path) *field.Error {
 	if len([]rune(path)) > maxPath {
 		return field.TooLong(at, "", maxPath)
 	}
-	segments := Split(path)
-	i := slices.Index(segments, Selected)
-	if !pointer.MatchString(path) || i < 1 || slices.Contains(segments[i+1:], Selected) {
+	segments := fieldpath.Split(path)
+	i := slices.Index(segments, fieldpath.Selected)
+	if !pointer.MatchString(path) || i < 1 || slices.Contains(segments[i+1:], fieldpath.Selected) {
 		return field.Invalid(at, path, "must be a JSON pointer with exactly one @ segment, such as /spec/containers/@/image")
 	}
 	o.list, o.below = segments[:i], segments[i+1:]
-	if slices.ContainsFunc(segments, func(s string) bool { _, _, keyed := ItemKey(s); return keyed }) {
+	if slices.ContainsFunc(segments, func(s string) bool { _, _, keyed := fieldpath.ItemKey(s); return keyed }) {
 		return field.Invalid(at, path, "a [key=value] segment only appears in previews; use an index, or @ with the selector")
 	}
 	if o.op != v1alpha1.OpReplace && len(o.below) != 1 {

@@ -37,7 +37,7 @@ var patchShares = map[Writer]share{
 			"State", "Outcome", "Reason", "Target", "ObservedGeneration", "AppliedGeneration", "Cycle", "RetryCount",
 			"DriftRetryCount", "NextDriftRetryTime", "DriftFreeSince", "LastAttemptTime", "LastAppliedTime", "FirstAppliedTime",
 			"Verified", "TargetUID", "PendingWrite", "RestartedBy", "Undo", "EarlierUndo", "Temporary", "UndoReason",
-			"UndoParents", "VoidedDigest", "Ceded", "Undone", "Owed", "Hold",
+			"UndoParents", "VoidedDigest", "Ceded", "Undone", "UndoneInPart", "Owed", "Hold",
 		},
 		conditions: []string{v1alpha1.ConditionReady, v1alpha1.ConditionDrifted},
 	},

@@ -10,7 +10,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // Owners is an object's managedFields, parsed.
@@ -63,12 +63,12 @@ func (o Owners) LastWriter() string {
 }
 
 func (o Owners) owning(path string) []entry {
-	if patch.Lookup(o.live.Object, path) == "" {
+	if fieldpath.Lookup(o.live.Object, path) == "" {
 		return nil
 	}
 	// A parent without children in a set is either atomic or was empty when it was written. It counts only if nobody owns the field itself.
 	var exact, parents []entry
-	segments := patch.Split(path)
+	segments := fieldpath.Split(path)
 	for _, e := range o.entries {
 		switch keys, end := e.fields.follow(o.live.Object, segments); {
 		case len(keys) == len(segments):
@@ -88,7 +88,7 @@ func (s fieldSet) follow(node any, segments []string) (keys []string, end fieldS
 	for _, segment := range segments {
 		key := "f:" + segment
 		if list, isList := node.([]any); isList {
-			i := patch.Index(list, segment)
+			i := fieldpath.Index(list, segment)
 			if i < 0 {
 				break
 			}
@@ -116,7 +116,7 @@ func (s fieldSet) itemKey(item any) string {
 		fields, isKeyed := id.(map[string]any)
 		matches := isKeyed || (strings.HasPrefix(key, "v:") && id == item)
 		for name := range fields {
-			matches = matches && patch.Lookup(fields, patch.Join(name)) == patch.Lookup(members, patch.Join(name))
+			matches = matches && fieldpath.Lookup(fields, fieldpath.Join(name)) == fieldpath.Lookup(members, fieldpath.Join(name))
 		}
 		if matches {
 			return key
@@ -147,7 +147,7 @@ func Release(live *unstructured.Unstructured, paths []string) (*unstructured.Uns
 			continue
 		}
 		for _, path := range paths {
-			segments := patch.Split(path)
+			segments := fieldpath.Split(path)
 			if keys, end := e.fields.follow(live.Object, segments); len(keys) > 0 && (len(keys) == len(segments) || len(end) == 0) {
 				e.fields.drop(keys)
 				changed = true

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/writeback/render"
 )
@@ -43,7 +44,7 @@ func (p *planner) asConsequences(g goal, differences []delta) (consequences []v1
 		return nil
 	}
 	for _, d := range differences {
-		c := v1.Consequence{Kind: kindOf(d, differences, g, g.in(p.object.Value)), Object: p.firstName(d.object), Path: patch.Join(d.path...)}
+		c := v1.Consequence{Kind: kindOf(d, differences, g, g.in(p.object.Value)), Object: p.firstName(d.object), Path: fieldpath.Join(d.path...)}
 		if !p.tolerable(d, c.Kind, g) {
 			return nil
 		}
@@ -199,10 +200,10 @@ func (p *planner) settle() (settled []goal) {
 		if f.SideEffect {
 			continue
 		}
-		approved := fieldOf{p.target, patch.Split(f.Path)}
+		approved := fieldOf{p.target, fieldpath.Split(f.Path)}
 		p.met, settled = append(slices.Clip(p.met), approved), append(settled, goal{path: approved.path})
 		p.consequences = slices.DeleteFunc(slices.Clone(p.consequences), func(c v1.Consequence) bool {
-			return c.Kind != v1.ConsequenceAutomation && approved.contains(fieldOf{c.Object, patch.Split(c.Path)})
+			return c.Kind != v1.ConsequenceAutomation && approved.contains(fieldOf{c.Object, fieldpath.Split(c.Path)})
 		})
 	}
 	return settled

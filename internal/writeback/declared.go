@@ -16,18 +16,18 @@ import (
 // Declared returns a field's value in the target as its owner renders it, as JSON, and "" if it is absent there.
 // It is not known if a variable goes into it, or if the path may mean another field in Git than in the cluster.
 func (c Change) Declared(rendered *unstructured.Unstructured, field v1.FieldChange) (value string, known bool) {
-	segments := patch.Split(field.Path)
-	if len(segments) == 0 || slices.Contains(segments, patch.Selected) || rendered.GetAPIVersion() != c.Target.APIVersion && segments[0] != "metadata" {
+	segments := fieldpath.Split(field.Path)
+	if len(segments) == 0 || slices.Contains(segments, fieldpath.Selected) || rendered.GetAPIVersion() != c.Target.APIVersion && segments[0] != "metadata" {
 		return "", false
 	}
 	_, pinned := fieldpath.Locate(rendered.Object, field.Pinned)
 	switch {
 	case pinned && field.Pinned != "":
-		value, known = patch.Lookup(rendered.Object, field.Pinned), true
+		value, known = fieldpath.Lookup(rendered.Object, field.Pinned), true
 	case byPosition(rendered.Object, segments):
 		value, known = c.selected(rendered, field.Path)
 	default:
-		value, known = patch.Lookup(rendered.Object, field.Path), true
+		value, known = fieldpath.Lookup(rendered.Object, field.Path), true
 	}
 	return value, known && !strings.Contains(value, render.Unknown)
 }
@@ -72,5 +72,5 @@ func (c Change) Wanted(field v1.FieldChange) []string {
 func Alike(path, a, b string) bool {
 	x, errA := decoded(path, a)
 	y, errB := decoded(path, b)
-	return errA == nil && errB == nil && alike(patch.Split(path), x, y, false)
+	return errA == nil && errB == nil && alike(fieldpath.Split(path), x, y, false)
 }

@@ -5,6 +5,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
@@ -71,7 +72,7 @@ func (p *planner) byHand() string {
 		if f.SideEffect || f.Path == "" {
 			continue
 		}
-		before, after := goal{path: patch.Split(f.Path)}, goal{path: patch.Split(f.Path)}
+		before, after := goal{path: fieldpath.Split(f.Path)}, goal{path: fieldpath.Split(f.Path)}
 		_ = kjson.Unmarshal([]byte(f.Before), &before.value) // An empty value stays absent.
 		_ = kjson.Unmarshal([]byte(f.After), &after.value)
 		if p.object.Written != nil {

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
@@ -25,7 +25,7 @@ func (d delta) String() string {
 	if d.flaw != "" {
 		return d.flaw
 	}
-	return fmt.Sprintf("%s of %s", patch.Join(d.path...), d.object)
+	return fmt.Sprintf("%s of %s", fieldpath.Join(d.path...), d.object)
 }
 
 func (d delta) renames() bool { return slices.Equal(d.path, []string{"metadata", "name"}) }

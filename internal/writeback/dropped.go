@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
@@ -15,7 +15,7 @@ import (
 func dropped(fields []v1.FieldChange, goals []goal, object map[string]any) (removals []goal) {
 	var rest any = object
 	for _, f := range fields {
-		g := goal{path: patch.Split(f.Path)}
+		g := goal{path: fieldpath.Split(f.Path)}
 		if !f.SideEffect || f.After != "" || len(g.path) == 0 || g.in(rest) == nil {
 			continue
 		}
@@ -28,7 +28,7 @@ func dropped(fields []v1.FieldChange, goals []goal, object map[string]any) (remo
 			g.path = g.path[:len(g.path)-1]
 		}
 		rest, _ = yamledit.Change{Path: g.path, Remove: true}.On(rest)
-		removals = append(slices.DeleteFunc(removals, func(inner goal) bool { return patch.Within(inner.String(), g.String()) }), g)
+		removals = append(slices.DeleteFunc(removals, func(inner goal) bool { return fieldpath.Within(inner.String(), g.String()) }), g)
 	}
 	return removals
 }
@@ -37,7 +37,7 @@ func dropped(fields []v1.FieldChange, goals []goal, object map[string]any) (remo
 func emptiedBy(removal goal, goals []goal, object any) bool {
 	parent := goal{path: removal.path[:len(removal.path)-1]}
 	return len(render.Map(object, parent.path...)) == 1 && render.Map(object, parent.path[:len(parent.path)-1]...) != nil &&
-		!slices.ContainsFunc(goals, func(g goal) bool { return patch.Within(g.String(), parent.String()) })
+		!slices.ContainsFunc(goals, func(g goal) bool { return fieldpath.Within(g.String(), parent.String()) })
 }
 
 func isIndex(segment string) bool {

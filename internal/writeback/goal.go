@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
@@ -21,7 +22,7 @@ type goal struct {
 	value any
 }
 
-func (g goal) String() string { return patch.Join(g.path...) }
+func (g goal) String() string { return fieldpath.Join(g.path...) }
 
 func (g goal) in(object any) any {
 	value, _ := yamledit.Get(object, g.path...)
@@ -79,7 +80,7 @@ func (p *planner) goalFor(f v1.FieldChange, proposed proposal) (g goal, needed b
 	if err := cmp.Or(errBefore, errStored, errValue); err != nil {
 		return g, false, err
 	}
-	g = goal{patch.Split(f.Path), value}
+	g = goal{fieldpath.Split(f.Path), value}
 	if g.holds(p.object.Value) || (goal{g.path, stored}).holds(p.object.Value) {
 		return g, false, nil
 	}
@@ -114,7 +115,7 @@ func (g goal) from(before, object any) goal {
 
 // fits refuses a field that means something else in Git than it did in the cluster.
 func (p *planner) fits(g goal, f v1.FieldChange, before any, selectedInGit bool) error {
-	if len(g.path) == 0 || slices.Contains(g.path, patch.Selected) {
+	if len(g.path) == 0 || slices.Contains(g.path, fieldpath.Selected) {
 		return refuse("%q does not name one field of %s.", f.Path, p.target)
 	}
 	declared := g.in(p.object.Value)
@@ -130,9 +131,9 @@ func (p *planner) fits(g goal, f v1.FieldChange, before any, selectedInGit bool)
 		newItem := i == len(g.path)-1 && before == nil
 		switch {
 		case keyed && (inList || parent == nil) && yamledit.Index(list, segment) < 0 && !newItem:
-			return refuse("Git does not declare %s of %s; something in the cluster adds it.", patch.Join(g.path[:i+1]...), p.target)
+			return refuse("Git does not declare %s of %s; something in the cluster adds it.", fieldpath.Join(g.path[:i+1]...), p.target)
 		case notIndex == nil && (inList || parent == nil && before != nil) && !selectedInGit && !asSeen:
-			return refuse("Git's %s of %s differs from the cluster's, so item %s may be another one.", patch.Join(g.path[:i]...), p.target, segment)
+			return refuse("Git's %s of %s differs from the cluster's, so item %s may be another one.", fieldpath.Join(g.path[:i]...), p.target, segment)
 		}
 	}
 	if unseen(g, before, declared) {

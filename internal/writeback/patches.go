@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
@@ -141,7 +141,7 @@ func (p *planner) intoOperations(operations []any, changes []yamledit.Change) (e
 	for n, c := range changes {
 		positions := p.positions(c.Path)
 		for i, operation := range slices.Backward(operations) {
-			at := patch.Split(render.Text(operation, "path"))
+			at := fieldpath.Split(render.Text(operation, "path"))
 			value, hasValue := yamledit.Get(operation, "value")
 			if !hasValue || render.Text(operation, "op") == "test" || len(at) == 0 || len(at) > len(positions) {
 				continue
@@ -172,7 +172,7 @@ func (p *planner) operations(changes []yamledit.Change) (operations []any) {
 		for exists < len(c.Path) && p.declares(c.Path[:exists+1]) {
 			if key, _, keyed := yamledit.Selector(c.Path[exists]); keyed && positions[exists] != c.Path[exists] {
 				value, _ := yamledit.Get(p.object.Written, slices.Concat(positions[:exists+1], []string{key})...)
-				test := map[string]any{"op": "test", "path": patch.Join(positions[:exists+1]...) + patch.Join(key), "value": value}
+				test := map[string]any{"op": "test", "path": fieldpath.Join(positions[:exists+1]...) + fieldpath.Join(key), "value": value}
 				if !slices.ContainsFunc(operations, func(other any) bool { return yamledit.Equal(other, test) }) {
 					operations = append(operations, test)
 				}
@@ -181,14 +181,14 @@ func (p *planner) operations(changes []yamledit.Change) (operations []any) {
 		}
 		if parent := c.Path[:len(c.Path)-1]; exists == len(c.Path) && render.List(p.object.Value, parent...) != nil && slices.Equal(positions[len(parent):], c.Path[len(parent):]) {
 			item, _ := yamledit.Get(p.object.Written, positions...)
-			operations = append(operations, map[string]any{"op": "test", "path": patch.Join(positions...), "value": item})
+			operations = append(operations, map[string]any{"op": "test", "path": fieldpath.Join(positions...), "value": item})
 		}
-		operation := map[string]any{"op": "replace", "path": patch.Join(positions...), "value": c.Value}
+		operation := map[string]any{"op": "replace", "path": fieldpath.Join(positions...), "value": c.Value}
 		if c.Remove {
-			operation = map[string]any{"op": "remove", "path": patch.Join(positions...)}
+			operation = map[string]any{"op": "remove", "path": fieldpath.Join(positions...)}
 		} else if exists < len(c.Path) {
 			value, _ := yamledit.Change{Path: c.Path[exists+1:], Value: c.Value}.On(nil)
-			operation = map[string]any{"op": "add", "path": patch.Join(positions[:exists+1]...), "value": value}
+			operation = map[string]any{"op": "add", "path": fieldpath.Join(positions[:exists+1]...), "value": value}
 		}
 		operations = append(operations, operation)
 	}

@@ -8,6 +8,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/writeback/render"
 )
@@ -28,7 +29,7 @@ type proposal struct {
 func (p proposal) valueOf(f v1.FieldChange) (value string, named, ok bool) {
 	var values []string
 	for _, w := range p.written {
-		if slices.EqualFunc(patch.Split(w.Path), patch.Split(f.Path), func(a, b string) bool { return a == b || a == patch.Selected }) {
+		if slices.EqualFunc(fieldpath.Split(w.Path), fieldpath.Split(f.Path), func(a, b string) bool { return a == b || a == fieldpath.Selected }) {
 			values = append(values, w.After)
 		}
 	}
@@ -89,7 +90,7 @@ func counterpart(list []any, i int, other any) any {
 }
 
 // jsonOf returns a value in the form of a FieldChange, in which nil is empty.
-func jsonOf(value any) string { return patch.Lookup(map[string]any{"v": value}, "/v") }
+func jsonOf(value any) string { return fieldpath.Lookup(map[string]any{"v": value}, "/v") }
 
 // decoded is the reverse of jsonOf.
 func decoded(path, text string) (value any, err error) {

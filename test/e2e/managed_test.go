@@ -20,8 +20,8 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/test/standins/github"
 	kinds "github.com/countersign/countersign/test/standins/gitops"
 	"github.com/countersign/countersign/test/standins/syncer"
@@ -175,7 +175,7 @@ func (m *managed) playArgo(app *unstructured.Unstructured, apply bool) {
 		kind := object.GroupVersionKind()
 		resources = append(resources, map[string]string{"group": kind.Group, "version": kind.Version, "kind": kind.Kind, "namespace": object.GetNamespace(), "name": object.GetName()})
 		id := fmt.Sprintf(`"%s:%s/%s:%s/%s"`, app.GetName(), kind.Group, kind.Kind, object.GetNamespace(), object.GetName())
-		Expect(patch.Set(object.Object, kinds.TrackingID, id)).To(Succeed())
+		Expect(fieldpath.Set(object.Object, kinds.TrackingID, id)).To(Succeed())
 		if apply {
 			Expect(admin.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("argocd-controller"), client.ForceOwnership)).To(Succeed())
 		}
@@ -241,7 +241,7 @@ func (m *managed) merge(number int, method github.MergeMethod) string {
 func field(object *unstructured.Unstructured, path string) string {
 	GinkgoHelper()
 	Expect(admin.Get(ctx, client.ObjectKeyFromObject(object), object)).To(Succeed())
-	return patch.Lookup(object.Object, path)
+	return fieldpath.Lookup(object.Object, path)
 }
 
 // contest is an approved patch of managed settings.

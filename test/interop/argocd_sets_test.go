@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/test/standins/github"
 )
 
@@ -27,7 +27,7 @@ func argoSets() {
 		s.owner, sibling = argo.owner(s, s.name+"-app", "app"), argo.owner(s, s.name+"-other", "other")
 		deleteLater(s.owner)
 		deleteLater(sibling)
-		set = s.object(applicationSet, "/spec/template/spec", patch.Lookup(argo.owner(s, s.name, "'{{ .folder }}'").Object, "/spec"))
+		set = s.object(applicationSet, "/spec/template/spec", fieldpath.Lookup(argo.owner(s, s.name, "'{{ .folder }}'").Object, "/spec"))
 	})
 
 	It("changes one child", func() {

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/ui/cli/why"
 	"github.com/countersign/countersign/test/sandbox"
 	"github.com/countersign/countersign/test/standins/github"
@@ -141,7 +141,7 @@ func read(obj *unstructured.Unstructured) *unstructured.Unstructured {
 // field polls a field of a live object. It gives a string without its quotes, and "" for what is absent.
 func field(obj *unstructured.Unstructured, path string) func() string {
 	return func() string {
-		value := patch.Lookup(read(obj).Object, path)
+		value := fieldpath.Lookup(read(obj).Object, path)
 		if value == `""` {
 			return value
 		}

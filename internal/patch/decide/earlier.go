@@ -52,7 +52,7 @@ func undoEarlier(l *look) Step {
 // settleEarlier ends the pass. Storing the status brings the next, which is about the spec as it stands.
 func settleEarlier(l *look, message string) Step {
 	s := l.status
-	s.Owed, s.EarlierUndo, s.Undone, s.PendingWrite = nil, nil, nil, ""
+	s.Owed, s.EarlierUndo, s.Undone, s.UndoneInPart, s.PendingWrite = nil, nil, nil, nil, ""
 	if standing.Applied(l.patch) {
 		return because(v1alpha1.ReasonApplied, "%s", message)
 	}
@@ -64,7 +64,7 @@ func settleEarlier(l *look, message string) Step {
 func succeedEarlier(l *look) {
 	s := l.status
 	rest := patch.Record{Fields: s.EarlierUndo, Ceded: s.Ceded}.Cede(s.Undo, l.live.Object)
-	if s.EarlierUndo, s.Ceded, s.Undone = nil, nil, nil; !owesEarlier(l) || rest.Empty() {
+	if s.EarlierUndo, s.Ceded, s.Undone, s.UndoneInPart = nil, nil, nil, nil; !owesEarlier(l) || rest.Empty() {
 		s.Owed = nil
 		return
 	}

@@ -98,7 +98,8 @@ func (u undo) answered(l *look, answer Answer) Step {
 	if answer.Err != nil {
 		return u.failed(l, "patch", answer.Err)
 	}
-	l.status.Undone = u.record(l).Confirm(answer.Change.Fields, l.live.Object).Undone
+	confirmed := u.record(l).Confirm(answer.Change.Fields, l.live.Object)
+	l.status.Undone, l.status.UndoneInPart = confirmed.Undone, confirmed.InPart
 	return u.conclude(l)
 }
 
@@ -189,7 +190,6 @@ func account(restored []v1alpha1.FieldChange, rest *patch.Undo) string {
 	if len(paths) > 0 {
 		message = "Restored: " + some(paths) + "."
 	} else if len(rest.Lost) > 0 {
-		// A part of a list may have been written, which is on no record.
 		message = "No field is known to be restored in full."
 	}
 	if len(rest.Back) > 0 {

@@ -10,7 +10,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
 )
@@ -75,7 +75,7 @@ func (s settings) addTemplate(text string) {
 
 // addOperation reads one operation of a JSON Patch.
 func (s settings) addOperation(operation any) {
-	at := slices.DeleteFunc(patch.Split(render.Text(operation, "path")), func(segment string) bool {
+	at := slices.DeleteFunc(fieldpath.Split(render.Text(operation, "path")), func(segment string) bool {
 		_, notIndex := strconv.Atoi(segment)
 		return notIndex == nil || segment == "-"
 	})

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // duplicateKeys returns a key's path once for each time that its mapping repeats it. A list item with
@@ -25,7 +25,7 @@ func duplicateKeys(document []byte) []string {
 func appendDuplicates(paths []string, node *yaml.Node, at string) []string {
 	if node.Kind == yaml.SequenceNode {
 		for i, item := range node.Content {
-			paths = appendDuplicates(paths, item, at+patch.Join(itemSegment(item, i)))
+			paths = appendDuplicates(paths, item, at+fieldpath.Join(itemSegment(item, i)))
 		}
 		return paths
 	}
@@ -35,7 +35,7 @@ func appendDuplicates(paths []string, node *yaml.Node, at string) []string {
 		if key.Alias != nil {
 			key = key.Alias
 		}
-		path := at + patch.Join(key.Value)
+		path := at + fieldpath.Join(key.Value)
 		if seen[key.Value] && key.Tag != "!!merge" {
 			paths = append(paths, path)
 		}

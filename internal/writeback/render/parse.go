@@ -15,7 +15,7 @@ import (
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // Parse returns the objects of a YAML or JSON text as Kubernetes reads them, with Lists unpacked.
@@ -113,7 +113,7 @@ func unpack(objects []Object, document any, duplicates []string) []Object {
 	kind := Text(object, "kind")
 	if items, ok := object["items"].([]any); ok && strings.HasSuffix(kind, "List") {
 		for i, item := range items {
-			objects = unpack(objects, item, pathsBelow(duplicates, patch.Join("items", strconv.Itoa(i))))
+			objects = unpack(objects, item, pathsBelow(duplicates, fieldpath.Join("items", strconv.Itoa(i))))
 		}
 	} else if kind != "" && Text(object, "apiVersion") != "" {
 		objects = append(objects, Object{Value: object, Duplicates: duplicates})

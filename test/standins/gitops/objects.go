@@ -7,7 +7,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 // Object builds a fixture from a YAML manifest and pairs of a path and a YAML value to set in it.
@@ -18,7 +18,7 @@ func Object(manifest string, pairs ...string) *unstructured.Unstructured {
 		panic(err)
 	}
 	for i := 0; i < len(pairs); i += 2 {
-		if err := patch.Set(obj.Object, pairs[i], string(toJSON(pairs[i+1]))); err != nil {
+		if err := fieldpath.Set(obj.Object, pairs[i], string(toJSON(pairs[i+1]))); err != nil {
 			panic(err)
 		}
 	}

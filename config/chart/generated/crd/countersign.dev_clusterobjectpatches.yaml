@@ -680,11 +680,10 @@ spec:
                         - proposal
                         type: object
                       ceded:
-                        description: Ceded are the leaves that the patch had lost
-                          when the remedy was last drawn up, and that it leaves out.
-                        items:
-                          type: string
-                        type: array
+                        description: Ceded is a digest of the leaves that the patch
+                          had lost when the remedy was last drawn up, and that it
+                          leaves out.
+                        type: string
                       diff:
                         description: Diff is the change to make by hand, where no
                           edit could be proven.
@@ -1032,11 +1031,10 @@ spec:
                         - proposal
                         type: object
                       ceded:
-                        description: Ceded are the leaves that the patch had lost
-                          when the remedy was last drawn up, and that it leaves out.
-                        items:
-                          type: string
-                        type: array
+                        description: Ceded is a digest of the leaves that the patch
+                          had lost when the remedy was last drawn up, and that it
+                          leaves out.
+                        type: string
                       diff:
                         description: Diff is the change to make by hand, where no
                           edit could be proven.
@@ -2918,6 +2916,13 @@ spec:
               undone:
                 description: Undone lists the fields that the undo is known to have
                   written.
+                items:
+                  type: string
+                type: array
+              undoneInPart:
+                description: UndoneInPart lists the replaced lists that the undo has
+                  written without finding all their items. It does not write them
+                  again.
                 items:
                   type: string
                 type: array

@@ -17,8 +17,8 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/hold"
-	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/status"
 	"github.com/countersign/countersign/internal/target"
 )
@@ -95,7 +95,7 @@ func release(ctx context.Context, targets target.Client, ref v1alpha1.ObjectRef,
 	}
 	var everything []string
 	for member := range live.Object {
-		everything = append(everything, patch.Join(member))
+		everything = append(everything, fieldpath.Join(member))
 	}
 	released, err := target.Release(live, everything)
 	if err == nil && unlabel && hold.Labelled(live) {

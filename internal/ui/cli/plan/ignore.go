@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/proposer/manifest"
@@ -82,7 +83,7 @@ func (r *rules) add(ctx context.Context, document manifest.Document, proposed v1
 	r.note(target, fields, rule)
 	edited := r.cluster[slices.IndexFunc(r.cluster, func(o *unstructured.Unstructured) bool { return gitops.KeyOf(o) == gitops.KeyOf(rule.Object) })]
 	for _, f := range rule.Fields {
-		if err := patch.Set(edited.Object, f.Path, f.After); err != nil {
+		if err := fieldpath.Set(edited.Object, f.Path, f.After); err != nil {
 			return err
 		}
 	}

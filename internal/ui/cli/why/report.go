@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
@@ -98,7 +99,7 @@ func Explain(ctx context.Context, reader client.Reader, finder gitops.Finder, li
 		changes = append(changes, change)
 		report.Fields = append(report.Fields, Field{
 			FieldVerdict: gitops.Stays(change, "No GitOps tool manages this object."),
-			Value:        patch.Lookup(live.Object, change.Path), Writers: owners.Managers(change.Path), Patch: by,
+			Value:        fieldpath.Lookup(live.Object, change.Path), Writers: owners.Managers(change.Path), Patch: by,
 		})
 	}
 	for _, p := range patches {
@@ -112,7 +113,7 @@ func Explain(ctx context.Context, reader client.Reader, finder gitops.Finder, li
 			return nil, fmt.Errorf("the field %q is not a JSON pointer such as /spec/replicas", path)
 		}
 		if !slices.ContainsFunc(changes, func(change v1.FieldChange) bool { return change.Path == path }) {
-			add(v1.FieldChange{Path: path, Before: patch.Lookup(live.Object, path), After: `"any other value"`, Managers: owners.Managers(path)}, "")
+			add(v1.FieldChange{Path: path, Before: fieldpath.Lookup(live.Object, path), After: `"any other value"`, Managers: owners.Managers(path)}, "")
 		}
 	}
 	return report, report.assess(ctx, finder, live, changes)
