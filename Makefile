@@ -9,7 +9,7 @@ PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
 # symbol. Without the second, Google's storage client brings in xDS for a gRPC transport that it is not asked to use.
 TAGS := kustomize_disable_go_plugin_support,disable_grpc_modules
 
-.PHONY: build demo test test-fast test-raced test-unraced interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store gitea helm-kustomize browser
+.PHONY: build demo test test-fast interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store gitea helm-kustomize browser
 
 build:
 	go build -tags $(TAGS) -o bin/ ./cmd/countersign ./cmd/sandbox
@@ -26,24 +26,13 @@ tested = go list -e -f '{{if or .TestGoFiles .XTestGoFiles .Error}}{{.ImportPath
 test-fast:
 	@{ $(call tested,./...) | grep -v /test/; echo ./test/tiers; } | COUNTERSIGN_TEST_FAST=1 sh test/run.sh bin/test/plain -tags $(TAGS) -skip '^TestSlow'
 
-# The race detector costs these the most and has the least to find: they drive other programs, or plan one edit at a time.
-UNRACED := ./test/e2e ./test/upgrade ./test/environments ./test/judge ./test/model ./test/forges ./internal/writeback
-SUITE := -tags $(TAGS) -timeout 40m
-
 # The longest suites start first, and the others pass beside them. make lint vets.
+# The API servers take most of the time, and less of it when they collect garbage less often.
 test: export GORACE = atexit_sleep_ms=0
+test: export GOGC = $(if $(COUNTERSIGN_TEST_RACE),100,300)
 test: cluster-binaries object-store gitea helm-kustomize browser
-ifdef COUNTERSIGN_TEST_RACE
-	@$(call tested,./test/e2e ./test/soak ./...) | sh test/run.sh bin/test/race -race $(SUITE) -p 3
-else
-	@$(MAKE) --no-print-directory --keep-going -j 2 test-unraced test-raced
-endif
-
-test-unraced:
-	@$(call tested,$(UNRACED)) | sh test/run.sh bin/test/plain $(SUITE) -p 2
-
-test-raced:
-	@$(call tested,./test/soak ./...) | grep -vxF "$$(go list -e $(UNRACED))" | sh test/run.sh bin/test/race -race $(SUITE) -p 2
+	@$(call tested,./test/e2e ./test/soak ./test/upgrade ./test/install ./...) | \
+	  sh test/run.sh $(if $(COUNTERSIGN_TEST_RACE),bin/test/race -race,bin/test/plain) -tags $(TAGS) -timeout 60m -p 3
 
 soak: cluster-binaries
 	go test -count=1 -timeout 0 ./test/soak -v -ginkgo.v -ginkgo.timeout=40m -ginkgo.focus="storm|prevail" -proposals=$(or $(PROPOSALS),200) $(if $(SEED),-ginkgo.seed=$(SEED))

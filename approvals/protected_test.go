@@ -99,7 +99,8 @@ func TestWhichWritesConcernCountersign(t *testing.T) {
 				return
 			}
 			g.Expect(err).To(MatchError(ContainSubstring(c.want)))
-			g.Expect(reasonOf(err) == ReasonProtectedTarget).To(Equal(c.want != "malformed"))
+			protected := reasonOf(err) == ReasonProtectedTarget
+			g.Expect(protected).To(Equal(c.want != "malformed"))
 		})
 	}
 }

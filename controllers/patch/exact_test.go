@@ -57,7 +57,7 @@ var _ = Describe("An undo", func() {
 		unstructured.RemoveNestedField(large.Object, "data", "text")
 		Expect(admin.Update(ctx, large)).To(Succeed())
 		revert(applied(large, "patch: {data: {plain: short}}"))
-		Expect(len(value(large, "/data/plain")())).To(Equal(800_000))
+		Expect(strings.Count(value(large, "/data/plain")(), "text")).To(Equal(200_000))
 	})
 })
 

@@ -28,7 +28,8 @@ func TestARuleStaysWhileItsPatchHoldsOneOfItsFields(t *testing.T) {
 	} {
 		f := given()
 		f.patch.GetStatus().Undo, f.patch.GetStatus().Ceded = []v1.FieldChange{replicas}, c.ceded
-		NewWithT(t).Expect(obsolete(f, v1.IgnoreRule{Paths: c.rule}) == "").To(Equal(c.stays), name)
+		stays := obsolete(f, v1.IgnoreRule{Paths: c.rule}) == ""
+		NewWithT(t).Expect(stays).To(Equal(c.stays), name)
 	}
 }
 

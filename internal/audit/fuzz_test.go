@@ -34,7 +34,7 @@ func FuzzVerifier(f *testing.F) {
 		ids := ""
 		verifier := &audit.Verifier{Keys: public, Each: func(r audit.Record) error { ids += r.ID; return nil }}
 		err := verifier.Read(t.Context(), strings.NewReader(edited))
-		g.Expect(strings.HasPrefix("abcde", ids)).To(BeTrue(), ids)
+		g.Expect(ids).To(BeElementOf("", "a", "ab", "abc", "abcd", "abcde"))
 		var kept []string
 		for line := range strings.SplitSeq(edited, "\n") {
 			if line = strings.TrimPrefix(strings.TrimSuffix(line, "\r"), "\ufeff"); strings.TrimSpace(line) != "" {

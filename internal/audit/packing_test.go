@@ -85,7 +85,7 @@ var _ = Describe("packing", func() {
 	BeforeEach(func(ctx context.Context) {
 		for id := range strings.FieldsSeq(all) {
 			record := audit.Record{ID: id, Type: audit.TypeWrite}
-			if strings.Contains("aeg", id) {
+			if strings.ContainsAny(id, "aeg") {
 				record.Proposal = one
 			}
 			Expect(log.Append(ctx, record)).To(Succeed())

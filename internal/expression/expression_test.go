@@ -105,7 +105,7 @@ func TestLookingIntoALargeValueIsCheap(t *testing.T) {
 	g := NewWithT(t)
 	program, err := language(g).Compile(`item.some.all(x, size(item.many) > x && item.many[x] == x && "text" in item && item.nested != null)`)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(program.Eval(t.Context(), large(), &expression.Budget{})).To(Equal(types.True))
+	g.Expect(program.Eval(t.Context(), large(), &expression.Budget{})).To(BeEquivalentTo(true))
 }
 
 func TestAnErrorQuotesLittleOfAValue(t *testing.T) {

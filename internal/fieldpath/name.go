@@ -38,7 +38,7 @@ func Name(before, after map[string]any, segments []string, hint string) string {
 // and none that differs between the versions of the object.
 func Pin(position string, versions ...map[string]any) string {
 	return rename(Split(position), versions, func(lists [][]any, i int, list []string) string {
-		var common any = lists[0][i]
+		common := lists[0][i]
 		for _, version := range lists[1:] {
 			common = Shared(common, version[i])
 		}

@@ -124,7 +124,8 @@ func TestAHoldIsOfferedOnlyWhereItIsKnownToWork(t *testing.T) {
 	live, replacing := object(g, ""), under("Application")
 	replacing.Behaviour = replacer{}
 	for kind, works := range map[string]bool{"Application": true, "Kustomization": true, "HelmRelease": false, "RootSync": false, "RepoSync": false} {
-		g.Expect(hold.Obstacle(under(kind), live) == "").To(Equal(works), kind)
+		unhindered := hold.Obstacle(under(kind), live) == ""
+		g.Expect(unhindered).To(Equal(works), kind)
 	}
 	g.Expect(hold.Obstacle(replacing, live)).To(ContainSubstring("Replace=true"))
 	live.SetAPIVersion("admissionregistration.k8s.io/v1")

@@ -87,30 +87,22 @@ func (m *merger) revertItems(before, after, now []any, at []string) []any {
 	var missing []pair
 	var unsure, disturbed bool
 	for _, p := range pairs {
-		switch here := extend(at, strconv.Itoa(p.live)); {
+		switch changed := !equal(p.before, p.after); {
 		case p.live == ambiguous:
-			unsure = unsure || !equal(p.before, p.after)
+			unsure = unsure || changed
 		case p.after == nil && p.live == absent:
 			missing = append(missing, p)
 		case p.after == nil:
 			items[p.live].was, disturbed = p.was, true
-		case p.live == absent && p.before != nil && !equal(p.before, p.after):
-			// Our text is not in the list. An object that is not found may still hold our value under another name.
-			if disturbed = true; is[map[string]any](p.after) {
-				m.lost = append(m.lost, position)
-			} else {
-				m.left = append(m.left, position)
-			}
-		case p.live == absent:
-		case p.before == nil && !is[map[string]any](p.after) && !equal(p.after, now[p.live]):
-			// A flag can be given many times, so this may be someone else's.
-			m.left = append(m.left, fieldpath.Join(here...))
-		case p.before == nil && !slices.Contains(m.ceded, fieldpath.Join(here...)):
-			// The item itself was the change, so it goes with whatever has been done to it.
-			items[p.live].value = nil
-		case p.before != nil:
-			disturbed = disturbed || !equal(p.before, p.after) && !equal(p.after, now[p.live])
-			items[p.live] = placed{m.revert(p.before, p.after, now[p.live], here), p.was}
+		case p.live != absent:
+			disturbed = disturbed || changed && p.before != nil && !equal(p.after, now[p.live])
+			items[p.live] = placed{m.revertItem(p, now[p.live], extend(at, strconv.Itoa(p.live))), p.was}
+		case p.before == nil || !changed:
+		case is[map[string]any](p.after):
+			// An object that is not found may still hold our value under another name.
+			m.lost = append(m.lost, position)
+		default:
+			m.left, disturbed = append(m.left, position), true
 		}
 	}
 	// The words of a command line belong together, so half an undo could make a line that nobody wrote.
@@ -122,6 +114,22 @@ func (m *merger) revertItems(before, after, now []any, at []string) []any {
 	}
 	items = slices.DeleteFunc(items, func(item placed) bool { return item.value == nil })
 	return arrange(items, pairs, missing)
+}
+
+// revertItem returns nil for an item that is to go.
+func (m *merger) revertItem(p pair, now any, at []string) any {
+	switch position := fieldpath.Join(at...); {
+	case p.before != nil:
+		return m.revert(p.before, p.after, now, at)
+	case !is[map[string]any](p.after) && !equal(p.after, now):
+		// A flag can be given many times, so this may be someone else's.
+		m.left = append(m.left, position)
+		return now
+	case slices.Contains(m.ceded, position):
+		return now
+	}
+	// The item itself was the change, so it goes with whatever has been done to it.
+	return nil
 }
 
 // arrange takes back a change of order that still stands, and puts each missing item after the one that preceded it.

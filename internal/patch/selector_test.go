@@ -98,7 +98,7 @@ func TestWhatPeopleWriteIsAdmittedAndRuns(t *testing.T) {
 		g.Expect(patch.Validate(marks, field.NewPath("spec"))).To(BeEmpty())
 		change, err := patch.Apply(marks, map[string]any{c.list: pod[c.list]})
 		g.Expect(err).NotTo(HaveOccurred(), c.selector)
-		g.Expect(len(change.Fields)).To(Equal(c.matches), c.selector)
+		g.Expect(change.Fields).To(HaveLen(c.matches), c.selector)
 	}
 }
 

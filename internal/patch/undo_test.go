@@ -75,8 +75,8 @@ func TestAnUndoFindsItsItems(t *testing.T) {
 				g.Expect(undo.After).To(Equal(object(g, c.schema+"v: "+c.end)))
 				g.Expect(record.Confirm(undo.Fields, undo.After).Restored()).To(HaveLen(len(undo.Fields)))
 			}
-			g.Expect(len(undo.Lost) > 0).To(Equal(c.says == lost), "lost: %v", undo.Lost)
-			g.Expect(len(undo.Left) > 0).To(Equal(c.says == left), "left: %v", undo.Left)
+			said := strings.Repeat(lost, min(len(undo.Lost), 1)) + strings.Repeat(left, min(len(undo.Left), 1))
+			g.Expect(said).To(Equal(c.says), "lost: %v, left: %v", undo.Lost, undo.Left)
 		})
 	}
 }

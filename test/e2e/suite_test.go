@@ -41,7 +41,7 @@ func TestSlowEndToEnd(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx SpecContext) {
 	bin = GinkgoT().TempDir()
-	// The race detector makes the many starts of the program slow. CI asks for it, and test/soak always has it.
+	// The race detector makes the many starts of the program slow. CI asks for it.
 	program, err := sandbox.Build(ctx, bin, os.Getenv("COUNTERSIGN_TEST_RACE") != "", "../../cmd/sandbox")
 	Expect(err).NotTo(HaveOccurred())
 

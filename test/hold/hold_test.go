@@ -171,7 +171,8 @@ func BenchmarkHold(b *testing.B) {
 			manifest, began := deployment(name, fmt.Sprintf("%s, {name: proxy, image: proxy-%d}", app, n)), time.Now()
 			stored := r.apply(argo, manifest)
 			took[name] = append(took[name], time.Since(began))
-			r.Expect(fieldpath.Lookup(stored.Object, memory) == `"2Gi"`).To(Equal(name == "held"))
+			kept := fieldpath.Lookup(stored.Object, memory) == `"2Gi"`
+			r.Expect(kept).To(Equal(name == "held"))
 			// The controller looks at each change of the held one, which must not count against the next apply.
 			time.Sleep(50 * time.Millisecond)
 		}

@@ -191,6 +191,13 @@ func (w *world) learn(f *decide.Facts, read decide.Read) {
 		} else {
 			f.CachedProposal = decide.Know(w.proposal)
 		}
+	default:
+		w.learnOfTarget(f, read)
+	}
+}
+
+func (w *world) learnOfTarget(f *decide.Facts, read decide.Read) {
+	switch read := read.(type) {
 	case decide.ReadTarget:
 		if f.Target = decide.Know(decide.Target{Err: w.readErr}); w.readErr == nil {
 			f.Target.Value.Live = w.live()

@@ -1,0 +1,64 @@
+package patch
+
+import (
+	"slices"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
+)
+
+// Inherit returns the fields of a write that is about to be made on live. Each old value that an earlier, temporary
+// write has put there gives way to the value from before that write. Either field may lie inside the other.
+func Inherit(fields []v1alpha1.FieldChange, earlier Record, live map[string]any) []v1alpha1.FieldChange {
+	fields = slices.Clone(fields)
+	for n := range fields {
+		f := &fields[n]
+		position := fieldpath.Position(live, f.Exact())
+		for _, e := range earlier.Fields {
+			theirs, found := fieldpath.Locate(live, e.Exact())
+			if !found || !fieldpath.Overlap(position, theirs) {
+				continue
+			}
+			now := with(live, fields[n:n+1], oldValue)
+			m := &merger{live: now, ceded: earlier.cededIn(live)}
+			if before, ok := m.past(e, theirs, position); ok && before != f.Before {
+				if f.Before = before; fieldpath.Within(position, theirs) {
+					f.Managers = e.Managers
+					break
+				}
+			}
+		}
+	}
+	return fields
+}
+
+// past returns what a position would hold if the field at theirs were undone. It has no answer inside an item that the
+// field has added: there would be no item to hold the value, and undoing the field removes it.
+func (m *merger) past(e v1alpha1.FieldChange, theirs, position string) (string, bool) {
+	before, after, at := fieldpath.Decode(e.Before), fieldpath.Decode(e.After), fieldpath.Split(theirs)
+	segments := fieldpath.Split(position)
+	for len(at) < len(segments) {
+		segment := segments[len(at)]
+		switch items, isList := fieldpath.Descend(m.live, at).([]any); {
+		case isList && isWords(asList(before), asList(after), items):
+			return m.pastWord(asList(before), asList(after), items, fieldpath.Index(items, segment), at)
+		case isList:
+			pairs := m.match(asList(before), asList(after), items, at)
+			i := slices.IndexFunc(pairs, func(p pair) bool { return p.live >= 0 && p.live == fieldpath.Index(items, segment) })
+			if i < 0 || pairs[i].before == nil && len(at)+1 < len(segments) {
+				return "", false
+			}
+			before, after = pairs[i].before, pairs[i].after
+		default:
+			before, after = fieldpath.Child(before, segment), fieldpath.Child(after, segment)
+		}
+		at = extend(at, segment)
+	}
+	value := m.revert(before, after, fieldpath.Descend(m.live, at), at)
+	if len(at) == len(segments) {
+		return fieldpath.Encode(value), true
+	}
+	whole := fieldpath.Clone(m.live)
+	_, err := fieldpath.Put(whole, at, value)
+	return fieldpath.Lookup(whole, position), err == nil
+}
