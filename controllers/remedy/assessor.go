@@ -164,15 +164,17 @@ func (a *assessor) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsSt
 	if !state.Contested {
 		state.Contested, state.Undeclared = true, state.Owner.Revision
 	}
-	if confirmedElsewhere(state) {
-		return condition, nil
-	}
-	if underWay(state) != nil || state.HandedOverAt != "" || standing.Undoing(patch) || standing.SourceOf(patch).Stopped() || toGit && state.Remedy == nil {
+	if pastChoosing(patch, state) || toGit && state.Remedy == nil {
 		return condition, nil
 	}
 	missing, err := a.offer(ctx, s, state)
 	condition.Message += missing
 	return condition, err
+}
+
+// pastChoosing reports whether a remedy is being seen to, or none could help any more.
+func pastChoosing(patch v1.Patch, state *v1.GitOpsStatus) bool {
+	return confirmedElsewhere(state) || underWay(state) != nil || state.HandedOverAt != "" || standing.Undoing(patch) || standing.SourceOf(patch).Stopped()
 }
 
 // offer lists the remedies that could be carried out, and says why each other could not.

@@ -9,11 +9,11 @@ import (
 	"github.com/countersign/countersign/test/standins/github"
 )
 
-// undoInGit chooses the undo, and waits for its pull request to reach a state.
-func (c contest) undoInGit(state v1alpha1.RemedyState) v1alpha1.Remedy {
+// undoInGit chooses the undo, and waits for its pull request to open.
+func (c contest) undoInGit() v1alpha1.Remedy {
 	GinkgoHelper()
 	c.choose(v1alpha1.ActionRevert)
-	Eventually(c.gitOps).Should(HaveField("Remedy", And(HaveField("Order", reread(c.patch).GetStatus().RevertOrder.Digest), HaveField("State", state))))
+	Eventually(c.gitOps).Should(HaveField("Remedy", And(HaveField("Order", reread(c.patch).GetStatus().RevertOrder.Digest), HaveField("State", v1alpha1.RemedyOpen))))
 	return *c.gitOps().Remedy
 }
 
@@ -24,7 +24,7 @@ var _ = Describe("An undo after a merge", func() {
 		changed := m.file(m.merge(1, github.Squash), settingsFile)
 		m.sync(m.owner)
 		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
-		Expect(c.undoInGit(v1alpha1.RemedyOpen).Message).To(ContainSubstring("Git still declares the change"))
+		Expect(c.undoInGit().Message).To(ContainSubstring("Git still declares the change"))
 		Expect(approvals.Actions(c.patch)).To(BeEmpty())
 
 		m.move(settingsFile, m.manifest("newer"))
@@ -32,7 +32,7 @@ var _ = Describe("An undo after a merge", func() {
 		Expect(m.pull(2)()).To(HaveField("State", github.Closed))
 
 		m.commit(settingsFile, changed)
-		c.undoInGit(v1alpha1.RemedyOpen)
+		c.undoInGit()
 		Expect(m.file(m.merge(3, github.Squash), settingsFile)).To(Equal(m.manifest("small")))
 		m.hint()
 		Eventually(c.gitOps).Should(HaveField("Remedy.State", v1alpha1.RemedyMerged))
@@ -45,7 +45,7 @@ var _ = Describe("An undo after a merge", func() {
 		c := m.openPull()
 		m.merge(1, github.Squash)
 		c.await(v1alpha1.RemedyMerged)
-		branch := c.undoInGit(v1alpha1.RemedyOpen).PullRequest.Branch
+		branch := c.undoInGit().PullRequest.Branch
 		Expect(m.values()).To(HaveKeyWithValue("size", "small"))
 		Expect(m.file(branch, settingsFile)).To(Equal(m.manifest("small")))
 		c.delete()
@@ -62,7 +62,7 @@ var _ = Describe("An undo after a merge", func() {
 		m.merge(1, github.Squash)
 		m.hint()
 		c.await(v1alpha1.RemedyMerged)
-		c.undoInGit(v1alpha1.RemedyOpen)
+		c.undoInGit()
 		Expect(m.file(m.merge(2, github.Squash), "app/kustomization.yaml")).To(Equal(generator))
 		m.hint()
 		awaitReason(c.patch, v1alpha1.ReasonReverted)
