@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -55,6 +56,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	err = ctrl.NewControllerManagedBy(mgr).Named("proposal").WithOptions(options()).
 		For(&v1alpha1.Proposal{}, builder.WithPredicates(predicate.Or(phaseChanged, proofChanged))).
 		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(r.olderRivals), builder.WithPredicates(phaseChanged)).
+		Watches(&v1alpha1.Proposal{}, handler.Funcs{CreateFunc: hurry}).
 		Watches(&v1alpha1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.open), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf), builder.WithPredicates(progressed)).
 		Watches(&v1alpha1.ObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf), builder.WithPredicates(progressed)).
@@ -70,6 +72,16 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 			client: r.Client, cache: r.cache, policies: r.Policies, grants: r.Grants, granter: r.granter(), clock: r.Clock, namespace: r.Namespace,
 			seats: r.seats, events: r.events,
 		})
+}
+
+// hurry lets a Proposal that waits for this controller go first after a start. Otherwise it would queue behind a new
+// dry run of each one that waits for people, and a leader that is soon replaced might never reach it.
+func hurry(_ context.Context, e event.CreateEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+	p := e.Object.(*v1alpha1.Proposal)
+	queue, ranked := q.(priorityqueue.PriorityQueue[ctrl.Request])
+	if ranked && e.IsInInitialList && p.Status.Phase != v1alpha1.PhaseAwaitingApproval && p.Status.FinishedAt == nil {
+		queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(0)}, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(p)})
+	}
 }
 
 func indexProposals(ctx context.Context, indexer client.FieldIndexer) error {
