@@ -143,7 +143,7 @@ func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Deci
 		v1alpha1.ActionIgnoreRule:  "Counted. Countersign is adding the ignore rule.",
 	}[latest.Action]
 	if latest.Action == v1alpha1.ActionRevert && standing.UndoneInGit(p) {
-		message = "Counted. Countersign is preparing a pull request that reverts the change. The cluster keeps the change until that is merged."
+		message = "Counted. Countersign is preparing a pull request that reverts the change."
 	}
 	return Result{Message: message, Quorum: true}, g.Grants.SignOrder(ctx, p, order)
 }

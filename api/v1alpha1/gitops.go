@@ -162,6 +162,10 @@ type MergedChange struct {
 	Target ObjectRef `json:"target"`
 	// Consequences were confirmed for it. The undo may take these back, and bring no others.
 	Consequences []Consequence `json:"consequences,omitempty"`
+	// NoHold says why the old values cannot be held under this owner, if they cannot.
+	NoHold string `json:"noHold,omitempty"`
+	// ReachedAt is a revision that the owner has reported, and that declares the old values. It is looked for while they are held.
+	ReachedAt string `json:"reachedAt,omitempty"`
 }
 
 // Successor returns the object with which the remedy's merge has replaced the target in Git, or nil.

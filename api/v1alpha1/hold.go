@@ -49,7 +49,7 @@ type Hold struct {
 	Message string `json:"message,omitempty"`
 	// Digest is that of the grant, or of the order, that asked for the hold.
 	Digest string `json:"digest"`
-	// Order is the signed choice of Keep on a patch that was already applied.
+	// Order is the signed choice of Keep on a patch that was already applied, or of an undo after a merge. The latter holds the old values.
 	Order *Order `json:"order,omitempty"`
 	// Owner is the GitOps owner whose writes are held off.
 	Owner GitOpsOwner `json:"owner"`

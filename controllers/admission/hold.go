@@ -75,6 +75,7 @@ func (h Holder) preserve(ctx context.Context, req admission.Request) (admission.
 		return response, err
 	}
 	update, now := hold.Update{Manager: options.FieldManager, Old: old, New: asked.DeepCopy()}, h.Clock.Now()
+	lift := ""
 	for _, p := range patches {
 		if !update.Concerns(p, now) {
 			continue
@@ -82,11 +83,12 @@ func (h Holder) preserve(ctx context.Context, req admission.Request) (admission.
 		if err := h.verify(ctx, p); err != nil {
 			log.FromContext(ctx).Error(err, "passing over a hold", "patch", p.Ref().String())
 		} else if kept := update.Preserve(p, now); kept != nil {
-			response.Warnings = append(response.Warnings, fmt.Sprintf("Countersign keeps %s as %s set it.", clip.Text(strings.Join(kept, ", "), 120), p.Ref()))
+			response.Warnings = append(response.Warnings, fmt.Sprintf("Countersign keeps %s for %s.", clip.Text(strings.Join(kept, ", "), 120), p.Ref()))
+			lift = hold.HowToLift(p)
 		}
 	}
 	if response.Warnings != nil {
-		response.Warnings = append(response.Warnings, hold.Lift)
+		response.Warnings = append(response.Warnings, lift)
 		keptUpdates.WithLabelValues(strconv.FormatBool(ptr.Deref(req.DryRun, false))).Inc()
 	}
 	response.Patches = replacements(asked.Object, update.New.Object)
@@ -98,7 +100,7 @@ func (h Holder) verify(ctx context.Context, p v1alpha1.Patch) error {
 	switch order := p.GetStatus().Hold.Order; {
 	case err != nil:
 		return err
-	case order != nil && order.Action == v1alpha1.ActionKeep:
+	case order != nil && (order.Action == v1alpha1.ActionKeep || order.Action == v1alpha1.ActionRevert):
 		return h.Grants.VerifyOrder(ctx, p, order)
 	case !standing.Kept(grant):
 		return errors.New("nobody chose to keep the change")

@@ -84,7 +84,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		again = decide.Earliest(again, r.Clock.Now().Add(afterConflict))
 	case err != nil:
 		return ctrl.Result{}, err
-	case concluded && (!in.facts.Target.Known || standing.Retired(plan.Patch)):
+	case concluded && (!in.facts.Target.Known || standing.Retired(plan.Patch) && !standing.Holding(plan.Patch)):
 		r.watcher.Forget(req.NamespacedName)
 	}
 	if again.IsZero() {

@@ -35,6 +35,12 @@ func undoOrdered(patch v1.Patch, state *v1.GitOpsStatus) bool {
 	return order != nil && standing.InGit(patch) && remedyFor(state, order.Digest) == nil
 }
 
+// undoAwaitsSync reports whether an undo has been merged, and its hold waits for the owner to report that.
+func undoAwaitsSync(patch v1.Patch, state *v1.GitOpsStatus) bool {
+	remedy := reverting(state)
+	return standing.InState(remedy, v1.RemedyMerged) && remedy.Reverts.ReachedAt == "" && standing.Holding(patch) && standing.HoldIsForUndo(patch)
+}
+
 // decideRevert returns the next step of an undo in Git, and the remedy that it is about.
 func decideRevert(f facts) (orderStep, *v1.Remedy) {
 	remedy := reverting(f.state)
@@ -118,14 +124,14 @@ func checkTakesBack(consequences, confirmed []v1.Consequence) error {
 	return nil
 }
 
-// stillInGit says what is live for as long as an undo has not been merged.
+// stillInGit says what is live once an undo has been given up.
 func stillInGit(remedy v1.Remedy) string {
 	return "Git still declares the change, so " + gitops.Name(*remedy.Owner) + " applies it."
 }
 
 // decideRevertNews moves an undo along with its pull request.
 func decideRevertNews(f facts, remedy v1.Remedy, news pullrequest.News) plan {
-	pull, follows := remedy.PullRequest, " The cluster gets them when "+gitops.Name(*remedy.Owner)+" next syncs."
+	pull, follows := remedy.PullRequest, " "+gitops.Name(*remedy.Owner)+" applies them with its next sync."
 	switch news.State {
 	case pullrequest.Merged:
 		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("The pull request with the old values was merged as %s.%s", clip.Commit(news.Commit), follows))
@@ -134,7 +140,7 @@ func decideRevertNews(f facts, remedy v1.Remedy, news pullrequest.News) plan {
 	case pullrequest.Closed:
 		return enter(f, remedy, v1.RemedyClosed, "The reverting pull request was closed without a merge. "+stillInGit(remedy))
 	case pullrequest.Amended:
-		return enter(f, remedy, v1.RemedyOpen, "Someone else has pushed to the reverting pull request, so Countersign leaves it alone. "+stillInGit(remedy))
+		return enter(f, remedy, v1.RemedyOpen, "Someone else has pushed to the reverting pull request, so Countersign leaves it alone. Git still declares the change.")
 	}
-	return enter(f, remedy, v1.RemedyOpen, fmt.Sprintf("It reverts the change, and is proven against %s at %s. Until it is merged, %s", pull.Base, clip.Commit(pull.ProvenAt), stillInGit(remedy)))
+	return enter(f, remedy, v1.RemedyOpen, fmt.Sprintf("It reverts the change, and is proven against %s at %s. Until it is merged, Git still declares the change.", pull.Base, clip.Commit(pull.ProvenAt)))
 }

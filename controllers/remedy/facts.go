@@ -138,7 +138,7 @@ func hasFinalizer(patch v1.Patch) bool { return slices.Contains(patch.GetFinaliz
 // hasWork reports whether a patch needs a pass. It judges by the patch alone, and errs towards yes.
 func hasWork(patch v1.Patch, host gitops.Host) bool {
 	state := standing.GitOps(patch)
-	if hasFinalizer(patch) || len(state.Rules) > 0 || unanswered(state) || overruled(patch) || undoOrdered(patch, state) {
+	if hasFinalizer(patch) || len(state.Rules) > 0 || unanswered(state) || overruled(patch) || undoOrdered(patch, state) || undoAwaitsSync(patch, state) {
 		return true
 	}
 	if standing.Ended(patch) {
@@ -152,7 +152,7 @@ func hasWork(patch v1.Patch, host gitops.Host) bool {
 // waiting reports whether something is under way that no watch is sure to announce.
 func waiting(f facts) bool {
 	merged := standing.InState(f.state.Remedy, v1.RemedyMerged) && f.state.Remedy.Reverts == nil && f.state.HandedOverAt == "" && !standing.Ended(f.patch)
-	return merged || unanswered(f.state) ||
+	return merged || unanswered(f.state) || undoAwaitsSync(f.patch, f.state) ||
 		slices.ContainsFunc(f.state.Rules, func(rule v1.IgnoreRule) bool { return rule.State == v1.RuleWritten || rule.State == v1.RuleRemoving })
 }
 

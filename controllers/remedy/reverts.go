@@ -13,7 +13,9 @@ import (
 	"github.com/countersign/countersign/internal/fault"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/hold"
 	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/text/clip"
 	"github.com/countersign/countersign/internal/writeback"
 )
 
@@ -47,7 +49,33 @@ func (r reverts) advance(ctx context.Context) error {
 		}
 		return j.apply(ctx, next)
 	}
+	if undoAwaitsSync(j.facts.patch, j.facts.state) {
+		return r.awaitSync(ctx, *j.facts.state.Remedy.DeepCopy())
+	}
 	return nil
+}
+
+// awaitSync notes when the owner reports a revision with the old values. If their hold ended at the merge, a self-heal
+// from the commit before it would bring the change back.
+func (r reverts) awaitSync(ctx context.Context, remedy v1.Remedy) error {
+	j, publisher := r.orders.journal, r.orders.publisher
+	draft, _, err := r.draft(ctx, &remedy)
+	if err != nil {
+		return err
+	}
+	places, err := pullrequest.Places(publisher.Reads(), draft.Owner)
+	at, unseen := placeToRender(j.facts, places, &remedy)
+	if err != nil || !unseen {
+		return err
+	}
+	if declares, err := publisher.Declares(ctx, draft, at); err != nil {
+		return err
+	} else if !declares {
+		return j.apply(ctx, plan{undeclared: &at.Commit})
+	}
+	remedy.Reverts.ReachedAt = at.Commit
+	remedy.Message = fmt.Sprintf("%s declares the old values at %s.", gitops.Name(*remedy.Owner), clip.Commit(at.Commit))
+	return j.apply(ctx, plan{remedy: &remedy})
 }
 
 func (r reverts) end(ctx context.Context, remedy *v1.Remedy, end ending) error {
@@ -69,33 +97,46 @@ func (r reverts) publish(ctx context.Context, remedy *v1.Remedy) error {
 	return j.apply(ctx, decideRevertNews(j.facts, *remedy, news))
 }
 
-// draw asks no policy, as a slip in one must not stand in the way of an undo. The gate has asked who may order it.
-func (r reverts) draw(ctx context.Context, remedy *v1.Remedy, book *ledger) (*pullrequest.Draft, error) {
+// draft returns the request for the old values, without its words.
+func (r reverts) draft(ctx context.Context, remedy *v1.Remedy) (*pullrequest.Draft, *situation, error) {
 	f, merged := r.orders.journal.facts, remedy.Reverts
 	found, err := r.orders.owners.Load(ctx, *remedy.Owner)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	} else if found == nil {
-		return nil, fault.Refuse("%s is gone.", gitops.Name(*remedy.Owner))
+		return nil, nil, fault.Refuse("%s is gone.", gitops.Name(*remedy.Owner))
 	}
-	made := mergedChange(f.patch, merged)
-	back := reversed(made, f.source())
+	back := reversed(mergedChange(f.patch, merged), f.source())
 	s := &situation{patch: f.patch, target: merged.Target, fields: back.Fields, found: found}
 	if err := s.checkOwner(remedy.Owner, false); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(back.Fields) == 0 {
-		return nil, fault.Refuse("The patch has no old values on record.")
+		return nil, nil, fault.Refuse("The patch has no old values on record.")
 	}
 	// A successor exists only once the owner has applied the merge.
 	if s.live, err = r.orders.cluster.read(ctx, s.target); apierrors.IsNotFound(err) {
 		s.live = nil
 	} else if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	draft := &pullrequest.Draft{Owner: found, Changes: []writeback.Change{back}}
 	if s.live != nil {
 		draft.ClusterName = writeback.ClusterNameOf(s.live)
+	}
+	return draft, s, nil
+}
+
+// draw asks no policy, as a slip in one must not stand in the way of an undo. The gate has asked who may order it.
+func (r reverts) draw(ctx context.Context, remedy *v1.Remedy, book *ledger) (*pullrequest.Draft, error) {
+	draft, s, err := r.draft(ctx, remedy)
+	if err != nil {
+		return nil, err
+	}
+	f, merged := r.orders.journal.facts, remedy.Reverts
+	made, back := mergedChange(f.patch, merged), draft.Changes[0]
+	if merged.NoHold = "The change is not in the object that was patched."; s.live != nil && s.target == f.patch.Target() {
+		merged.NoHold = hold.Obstacle(s.found, s.live)
 	}
 	author{r.orders.settings, f}.revert(draft, merged)
 	book.intent = revertIntent(f, back.Fields)
@@ -119,7 +160,7 @@ func (a author) revert(draft *pullrequest.Draft, merged *v1.MergedChange) {
 		earlier = fmt.Sprintf("[an earlier pull request](%s)", merged.URL)
 	}
 	paths, changes := listFields(draft.Changes[0].Fields)
-	summary := fmt.Sprintf("This undoes a change to %s that %s made. Until it is merged, %s goes on applying that change.\n\n%s",
+	summary := fmt.Sprintf("This undoes a change to %s that %s made. Until it is merged, %s renders that change.\n\n%s",
 		pullrequest.Code(merged.Target.String()), earlier, pullrequest.Text(gitops.Name(draft.Owner.Owner)), pullrequest.List(changes, pullrequest.AsIs))
 	facts := []string{"Undo chosen by: " + pullrequest.Code(names(undo.Approvers))}
 	if undo.Reason != "" {

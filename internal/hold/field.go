@@ -24,7 +24,7 @@ func Spelling(value string) string {
 
 func digest(value string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(value))) }
 
-// Field is a field of a patch's undo record that its hold covers.
+// Field is a field of a patch's undo record that its hold covers. After is the value that is held.
 type Field struct {
 	v1alpha1.FieldChange
 	// Held points into the patch's status.
@@ -37,7 +37,7 @@ type Field struct {
 func Fields(p v1alpha1.Patch) (fields []Field) {
 	status, source := p.GetStatus(), standing.SourceOf(p)
 	held := status.Hold.Fields
-	for _, change := range status.Undo {
+	for _, change := range changes(p) {
 		i := slices.IndexFunc(held, func(f v1alpha1.HeldField) bool { return cmp.Or(f.Pinned, f.Path) == change.Exact() })
 		if i < 0 { // A write pins an item anew if its content has changed.
 			i = slices.IndexFunc(held, func(f v1alpha1.HeldField) bool { return f.Path == change.Path })
@@ -47,7 +47,7 @@ func Fields(p v1alpha1.Patch) (fields []Field) {
 		}
 		field := Field{FieldChange: change, Held: &held[i], git: held[i].Git, ceded: status.Ceded}
 		// The record follows Git to a new spelling of the same value.
-		if recorded, known := source.Recorded(change); known {
+		if recorded, known := source.Recorded(change); known && !standing.HoldIsForUndo(p) {
 			field.git = append(slices.Clip(field.git), cmp.Or(recorded.Digest, recorded.Value))
 		}
 		fields = append(fields, field)
@@ -55,7 +55,19 @@ func Fields(p v1alpha1.Patch) (fields []Field) {
 	return fields
 }
 
-// Granted reports whether an object has the patch's value.
+// changes returns a patch's undo record, turned round if the hold is on the old values.
+func changes(p v1alpha1.Patch) []v1alpha1.FieldChange {
+	record := p.GetStatus().Undo
+	if standing.HoldIsForUndo(p) {
+		record = slices.Clone(record)
+		for i, f := range record {
+			record[i].Before, record[i].After = f.After, f.Before
+		}
+	}
+	return record
+}
+
+// Granted reports whether an object has the held value.
 func (f Field) Granted(obj map[string]any) bool { return f.has(obj, f.After) }
 
 // Reverted reports whether an object has Git's value.

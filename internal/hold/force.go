@@ -16,6 +16,10 @@ func Over(p v1alpha1.Patch, now time.Time) string {
 		return "It has ended."
 	case p.GetDeletionTimestamp() != nil:
 		return "The patch was deleted."
+	case h.Until != nil && !now.Before(h.Until.Time):
+		return "Its time ran out at " + h.Until.UTC().Format(time.RFC3339) + "."
+	case standing.HoldIsForUndo(p):
+		return undoOver(p)
 	case standing.GitOps(p).HandedOverAt != "":
 		return "Git declares the change."
 	case standing.Undoing(p) || standing.Reason(p) == v1alpha1.ReasonReverted:
@@ -30,8 +34,18 @@ func Over(p v1alpha1.Patch, now time.Time) string {
 		return "The pull request was closed without a merge."
 	case status.State == v1alpha1.StateError:
 		return "The patch stopped with an error."
-	case h.Until != nil && !now.Before(h.Until.Time):
-		return "Its time ran out at " + h.Until.UTC().Format(time.RFC3339) + "."
+	}
+	return ""
+}
+
+func undoOver(p v1alpha1.Patch) string {
+	switch remedy := standing.Remedy(p); {
+	case !standing.Granted(p):
+		return "Its approval no longer counts."
+	case remedy.Reverts == nil || remedy.Order != p.GetStatus().Hold.Digest || !standing.OpenOrMerged(remedy):
+		return "The reverting pull request was not merged, so Git decides what is live."
+	case remedy.Reverts.ReachedAt != "":
+		return "Git declares the old values."
 	}
 	return ""
 }

@@ -45,7 +45,7 @@ func (u Update) Preserve(p v1alpha1.Patch, now time.Time) (kept []string) {
 		return nil
 	}
 	// What the API server dropped or filled in with the change may be invalid without it, as a node port is on a ClusterIP.
-	for _, change := range status.Undo {
+	for _, change := range changes(p) {
 		f := Field{FieldChange: change, git: []string{change.Before}}
 		if f.SideEffect && f.Granted(old) && f.Reverted(next) && mayMakeParents(f.Exact(), old, next, status.UndoParents) {
 			fields = append(fields, f)

@@ -10,7 +10,7 @@ import (
 	"github.com/countersign/countersign/internal/standing"
 )
 
-// Hold is where a patch's hold stands. It is the zero Hold for a patch without one, and once the patch has retired.
+// Hold is where a patch's hold stands. It is the zero Hold for a patch without one, and for the hold of a change that has retired.
 type Hold struct {
 	// Summary says all of it in plain sentences.
 	Summary string `json:"summary,omitempty"`
@@ -19,12 +19,14 @@ type Hold struct {
 	// Expiring is true while approvers are reminded to extend it.
 	Expiring bool `json:"expiring,omitempty"`
 	Ended    bool `json:"ended,omitempty"`
+
+	lift string
 }
 
 func holdOf(p v1.Patch) Hold {
 	h := p.GetStatus().Hold
 	switch {
-	case h == nil || standing.Retired(p):
+	case h == nil || standing.Retired(p) && !standing.HoldIsForUndo(p):
 		return Hold{}
 	case h.State != v1.HoldActive:
 		return Hold{Summary: h.Message, Ended: !standing.Holding(p)}
@@ -35,12 +37,12 @@ func holdOf(p v1.Patch) Hold {
 			passed = append(passed, field.Path)
 		}
 	}
-	shown := Hold{Summary: h.Message, Expiring: h.Expiring}
+	shown := Hold{Summary: h.Message, Expiring: h.Expiring, lift: hold.HowToLift(p)}
 	switch {
 	case standing.Reason(p) == v1.ReasonPaused:
 		shown.Summary = "The hold is lifted while the pause lasts."
 	case len(passed) > 0:
-		shown.Summary = fmt.Sprintf("The hold has let another write to %s pass, and does not bring the change back there.", strings.Join(passed, ", "))
+		shown.Summary = fmt.Sprintf("The hold has let another write to %s pass, and does not bring its value back there.", strings.Join(passed, ", "))
 	}
 	if h.Until == nil {
 		shown.Summary += " The hold ends with the undo."
@@ -56,8 +58,5 @@ func holdOf(p v1.Patch) Hold {
 
 // Line returns the summary and, for a hold in force, how to lift it.
 func (h Hold) Line() string {
-	if h.Summary == "" || h.Ended {
-		return h.Summary
-	}
-	return h.Summary + " " + hold.Lift
+	return strings.TrimSpace(h.Summary + " " + h.lift)
 }

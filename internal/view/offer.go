@@ -52,10 +52,12 @@ func offersOf(p v1.Patch) []Offer {
 
 func gitEffect(p v1.Patch) string {
 	switch {
-	case standing.UndoneInGit(p):
+	case standing.UndoneInGit(p) && standing.GitOnly(p.GetStatus().Grant):
 		return "Opens a pull request that puts the old values back in Git. The cluster keeps the change until that is merged and applied."
+	case standing.UndoneInGit(p):
+		return "Opens a pull request that puts the old values back in Git. Where a hold is possible, they go live at once and are held until then. Otherwise the cluster keeps the change until the merge."
 	case standing.InGit(p):
-		return "Puts the old values back, retires the patch, and opens a pull request that does so in Git. Until that is merged, a sync applies the change again."
+		return "Puts the old values back, retires the patch, and opens a pull request that does so in Git. Where no hold is possible, a sync applies the change again until that is merged."
 	}
 	return ""
 }

@@ -77,7 +77,7 @@ func termsOf(p v1.Patch) []string {
 	spec := *p.GetSpec()
 	spec.RevertAfter = standing.RevertAfter(&spec, p.GetStatus().Grant)
 	terms := approvals.Terms(&spec)
-	if standing.Holding(p) && spec.Drift == nil {
+	if standing.Holding(p) && !standing.HoldIsForUndo(p) && spec.Drift == nil {
 		terms[0] = "A revert by the owner that gets past the hold is repaired. Other drift is reported."
 	}
 	return terms

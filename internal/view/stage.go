@@ -32,7 +32,7 @@ const (
 
 func stageOf(p *v1.Proposal, patches []v1.Patch) Stage {
 	stays := func(patch v1.Patch) bool {
-		return standing.Reason(patch) != v1.ReasonReverted && !standing.RevertedInGit(patch)
+		return standing.Reason(patch) != v1.ReasonReverted && !standing.RevertedInGit(patch) && !standing.UndoHeld(patch)
 	}
 	switch {
 	case standing.Withdrawn(p):

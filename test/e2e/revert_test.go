@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"cmp"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -17,8 +19,12 @@ func (c contest) undoInGit() v1alpha1.Remedy {
 	return *c.gitOps().Remedy
 }
 
+func (c contest) hold() v1alpha1.Hold {
+	return *cmp.Or(reread(c.patch).GetStatus().Hold, &v1alpha1.Hold{})
+}
+
 var _ = Describe("An undo after a merge", func() {
-	It("reverts a change that was handed over, and never a value that Git has changed again", func() {
+	It("reverts a change that was handed over, holds the old value meanwhile, and never reverts a value that Git has changed again", func() {
 		m := newRepository().underFlux()
 		c := m.openPull()
 		changed := m.file(m.merge(1, github.Squash), settingsFile)
@@ -26,17 +32,28 @@ var _ = Describe("An undo after a merge", func() {
 		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
 		Expect(c.undoInGit().Message).To(ContainSubstring("Git still declares the change"))
 		Expect(approvals.Actions(c.patch)).To(BeEmpty())
+		Eventually(c.hold).Should(HaveField("State", v1alpha1.HoldActive))
+		m.sync(m.owner)
+		Expect(m.values()).To(HaveKeyWithValue("size", "small"))
+		Eventually(card(c.proposal)).Should(ContainSubstring("The old values are live"))
 
 		m.move(settingsFile, m.manifest("newer"))
 		Eventually(c.gitOps).Should(HaveField("Remedy", And(HaveField("State", v1alpha1.RemedyFailed), HaveField("Message", ContainSubstring("Git has changed /data/size again")))))
 		Expect(m.pull(2)()).To(HaveField("State", github.Closed))
+		Eventually(c.hold).Should(HaveField("State", v1alpha1.HoldEnded))
 
 		m.commit(settingsFile, changed)
+		m.sync(m.owner)
+		Expect(m.values()).To(HaveKeyWithValue("size", "large"))
 		c.undoInGit()
+		Eventually(m.values).Should(HaveKeyWithValue("size", "small"))
 		Expect(m.file(m.merge(3, github.Squash), settingsFile)).To(Equal(m.manifest("small")))
 		m.hint()
 		Eventually(c.gitOps).Should(HaveField("Remedy.State", v1alpha1.RemedyMerged))
-		Expect(history(c.patch)).To(ContainElement("remedy intent Revert"))
+		Expect(c.hold()).To(HaveField("State", v1alpha1.HoldActive))
+		m.sync(m.owner)
+		Eventually(c.hold).Should(And(HaveField("State", v1alpha1.HoldEnded), HaveField("Message", ContainSubstring("Git declares the old values"))))
+		Expect(history(c.patch)).To(ContainElements("remedy intent Revert", "undo outcome Reverted"))
 		Expect(approvals.Actions(c.patch)).To(BeEmpty())
 	})
 
@@ -46,6 +63,8 @@ var _ = Describe("An undo after a merge", func() {
 		m.merge(1, github.Squash)
 		c.await(v1alpha1.RemedyMerged)
 		branch := c.undoInGit().PullRequest.Branch
+		Eventually(c.hold).Should(HaveField("State", v1alpha1.HoldActive))
+		m.sync(m.owner)
 		Expect(m.values()).To(HaveKeyWithValue("size", "small"))
 		Expect(m.file(branch, settingsFile)).To(Equal(m.manifest("small")))
 		c.delete()

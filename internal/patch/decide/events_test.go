@@ -115,7 +115,7 @@ func remove(w *world, p *v1alpha1.ObjectPatch) {
 }
 
 func orderUndo(_ *world, p *v1alpha1.ObjectPatch) {
-	p.Status.RevertOrder = &v1alpha1.Order{Action: v1alpha1.ActionRevert, Digest: signed(p), Approvers: []v1alpha1.Identity{{Username: "approver1"}}}
+	p.Status.RevertOrder = &v1alpha1.Order{Action: v1alpha1.ActionRevert, Digest: signed(p), Approvers: approvers, Signature: v1alpha1.Signature{Value: signed(p)}}
 }
 
 func annotate(key, value string) event {

@@ -34,6 +34,8 @@ func tendHold(l *look, end Step) Step {
 	case why != "":
 		endHold(l, why)
 		return end
+	case standing.HoldIsForUndo(l.patch):
+		return tendUndoHold(l, end)
 	}
 	h := l.status.Hold
 	if h.Until != nil {
@@ -98,6 +100,9 @@ func extend(l *look) Step {
 func activate(l *look) {
 	h := l.status.Hold
 	h.State, h.Message = v1alpha1.HoldActive, "The change is held against "+gitops.Name(h.Owner)+"."
+	if standing.HoldIsForUndo(l.patch) {
+		h.Message = "The old values are live, and held against " + gitops.Name(h.Owner) + " until it has the reverting commit."
+	}
 	message := h.Message
 	if h.Until != nil {
 		message += " The hold lasts until " + spell(h.Until.Time) + "."

@@ -73,7 +73,7 @@ func extendHold(_ *world, p *v1alpha1.ObjectPatch) {
 }
 
 func forge(_ *world, p *v1alpha1.ObjectPatch) {
-	for _, order := range []*v1alpha1.Order{p.Status.RemedyOrder, p.Status.ExtendOrder} {
+	for _, order := range []*v1alpha1.Order{p.Status.RemedyOrder, p.Status.ExtendOrder, p.Status.RevertOrder} {
 		if order != nil {
 			order.Signature.Value = "forged"
 		}
@@ -84,6 +84,13 @@ func deleting(w *world, p *v1alpha1.ObjectPatch) { p.DeletionTimestamp = new(met
 
 func keepAnother(spec string) event {
 	return func(w *world, _ *v1alpha1.ObjectPatch) { keep(w, w.add(spec)) }
+}
+
+// reverting puts the pull request of the ordered undo in a state.
+func reverting(state v1alpha1.RemedyState, merged v1alpha1.MergedChange) event {
+	return func(_ *world, p *v1alpha1.ObjectPatch) {
+		p.Status.GitOps.Remedy = &v1alpha1.Remedy{Type: v1alpha1.RemedyPullRequest, State: state, Order: p.Status.RevertOrder.Digest, Owner: &application, Reverts: &merged}
+	}
 }
 
 func forbidHolds(why string) event { return given(func(w *world) { w.holdObstacle = why }) }
@@ -101,6 +108,8 @@ func TestHold(t *testing.T) {
 		return approveWith(func(g *v1alpha1.Grant) { toKeep(g); change(&g.Kept[0]) })
 	}
 	unknown, slip := keepWith(func(k *v1alpha1.KeptChange) { k.Git = nil }), together(pastTheWebhook, given(func(w *world) { w.settle() }), aMoment)
+	var plain v1alpha1.MergedChange
+	undoOpen, syncsChange := together(orderUndo, reverting(v1alpha1.RemedyOpen, plain)), ownerWrites("large")
 	for _, s := range []struct {
 		name, spec string
 		events     []event
@@ -156,6 +165,25 @@ func TestHold(t *testing.T) {
 		{"is chosen after a closed pull request", large, after(approve, closed, orderKeep), "Active", "", "large held", 1, ""},
 		{"outlasts the order's place in the status", large, after(approve, orderKeep, func(_ *world, p *v1alpha1.ObjectPatch) { p.Status.RemedyOrder = nil }, selfHeal), "Active", "", "large held", 1, ""},
 		{"is not chosen by a forgery", large, after(approve, selfHeal, together(orderKeep, forge)), "", "", "small", 1, ""},
+
+		{"keeps the old value of a merged change", large, after(keep, handOver, undoOpen, syncsChange), "Active", "old values are live", "small held", 2, "hold intent, undo intent, undo outcome Reverted, hold outcome Started"},
+		{"keeps an added field away", "patch: {data: {size: large, shape: round}}", after(approve, handOver, undoOpen, given(func(w *world) { w.data["size"] += w.data["shape"] })), "Active", "", "small held", 2, ""},
+		{"keeps an old value that is back already", large, after(approve, remedy(v1alpha1.RemedyPullRequest, v1alpha1.RemedyMerged), orderUndo, undoOpen, syncsChange), "Active", "", "small held", 2, "hold intent, hold outcome Started"},
+		{"restores once despite a crash", large, after(keep, handOver, next(crashAfter), undoOpen, syncsChange), "Active", "", "small held", 2, ""},
+		{"restores once despite a lost answer", large, after(keep, handOver, next(answerLost), undoOpen, aMoment, syncsChange), "Active", "", "small held", 2, ""},
+		{"waits for the proven pull request", large, after(approve, handOver, orderUndo), "", "", "large", 1, ""},
+		{"restores nothing for a forgery", large, after(approve, handOver, together(undoOpen, forge)), "", "", "large", 1, ""},
+		{"restores nothing where holds are forbidden", large, after(keep, handOver, forbidHolds("No holds."), undoOpen), "Ended", "not held, so Git decides what is live. No holds.", "large", 1, ""},
+		{"restores nothing under an owner that replaces", large, after(keep, handOver, together(orderUndo, reverting(v1alpha1.RemedyOpen, v1alpha1.MergedChange{NoHold: "It replaces."}))), "Ended", "It replaces.", "large", 1, ""},
+		{"restores no part if a person has changed another", largeBlue, after(keep, handOver, overwrite("colour", "green"), undoOpen), "Ended", "Someone else has changed /data/colour", "large", 1, ""},
+		{"restores nothing that another patch claims", large, after(keep, handOver, keepAnother(huge), undoOpen), "Ended", "Another patch claims /data/size", "huge held", 2, ""},
+		{"restores nothing on a namesake", large, after(keep, handOver, recreate, undoOpen), "Ended", "is gone", "small", 1, ""},
+		{"says that the old value was refused", large, after(keep, handOver, failWrites(errRefused), undoOpen), "Ended", "could not be restored", "large", 1, ""},
+		{"never brings the old value back", large, after(keep, handOver, undoOpen, drift, syncsChange, aMoment), "Ended", "no longer has the old values", "large", 2, ""},
+		{"outlasts the merge of the revert", large, after(keep, handOver, undoOpen, reverting(v1alpha1.RemedyMerged, plain), syncsChange), "Active", "", "small held", 2, ""},
+		{"ends once the owner has the revert", large, after(keep, handOver, undoOpen, reverting(v1alpha1.RemedyMerged, v1alpha1.MergedChange{ReachedAt: "def456"})), "Ended", "Git declares the old values", "small", 2, ended},
+		{"ends with a closed revert", large, after(keep, handOver, undoOpen, reverting(v1alpha1.RemedyClosed, plain), syncsChange), "Ended", "was not merged", "large", 2, ended},
+		{"does not keep the old value for good", large, after(keep, handOver, undoOpen, wait(3*day)), "Ended", "ran out", "small", 2, ended},
 	} {
 		t.Run(s.name, func(t *testing.T) {
 			g, w := NewWithT(t), newWorld(t)

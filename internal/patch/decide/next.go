@@ -50,6 +50,9 @@ func Next(facts Facts, now time.Time) Plan {
 	default:
 		return l.plan(step)
 	}
+	if undoAwaitsHold(l.patch) {
+		step = beginUndoHold(l, step)
+	}
 	if standing.Labelling(l.patch) {
 		step = tendHold(l, step)
 	}
