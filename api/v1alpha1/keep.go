@@ -32,6 +32,8 @@ type ProvenEdit struct {
 	Git []ChangeInGit `json:"git,omitempty"`
 	// Files are the files that it changes. A long list is cut short, and ends by saying so. Without a refusal or an obstacle, none means that Git declares the changes already.
 	Files []string `json:"files,omitempty"`
+	// LeftOut has a line for each object that the Proposal creates for this owner and that the edit cannot add, with the reason.
+	LeftOut []string `json:"leftOut,omitempty"`
 	// Consequences are all that the owner renders differently besides the changes. A checksum's values are left out.
 	Consequences []Consequence `json:"consequences,omitempty"`
 	// Confirm says each consequence in one line.

@@ -1882,6 +1882,11 @@ func (in *ProvenEdit) DeepCopyInto(out *ProvenEdit) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.LeftOut != nil {
+		in, out := &in.LeftOut, &out.LeftOut
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Consequences != nil {
 		in, out := &in.Consequences, &out.Consequences
 		*out = make([]Consequence, len(*in))

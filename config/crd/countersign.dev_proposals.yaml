@@ -1321,6 +1321,13 @@ spec:
                             - change
                             type: object
                           type: array
+                        leftOut:
+                          description: LeftOut has a line for each object that the
+                            Proposal creates for this owner and that the edit cannot
+                            add, with the reason.
+                          items:
+                            type: string
+                          type: array
                         obstacle:
                           description: Obstacle says why the changes cannot be held,
                             such as that Git's values are not known.

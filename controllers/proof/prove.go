@@ -42,16 +42,16 @@ func (v prover) attempt(ctx context.Context, p *v1.Proposal, edit *v1.ProvenEdit
 	if err != nil {
 		return err
 	}
-	proof, err := v.publisher.Look(ctx, draft, nil)
+	proof, err := v.lookWithObjects(ctx, p, *draft, edit)
 	if err == nil && len(proof.Consequences) > 0 {
 		edit.Policies, err = policies, v.allow(ctx, p, proof.Consequences)
 	}
-	for i := 0; err == nil && i < len(proof.Targets); i++ {
+	for i := 0; err == nil && i < min(len(lives), len(proof.Targets)); i++ {
 		_, err = pullrequest.Rehearse(ctx, v.targets, lives[i], draft.Owner.Owner, forge.Proof{Original: proof.Originals[i], Target: proof.Targets[i]})
 	}
 	switch edit.Commit = proof.BaseSHA; {
 	case fault.Refused(err):
-		edit.Refusal = fault.Sentence(err)
+		edit.Refusal, edit.LeftOut = fault.Sentence(err), nil
 	case err != nil:
 		return err
 	default:

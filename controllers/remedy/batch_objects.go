@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,12 +30,12 @@ func (r *round) addObjects(ctx context.Context, draft *pullrequest.Draft) error 
 	}
 	for i := range min(len(p.Status.Created), len(p.Spec.Objects)) {
 		created := p.Status.Preview[i]
-		if !sameOwners(homeOf(created.Target, p.Status.Preview), first.remedy.Owner) || r.refused[created.Target] != "" {
+		if !sameOwners(pullrequest.HomeOf(created.Target, p.Status.Preview), first.remedy.Owner) || r.refused[created.Target] != "" {
 			continue
 		}
 		object, err := approvals.Manifest(p.Spec.Objects[i])
 		if err == nil {
-			err = cmp.Or(checkAsCreated(created.Target, p.Status.Preview), first.cluster.mayAdd(ctx, first.journal.facts.grant, created))
+			err = cmp.Or(pullrequest.CheckAsCreated(created.Target, p.Status.Preview), first.cluster.mayAdd(ctx, first.journal.facts.grant, created))
 		}
 		if fault.Refused(err) {
 			r.refused[created.Target] = fault.Sentence(err)
@@ -59,35 +58,6 @@ func grantedFor(cluster string, p *v1.Proposal, grant *v1.Grant) bool {
 	}
 	digest, err := approvals.Digest(cluster, p, p.Status.PreviewCount, p.Status.Preview)
 	return err == nil && digest == grant.Digest
-}
-
-// homeOf picks the owner for a created object: that of the first patch that is nearest to it. One in its namespace
-// is nearer than any other, and among those, one whose new values name it.
-func homeOf(created v1.ObjectRef, preview []v1.ChangePreview) (owner *v1.GitOpsOwner) {
-	best := -1
-	for _, change := range preview {
-		if change.Verb != v1.VerbPatch || change.GitOps == nil || change.GitOps.Owner == nil {
-			continue
-		}
-		nearness := 0
-		if change.Target.Namespace == created.Namespace {
-			nearness += 2
-		}
-		if slices.ContainsFunc(change.Fields, func(field v1.FieldChange) bool { return strings.Contains(field.After, `"`+created.Name+`"`) }) {
-			nearness++
-		}
-		if nearness > best {
-			best, owner = nearness, change.GitOps.Owner
-		}
-	}
-	return owner
-}
-
-func checkAsCreated(created v1.ObjectRef, preview []v1.ChangePreview) error {
-	if slices.ContainsFunc(preview, func(change v1.ChangePreview) bool { return change.Verb == v1.VerbPatch && change.Target == created }) {
-		return fault.Refuse("The Proposal also patches it, and its manifest would put that back.")
-	}
-	return nil
 }
 
 func (b *batch) refusedObjects() (lines []string) {

@@ -185,16 +185,3 @@ func TestWhoWasInAPullRequestThatHasEnded(t *testing.T) {
 		NewWithT(t).Expect([]any{next.State, next.PullRequest != nil}).To(HaveExactElements(c.want, c.wantBranch), name)
 	}
 }
-
-func TestACreatedObjectGoesToTheNearestOwner(t *testing.T) {
-	patchIn := func(namespace, owner, value string) v1.ChangePreview {
-		return v1.ChangePreview{
-			Verb: v1.VerbPatch, Target: v1.ObjectRef{Namespace: namespace}, Fields: []v1.FieldChange{{After: value}}, GitOps: &v1.Ownership{Owner: &v1.GitOpsOwner{Name: owner}},
-		}
-	}
-	preview := []v1.ChangePreview{{Verb: v1.VerbCreate}, {Verb: v1.VerbPatch}, patchIn("a", "first", "1"), patchIn("b", "beside", "1"), patchIn("b", "user", `{"name":"used"}`)}
-	for created, want := range map[v1.ObjectRef]string{{Name: "x"}: "first", {Namespace: "b", Name: "x"}: "beside", {Namespace: "b", Name: "used"}: "user"} {
-		NewWithT(t).Expect(homeOf(created, preview)).To(HaveField("Name", want))
-	}
-	NewWithT(t).Expect(homeOf(v1.ObjectRef{}, preview[:2])).To(BeNil())
-}

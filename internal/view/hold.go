@@ -19,8 +19,8 @@ type Hold struct {
 	// Expiring is true while approvers are reminded to extend it.
 	Expiring bool `json:"expiring,omitempty"`
 	Ended    bool `json:"ended,omitempty"`
-
-	lift string
+	// Lift says how to lift a hold that is in force.
+	Lift string `json:"lift,omitempty"`
 }
 
 func holdOf(p v1.Patch) Hold {
@@ -37,7 +37,7 @@ func holdOf(p v1.Patch) Hold {
 			passed = append(passed, field.Path)
 		}
 	}
-	shown := Hold{Summary: h.Message, Expiring: h.Expiring, lift: hold.HowToLift(p)}
+	shown := Hold{Summary: h.Message, Expiring: h.Expiring, Lift: hold.HowToLift(p)}
 	switch {
 	case standing.Reason(p) == v1.ReasonPaused:
 		shown.Summary = "The hold is lifted while the pause lasts."
@@ -58,5 +58,5 @@ func holdOf(p v1.Patch) Hold {
 
 // Line returns the summary and, for a hold in force, how to lift it.
 func (h Hold) Line() string {
-	return strings.TrimSpace(h.Summary + " " + h.lift)
+	return strings.TrimSpace(h.Summary + " " + h.Lift)
 }

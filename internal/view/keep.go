@@ -57,11 +57,11 @@ func keepOf(p *v1.Proposal) *Keep {
 	}
 	keep.Terms = append(keep.Terms, approvals.KeepTerms(review.Keep.HoldFor, specs...)...)
 	edits, _ := standing.ProvenEdits(p)
-	if len(edits) > 0 && len(p.Spec.Objects) > 0 {
-		keep.Terms = append(keep.Terms, "Created objects join a pull request too, with files of their own, if that can be proven after the write.")
-	}
 	for _, edit := range edits {
 		keep.Edits = append(keep.Edits, keptEditOf(edit))
+		for _, object := range edit.LeftOut {
+			keep.Terms = append(keep.Terms, "This is created, but not added to Git. "+object)
+		}
 	}
 	return keep
 }

@@ -49,6 +49,30 @@ var _ = Describe("Approve and keep", func() {
 		Expect(field(service, "/spec/type")).To(Equal(`"ClusterIP"`))
 	})
 
+	It("proves a Proposal's changes with its created objects, and keeps them all on one click", func() {
+		m := newRepository()
+		changes := m.addOwner("shop", 2)
+		p := m.draft(append(changes, m.change("v1", "ConfigMap", "patched", `{"data":{"a":"c"}}`))...)
+		for _, name := range []string{"extra", "patched"} {
+			p.Spec.Objects = append(p.Spec.Objects, *raw(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":%q,"name":%q},"data":{"a":"b"}}`, m.name, name))
+		}
+		submit(p, v1alpha1.PhaseAwaitingApproval)
+		Eventually(card(p)).Should(containAll("shop/all.yaml", "shop/configmap-extra.yaml", "not added to Git"))
+		Expect(click("approver1", p, "approve-and-keep")).To(ContainSubstring("held"))
+		all := m.contests(p)
+		all[0].await(v1alpha1.RemedyOpen)
+		branch := all[1].await(v1alpha1.RemedyOpen).PullRequest.Branch
+		Expect(m.pulls()).To(HaveLen(1))
+		Expect(m.file(branch, "shop/all.yaml")).NotTo(ContainSubstring("size: small"))
+		Expect(m.file(branch, "shop/configmap-extra.yaml")).To(ContainSubstring("a: b"))
+		m.sync(m.owner)
+		for _, name := range []string{"shop0", "shop1"} {
+			settings := kinds.Object(m.manifest("small"))
+			settings.SetName(name)
+			Expect(field(settings, "/data/size")).To(Equal(`"large"`))
+		}
+	})
+
 	It("holds a temporary change with no proof and no pull request, chosen on the page and by a comment", func() {
 		m := newRepository(quorumOfTwo).underArgo()
 		reviews, temporary := m.reviewOnGitHub(), m.setting("size", "large")

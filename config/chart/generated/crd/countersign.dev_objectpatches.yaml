@@ -936,6 +936,15 @@ spec:
                               - path
                               type: object
                             type: array
+                          noHold:
+                            description: NoHold says why the old values cannot be
+                              held under this owner, if they cannot.
+                            type: string
+                          reachedAt:
+                            description: ReachedAt is a revision that the owner has
+                              reported, and that declares the old values. It is looked
+                              for while they are held.
+                            type: string
                           target:
                             description: 'Target is the object that holds the change:
                               the patch''s target, or its successor.'
@@ -1287,6 +1296,15 @@ spec:
                               - path
                               type: object
                             type: array
+                          noHold:
+                            description: NoHold says why the old values cannot be
+                              held under this owner, if they cannot.
+                            type: string
+                          reachedAt:
+                            description: ReachedAt is a revision that the owner has
+                              reported, and that declares the old values. It is looked
+                              for while they are held.
+                            type: string
                           target:
                             description: 'Target is the object that holds the change:
                               the patch''s target, or its successor.'
@@ -2073,7 +2091,8 @@ spec:
                     type: string
                   order:
                     description: Order is the signed choice of Keep on a patch that
-                      was already applied.
+                      was already applied, or of an undo after a merge. The latter
+                      holds the old values.
                     properties:
                       action:
                         description: Action is Keep, PullRequest, IgnoreRule, ExtendHold
