@@ -19,15 +19,29 @@ generators: [{list: {elements: [{folder: app}, {folder: other}]}}], template: {m
 	templatePatch = "/spec/templatePatch"
 )
 
+// applicationSet returns a set that is yet to be created. Its children are the scene's owner and a sibling.
+func (s *scene) applicationSet() (set, sibling *unstructured.Unstructured) {
+	GinkgoHelper()
+	s.commit(files{"other/settings.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}\n"})
+	s.owner, sibling = argo.owner(s, s.name+"-app", "app"), argo.owner(s, s.name+"-other", "other")
+	deleteLater(s.owner)
+	deleteLater(sibling)
+	return s.object(applicationSet, "/spec/template/spec", fieldpath.Lookup(argo.owner(s, s.name, "'{{ .folder }}'").Object, "/spec")), sibling
+}
+
+func manageFromSet(s *scene) {
+	GinkgoHelper()
+	set, _ := s.applicationSet()
+	create(set)
+	argo.awaitFirstSync(s)
+}
+
 func argoSets() {
 	var s *scene
 	var set, sibling *unstructured.Unstructured
 	BeforeEach(func() {
-		s = newScene(files{"other/settings.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}\n"})
-		s.owner, sibling = argo.owner(s, s.name+"-app", "app"), argo.owner(s, s.name+"-other", "other")
-		deleteLater(s.owner)
-		deleteLater(sibling)
-		set = s.object(applicationSet, "/spec/template/spec", fieldpath.Lookup(argo.owner(s, s.name, "'{{ .folder }}'").Object, "/spec"))
+		s = newScene()
+		set, sibling = s.applicationSet()
 	})
 
 	It("changes one child", func() {

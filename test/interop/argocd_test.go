@@ -47,6 +47,7 @@ destination: {server: "https://kubernetes.default.svc", namespace: SCENE}, syncP
 // argoWith is Argo CD with Applications that all have some settings, given as pairs of a path and a value.
 func argoWith(settings ...string) tool {
 	return tool{
+		manager:       "argocd-controller",
 		revision:      "/status/sync/revision",
 		onCommitsOnly: []string{"/spec/syncPolicy/automated/selfHeal", "false"},
 		owner: func(s *scene, name, folder string, pairs ...string) *unstructured.Unstructured {
@@ -62,6 +63,7 @@ var _ = Describe("Argo CD", Label("argocd"), Ordered, ContinueOnFailure, func() 
 
 	Context("with client-side apply", func() {
 		scenarios(argo)
+		keepsMany(argo)
 		argoRules(argo)
 	})
 	Context("with server-side apply", func() {
@@ -71,5 +73,8 @@ var _ = Describe("Argo CD", Label("argocd"), Ordered, ContinueOnFailure, func() 
 	})
 	Context("with rules of other people's", argoForeignRules)
 	Context("with an ApplicationSet", argoSets)
+	Context("with an ApplicationSet's child", func() { keeps(argo, manageFromSet) })
+	Context("with an Application that lives in Git", func() { keeps(argo, func(s *scene) { argo.manageFromGit(s) }) })
+	Context("with sync hooks", argoHooks)
 	Context("as an owner", argoOwners)
 })

@@ -26,24 +26,38 @@ const (
 	repairOnce = `drift: {retryInterval: 1s, retryAmount: 1}`
 )
 
-// change is a Proposal of one patch.
+// change is a Proposal, and one of its patches.
 type change struct {
-	key client.ObjectKey
+	key   client.ObjectKey
+	index int
 }
 
-// propose has the agent propose a patch of the Deployment. Later members replace earlier ones.
+func (c change) nth(index int) change { return change{c.key, index} }
+
+// propose has the agent propose one patch.
 func (s *scene) propose(members ...string) change {
+	GinkgoHelper()
+	return s.submit(s.patch(members...))
+}
+
+// patch is one of the Deployment. Later members replace earlier ones.
+func (s *scene) patch(members ...string) v1.ProposedPatch {
 	GinkgoHelper()
 	proposed := v1.ProposedPatch{Namespace: s.name, PatchSpec: v1.PatchSpec{TargetRef: v1.TargetRef{APIVersion: "apps/v1", Kind: "Deployment", Name: "web"}}}
 	for _, member := range members {
 		Expect(yaml.UnmarshalStrict([]byte(s.expand(member)), &proposed)).To(Succeed())
 	}
+	return proposed
+}
+
+func (s *scene) submit(patches ...v1.ProposedPatch) change {
+	GinkgoHelper()
 	proposal := &v1.Proposal{
 		ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.AgentNamespace, GenerateName: s.name + "-"},
-		Spec:       v1.ProposalSpec{Title: "Tune the shop", Patches: []v1.ProposedPatch{proposed}},
+		Spec:       v1.ProposalSpec{Title: "Tune the shop", Patches: patches},
 	}
 	Expect(agent.Create(ctx, proposal)).To(Succeed())
-	c := change{client.ObjectKeyFromObject(proposal)}
+	c := change{key: client.ObjectKeyFromObject(proposal)}
 	Eventually(c.proposal).Should(HaveField("Phase", v1.PhaseAwaitingApproval))
 	return c
 }
@@ -100,11 +114,11 @@ func (p state) condition(kind string) metav1.Condition {
 func (c change) patch() v1.Patch {
 	GinkgoHelper()
 	refs := c.proposal().Patches
-	if len(refs) == 0 {
+	if len(refs) <= c.index {
 		return &v1.ObjectPatch{}
 	}
-	p := v1.NewPatch(refs[0].Namespace)
-	Expect(client.IgnoreNotFound(admin.Get(ctx, refs[0].Key(), p))).To(Succeed())
+	p := v1.NewPatch(refs[c.index].Namespace)
+	Expect(client.IgnoreNotFound(admin.Get(ctx, refs[c.index].Key(), p))).To(Succeed())
 	return p
 }
 

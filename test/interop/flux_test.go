@@ -25,6 +25,7 @@ func startFlux() {
 }
 
 var flux = tool{
+	manager:       "kustomize-controller",
 	revision:      "/status/lastAppliedRevision",
 	onCommitsOnly: []string{"/spec/interval", "1h"},
 	owner: func(s *scene, name, folder string, pairs ...string) *unstructured.Unstructured {
@@ -41,6 +42,7 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 	BeforeAll(startFlux)
 
 	scenarios(flux)
+	keepsMany(flux)
 
 	It("reverts once it is resumed", func() {
 		s := flux.manage(newScene(), "app")

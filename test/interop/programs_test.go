@@ -29,10 +29,10 @@ func missingPrograms() []string {
 		return []string{err.Error()}
 	}
 	own, others := []string{"dex"}, []string{"git"}
-	if Label("flux").MatchesLabelFilter(GinkgoLabelFilter()) {
+	if chosen("flux") {
 		own = append(own, "source-controller", "kustomize-controller")
 	}
-	if Label("argocd").MatchesLabelFilter(GinkgoLabelFilter()) {
+	if chosen("argocd") {
 		own, others = append(own, "argocd"), append(others, "git-verify-wrapper.sh", "redis-server", "kustomize", "helm")
 	}
 	var missing []string
@@ -47,6 +47,10 @@ func missingPrograms() []string {
 		}
 	}
 	return missing
+}
+
+func chosen(tool string) bool {
+	return Label(tool).MatchesLabelFilter(GinkgoLabelFilter()) || Label(tool, "keep").MatchesLabelFilter(GinkgoLabelFilter())
 }
 
 // program is an upstream program on loopback. It inherits nothing of the user's environment but PATH.

@@ -20,6 +20,8 @@ import (
 type tool struct {
 	// owner returns an owner that keeps a folder of the scene's repository applied.
 	owner func(s *scene, name, folder string, pairs ...string) *unstructured.Unstructured
+	// manager is the field manager of its writes.
+	manager string
 	// revision is the path at which an owner reports its commit, once it lists its objects.
 	revision string
 	// onCommitsOnly is a path and a value with which an owner leaves drift alone between commits.
@@ -62,6 +64,8 @@ var overlays = files{
 
 // scenarios are what must hold under every tool.
 func scenarios(t tool) {
+	keeps(t, func(s *scene) { t.manage(s, "app") })
+
 	It("reverts a declared field until a merged pull request hands it over", func() {
 		s := t.manage(newScene(), "app")
 		c := s.propose(setCPU, repairOnce)

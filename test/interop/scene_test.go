@@ -196,14 +196,20 @@ func (s *scene) unrelatedCommit(pairs ...string) {
 	Eventually(s.live(release)).Should(Equal(current + "-next"))
 }
 
+func (s *scene) pulls() []github.Pull {
+	GinkgoHelper()
+	all, err := box.GitHub.Pulls()
+	Expect(err).NotTo(HaveOccurred())
+	return slices.DeleteFunc(all, func(pull github.Pull) bool { return pull.Repository != s.repository })
+}
+
 // merge waits for the repository's one open pull request, and merges it.
 func (s *scene) merge(method github.MergeMethod) github.Pull {
 	GinkgoHelper()
 	var open []github.Pull
-	Eventually(func() (_ []github.Pull, err error) {
-		open, err = box.GitHub.Pulls()
-		open = slices.DeleteFunc(open, func(pull github.Pull) bool { return pull.Repository != s.repository || pull.State != github.Open })
-		return open, err
+	Eventually(func() []github.Pull {
+		open = slices.DeleteFunc(s.pulls(), func(pull github.Pull) bool { return pull.State != github.Open })
+		return open
 	}).Should(HaveLen(1))
 	GinkgoWriter.Println(open[0].Diff)
 	Expect(box.GitHub.Merge(s.repository, open[0].Number, method)).NotTo(BeEmpty())
