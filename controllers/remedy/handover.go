@@ -91,8 +91,9 @@ func (h handover) observeMerged(ctx context.Context, remedy *v1.Remedy) (s *situ
 }
 
 // render looks at the revision that the owner reports, if the live object matches. merged is nil for a glance.
+// It waits for a sync of an older commit, which has yet to write Git's old values.
 func (h handover) render(ctx context.Context, s *situation, merged *v1.Remedy) error {
-	if s.found == nil || s.live == nil {
+	if s.found == nil || s.found.Overtaken || s.live == nil {
 		return nil
 	}
 	if matches := s.liveMatches() || s.predicted() && h.cluster.storesAsLive(ctx, s); !matches {

@@ -103,13 +103,15 @@ type memoryCluster struct {
 	proposal *v1.Proposal
 	// managed puts the owner into Git.
 	managed bool
-	log     map[string]audit.Record
-	events  []string
+	// overtaken is set while the owner still applies an older commit.
+	overtaken bool
+	log       map[string]audit.Record
+	events    []string
 }
 
 func (c *memoryCluster) found() *gitops.Found {
 	sources := []gitops.Source{{URL: repoURL, Branch: "main", Commit: c.revision}}
-	found := &gitops.Found{Behaviour: c.owner, Owner: shop, Object: c.owner.object(), Sources: sources}
+	found := &gitops.Found{Behaviour: c.owner, Owner: shop, Object: c.owner.object(), Sources: sources, Overtaken: c.overtaken}
 	found.Owner.RepoURL, found.Owner.Revision = repoURL, c.revision
 	if c.managed {
 		found.Parent = &gitops.Found{Owner: v1.GitOpsOwner{Name: "root"}, Object: &unstructured.Unstructured{}, Sources: sources}

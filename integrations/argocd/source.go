@@ -60,6 +60,17 @@ func (a *application) Applied(live *unstructured.Unstructured) string {
 	return describeAll(sources, last.Revisions)[0].Commit
 }
 
+// overtaken reports whether a sync runs for other revisions than were last compared. Argo CD goes on comparing while a
+// sync waits for a hook, a wave or a retry, and that sync stays with the revisions that it began with.
+func overtaken(app *unstructured.Unstructured) bool {
+	type revisions struct {
+		Revision  string
+		Revisions []string
+	}
+	running, compared := gitops.Read[*revisions](app, runningSyncPath), gitops.Read[revisions](app, "/status/sync")
+	return running != nil && (running.Revision != compared.Revision || !slices.Equal(running.Revisions, compared.Revisions))
+}
+
 func describeAll(sources []source, revisions []string) []gitops.Source {
 	var editable, others []gitops.Source
 	for i, s := range slices.Backward(sources) {

@@ -29,3 +29,20 @@ func TestTheAppliedRevisionIsTheLastSyncOfATargetThatIsOutOfSync(t *testing.T) {
 		NewWithT(t).Expect(ownership.AppliedRevision).To(Equal(c.want), name)
 	}
 }
+
+func TestASyncOfOtherRevisionsThanTheComparedOnesIsOvertaken(t *testing.T) {
+	for name, c := range map[string]struct {
+		compared, running string
+		want              bool
+	}{
+		"no sync":             {"{revision: new}", "", false},
+		"the same revision":   {"{revision: new}", "{revision: new}", false},
+		"an older revision":   {"{revision: new}", "{revision: old}", true},
+		"no revision named":   {"{revision: new}", "{}", true},
+		"the same of several": {"{revisions: [chart, new]}", "{revisions: [chart, new]}", false},
+		"one older of two":    {"{revisions: [chart, new]}", "{revisions: [chart, old]}", true},
+	} {
+		found := owner(t, app("/status/sync", c.compared, "/operation/sync", c.running))
+		NewWithT(t).Expect(found.Overtaken).To(Equal(c.want), name)
+	}
+}

@@ -128,6 +128,7 @@ func (t *Tool) load(ctx context.Context, at site, obj *unstructured.Unstructured
 	app := &application{obj: obj, settings: settings}
 	found := gitops.NewFound(v1.ToolArgoCD, obj, app, sourcesOf(obj)...)
 	found.InlineValues, found.Settled = onlyCharts(obj), comparedAsSpecified(obj)
+	found.Overtaken = overtaken(obj)
 	if at.hub {
 		found.Hub = t.HubFinder()
 	}

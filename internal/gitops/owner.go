@@ -71,6 +71,8 @@ type Found struct {
 	InlineValues bool
 	// Settled is set, with InlineValues, once the owner's controller has acted on its present spec.
 	Settled bool
+	// Overtaken is set while the owner is applying other commits than those that it reports.
+	Overtaken bool
 	// Windows describes the owner's sync windows.
 	Windows []string
 }
