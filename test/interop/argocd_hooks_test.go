@@ -47,7 +47,7 @@ func (s *scene) finishWorkloads(ctx context.Context) {
 	var jobs batchv1.JobList
 	_ = admin.List(ctx, &jobs, client.InNamespace(s.name))
 	for _, job := range jobs.Items {
-		if job.Status.Succeeded == 0 {
+		if job.Status.Succeeded == 0 && !s.slowHooks.Load() {
 			now := metav1.Now()
 			job.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
 				{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
@@ -72,6 +72,25 @@ func (s *scene) hookRuns() int {
 
 func argoHooks() {
 	keeps(argo, manageWithHooks)
+
+	It("finishes the sync of an older commit under the hold, though the merge has overtaken it", Label("keep"), func() {
+		s := newScene()
+		manageWithHooks(s)
+		c, w := held(argo, s)
+		s.slowHooks.Store(true)
+		s.edit(webFile, "replicas: 2", "replicas: 3")
+		Eventually(s.hookRuns).Should(Equal(3))
+		s.merge(github.Squash)
+		c.awaitRemedy(v1.RemedyMerged)
+		Eventually(field(s.owner, argo.revision)).Should(Equal(s.head()))
+		// A hand-over that went by that report alone would come in this time.
+		Consistently(s.live("/spec/replicas"), 15*time.Second).Should(Equal("2"))
+
+		s.slowHooks.Store(false)
+		Eventually(s.live("/spec/replicas")).Should(Equal("3"))
+		c.awaitReady(v1.ReasonHandedOver)
+		Expect(w.rollouts("web")).To(HaveExactElements("750m"))
+	})
 
 	It("runs them for any commit during a hold, but neither to heal nor for the merge", Label("keep"), func() {
 		s := newScene()

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -78,6 +79,8 @@ type scene struct {
 	name, repository string
 	// owner names the object that manages the Deployment.
 	owner *unstructured.Unstructured
+	// slowHooks keeps the Jobs of sync hooks running.
+	slowHooks atomic.Bool
 }
 
 // newScene commits the Deployment's manifest and any other files.
