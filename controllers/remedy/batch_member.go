@@ -23,6 +23,8 @@ type member struct {
 	end       *ending
 	trouble   error
 	situation *situation
+	// reversal comes with the situation of a member that undoes.
+	reversal reversal
 	// vetoed is set if it is refused although an edit was found.
 	vetoed bool
 	// intents are recorded before a push.
@@ -45,11 +47,11 @@ func runBatches(ctx context.Context, proposal *v1.Proposal, patches []orders) (f
 				m.stumble(err)
 			}
 		}
-		at := slices.IndexFunc(batches, func(b *batch) bool { return sameOwners(b.members[0].remedy.Owner, m.remedy.Owner) })
+		at := slices.IndexFunc(batches, func(b *batch) bool { return together(b.members[0].remedy, m.remedy) })
 		if at < 0 {
 			at, batches = len(batches), append(batches, &batch{
 				settings: o.settings, publisher: o.publisher, proposal: proposal, gathering: gathering,
-				leftOut: failedFor(m.remedy.Owner, patches), refused: map[v1.ObjectRef]string{},
+				leftOut: failedFor(m.remedy, patches), refused: map[v1.ObjectRef]string{},
 			})
 		}
 		b := batches[at]
@@ -68,11 +70,16 @@ func sameOwners(a, b *v1.GitOpsOwner) bool {
 	return a == b || a != nil && b != nil && sameOwner(*a, *b)
 }
 
-// failedFor says which changes an owner's pull request has left out in earlier passes.
-func failedFor(owner *v1.GitOpsOwner, patches []orders) (lines []string) {
+// together reports whether two seats are for one pull request: for one owner, and both changes or both undos.
+func together(a, b *v1.Remedy) bool {
+	return sameOwners(a.Owner, b.Owner) && (a.Reverts == nil) == (b.Reverts == nil)
+}
+
+// failedFor says which changes a seat's pull request has left out in earlier passes.
+func failedFor(seat *v1.Remedy, patches []orders) (lines []string) {
 	for _, o := range patches {
 		f := o.journal.facts
-		if remedy := f.state.Remedy; f.state.Preparing == nil && standing.InState(remedy, v1.RemedyFailed) && remedy.Batch != nil && sameOwners(remedy.Owner, owner) {
+		if remedy := f.state.Remedy; f.state.Preparing == nil && standing.InState(remedy, v1.RemedyFailed) && remedy.Batch != nil && together(remedy, seat) {
 			lines = append(lines, fmt.Sprintf("%s: %s", f.patch.Target(), remedy.Message))
 		}
 	}
@@ -87,6 +94,11 @@ func (m *member) onBranch() bool { return m.remedy.PullRequest != nil }
 
 // look reads the policies, the target and the owner, as the pull request can be merged at any time.
 func (m *member) look(ctx context.Context) (err error) {
+	if m.undoes() {
+		m.reversal, err = reverts{m.orders}.read(ctx, m.remedy)
+		m.situation = m.reversal.situation
+		return err
+	}
 	if m.situation, err = m.reread(ctx, m.remedy); err != nil {
 		return err
 	}

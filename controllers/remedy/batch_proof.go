@@ -22,6 +22,9 @@ func (r *round) draw(ctx context.Context) (*pullrequest.Draft, error) {
 			return nil, m.trouble
 		}
 	}
+	if r.staying[0].undoes() {
+		return r.drawUndo(), nil
+	}
 	draft := changeDraft(r.staying[0].situation)
 	draft.Changes, draft.Vet = nil, r.vet
 	err := r.each(ctx, func(_ int, m *member) (err error) {

@@ -15,59 +15,73 @@ import (
 
 // describe gives the round's draft its words and its branch.
 func (r *round) describe() {
-	first, draft := r.staying[0], r.draft
-	grant, proposal, owner := first.journal.facts.grant, first.remedy.Batch.Proposal, draft.Owner.Owner
-	var changes, versions []string
+	draft, grant := r.draft, r.staying[0].journal.facts.grant
+	var changes []string
 	var choosers []v1.Identity
 	for _, m := range r.staying {
 		f := m.journal.facts
-		_, lines := listFields(m.situation.fields)
-		for _, line := range lines {
-			changes = append(changes, pullrequest.Code(m.situation.target.String())+" "+line)
-		}
+		changes = append(changes, fieldLines(m.situation.target, m.situation.fields)...)
 		if f.order.Digest != f.grant.Digest {
 			choosers = withPeople(choosers, f.order.Approvers)
 		}
 		if f.order.Time.After(draft.Time) {
 			draft.Time = f.order.Time.Time
 		}
-		versions = append(versions, f.patch.GetResourceVersion())
 	}
 	for _, object := range r.objects {
 		changes = append(changes, pullrequest.Code(object.String())+" is added")
-	}
-	// A branch is stored before it is pushed, so its name need not come out the same again. It must differ from every earlier one.
-	if r.pull != nil {
-		draft.Branch = r.pull.Branch
-	} else {
-		draft.Branch = pullrequest.Branch(r.settings.Cluster, proposal.Name+"-"+owner.Name, audit.ID(append(versions, contentsOf(r.staying))...))
-	}
-
-	count, plain := "1 change", pullrequest.Plain
-	if len(draft.Changes) > 1 {
-		count = fmt.Sprintf("%d changes", len(draft.Changes))
 	}
 	state := "The cluster got them first."
 	if standing.GitOnly(grant) {
 		state = "They reach the cluster only through Git."
 	}
-	draft.Story = pullrequest.Story{
-		Title: fmt.Sprintf("Make %s of Proposal %s in %s %s on %s", count, plain(proposal.Key().String()), plain(owner.Kind), plain(owner.Name), plain(r.settings.Cluster)),
-		Summary: fmt.Sprintf("This makes Git declare a Proposal's approved changes to what %s applies. %s Once this is merged and applied, their patches retire.\n\n"+
-			"As the cluster stores them, with what defaults and webhooks make of the proposed values:\n\n%s",
-			pullrequest.Text(gitops.Name(owner)), state, pullrequest.List(changes, pullrequest.AsIs)),
+	draft.Branch, draft.Story = r.branch(draft.Owner.Owner), r.story("Make", grant)
+	draft.Story.Summary = fmt.Sprintf("This makes Git declare a Proposal's approved changes to what %s applies. %s Once this is merged and applied, their patches retire.\n\n"+
+		"As the cluster stores them, with what defaults and webhooks make of the proposed values:\n\n%s",
+		pullrequest.Text(gitops.Name(draft.Owner.Owner)), state, pullrequest.List(changes, pullrequest.AsIs))
+	if len(choosers) > 0 {
+		draft.Story.Facts = append(draft.Story.Facts, "Remedy chosen by: "+pullrequest.Code(names(choosers)))
+	}
+	if r.proposal != nil {
+		draft.Story.Rationale = r.proposal.Spec.Rationale
+	}
+}
+
+func fieldLines(target v1.ObjectRef, fields []v1.FieldChange) []string {
+	_, lines := listFields(fields)
+	for i, line := range lines {
+		lines[i] = pullrequest.Code(target.String()) + " " + line
+	}
+	return lines
+}
+
+// branch is stored before it is pushed, so its name need not come out the same again. It must differ from every earlier one.
+func (r *round) branch(owner v1.GitOpsOwner) string {
+	if r.pull != nil {
+		return r.pull.Branch
+	}
+	var versions []string
+	for _, m := range r.staying {
+		versions = append(versions, m.journal.facts.patch.GetResourceVersion())
+	}
+	return pullrequest.Branch(r.settings.Cluster, r.staying[0].remedy.Batch.Proposal.Name+"-"+owner.Name, audit.ID(append(versions, contentsOf(r.staying))...))
+}
+
+// story returns what a pull request says whether it makes the draft's changes or reverts them.
+func (r *round) story(verb string, grant *v1.Grant) pullrequest.Story {
+	proposal, owner := r.staying[0].remedy.Batch.Proposal, r.draft.Owner.Owner
+	count, plain := "1 change", pullrequest.Plain
+	if len(r.draft.Changes) > 1 {
+		count = fmt.Sprintf("%d changes", len(r.draft.Changes))
+	}
+	return pullrequest.Story{
+		Title: fmt.Sprintf("%s %s of Proposal %s in %s %s on %s", verb, count, plain(proposal.Key().String()), plain(owner.Kind), plain(owner.Name), plain(r.settings.Cluster)),
 		Facts: []string{
 			fmt.Sprintf("Proposal: %s on cluster %s", r.settings.linkTo(proposal), pullrequest.Code(r.settings.Cluster)),
 			"Proposed by: " + pullrequest.Code(grant.Proposer.Username), "Approved by: " + pullrequest.Code(grant.ApprovedBy),
 		},
 		LeftOut: slices.Concat(r.leftOut, r.refusedPatches(), r.refusedObjects()),
 		Trailer: fmt.Sprintf("Countersign-Proposal: %s (%s)", proposal.Key(), proposal.UID),
-	}
-	if len(choosers) > 0 {
-		draft.Story.Facts = append(draft.Story.Facts, "Remedy chosen by: "+pullrequest.Code(names(choosers)))
-	}
-	if r.proposal != nil {
-		draft.Story.Rationale = r.proposal.Spec.Rationale
 	}
 }
 

@@ -51,7 +51,7 @@ func applying(p *v1.Proposal) bool {
 // expected reports whether a patch is about to join its batch without anyone's help, so that a push would soon be outdated.
 func expected(f facts) bool {
 	checking := standing.Kept(f.grant) && standing.Verifying(f.patch) && !standing.Failed(f.patch) && standing.RevertAfter(f.patch.GetSpec(), f.grant) == ""
-	return checking || joining(f)
+	return checking || joining(f) || undoExpected(f)
 }
 
 // joining reports whether a patch has an order for a pull request that its own pass is about to take up.
@@ -62,6 +62,9 @@ func joining(f facts) bool {
 
 // decideLeave returns how a patch leaves its batch, or nil if it stays.
 func decideLeave(f facts, seat v1.Remedy) *ending {
+	if seat.Reverts != nil {
+		return decideUndoDrop(f, seat)
+	}
 	if joining(f) || f.ordered(seat.Order) && f.state.HandedOverAt == "" {
 		return nil
 	}
@@ -100,7 +103,7 @@ func decideShare(f facts, remedy v1.Remedy, end *ending, pull *v1.PullRequest, n
 	}
 	switch {
 	case end != nil && !missed && news.State == pullrequest.Merged:
-		return merged(f, remedy, news.Commit)
+		return decideNews(f, remedy, news)
 	case end != nil:
 		left := *end
 		if own != nil && news.State == pullrequest.Open {

@@ -167,7 +167,11 @@ func decideFault(f facts, remedy v1.Remedy, err error, now time.Time) (plan, *en
 	case errors.Is(err, errUnconfirmedRule):
 		return plan{}, &ending{state: v1.RemedyClosed, why: "Nothing was written. " + err.Error() + " Choose the ignore rule again to accept that."}
 	case fault.Refused(err), f.preparing(remedy) && (fault.Lasting(err) || outOfPatience(cmp.Or(f.undo, f.order), remedy, now)):
-		return plan{}, &ending{state: v1.RemedyFailed, why: fault.Sentence(err), diff: fault.ByHand(err)}
+		end := &ending{state: v1.RemedyFailed, why: fault.Sentence(err), diff: fault.ByHand(err)}
+		if remedy.Reverts != nil {
+			end.why = "The change was not reverted in Git. " + end.why
+		}
+		return plan{}, end
 	}
 	remedy.Message = standing.HeldUpPrefix + fault.Sentence(err)
 	return plan{remedy: &remedy, retry: err}, nil
@@ -186,7 +190,7 @@ func decideEnd(f facts, remedy v1.Remedy, end ending, mergedAs string, err error
 	case err != nil:
 		return plan{retry: err}
 	case mergedAs != "":
-		return merged(f, remedy, mergedAs)
+		return decideNews(f, remedy, pullrequest.News{State: pullrequest.Merged, Commit: mergedAs})
 	}
 	remedy.Edit, remedy.Diff = end.edit, end.diff
 	return enter(f, remedy, end.state, end.why)
@@ -199,6 +203,9 @@ func needsRecheck(remedy v1.Remedy, news pullrequest.News) bool {
 
 // decideNews moves a remedy along with its pull request.
 func decideNews(f facts, remedy v1.Remedy, news pullrequest.News) plan {
+	if remedy.Reverts != nil {
+		return decideRevertNews(f, remedy, news)
+	}
 	switch pull := remedy.PullRequest; news.State {
 	case pullrequest.Merged:
 		return merged(f, remedy, news.Commit)

@@ -45,7 +45,9 @@ func undoAwaitsSync(patch v1.Patch, state *v1.GitOpsStatus) bool {
 func decideRevert(f facts) (orderStep, *v1.Remedy) {
 	remedy := reverting(f.state)
 	switch underWay := standing.InState(remedy, "", v1.RemedyOpen); {
-	case underWay && (f.undo == nil || f.undo.Digest != remedy.Order):
+	case underWay && remedy.Batch != nil:
+		return rest, nil // Its batch moves it on.
+	case underWay && decideUndoDrop(f, *remedy) != nil:
 		return drop, remedy
 	case underWay:
 		return publish, remedy
@@ -67,7 +69,24 @@ func prepareRevert(f facts) plan {
 			merged.Consequences = last.Edit.Consequences
 		}
 	}
-	return plan{remedy: &v1.Remedy{Type: v1.RemedyPullRequest, Order: f.undo.Digest, Owner: last.Owner, Reverts: merged.DeepCopy()}, store: true}
+	remedy := &v1.Remedy{Type: v1.RemedyPullRequest, Order: f.undo.Digest, Owner: last.Owner, Reverts: merged.DeepCopy()}
+	if last.Batch != nil {
+		remedy.Batch = &v1.Batch{Proposal: last.Batch.Proposal}
+	}
+	return plan{remedy: remedy, store: true}
+}
+
+// decideUndoDrop ends an undo whose order no longer stands, and is nil for any other.
+func decideUndoDrop(f facts, remedy v1.Remedy) *ending {
+	if f.undo != nil && f.undo.Digest == remedy.Order {
+		return nil
+	}
+	return &ending{state: v1.RemedyClosed, why: "The patch was edited or deleted before its undo was merged. " + stillInGit(remedy)}
+}
+
+// undoExpected reports whether an undo is about to be taken up without anyone's help.
+func undoExpected(f facts) bool {
+	return f.undo != nil && undoOrdered(f.patch, f.state) && !standing.Failed(f.patch) && !standing.UndoFailing(f.patch)
 }
 
 // mergedChange is what the patch has put into Git and still answers for.

@@ -1,11 +1,8 @@
 package remedy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -13,10 +10,8 @@ import (
 	"github.com/countersign/countersign/internal/fault"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
-	"github.com/countersign/countersign/internal/hold"
 	"github.com/countersign/countersign/internal/pullrequest"
 	"github.com/countersign/countersign/internal/text/clip"
-	"github.com/countersign/countersign/internal/writeback"
 )
 
 // reverts carries an undo into Git, once a pull request has brought the change there.
@@ -36,18 +31,9 @@ func (r reverts) advance(ctx context.Context) error {
 	}
 	switch step {
 	case drop:
-		return r.end(ctx, remedy, ending{state: v1.RemedyClosed, why: "The patch was edited or deleted before its undo was merged. " + stillInGit(*remedy)})
+		return r.orders.end(ctx, remedy, decideUndoDrop(j.facts, *remedy))
 	case publish:
-		err := r.publish(ctx, remedy)
-		if interrupted(ctx, err) {
-			return err
-		}
-		next, end := decideFault(j.facts, *remedy, err, r.orders.clock.Now())
-		if end != nil {
-			end.why = "The change was not reverted in Git. " + end.why
-			return r.end(ctx, remedy, *end)
-		}
-		return j.apply(ctx, next)
+		return r.orders.react(ctx, remedy, r.publish(ctx, remedy))
 	}
 	if undoAwaitsSync(j.facts.patch, j.facts.state) {
 		return r.awaitSync(ctx, *j.facts.state.Remedy.DeepCopy())
@@ -59,10 +45,11 @@ func (r reverts) advance(ctx context.Context) error {
 // from the commit before it would bring the change back.
 func (r reverts) awaitSync(ctx context.Context, remedy v1.Remedy) error {
 	j, publisher := r.orders.journal, r.orders.publisher
-	draft, _, err := r.draft(ctx, &remedy)
+	undo, err := r.read(ctx, &remedy)
 	if err != nil {
 		return err
 	}
+	draft := undo.draft()
 	places, err := pullrequest.Places(publisher.Reads(), draft.Owner)
 	at, unseen := placeToRender(j.facts, places, &remedy)
 	if err != nil || !unseen {
@@ -78,15 +65,6 @@ func (r reverts) awaitSync(ctx context.Context, remedy v1.Remedy) error {
 	return j.apply(ctx, plan{remedy: &remedy})
 }
 
-func (r reverts) end(ctx context.Context, remedy *v1.Remedy, end ending) error {
-	j := r.orders.journal
-	mergedAs, err := r.orders.publisher.Withdraw(ctx, remedy.PullRequest, end.why)
-	if mergedAs != "" {
-		return j.apply(ctx, decideRevertNews(j.facts, *remedy, pullrequest.News{State: pullrequest.Merged, Commit: mergedAs}))
-	}
-	return j.apply(ctx, decideEnd(j.facts, *remedy, end, "", err))
-}
-
 func (r reverts) publish(ctx context.Context, remedy *v1.Remedy) error {
 	j := r.orders.journal
 	book := &ledger{journal: j, slot: &remedy.PullRequest, order: remedy.Order}
@@ -94,74 +72,38 @@ func (r reverts) publish(ctx context.Context, remedy *v1.Remedy) error {
 	if err != nil {
 		return err
 	}
-	return j.apply(ctx, decideRevertNews(j.facts, *remedy, news))
+	return j.apply(ctx, decideNews(j.facts, *remedy, news))
 }
 
-// draft returns the request for the old values, without its words.
-func (r reverts) draft(ctx context.Context, remedy *v1.Remedy) (*pullrequest.Draft, *situation, error) {
-	f, merged := r.orders.journal.facts, remedy.Reverts
-	found, err := r.orders.owners.Load(ctx, *remedy.Owner)
-	if err != nil {
-		return nil, nil, err
-	} else if found == nil {
-		return nil, nil, fault.Refuse("%s is gone.", gitops.Name(*remedy.Owner))
-	}
-	back := reversed(mergedChange(f.patch, merged), f.source())
-	s := &situation{patch: f.patch, target: merged.Target, fields: back.Fields, found: found}
-	if err := s.checkOwner(remedy.Owner, false); err != nil {
-		return nil, nil, err
-	}
-	if len(back.Fields) == 0 {
-		return nil, nil, fault.Refuse("The patch has no old values on record.")
-	}
-	// A successor exists only once the owner has applied the merge.
-	if s.live, err = r.orders.cluster.read(ctx, s.target); apierrors.IsNotFound(err) {
-		s.live = nil
-	} else if err != nil {
-		return nil, nil, err
-	}
-	draft := &pullrequest.Draft{Owner: found, Changes: []writeback.Change{back}}
-	if s.live != nil {
-		draft.ClusterName = writeback.ClusterNameOf(s.live)
-	}
-	return draft, s, nil
-}
-
-// draw asks no policy, as a slip in one must not stand in the way of an undo. The gate has asked who may order it.
+// draw reads what a reverting pull request of the patch's own takes.
 func (r reverts) draw(ctx context.Context, remedy *v1.Remedy, book *ledger) (*pullrequest.Draft, error) {
-	draft, s, err := r.draft(ctx, remedy)
+	undo, err := r.read(ctx, remedy)
 	if err != nil {
 		return nil, err
 	}
-	f, merged := r.orders.journal.facts, remedy.Reverts
-	made, back := mergedChange(f.patch, merged), draft.Changes[0]
-	if merged.NoHold = "The change is not in the object that was patched."; s.live != nil && s.target == f.patch.Target() {
-		merged.NoHold = hold.Obstacle(s.found, s.live)
-	}
-	author{r.orders.settings, f}.revert(draft, merged)
-	book.intent = revertIntent(f, back.Fields)
-	draft.Vet = func(ctx context.Context, proof forge.Proof) (remarks pullrequest.Remarks, err error) {
-		if err := checkRevertible(made, back, proof.Original); err != nil {
-			return remarks, err
-		}
-		err = cmp.Or(checkTakesBack(proof.Consequences, merged.Consequences), pullrequest.CheckShowable(proof.Consequences))
-		if remarks.TakesBack = true; err == nil && s.live != nil {
-			remarks.Rehearsal, err = r.orders.cluster.rehearse(ctx, s, proof)
-		}
-		return remarks, fault.WithDiff(err, proof.Diff)
+	f, draft := r.orders.journal.facts, undo.draft()
+	author{r.orders.settings, f}.revert(draft, remedy.Reverts)
+	book.intent = revertIntent(f, undo.back.Fields)
+	draft.Vet = func(ctx context.Context, proof forge.Proof) (pullrequest.Remarks, error) {
+		rehearsal, err := undo.vet(ctx, r.orders.cluster, proof, proof.Consequences)
+		return pullrequest.Remarks{TakesBack: true, Rehearsal: rehearsal}, fault.WithDiff(err, proof.Diff)
 	}
 	return draft, nil
 }
 
+func earlierPull(merged *v1.MergedChange) string {
+	if merged.URL == "" {
+		return "an earlier commit"
+	}
+	return fmt.Sprintf("[an earlier pull request](%s)", merged.URL)
+}
+
 // revert gives an undo's draft its words and its branch.
 func (a author) revert(draft *pullrequest.Draft, merged *v1.MergedChange) {
-	undo, earlier := a.facts.undo, "an earlier commit"
-	if merged.URL != "" {
-		earlier = fmt.Sprintf("[an earlier pull request](%s)", merged.URL)
-	}
+	undo := a.facts.undo
 	paths, changes := listFields(draft.Changes[0].Fields)
 	summary := fmt.Sprintf("This undoes a change to %s that %s made. Until it is merged, %s renders that change.\n\n%s",
-		pullrequest.Code(merged.Target.String()), earlier, pullrequest.Text(gitops.Name(draft.Owner.Owner)), pullrequest.List(changes, pullrequest.AsIs))
+		pullrequest.Code(merged.Target.String()), earlierPull(merged), pullrequest.Text(gitops.Name(draft.Owner.Owner)), pullrequest.List(changes, pullrequest.AsIs))
 	facts := []string{"Undo chosen by: " + pullrequest.Code(names(undo.Approvers))}
 	if undo.Reason != "" {
 		facts = append(facts, "Reason: "+pullrequest.Text(undo.Reason))

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"cmp"
+	"regexp"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -69,6 +71,41 @@ var _ = Describe("An undo after a merge", func() {
 		Expect(m.file(branch, settingsFile)).To(Equal(m.manifest("small")))
 		c.delete()
 		Expect(m.pull(2)()).To(HaveField("State", github.Closed))
+	})
+
+	It("reverts the changes that shared a pull request with one, but for one that Git has changed again", func() {
+		m := newRepository().underArgo()
+		old := m.file("main", settingsFile)
+		p := m.propose(m.setting("size", "large"), m.setting("colour", "blue"), m.setting("image", "api"))
+		Eventually(card(p)).Should(ContainSubstring(settingsFile))
+		click("approver1", p, "approve-and-keep")
+		all := m.contests(p)
+		for _, c := range all {
+			c.await(v1alpha1.RemedyOpen)
+		}
+		changed := m.file(m.merge(1, github.Squash), settingsFile)
+		m.hint()
+		m.sync(m.owner)
+		for _, c := range all {
+			awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+		}
+		m.commit(settingsFile, strings.Replace(changed, "image: api", "image: newer", 1))
+
+		for _, c := range all {
+			c.choose(v1alpha1.ActionRevert)
+		}
+		Expect(all[2].await(v1alpha1.RemedyFailed).Message).To(containAll("not reverted", "Git has changed /data/image again"))
+		for _, c := range all[:2] {
+			Eventually(c.hold).Should(HaveField("Message", ContainSubstring("The old values are live")))
+		}
+		Expect(m.pulls()).To(HaveLen(2))
+		Expect(m.pull(2)()).To(HaveField("Title", HavePrefix("Revert 2 changes")))
+		Expect(m.file(m.merge(2, github.Squash), settingsFile)).To(Equal(regexp.MustCompile(`image: \w+`).ReplaceAllString(old, "image: newer")))
+		m.hint()
+		m.sync(m.owner)
+		for _, c := range all[:2] {
+			Eventually(c.hold).Should(HaveField("Message", ContainSubstring("Git declares the old values")))
+		}
 	})
 
 	It("takes a hashed name back, and retires a patch that was approved as a pull request", func() {
