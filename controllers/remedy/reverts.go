@@ -52,7 +52,7 @@ func (r reverts) awaitSync(ctx context.Context, remedy v1.Remedy) error {
 	draft := undo.draft()
 	places, err := pullrequest.Places(publisher.Reads(), draft.Owner)
 	at, unseen := placeToRender(j.facts, places, &remedy)
-	if err != nil || !unseen {
+	if err != nil || !unseen || draft.Owner.Overtaken {
 		return err
 	}
 	if declares, err := publisher.Declares(ctx, draft, at); err != nil {
