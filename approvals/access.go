@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 )
@@ -18,6 +19,7 @@ type Access struct {
 func (g *Gate) Access(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Proposal) (Access, error) {
 	coverage, err := g.Policies.ForProposal(ctx, p)
 	result, err := access(who, p.Spec.Proposer, coverage, err)
+	result.See = result.See || g.Audits(who) || coverage == nil && tookPart(who, p.Status.Decisions, p.Status.Grant)
 	consequences := keptConsequences(p)
 	if err != nil || len(consequences) == 0 {
 		return result, err
@@ -32,11 +34,12 @@ func (g *Gate) Access(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Pr
 func (g *Gate) PatchAccess(ctx context.Context, who v1alpha1.Identity, p v1alpha1.Patch) (Access, error) {
 	grant := p.GetStatus().Grant
 	if grant == nil {
-		return Access{}, nil
+		return Access{See: g.Audits(who)}, nil
 	}
 	coverage, err := g.Policies.forPatch(ctx, p, grant, true)
 	result, err := access(who, grant.Proposer, coverage, err)
 	result.BreakGlass = false
+	result.See = result.See || g.Audits(who) || coverage == nil && tookPart(who, p.GetStatus().Decisions, grant)
 	if err != nil || ConfirmationFor(p, v1alpha1.ActionPullRequest) == nil {
 		return result, err
 	}
@@ -44,6 +47,27 @@ func (g *Gate) PatchAccess(ctx context.Context, who v1alpha1.Identity, p v1alpha
 	wider, err := access(who, grant.Proposer, coverage, err)
 	result.See, result.Confirm = result.See || wider.Approve, wider.Approve
 	return result, err
+}
+
+// Audits reports whether a person may see everything. That gives no right to decide.
+func (g *Gate) Audits(who v1alpha1.Identity) bool {
+	return slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(g.Auditors, group) })
+}
+
+// SeesRecorded is Access.See for a change that only the audit log may still know, which names its approvers by user name.
+func (g *Gate) SeesRecorded(ctx context.Context, who v1alpha1.Identity, proposer v1alpha1.Proposer, approvers []string, change Change) (bool, error) {
+	if g.Audits(who) {
+		return true, nil
+	}
+	coverage, err := g.Policies.Cover(ctx, proposer, change)
+	result, err := access(who, proposer, coverage, err)
+	return err == nil && (result.See || coverage == nil && slices.Contains(approvers, who.Username)), err
+}
+
+// tookPart keeps a change in sight of those who decided on it, for when no policy is left to name anyone.
+func tookPart(who v1alpha1.Identity, decisions []v1alpha1.Decision, grant *v1alpha1.Grant) bool {
+	return grant != nil && slices.ContainsFunc(grant.Approvers, who.Is) ||
+		slices.ContainsFunc(decisions, func(d v1alpha1.Decision) bool { return who.Is(d.Who) })
 }
 
 func access(who v1alpha1.Identity, proposer v1alpha1.Proposer, coverage *Coverage, err error) (Access, error) {

@@ -65,6 +65,8 @@ type Gate struct {
 	Audit    *audit.Log
 	Cooldown Cooldown
 	Cluster  string
+	// Auditors are the groups whose members may see every Proposal and patch.
+	Auditors []string
 	// Clock is the real one if nil.
 	Clock clock.PassiveClock
 }

@@ -25,6 +25,7 @@ const providerPatience = 5 * time.Second
 type webPart struct {
 	settings *settings
 	oidc     oidc.Config
+	auditors []string
 }
 
 func (w *webPart) addFlags(flags *pflag.FlagSet) {
@@ -40,6 +41,7 @@ func (w *webPart) addFlags(flags *pflag.FlagSet) {
 	flags.StringToStringVar(&c.Parameters, "oidc-auth-parameters", nil, "name=value pairs to add to the authorization request")
 	flags.DurationVar(&c.MaxAge, "oidc-max-age", 0, "longest time since a person authenticated at the provider that a sign-in accepts; 0 for any")
 	flags.StringSliceVar(&c.ACRValues, "oidc-acr-values", nil, "kinds of authentication (acr) that a sign-in accepts; unset for any")
+	flags.StringSliceVar(&w.auditors, "auditor-groups", nil, "groups, with their prefix, whose members see every page; this lets them decide nothing")
 }
 
 func (w *webPart) check() error {
@@ -90,6 +92,7 @@ func (w *webPart) wire(ctx context.Context, s *server) error {
 	s.links = &links.Store{Client: s.client, Namespace: s.namespace, Audit: s.audit, Refresher: provider}
 	s.invites = &links.Invites{BaseURL: s.externalURL, Sealer: sealer}
 	s.provers = map[v1alpha1.Channel]links.Prover{}
+	s.gate.Auditors = w.auditors
 	pages := &web.Server{URL: external, Gate: s.gate, Cache: s.manager.GetCache(), Links: s.links, Invites: s.invites, Provider: provider, Provers: s.provers}
 	pages.Backlog = s.backlog.Verdict
 	handler, err := pages.Handler()

@@ -73,7 +73,7 @@ func (s *Server) patches(v *visit) error {
 
 // listGate answers from cached policies, because a list asks once for each row.
 func (s *Server) listGate() *approvals.Gate {
-	return &approvals.Gate{Policies: approvals.Policies{Reader: s.Cache, Protected: s.Gate.Policies.Protected}}
+	return &approvals.Gate{Auditors: s.Gate.Auditors, Policies: approvals.Policies{Reader: s.Cache, Protected: s.Gate.Policies.Protected}}
 }
 
 func (s *Server) proposalSection(v *visit, wanted func(*v1alpha1.Proposal) bool) (section, error) {
