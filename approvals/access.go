@@ -13,6 +13,8 @@ type Access struct {
 	See, Approve, BreakGlass bool
 	// Confirm is for the consequences of a patch's pull request or of keeping a Proposal, over which further policies may have a say.
 	Confirm bool
+	// Delete is for someone who approves only the deletion of an object that the Proposal created.
+	Delete bool
 }
 
 // Access says what a person may do with a Proposal.
@@ -20,6 +22,10 @@ func (g *Gate) Access(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Pr
 	coverage, err := g.Policies.ForProposal(ctx, p)
 	result, err := access(who, p.Spec.Proposer, coverage, err)
 	result.See = result.See || g.Audits(who) || coverage == nil && tookPart(who, p.Status.Decisions, p.Status.Grant)
+	if err == nil && !result.Approve && len(p.Status.CreatedObjects) > 0 {
+		result.Delete, err = g.mayDelete(ctx, who, p)
+		result.See = result.See || result.Delete
+	}
 	consequences := keptConsequences(p)
 	if err != nil || len(consequences) == 0 {
 		return result, err
@@ -28,6 +34,18 @@ func (g *Gate) Access(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Pr
 	wider, err := access(who, p.Spec.Proposer, coverage, err)
 	result.See, result.Confirm = result.See || wider.Approve, wider.Approve
 	return result, err
+}
+
+func (g *Gate) mayDelete(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Proposal) (bool, error) {
+	policies, err := g.Policies.list(ctx)
+	return !mayHaveProposed(who, p.Spec.Proposer) && slices.ContainsFunc(p.Status.CreatedObjects, func(object v1alpha1.CreatedObject) bool {
+		created, err := creation(p, int(object.Change))
+		if err != nil {
+			return false
+		}
+		coverage, err := coverDeletion(policies, p.Spec.Proposer, created)
+		return err == nil && coverage.approves(who)
+	}), err
 }
 
 // PatchAccess says what a person may do with a patch.

@@ -14,13 +14,21 @@ import (
 	"github.com/countersign/countersign/internal/status"
 )
 
-func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) {
+func (g *Gate) readProposal(ctx context.Context, req Request) (*v1alpha1.Proposal, error) {
 	p := &v1alpha1.Proposal{}
 	err := g.Client.Get(ctx, req.Proposal.Key(), p)
 	if apierrors.IsNotFound(err) || err == nil && !stillThere(p, req.Proposal.UID) {
-		return Result{}, Refuse(ReasonGone, "Proposal %s was withdrawn or has been removed.", req.Proposal.Key())
+		return nil, Refuse(ReasonGone, "Proposal %s was withdrawn or has been removed.", req.Proposal.Key())
 	} else if err != nil {
-		return Result{}, fmt.Errorf("reading Proposal %s: %w", req.Proposal.Key(), err)
+		return nil, fmt.Errorf("reading Proposal %s: %w", req.Proposal.Key(), err)
+	}
+	return p, nil
+}
+
+func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) {
+	p, err := g.readProposal(ctx, req)
+	if err != nil {
+		return Result{}, err
 	}
 	if req.Verdict == v1alpha1.VerdictWithdraw {
 		return g.withdraw(ctx, req, p)
@@ -107,7 +115,7 @@ func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Pro
 		return Refuse(ReasonNotOffered, "This Proposal cannot be approved that way (%s).", req.Action)
 	}
 	if req.BreakGlass && len(p.Spec.Objects) > 0 {
-		return Refuse(ReasonNotOffered, "A Proposal that creates objects cannot be approved by breaking glass, as creation is not undone.")
+		return Refuse(ReasonNotOffered, "A Proposal that creates objects cannot be approved by breaking glass, as creation is not undone by itself.")
 	}
 	moved, err := Moved(ctx, g.Client, p.Status.Preview)
 	if err != nil || moved == "" {

@@ -39,7 +39,8 @@ type Request struct {
 	// Exactly one of Proposal and Patch is set.
 	Proposal *v1alpha1.ProposalRef
 	Patch    *v1alpha1.PatchRef
-	// Digest names what the person saw. For keeping a Proposal, that is its KeepDigest.
+	// Digest names what the person saw. For keeping a Proposal, that is its KeepDigest. For undoing one it is its
+	// UndoDigest, and for deleting a created object the DeletionDigest, which also says which object.
 	Digest      string
 	Reason      string
 	BreakGlass  bool
@@ -84,9 +85,12 @@ func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
 	var result Result
 	// After a conflict the whole decision is judged again, as what it was judged by has changed.
 	err := status.Retry(status.Patient, func() (err error) {
-		if req.Proposal != nil {
+		switch {
+		case req.Undoes():
+			result, err = g.decideUndo(ctx, req)
+		case req.Proposal != nil:
 			result, err = g.decideProposal(ctx, req)
-		} else {
+		default:
 			result, err = g.decidePatch(ctx, req)
 		}
 		return err
@@ -99,7 +103,7 @@ func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
 
 var knownActions = []v1alpha1.Action{
 	v1alpha1.ActionApply, v1alpha1.ActionKeep, v1alpha1.ActionApproveAsPullRequest, v1alpha1.ActionPullRequest, v1alpha1.ActionIgnoreRule, v1alpha1.ActionRevert,
-	v1alpha1.ActionExtendHold,
+	v1alpha1.ActionExtendHold, v1alpha1.ActionDelete,
 }
 
 func (r Request) validate() error {
@@ -108,7 +112,7 @@ func (r Request) validate() error {
 		return Refuse(ReasonBadRequest, "Sign in first.")
 	case (r.Proposal == nil) == (r.Patch == nil):
 		return Refuse(ReasonBadRequest, "A decision names one Proposal or one patch.")
-	case r.Verdict != v1alpha1.VerdictApprove && (r.Patch != nil || r.Verdict != v1alpha1.VerdictReject && r.Verdict != v1alpha1.VerdictWithdraw):
+	case r.Verdict != v1alpha1.VerdictApprove && (r.Patch != nil || r.Undoes() || r.Verdict != v1alpha1.VerdictReject && r.Verdict != v1alpha1.VerdictWithdraw):
 		return Refuse(ReasonBadRequest, "%.40q is not a possible answer here.", r.Verdict)
 	case r.Action == v1alpha1.ActionKeep && r.Verdict == v1alpha1.VerdictReject:
 		return Refuse(ReasonBadRequest, "A rejection is of the change, not of keeping it.")

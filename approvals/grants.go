@@ -17,9 +17,10 @@ var ErrNoGrant = errors.New("no valid grant")
 
 // Each kind of signature has its own purpose, so that one can never stand in for another.
 const (
-	purposePatch = "countersign.dev/patch-grant/v1"
-	purposePlan  = "countersign.dev/plan-grant/v1"
-	purposeOrder = "countersign.dev/order/v1"
+	purposePatch    = "countersign.dev/patch-grant/v1"
+	purposePlan     = "countersign.dev/plan-grant/v1"
+	purposeOrder    = "countersign.dev/order/v1"
+	purposeDeletion = "countersign.dev/deletion-order/v1"
 )
 
 // Grants signs and verifies permissions to write.

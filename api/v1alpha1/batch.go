@@ -8,6 +8,8 @@ type Batch struct {
 	Contents string `json:"contents,omitempty"`
 	// Objects counts the objects that the Proposal created and the pull request adds.
 	Objects int32 `json:"objects,omitempty"`
+	// Adds has the created objects that a merge may bring into Git. They count from 1, in the order of the Proposal's spec.objects.
+	Adds []int32 `json:"adds,omitempty"`
 	// LeftOut says which created objects it lacks, and why.
 	LeftOut string `json:"leftOut,omitempty"`
 }

@@ -34,7 +34,8 @@ const (
 // Action is what a person decides on.
 type Action string
 
-// The actions. The first three concern a Proposal. Keep and the others concern a patch.
+// The actions. The first three concern a Proposal. Keep and the next four concern a patch. Revert also undoes a whole
+// Proposal, and Delete one object that it created.
 const (
 	ActionApply                Action = "Apply"
 	ActionKeep                 Action = "Keep"
@@ -43,6 +44,7 @@ const (
 	ActionIgnoreRule           Action = "IgnoreRule"
 	ActionRevert               Action = "Revert"
 	ActionExtendHold           Action = "ExtendHold"
+	ActionDelete               Action = "Delete"
 )
 
 // Verdict is a person's answer.
@@ -62,7 +64,7 @@ type Decision struct {
 	Who Identity `json:"who"`
 	// Verdict is Approve or Reject.
 	Verdict Verdict `json:"verdict"`
-	// Action is Apply, Keep or ApproveAsPullRequest on a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert on a patch.
+	// Action is Apply, Keep or ApproveAsPullRequest on a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert on a patch; Revert or Delete on a created object.
 	Action Action `json:"action"`
 	// Channel is Slack, GitHub or Web.
 	Channel Channel `json:"channel"`
@@ -120,9 +122,9 @@ type Grant struct {
 	Signature Signature `json:"signature"`
 }
 
-// Order is the signed outcome of a decision on a patch: a remedy to start, or an undo.
+// Order is the signed outcome of a decision on a patch or a created object: a remedy to start, or an undo.
 type Order struct {
-	// Action is Keep, PullRequest, IgnoreRule, ExtendHold or Revert.
+	// Action is Keep, PullRequest, IgnoreRule, ExtendHold, Revert or Delete.
 	Action Action `json:"action"`
 	// Digest names what the approvers saw, and identifies the order.
 	Digest string `json:"digest"`
@@ -136,6 +138,6 @@ type Order struct {
 	Confirmed []string `json:"confirmed,omitempty"`
 	// Time is when quorum was reached.
 	Time metav1.Time `json:"time"`
-	// Signature covers the fields above and the patch's UID and generation.
+	// Signature covers the fields above and the UID and generation of the patch or Proposal that holds the order.
 	Signature Signature `json:"signature"`
 }

@@ -67,7 +67,7 @@ type ShownKeep struct {
 
 // PatchReport is a comment that says where a patch stands.
 type PatchReport struct {
-	// Patch is the patch's UID.
+	// Patch is the patch's UID, or the Proposal's for the comment on undoing it.
 	Patch types.UID `json:"patch"`
 	// Comment is the comment's id.
 	Comment int64 `json:"comment"`
@@ -79,7 +79,7 @@ type PatchReport struct {
 
 // ShownOffer is a remedy or an undo, as it was offered.
 type ShownOffer struct {
-	// Action is Keep, PullRequest, IgnoreRule, ExtendHold or Revert.
+	// Action is Keep, PullRequest, IgnoreRule, ExtendHold, Revert or Delete.
 	Action Action `json:"action"`
 	// Digest names what was offered.
 	Digest string `json:"digest"`

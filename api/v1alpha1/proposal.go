@@ -137,26 +137,30 @@ type ProposalStatus struct {
 	Grant *Grant `json:"grant,omitempty"`
 	// Created lists the objects of spec.objects that were created.
 	Created []ObjectRef `json:"created,omitempty"`
+	// CreatedObjects holds the UID of each of them, and what has become of its undo.
+	CreatedObjects []CreatedObject `json:"createdObjects,omitempty"`
 	// Patches names each patch made from this Proposal, in the order of spec.patches.
 	Patches []PatchRef `json:"patches,omitempty"`
 	// FinishedAt is when the phase became final. The Proposal is deleted seven days later.
 	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
 	// Notifications are the cards and pull requests that show this Proposal.
 	Notifications []Notification `json:"notifications,omitempty"`
-	// Conditions are Ready, Approved and Notified. InEffect appears, as False, while an applied patch has drifted or stopped, and once one is undone or replaced. AwaitingConfirmation repeats its patches' condition.
+	// Conditions are Ready, Approved and Notified. InEffect appears, as False, while an applied patch has drifted or stopped, and once a change is undone or replaced. AwaitingConfirmation repeats its patches' condition.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // Verb is a kind of change.
-// +kubebuilder:validation:Enum=patch;create
+// +kubebuilder:validation:Enum=patch;create;delete
 type Verb string
 
 // The verbs.
 const (
 	VerbPatch  Verb = "patch"
 	VerbCreate Verb = "create"
+	// VerbDelete lets approvers undo a creation. No Proposal can ask for it.
+	VerbDelete Verb = "delete"
 )
 
 // ChangePreview is the dry run of one change.

@@ -1,6 +1,6 @@
 # Lets Countersign change these kinds. An ApprovalPolicy must still cover each change.
 # Without list and watch, drift is seen only once a requeueInterval. Add create for the kinds
-# that a Proposal may create.
+# that a Proposal may create, and delete if approvers may undo that.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -108,7 +108,8 @@ func (r *run) begun(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	if len(p.Spec.Objects) > 0 {
-		return r.createdBy(ctx, p.Status.Preview[0].Target)
+		uid, err := r.createdBy(ctx, p.Status.Preview[0].Target)
+		return uid != "", err
 	}
 	ref := patchRef(p, 0)
 	first := v1alpha1.NewPatch(ref.Namespace)

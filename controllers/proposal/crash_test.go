@@ -39,20 +39,23 @@ func TestSlowCrashAtEveryWrite(t *testing.T) {
 	for _, creates := range []bool{false, true} {
 		t.Run(fmt.Sprintf("creates an object: %t", creates), func(t *testing.T) {
 			intact := &fuse{}
-			want := w.play(t, creates, intact)
+			_, want := w.play(t, creates, intact)
 			NewWithT(t).Expect(want).To(ContainElements("preview Drawn", "grant Apply", "proposal Applied"))
 			for write := range intact.writes.Load() {
 				for _, sent := range []bool{false, true} {
 					t.Run(fmt.Sprintf("write %d, sent: %t", write+1, sent), func(t *testing.T) {
 						f := &fuse{at: write + 1, sent: sent}
 						g := NewWithT(t)
-						g.Expect(w.play(t, creates, f)).To(ConsistOf(want), "the events in the audit log")
+						_, got := w.play(t, creates, f)
+						g.Expect(got).To(ConsistOf(want), "the events in the audit log")
 						g.Expect(f.blown()).To(BeTrue())
 					})
 				}
 			}
 		})
 	}
+	t.Run("deletes an object", w.crashWhileDeleting)
+	t.Run("refuses an order for another UID", w.swapUnderAnOrder)
 }
 
 // fuse counts a controller's writes, and cuts it off for good at one of them.
@@ -101,7 +104,7 @@ func newWorld(t *testing.T) *world {
 	g.Expect(api.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "countersign"}})).To(Succeed())
 	g.Expect(api.Client.Create(ctx, &v1alpha1.ApprovalPolicy{ObjectMeta: metav1.ObjectMeta{Name: "all"}, Spec: v1alpha1.ApprovalPolicySpec{
 		Proposers: []v1alpha1.Subject{{Kind: "User", Name: "agent"}}, Approvers: []v1alpha1.Subject{{Kind: "User", Name: "approver1"}},
-		Targets: []v1alpha1.PolicyTarget{{Group: "*", Kind: "*", Verbs: []v1alpha1.Verb{v1alpha1.VerbPatch, v1alpha1.VerbCreate}}},
+		Targets: []v1alpha1.PolicyTarget{{Group: "*", Kind: "*", Verbs: []v1alpha1.Verb{v1alpha1.VerbPatch, v1alpha1.VerbCreate, v1alpha1.VerbDelete}}},
 	}})).To(Succeed())
 	w := &world{api: api}
 	w.ring, err = keys.Load(ctx, api.Client, "countersign")
@@ -139,8 +142,8 @@ func (w *world) controller(g Gomega, f *fuse) *Reconciler {
 	}
 }
 
-// play takes a new Proposal to its end, checks that each change was made, and returns the distinct events of its audit trail.
-func (w *world) play(t *testing.T, creates bool, f *fuse) []string {
+// play takes a new Proposal to its end, checks that each change was made, and returns it with the distinct events of its audit trail.
+func (w *world) play(t *testing.T, creates bool, f *fuse) (*v1alpha1.Proposal, []string) {
 	g, ctx, admin := NewWithT(t), t.Context(), w.api.Client
 	p, settings := w.propose(ctx, g, creates)
 	key, r := client.ObjectKeyFromObject(p), w.controller(g, f)
@@ -166,7 +169,11 @@ func (w *world) play(t *testing.T, creates bool, f *fuse) []string {
 	for _, ref := range p.Status.Created {
 		g.Expect(admin.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &corev1.ConfigMap{})).To(Succeed())
 	}
-	records, err := audit.About(ctx, admin, p.UID)
+	return p, w.history(ctx, g, p)
+}
+
+func (w *world) history(ctx context.Context, g Gomega, p *v1alpha1.Proposal) []string {
+	records, err := audit.About(ctx, w.api.Client, p.UID)
 	g.Expect(err).NotTo(HaveOccurred())
 	var history []string
 	seen := map[string]bool{}

@@ -20,6 +20,7 @@ func (r *Reconciler) followPatches(ctx context.Context, p *v1alpha1.Proposal) er
 		return err
 	}
 	changed := noteConfirmations(p, patches)
+	changed = noteMerges(p, patches) || changed
 	if !noteEffect(p, patches) && !changed {
 		return nil
 	}
@@ -38,10 +39,18 @@ func (r *Reconciler) listedPatches(ctx context.Context, p *v1alpha1.Proposal) ([
 	return patches, nil
 }
 
-// noteEffect shows on an applied Proposal that one of its listed patches no longer keeps its change.
+// noteEffect shows on an applied Proposal that an object that it created has been undone, or that one of its listed patches no longer keeps its change.
 func noteEffect(p *v1alpha1.Proposal, patches []v1alpha1.Patch) (changed bool) {
 	if p.Status.Phase != v1alpha1.PhaseApplied {
 		return false
+	}
+	for i, created := range p.Status.Created {
+		if object := standing.Created(p, i+1); object != nil && standing.Deleted(*object) {
+			return meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
+				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonReverted,
+				Message: fmt.Sprintf("%s: %s", created, object.Message), ObservedGeneration: p.Generation,
+			})
+		}
 	}
 	deleted := false
 	for i, ref := range p.Status.Patches {

@@ -51,6 +51,12 @@ func (r *Reconciler) removeUnused(ctx context.Context, p *v1alpha1.Proposal) err
 }
 
 func (r *Reconciler) retain(ctx context.Context, p *v1alpha1.Proposal) (ctrl.Result, error) {
+	if slices.ContainsFunc(p.Status.CreatedObjects, standing.Deleting) {
+		if err := r.followPatches(ctx, p); err != nil {
+			return settle(0, err)
+		}
+		return settle(r.deleteObjects(ctx, p.Ref().Key()))
+	}
 	if end := p.Status.FinishedAt.Add(retention); r.Clock.Now().Before(end) {
 		return settle(until(end, r.Clock.Now()), r.followPatches(ctx, p))
 	}
@@ -59,5 +65,5 @@ func (r *Reconciler) retain(ctx context.Context, p *v1alpha1.Proposal) (ctrl.Res
 	if err != nil || slices.ContainsFunc(patches, standing.ProposesObjects) {
 		return settle(time.Hour, err)
 	}
-	return settle(0, client.IgnoreNotFound(r.Client.Delete(ctx, p, client.Preconditions{UID: &p.UID})))
+	return settle(0, client.IgnoreNotFound(r.Client.Delete(ctx, p, client.Preconditions{UID: &p.UID, ResourceVersion: &p.ResourceVersion})))
 }

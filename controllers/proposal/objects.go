@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -21,13 +22,13 @@ func create(ctx context.Context, c client.Client, p *v1alpha1.Proposal, object *
 	return c.Create(ctx, object, append(options, client.FieldOwner(v1alpha1.FieldManager), client.FieldValidation(metav1.FieldValidationStrict))...)
 }
 
-// createdBy reports whether the object exists and was created for the Proposal.
-func (r *run) createdBy(ctx context.Context, ref v1alpha1.ObjectRef) (bool, error) {
+// createdBy returns the object's UID if it exists and was created for the Proposal.
+func (r *run) createdBy(ctx context.Context, ref v1alpha1.ObjectRef) (types.UID, error) {
 	live, err := target.Client{Client: r.client}.Read(ctx, ref)
-	if err != nil {
-		return false, client.IgnoreNotFound(err)
+	if err != nil || live.GetAnnotations()[v1alpha1.AnnotationCreatedBy] != string(r.proposal.UID) {
+		return "", client.IgnoreNotFound(err)
 	}
-	return live.GetAnnotations()[v1alpha1.AnnotationCreatedBy] == string(r.proposal.UID), nil
+	return live.GetUID(), nil
 }
 
 // createObject makes one entry of spec.objects, once.
@@ -39,13 +40,13 @@ func (r *run) createObject(ctx context.Context, index int) error {
 		return err
 	}
 	// An object that was made just before a crash counts, even if it could not be made now.
-	made, err := r.createdBy(ctx, change.Target)
+	uid, err := r.createdBy(ctx, change.Target)
 	if target.Transient(err) {
 		return err
 	}
 	intent := changeRecord(p, audit.TypeWrite, p.Status.Digest, index, change)
 	var failure error
-	if !made {
+	if uid == "" {
 		if err := r.permit(ctx); err != nil {
 			return err
 		}
@@ -57,6 +58,7 @@ func (r *run) createObject(ctx context.Context, index int) error {
 			return err
 		}
 		failure = create(ctx, r.client, p, object)
+		uid = object.GetUID()
 	}
 	outcome := intent
 	outcome.Stage, outcome.Policies, outcome.Result, outcome.Message = audit.Outcome, nil, "Created", "Created "+change.Target.String()+"."
@@ -72,6 +74,7 @@ func (r *run) createObject(ctx context.Context, index int) error {
 	}
 	if failure == nil {
 		p.Status.Created = append(p.Status.Created, change.Target)
+		p.Status.CreatedObjects = append(p.Status.CreatedObjects, v1alpha1.CreatedObject{Change: int32(index + 1), UID: uid})
 	}
 	return failure
 }

@@ -3,6 +3,7 @@ package proposal
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,7 +55,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		return err
 	}
 	err = ctrl.NewControllerManagedBy(mgr).Named("proposal").WithOptions(options()).
-		For(&v1alpha1.Proposal{}, builder.WithPredicates(predicate.Or(phaseChanged, proofChanged))).
+		For(&v1alpha1.Proposal{}, builder.WithPredicates(predicate.Or(phaseChanged, proofChanged, deletionChanged))).
 		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(r.olderRivals), builder.WithPredicates(phaseChanged)).
 		Watches(&v1alpha1.Proposal{}, handler.Funcs{CreateFunc: hurry}).
 		Watches(&v1alpha1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.open), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -114,6 +115,13 @@ var proofChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, current := e.ObjectOld.(*v1alpha1.Proposal), e.ObjectNew.(*v1alpha1.Proposal)
 	return !equality.Semantic.DeepEqual(old.Status.Proof, current.Status.Proof) &&
 		(approvals.KeepDigest(old) != approvals.KeepDigest(current) || standing.KeepObstacle(old) != standing.KeepObstacle(current))
+}}
+
+// deletionChanged leaves out votes, and messages, which a fault may word anew at each try.
+var deletionChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	old, current := e.ObjectOld.(*v1alpha1.Proposal), e.ObjectNew.(*v1alpha1.Proposal)
+	return current.Status.FinishedAt != nil &&
+		!slices.EqualFunc(old.Status.CreatedObjects, current.Status.CreatedObjects, func(a, b v1alpha1.CreatedObject) bool { return a.State == b.State })
 }}
 
 // progressed leaves out the first steps of a new patch: its creation, its grant and the note that a write is under way.

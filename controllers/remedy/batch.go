@@ -70,6 +70,8 @@ type round struct {
 	// objects are the created objects in the draft, which is nil unless there was something to prove.
 	draft   *pullrequest.Draft
 	objects []v1.ObjectRef
+	// adds are their places in the Proposal.
+	adds []int32
 	// asker is the member on which a confirmation is missing.
 	asker *member
 }

@@ -37,7 +37,8 @@ func (r *Reconciler) setupBatches(ctx context.Context, mgr ctrl.Manager) error {
 	})
 	news := builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		if proposal, ok := e.ObjectOld.(*v1.Proposal); ok {
-			return applying(proposal) != applying(e.ObjectNew.(*v1.Proposal))
+			current := e.ObjectNew.(*v1.Proposal)
+			return applying(proposal) != applying(current) || !slices.Equal(standing.Unwanted(proposal), standing.Unwanted(current))
 		}
 		return gist(e.ObjectOld.(v1.Patch), true) != gist(e.ObjectNew.(v1.Patch), true)
 	}})

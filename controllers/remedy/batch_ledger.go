@@ -2,6 +2,7 @@ package remedy
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
@@ -41,10 +42,12 @@ func (r *round) Store(ctx context.Context) error {
 // enrol notes that a commit holds a member's change.
 func (r *round) enrol(m *member, commit string) {
 	m.remedy.PullRequest, m.remedy.Batch.Objects = pullrequest.Share(r.pull, m.remedy.PullRequest, commit), int32(len(r.objects))
+	// Until the push is through, an earlier commit can still be merged.
+	m.remedy.Batch.Adds = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.remedy.Batch.Adds, r.adds))))
 }
 
 // noteProof is for a proof that has had its effect.
 func (r *round) noteProof(m *member) {
 	m.remedy.Ceded, m.remedy.Batch.Contents = cededDigest(m.journal.facts.patch), contentsOf(r.staying)
-	m.remedy.Batch.LeftOut = clip.Text(strings.Join(r.refusedObjects(), " "), fault.MaxMessage)
+	m.remedy.Batch.Adds, m.remedy.Batch.LeftOut = r.adds, clip.Text(strings.Join(r.refusedObjects(), " "), fault.MaxMessage)
 }

@@ -27,6 +27,8 @@ type member struct {
 	reversal reversal
 	// vetoed is set if it is refused although an edit was found.
 	vetoed bool
+	// without are the created objects that would be in its pull request, were they not being undone.
+	without []int32
 	// intents are recorded before a push.
 	intents []audit.Record
 }
@@ -39,6 +41,9 @@ func runBatches(ctx context.Context, proposal *v1.Proposal, patches []orders) (f
 		m := &member{orders: o, remedy: seatOf(o.journal.facts.state)}
 		if m.remedy == nil {
 			continue
+		}
+		if !m.undoes() {
+			m.without = unwantedFor(proposal, m.remedy.Owner)
 		}
 		if m.end = decideLeave(o.journal.facts, *m.remedy); m.end == nil && (m.onBranch() || !gathering) {
 			if err := m.look(ctx); interrupted(ctx, err) {

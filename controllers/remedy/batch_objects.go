@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/internal/fault"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/writeback"
 )
@@ -33,6 +34,10 @@ func (r *round) addObjects(ctx context.Context, draft *pullrequest.Draft) error 
 		if !sameOwners(pullrequest.HomeOf(created.Target, p.Status.Preview), first.remedy.Owner) || r.refused[created.Target] != "" {
 			continue
 		}
+		if slices.Contains(first.without, int32(i+1)) {
+			r.refused[created.Target] = "Its creation is being undone."
+			continue
+		}
 		object, err := approvals.Manifest(p.Spec.Objects[i])
 		if err == nil {
 			err = cmp.Or(pullrequest.CheckAsCreated(created.Target, p.Status.Preview), first.cluster.mayAdd(ctx, first.journal.facts.grant, created))
@@ -44,11 +49,19 @@ func (r *round) addObjects(ctx context.Context, draft *pullrequest.Draft) error 
 			return err
 		}
 		draft.Changes, r.objects = append(draft.Changes, writeback.Change{Object: object}), append(r.objects, created.Target)
+		r.adds = append(r.adds, int32(i+1))
 	}
 	if len(r.objects) > 0 {
 		first.intents = append(first.intents, objectsRecord(first.journal.facts, r.objects))
 	}
 	return nil
+}
+
+// unwantedFor returns an owner's created objects that are being undone. The Proposal may be nil.
+func unwantedFor(p *v1.Proposal, owner *v1.GitOpsOwner) []int32 {
+	return slices.DeleteFunc(standing.Unwanted(p), func(change int32) bool {
+		return change < 1 || int(change) > len(p.Status.Created) || !sameOwners(pullrequest.HomeOf(p.Status.Created[change-1], p.Status.Preview), owner)
+	})
 }
 
 // grantedFor reports whether a Proposal, which may be nil, is exactly what a verified grant was signed for.

@@ -77,6 +77,9 @@ func contentsOf(members []*member) string {
 	for _, m := range members {
 		patch := m.journal.facts.patch
 		parts = append(parts, fmt.Sprintf("%s %s %q", patch.GetUID(), m.remedy.Order, cededBy(patch)))
+		if len(m.without) > 0 {
+			parts = append(parts, fmt.Sprint("without ", m.without))
+		}
 	}
 	return audit.ID(parts...)
 }

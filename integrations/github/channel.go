@@ -222,9 +222,9 @@ func (v *visit) listens() bool {
 		return false
 	}
 	for _, patch := range v.p.Patches {
-		if patch.AsApproved && !patch.Retired() {
+		if patch.AsApproved && (!patch.Retired() || len(patch.Offers) > 0) {
 			return true
 		}
 	}
-	return !v.p.Over()
+	return !v.p.Over() || v.p.Undo.Offered()
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/view"
 )
 
-const usage = "A command is the first line of a comment: `/countersign` and then `approve-and-keep`, `approve-as-pr`, `keep`, `extend-hold`, `pull-request`, `ignore-rule` or `revert`, " +
+const usage = "A command is the first line of a comment: `/countersign` and then `approve-and-keep`, `approve-as-pr`, `keep`, `extend-hold`, `pull-request`, `ignore-rule`, `revert`, `revert-all` or `delete`, " +
 	"with the change's number where there are several. Further lines are kept as your reason. To approve or reject, submit a review."
 
 var (
@@ -26,6 +26,7 @@ var (
 		v1alpha1.ActionPullRequest:          "pull-request",
 		v1alpha1.ActionIgnoreRule:           "ignore-rule",
 		v1alpha1.ActionRevert:               "revert",
+		v1alpha1.ActionDelete:               "delete",
 	}
 	addressing = regexp.MustCompile("(?im)^[ \t]*`?/countersign(?:[\\s\\p{Z}`]|$)")
 )
@@ -51,14 +52,14 @@ func parseCommand(body string) (parsed command, addressed bool) {
 	if len(words) < 2 || len(words) > 3 || words[0] != "/countersign" {
 		return command{}, true
 	}
-	parsed.whole = words[1] == keepCommand || words[1] == commandWords[v1alpha1.ActionApproveAsPullRequest]
+	parsed.whole = words[1] == keepCommand || words[1] == revertAllCommand || words[1] == commandWords[v1alpha1.ActionApproveAsPullRequest]
 	if len(words) == 3 {
 		if parsed.change, _ = strconv.Atoi(words[2]); parsed.change < 1 || parsed.whole {
 			return command{}, true
 		}
 	}
 	for action, word := range commandWords {
-		if word == words[1] || action == v1alpha1.ActionKeep && words[1] == keepCommand {
+		if word == words[1] || action == v1alpha1.ActionKeep && words[1] == keepCommand || action == v1alpha1.ActionRevert && words[1] == revertAllCommand {
 			return command{action: action, change: parsed.change, whole: parsed.whole, reason: strings.TrimSpace(reason)}, true
 		}
 	}
@@ -116,6 +117,13 @@ func (v *visit) commandRequest(c comment, command command) (request approvals.Re
 	if c.edited() {
 		return request, approvals.Refuse(approvals.ReasonBadRequest, "It was edited, and others can edit your comments. Write a new one.")
 	}
+	if command.change == 0 && !command.whole && v.p.Several() {
+		return request, approvals.Refuse(approvals.ReasonBadRequest, "This Proposal has several changes. Add the number of the one that you mean.")
+	}
+	if command.action == v1alpha1.ActionDelete || command.action == v1alpha1.ActionRevert && command.whole {
+		request.Digest, err = v.undoDigest(c, command)
+		return request, err
+	}
 	if command.whole {
 		if v.p.Over() {
 			return request, approvals.Refuse(approvals.ReasonClosed, "This Proposal is already %s.", strings.ToLower(v.p.Outcome()))
@@ -128,9 +136,6 @@ func (v *visit) commandRequest(c comment, command command) (request approvals.Re
 		}
 		return request, err
 	}
-	if command.change == 0 && v.p.Several() {
-		return request, approvals.Refuse(approvals.ReasonBadRequest, "This Proposal has several changes. Add the number of the one that you mean.")
-	}
 	at := slices.IndexFunc(v.p.Patches, func(p view.ProposalPatch) bool { return p.AsApproved && p.Number == max(command.change, 1) })
 	if at >= 0 {
 		if offer := v.shownOffer(v.p.Patches[at].Ref, command.action); offer != nil && offer.Since < c.ID {
@@ -138,5 +143,7 @@ func (v *visit) commandRequest(c comment, command command) (request approvals.Re
 			return request, nil
 		}
 	}
-	return request, approvals.Refuse(approvals.ReasonNotOffered, "That was not on offer here when you wrote it. Countersign's latest comment about the change lists what is.")
+	return request, errNotOffered
 }
+
+var errNotOffered = approvals.Refuse(approvals.ReasonNotOffered, "That was not on offer here when you wrote it. Countersign's latest comment about the change lists what is.")

@@ -66,7 +66,7 @@ func (v *visit) news() (items []newsItem) {
 			items = append(items, newsItem{report: next, text: v.reportText(patch, fitting), key: key})
 		}
 	}
-	return items
+	return append(items, v.undoNews()...)
 }
 
 // gist is what is worth a comment when it changes. Single repairs are not.

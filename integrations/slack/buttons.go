@@ -3,6 +3,7 @@ package slack
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/slack-go/slack"
@@ -24,7 +25,11 @@ type choice struct {
 	confirm string
 }
 
-const rejectID = "reject"
+const (
+	rejectID = "reject"
+	// deleteID is followed by the number of a change.
+	deleteID = "delete-"
+)
 
 var choices = []choice{
 	{id: "approve-and-keep", label: "Approve and keep", action: v1alpha1.ActionKeep, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
@@ -39,6 +44,8 @@ var choices = []choice{
 		id: "revert", label: "Revert", onPatch: true, action: v1alpha1.ActionRevert, verdict: v1alpha1.VerdictApprove,
 		confirm: "Countersign puts the old values back and retires the patch. Applying it again takes a new approval.",
 	},
+	{id: "revert-all", label: "Undo all", action: v1alpha1.ActionRevert, verdict: v1alpha1.VerdictApprove},
+	{id: deleteID, label: "Delete", action: v1alpha1.ActionDelete, verdict: v1alpha1.VerdictApprove, style: slack.StyleDanger},
 }
 
 // subject is what a button decides on: one object, as it stood at one digest.
@@ -52,6 +59,8 @@ type subject struct {
 	patch bool
 	// effect, if set, replaces what the button's dialog says.
 	effect string
+	// change tells the buttons of created objects apart, as a block's ids must differ.
+	change int
 	// muted takes the highlight off the button.
 	muted bool
 }
@@ -73,9 +82,12 @@ func button(action v1alpha1.Action, verdict v1alpha1.Verdict, s subject) []slack
 			if s.confirms && action == v1alpha1.ActionPullRequest {
 				c.label = "Confirm and open pull request"
 			}
+			if s.change > 0 {
+				c.id, c.label = fmt.Sprint(c.id, s.change), fmt.Sprint(c.label, " object ", s.change)
+			}
 			b := slack.NewButtonBlockElement(c.id, s.value(), label(c.label)).WithStyle(c.style)
-			if c.confirm != "" {
-				b.WithConfirm(slack.NewConfirmationBlockObject(label(c.label+"?"), label(cmp.Or(s.effect, c.confirm)), label(c.label), label("Cancel")))
+			if confirm := cmp.Or(s.effect, c.confirm); confirm != "" {
+				b.WithConfirm(slack.NewConfirmationBlockObject(label(c.label+"?"), label(confirm), label(c.label), label("Cancel")))
 			}
 			return []slack.BlockElement{b}
 		}
@@ -90,6 +102,9 @@ func parseButton(actionID, value string) (approvals.Request, error) {
 	parts := strings.Split(value, "|")
 	if len(parts) != 5 || parts[0] != valueVersion || parts[2] == "" || parts[3] == "" || parts[4] == "" {
 		return approvals.Request{}, errUnknownButton
+	}
+	if strings.HasPrefix(actionID, deleteID) {
+		actionID = deleteID
 	}
 	namespace, name, uid := parts[1], parts[2], types.UID(parts[3])
 	for _, c := range choices {

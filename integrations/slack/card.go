@@ -55,7 +55,8 @@ func (site Site) card(p *view.Proposal) message {
 	heading := headline(p) + " · " + sentence(site.Cluster, 100)
 	page := site.page(p.Ref)
 	patchBlocks, used := site.drawPatches(p)
-	changes := drawChanges(p, changesRoom-used)
+	undoBlocks, undoUsed := site.drawUndo(p)
+	changes := drawChanges(p, changesRoom-used-undoUsed)
 	keep := drawKeep(p, changes)
 	if keep.cut {
 		keep.note(bold("Cut: "), link("Read all of it, and choose it, on the review page", page))
@@ -72,6 +73,7 @@ func (site Site) card(p *view.Proposal) message {
 		drawStanding(p, page, changes.cut).block("standing"),
 		actions("decide", decisionButtons(p, changes.cut, keep.cut)),
 		patchBlocks,
+		undoBlocks,
 	)
 	// The title is left out here: in a notification it would read as our own words.
 	return message{Text: escaper.Replace(fmt.Sprintf("%s: Proposal %s", heading, p.Ref.Key())), Blocks: blocks}

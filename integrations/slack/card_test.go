@@ -136,7 +136,11 @@ func randomProposal(r *rand.Rand) (*v1alpha1.Proposal, []v1alpha1.Patch) {
 		}})
 	}
 	if r.IntN(2) == 0 {
-		p.Status.Phase = v1alpha1.PhaseApplied
+		p.Status.Phase, p.Status.Grant = v1alpha1.PhaseApplied, &v1alpha1.Grant{}
+		for i := range int32(r.IntN(8)) {
+			p.Status.Created = append(p.Status.Created, v1alpha1.ObjectRef{Kind: "Namespace", Name: noise(r, min(size, 100))})
+			p.Status.CreatedObjects = append(p.Status.CreatedObjects, v1alpha1.CreatedObject{Change: i + 1})
+		}
 	}
 	return p, patches
 }

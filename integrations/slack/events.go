@@ -58,6 +58,11 @@ func events(p *view.Proposal, now time.Time) []event {
 			add(fmt.Sprint(patch.Ref.UID, " ", r.Order, " ", r.State), append([]span{code(patch.Target.String()), plain(" ")}, remedy(r)...)...)
 		}
 	}
+	for _, object := range p.Undo.Objects() {
+		if object.State != "" && object.State != v1alpha1.DeletionOrdered {
+			add(fmt.Sprint("object ", object.Number, object.State, object.Refusals), code(object.Target.String()), plain(" %s", sentence(object.Standing, reasonRoom)))
+		}
+	}
 	if p.Open() && !now.Before(remindAt(p)) && now.Before(p.Review.ExpiresAt) {
 		list = append(list, event{id: reminderID, spans: []span{
 			bold("Reminder: "), code(p.Ref.Key().String()), plain(" still needs a decision, and expires "), date(p.Review.ExpiresAt),

@@ -188,7 +188,7 @@ func (in *Interactions) decide(ctx context.Context, account links.Account, reque
 // Whether the object is gone or has changed is for the gate to say.
 func (in *Interactions) readSubject(ctx context.Context, request approvals.Request) (p *view.Proposal, page string, err error) {
 	switch {
-	case request.Proposal != nil && request.Verdict == v1alpha1.VerdictApprove:
+	case request.Proposal != nil && request.Verdict == v1alpha1.VerdictApprove && !request.Undoes():
 		proposal := &v1alpha1.Proposal{}
 		err = in.Reader.Get(ctx, request.Proposal.Key(), proposal)
 		if p = view.Of(proposal); err == nil && !fitsCard(p, request.Action) {

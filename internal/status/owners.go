@@ -51,7 +51,7 @@ var patchShares = map[Writer]share{
 
 var proposalShares = map[Writer]share{
 	Lifecycle: {
-		fields:     []string{"Phase", "ObservedGeneration", "Digest", "Decisions", "Grant", "Patches"},
+		fields:     []string{"Phase", "ObservedGeneration", "Digest", "Decisions", "Grant", "Patches", "CreatedObjects"},
 		conditions: []string{v1alpha1.ConditionReady, v1alpha1.ConditionApproved},
 	},
 	ProposalController: {

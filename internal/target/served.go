@@ -36,7 +36,7 @@ func (c Client) ReadServed(ctx context.Context, server discovery.DiscoveryInterf
 				continue
 			}
 			live, err := c.Read(ctx, ref)
-			if !apierrors.IsNotFound(err) || !aboutObject(err, ref.Name) {
+			if !Absent(err, ref) {
 				return live, err
 			}
 			return nil, nil
@@ -45,9 +45,9 @@ func (c Client) ReadServed(ctx context.Context, server discovery.DiscoveryInterf
 	return nil, c.checkRemoved(ctx, kind)
 }
 
-// aboutObject tells "no such object" from "no such path", which discovery may not have caught up with.
-func aboutObject(err error, name string) bool {
-	return strings.Contains(err.Error(), fmt.Sprintf("%q not found", name))
+// Absent tells "no such object" from "no such path", which discovery may not have caught up with.
+func Absent(err error, ref v1alpha1.ObjectRef) bool {
+	return apierrors.IsNotFound(err) && strings.Contains(err.Error(), fmt.Sprintf("%q not found", ref.Name))
 }
 
 // checkRemoved fails if a kind that is served in no version still has its CRD, and so its objects.

@@ -46,6 +46,8 @@ type Proposal struct {
 	// Made names every patch that the Proposal made. Patches are those that the caller has read.
 	Made    []v1.PatchRef   `json:"made,omitempty"`
 	Patches []ProposalPatch `json:"patches,omitempty"`
+	// Undo is whole only if the caller has read them all.
+	Undo Undo `json:"undo,omitzero"`
 
 	Deliveries []Delivery `json:"deliveries,omitempty"`
 	// Undelivered says why a card or a pull request is missing, if one is.
@@ -90,7 +92,7 @@ func Of(p *v1.Proposal, patches ...v1.Patch) *Proposal {
 		Phase: cmp.Or(status.Phase, v1.PhasePending), Stage: stageOf(p, patches), Cause: causeOf(standing.Ready(status.Conditions)),
 		ToConfirm: toConfirm(status.Conditions), Deleted: p.DeletionTimestamp != nil,
 		Digest: status.Digest, Changes: changesOf(p), Review: reviewOf(status), Decisions: status.Decisions, Grant: grantOf(status.Grant),
-		Created: status.Created, Made: status.Patches,
+		Created: status.Created, Made: status.Patches, Undo: undoOf(p, patches),
 	}
 	if shown.Keep = keepOf(p); shown.Review != nil && shown.DigestFor(v1.ActionKeep) == "" {
 		shown.Review.Actions = slices.DeleteFunc(slices.Clone(shown.Review.Actions), func(action v1.Action) bool { return action == v1.ActionKeep })

@@ -48,7 +48,7 @@ func (p *Proposal) Tally() string {
 	return fmt.Sprintf("%d/%d", len(p.Review.Approvers), p.Review.Required)
 }
 
-// Breakable reports whether breaking glass can approve the Proposal. Creation is not undone, and neither is a change of Git.
+// Breakable reports whether breaking glass can approve the Proposal. Creation is not undone by itself, and neither is a change of Git.
 func (p *Proposal) Breakable() bool {
 	return p.Waiting() && len(p.Spec.Objects) == 0 && p.Review.Offers(v1.ActionApply)
 }

@@ -24,7 +24,7 @@ const (
 	StageConfirming Stage = "Confirming"
 	// StageNeedsAttention was applied, and one of its patches has since failed.
 	StageNeedsAttention Stage = "NeedsAttention"
-	// StageReverted was applied, and all of its patches have since been undone.
+	// StageReverted was applied, and all of its changes have since been undone.
 	StageReverted Stage = "Reverted"
 	// StageDecided has nothing to add to its phase.
 	StageDecided Stage = "Decided"
@@ -33,6 +33,12 @@ const (
 func stageOf(p *v1.Proposal, patches []v1.Patch) Stage {
 	stays := func(patch v1.Patch) bool {
 		return standing.Reason(patch) != v1.ReasonReverted && !standing.RevertedInGit(patch) && !standing.UndoHeld(patch)
+	}
+	deleted := 0
+	for _, object := range p.Status.CreatedObjects {
+		if standing.Deleted(object) {
+			deleted++
+		}
 	}
 	switch {
 	case standing.Withdrawn(p):
@@ -43,11 +49,11 @@ func stageOf(p *v1.Proposal, patches []v1.Patch) Stage {
 		return StagePreviewing
 	case standing.AwaitsConfirmation(p.Status.Conditions):
 		return StageConfirming
-	case p.Status.Phase != v1.PhaseApplied || len(patches) == 0:
+	case p.Status.Phase != v1.PhaseApplied || len(patches) == 0 && (len(p.Status.Patches) > 0 || len(p.Status.Created) == 0):
 		return StageDecided
 	case slices.ContainsFunc(patches, standing.Failed):
 		return StageNeedsAttention
-	case !slices.ContainsFunc(patches, stays):
+	case !slices.ContainsFunc(patches, stays) && deleted == len(p.Status.Created):
 		return StageReverted
 	}
 	return StageDecided

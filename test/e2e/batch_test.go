@@ -103,6 +103,11 @@ var _ = Describe("The changes of one Proposal", func() {
 		all[0].choose(v1alpha1.ActionRevert)
 		Expect(all[0].await(v1alpha1.RemedyClosed).Message).To(ContainSubstring("taken out of pull request 1"))
 		Expect(m.file(branch, settingsFile)).To(containAll("size: small", "colour: blue"))
+
+		m.editPolicy(mayDelete)
+		Expect(click("approver1", p, "delete-1")).To(ContainSubstring("will delete it"))
+		awaitDeletion(p, 1, v1alpha1.DeletionDone)
+		Expect(m.pulls()).To(ConsistOf(HaveField("Diff", And(ContainSubstring("colour: blue"), Not(ContainSubstring("extra"))))))
 		all[2].delete()
 		Expect(m.pulls()).To(ConsistOf(HaveField("State", BeEquivalentTo("closed"))))
 		Expect(m.branches()).To(HaveLen(1))

@@ -52,6 +52,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		// Narrow rights over targets show that the shipped roles are enough for everything else.
 		Targets: []rbacv1.PolicyRule{
 			{APIGroups: []string{""}, Resources: []string{"configmaps", "namespaces"}, Verbs: []string{"get", "list", "watch", "patch", "create"}},
+			{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"delete"}},
 			{APIGroups: []string{""}, Resources: []string{"services"}, Verbs: []string{"get", "list", "watch", "patch"}},
 			{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "list", "watch"}},
 			{APIGroups: []string{""}, Resources: []string{"pods/resize"}, Verbs: []string{"patch"}},

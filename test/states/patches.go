@@ -16,6 +16,7 @@ func granted(s *State) {
 	for _, change := range p.Status.Preview {
 		if change.Verb == v1.VerbCreate {
 			p.Status.Created = append(p.Status.Created, change.Target)
+			p.Status.CreatedObjects = append(p.Status.CreatedObjects, v1.CreatedObject{Change: int32(len(p.Status.Created)), UID: "object-uid"})
 			continue
 		}
 		n := len(s.Patches)

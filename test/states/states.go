@@ -74,6 +74,11 @@ func All() []State {
 		state("pull request open", applied, contested, remedy(v1.Remedy{State: v1.RemedyOpen, URL: "https://git.example/shop/pull/7", Message: "It waits for a merge."})),
 		state("pull request failed", applied, contested, remedy(v1.Remedy{State: v1.RemedyFailed, Message: "The edit cannot be proven.", Diff: "-cpu: 100\n+cpu: 200\n"})),
 		state("reverted", applied, contested, reverted),
+		state("undone but for a vote to delete", several, applied, allReverted, votingToDelete),
+		state("object being deleted", several, applied, deletion(v1.DeletionUnderWay, "It is being deleted, and still exists. It waits for the finalizers example.com/keep.")),
+		state("deletion refused", several, applied, deletion(v1.DeletionRefused, "It was not deleted. The votes have lapsed.")),
+		state("undone as a whole", several, applied, allReverted, deletion(v1.DeletionDone, "It has been deleted.")),
+		state("created by an earlier release", several, applied, withoutUIDs),
 		state("patch edited", applied, edited),
 		state("patch granted anew", applied, edited, grantedAnew),
 	}

@@ -20,6 +20,8 @@ type confirmation struct {
 	Obstacle string
 	Proposal *proposalPage
 	Patch    *patchPage
+	// Undo is set beside Proposal if the decision undoes it.
+	Undo *undoChoice
 }
 
 // Shown reports whether the page shows a change to decide on.
@@ -32,6 +34,8 @@ func (c *confirmation) Button() string {
 		return "Link account"
 	case c.Request.Verdict != v1alpha1.VerdictApprove:
 		return "Link and " + strings.ToLower(string(c.Request.Verdict))
+	case c.Undo != nil:
+		return "Link and " + strings.ToLower(c.Undo.Label[:1]) + c.Undo.Label[1:]
 	case c.Patch != nil:
 		return "Link and " + strings.ToLower(c.Patch.Label(c.Request.Action))
 	default:
@@ -81,6 +85,8 @@ func (s *Server) offerProposal(v *visit, page *confirmation, ref v1alpha1.Propos
 		return err
 	case !subject.mayChoose(page.Request.Action):
 		page.Obstacle = obstacleNotApprover
+	case page.Request.Undoes():
+		offerUndo(page, subject)
 	case subject.Decided():
 		page.Obstacle = fmt.Sprintf("This Proposal is already %s.", strings.ToLower(string(subject.Phase)))
 	case subject.DigestFor(page.Request.Action) != page.Request.Digest:

@@ -63,7 +63,13 @@ func (s *Server) loadProposal(v *visit, ref v1alpha1.ProposalRef) (*proposalPage
 	if !access.See {
 		return nil, errHidden
 	}
-	return &proposalPage{Proposal: view.Of(p), Access: access}, nil
+	var patches []v1alpha1.Patch
+	if p.Status.Phase.Final() {
+		if patches, err = approvals.PatchesOf(v.Context(), s.Gate.Client, p); err != nil {
+			return nil, err
+		}
+	}
+	return &proposalPage{Proposal: view.Of(p, patches...), Access: access}, nil
 }
 
 func (s *Server) load(v *visit, key client.ObjectKey, uid types.UID, object client.Object) error {
@@ -89,7 +95,8 @@ func (p *proposalPage) Choices() []v1alpha1.Action {
 }
 
 func (p *proposalPage) mayChoose(action v1alpha1.Action) bool {
-	return p.Access.Approve || p.Access.Confirm && action == v1alpha1.ActionKeep
+	return p.Access.Approve || p.Access.Confirm && action == v1alpha1.ActionKeep ||
+		p.Access.Delete && (action == v1alpha1.ActionRevert || action == v1alpha1.ActionDelete)
 }
 
 // CanBreakGlass leaves out what the gate would refuse.

@@ -32,7 +32,7 @@ func TestProposalPages(t *testing.T) {
 		if len(s.Patches) == 1 && s.Name != "reverted" && s.Name != "pull request to confirm" {
 			return "" // The rest differ only on the patch's page.
 		}
-		return drawn(t, "proposal", &proposalPage{Proposal: view.Of(s.Proposal), Access: allowed})
+		return drawn(t, "proposal", &proposalPage{Proposal: view.Of(s.Proposal, s.Patches...), Access: allowed})
 	})
 }
 

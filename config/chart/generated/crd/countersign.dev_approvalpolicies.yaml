@@ -232,13 +232,14 @@ spec:
                       minItems: 1
                       type: array
                     verbs:
-                      description: Verbs are patch and create. Left out, only patch
-                        matches.
+                      description: Verbs are patch, create and delete, which lets
+                        approvers undo a creation. Left out, only patch matches.
                       items:
                         description: Verb is a kind of change.
                         enum:
                         - patch
                         - create
+                        - delete
                         type: string
                       minItems: 1
                       type: array

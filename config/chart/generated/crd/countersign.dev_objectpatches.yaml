@@ -295,7 +295,7 @@ spec:
                     action:
                       description: Action is Apply, Keep or ApproveAsPullRequest on
                         a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert
-                        on a patch.
+                        on a patch; Revert or Delete on a created object.
                       type: string
                     breakGlass:
                       description: BreakGlass marks an approval that needs no quorum
@@ -427,8 +427,8 @@ spec:
                   hold.
                 properties:
                   action:
-                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold
-                      or Revert.
+                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
+                      Revert or Delete.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -506,8 +506,8 @@ spec:
                     description: Reason is the last approver's own text.
                     type: string
                   signature:
-                    description: Signature covers the fields above and the patch's
-                      UID and generation.
+                    description: Signature covers the fields above and the UID and
+                      generation of the patch or Proposal that holds the order.
                     properties:
                       keyID:
                         description: KeyID names the key that signed.
@@ -645,6 +645,14 @@ spec:
                           the Proposal's other changes. The commits in pullRequest
                           are then those that hold this one.
                         properties:
+                          adds:
+                            description: Adds has the created objects that a merge
+                              may bring into Git. They count from 1, in the order
+                              of the Proposal's spec.objects.
+                            items:
+                              format: int32
+                              type: integer
+                            type: array
                           contents:
                             description: Contents is a digest of the patches that
                               the edit was last proven for.
@@ -1005,6 +1013,14 @@ spec:
                           the Proposal's other changes. The commits in pullRequest
                           are then those that hold this one.
                         properties:
+                          adds:
+                            description: Adds has the created objects that a merge
+                              may bring into Git. They count from 1, in the order
+                              of the Proposal's spec.objects.
+                            items:
+                              format: int32
+                              type: integer
+                            type: array
                           contents:
                             description: Contents is a digest of the patches that
                               the edit was last proven for.
@@ -2095,8 +2111,8 @@ spec:
                       holds the old values.
                     properties:
                       action:
-                        description: Action is Keep, PullRequest, IgnoreRule, ExtendHold
-                          or Revert.
+                        description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
+                          Revert or Delete.
                         type: string
                       approvers:
                         description: Approvers are the people who made up the quorum.
@@ -2176,8 +2192,8 @@ spec:
                         description: Reason is the last approver's own text.
                         type: string
                       signature:
-                        description: Signature covers the fields above and the patch's
-                          UID and generation.
+                        description: Signature covers the fields above and the UID
+                          and generation of the patch or Proposal that holds the order.
                         properties:
                           keyID:
                             description: KeyID names the key that signed.
@@ -2606,8 +2622,8 @@ spec:
                 description: RemedyOrder is the remedy that approvers last chose.
                 properties:
                   action:
-                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold
-                      or Revert.
+                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
+                      Revert or Delete.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -2685,8 +2701,8 @@ spec:
                     description: Reason is the last approver's own text.
                     type: string
                   signature:
-                    description: Signature covers the fields above and the patch's
-                      UID and generation.
+                    description: Signature covers the fields above and the UID and
+                      generation of the patch or Proposal that holds the order.
                     properties:
                       keyID:
                         description: KeyID names the key that signed.
@@ -2760,8 +2776,8 @@ spec:
                 description: RevertOrder is an approver's request to undo the patch.
                 properties:
                   action:
-                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold
-                      or Revert.
+                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
+                      Revert or Delete.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -2839,8 +2855,8 @@ spec:
                     description: Reason is the last approver's own text.
                     type: string
                   signature:
-                    description: Signature covers the fields above and the patch's
-                      UID and generation.
+                    description: Signature covers the fields above and the UID and
+                      generation of the patch or Proposal that holds the order.
                     properties:
                       keyID:
                         description: KeyID names the key that signed.

@@ -293,7 +293,7 @@ spec:
               conditions:
                 description: Conditions are Ready, Approved and Notified. InEffect
                   appears, as False, while an applied patch has drifted or stopped,
-                  and once one is undone or replaced. AwaitingConfirmation repeats
+                  and once a change is undone or replaced. AwaitingConfirmation repeats
                   its patches' condition.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -380,6 +380,237 @@ spec:
                   - name
                   type: object
                 type: array
+              createdObjects:
+                description: CreatedObjects holds the UID of each of them, and what
+                  has become of its undo.
+                items:
+                  description: CreatedObject is an object that a Proposal created,
+                    and what has become of its undo.
+                  properties:
+                    change:
+                      description: Change counts from 1, in the order of spec.objects.
+                      format: int32
+                      type: integer
+                    decisions:
+                      description: Decisions are the votes to delete it.
+                      items:
+                        description: Decision is one person's counted answer.
+                        properties:
+                          action:
+                            description: Action is Apply, Keep or ApproveAsPullRequest
+                              on a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold
+                              or Revert on a patch; Revert or Delete on a created
+                              object.
+                            type: string
+                          breakGlass:
+                            description: BreakGlass marks an approval that needs no
+                              quorum and no open window.
+                            type: boolean
+                          channel:
+                            description: Channel is Slack, GitHub or Web.
+                            type: string
+                          digest:
+                            description: Digest names what the person saw.
+                            type: string
+                          proof:
+                            description: Proof is the digest that a vote to keep a
+                              Proposal was given for.
+                            type: string
+                          reason:
+                            description: Reason is the person's own text.
+                            type: string
+                          revertAfter:
+                            description: RevertAfter is how long a break-glass change
+                              lasts.
+                            maxLength: 32
+                            type: string
+                          source:
+                            description: Source is the channel's own id for the decision,
+                              such as a GitHub review's.
+                            type: string
+                          time:
+                            description: Time is when the decision was counted.
+                            format: date-time
+                            type: string
+                          verdict:
+                            description: Verdict is Approve or Reject.
+                            type: string
+                          who:
+                            description: Who decided.
+                            properties:
+                              email:
+                                description: Email is the person's address, if the
+                                  provider gave one.
+                                type: string
+                              groups:
+                                description: Groups are the person's Kubernetes groups.
+                                items:
+                                  type: string
+                                type: array
+                              issuer:
+                                description: Issuer is the provider's URL. With the
+                                  subject, it identifies the person.
+                                type: string
+                              subject:
+                                description: Subject is the provider's stable id for
+                                  the person.
+                                type: string
+                              username:
+                                description: Username is the person's Kubernetes user
+                                  name.
+                                type: string
+                            required:
+                            - issuer
+                            - subject
+                            - username
+                            type: object
+                        required:
+                        - action
+                        - channel
+                        - digest
+                        - time
+                        - verdict
+                        - who
+                        type: object
+                      type: array
+                    mergedIn:
+                      description: MergedIn is the pull request that has added the
+                        object to Git.
+                      type: string
+                    message:
+                      description: Message says why.
+                      type: string
+                    order:
+                      description: Order is signed at their quorum. Its action is
+                        Revert if it is part of an undo of the whole Proposal, and
+                        otherwise Delete.
+                      properties:
+                        action:
+                          description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
+                            Revert or Delete.
+                          type: string
+                        approvers:
+                          description: Approvers are the people who made up the quorum.
+                          items:
+                            description: Identity is a person, as the OIDC provider
+                              describes them.
+                            properties:
+                              email:
+                                description: Email is the person's address, if the
+                                  provider gave one.
+                                type: string
+                              groups:
+                                description: Groups are the person's Kubernetes groups.
+                                items:
+                                  type: string
+                                type: array
+                              issuer:
+                                description: Issuer is the provider's URL. With the
+                                  subject, it identifies the person.
+                                type: string
+                              subject:
+                                description: Subject is the provider's stable id for
+                                  the person.
+                                type: string
+                              username:
+                                description: Username is the person's Kubernetes user
+                                  name.
+                                type: string
+                            required:
+                            - issuer
+                            - subject
+                            - username
+                            type: object
+                          type: array
+                        confirmed:
+                          description: Confirmed lists the consequences that the approvers
+                            were shown and accepted. Those of a pull request end with
+                            their digest.
+                          items:
+                            type: string
+                          type: array
+                        digest:
+                          description: Digest names what the approvers saw, and identifies
+                            the order.
+                          type: string
+                        owner:
+                          description: Owner is the GitOps owner that the approvers
+                            saw.
+                          properties:
+                            kind:
+                              description: Kind is Application, Kustomization, HelmRelease,
+                                RootSync or RepoSync.
+                              type: string
+                            name:
+                              description: Name is the owner's name.
+                              type: string
+                            namespace:
+                              description: Namespace is the owner's namespace.
+                              type: string
+                            path:
+                              description: Path is the folder in the source.
+                              type: string
+                            repoURL:
+                              description: RepoURL is the owner's source, without
+                                credentials.
+                              type: string
+                            revision:
+                              description: Revision is the revision that the owner
+                                last reported.
+                              type: string
+                            tool:
+                              description: Tool is ArgoCD, Flux or ConfigSync.
+                              type: string
+                          required:
+                          - tool
+                          type: object
+                        reason:
+                          description: Reason is the last approver's own text.
+                          type: string
+                        signature:
+                          description: Signature covers the fields above and the UID
+                            and generation of the patch or Proposal that holds the
+                            order.
+                          properties:
+                            keyID:
+                              description: KeyID names the key that signed.
+                              type: string
+                            value:
+                              description: Value is the signature in base64.
+                              type: string
+                          required:
+                          - keyID
+                          - value
+                          type: object
+                        time:
+                          description: Time is when quorum was reached.
+                          format: date-time
+                          type: string
+                      required:
+                      - action
+                      - approvers
+                      - digest
+                      - signature
+                      - time
+                      type: object
+                    refusals:
+                      description: Refusals counts the orders that could not be carried
+                        out. Each voids its votes.
+                      format: int32
+                      type: integer
+                    state:
+                      description: State is empty until there is an order, and then
+                        Ordered, Deleting, Deleted, Gone or Refused.
+                      type: string
+                    uid:
+                      description: UID tells the object from a later one of the same
+                        name, which is never deleted.
+                      type: string
+                  required:
+                  - change
+                  - uid
+                  type: object
+                type: array
               decisions:
                 description: Decisions are the answers that count for the current
                   digest.
@@ -389,7 +620,7 @@ spec:
                     action:
                       description: Action is Apply, Keep or ApproveAsPullRequest on
                         a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert
-                        on a patch.
+                        on a patch; Revert or Delete on a created object.
                       type: string
                     breakGlass:
                       description: BreakGlass marks an approval that needs no quorum
@@ -878,7 +1109,7 @@ spec:
                                   properties:
                                     action:
                                       description: Action is Keep, PullRequest, IgnoreRule,
-                                        ExtendHold or Revert.
+                                        ExtendHold, Revert or Delete.
                                       type: string
                                     digest:
                                       description: Digest names what was offered.
@@ -896,7 +1127,8 @@ spec:
                                   type: object
                                 type: array
                               patch:
-                                description: Patch is the patch's UID.
+                                description: Patch is the patch's UID, or the Proposal's
+                                  for the comment on undoing it.
                                 type: string
                             required:
                             - comment
@@ -1167,6 +1399,7 @@ spec:
                       enum:
                       - patch
                       - create
+                      - delete
                       type: string
                     warnings:
                       description: Warnings are what an approver should know.
