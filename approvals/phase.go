@@ -44,6 +44,6 @@ func Await(p *v1alpha1.Proposal, coverage *Coverage) {
 
 // Void discards a Proposal's decisions and grant, and sends it back to be previewed.
 func Void(p *v1alpha1.Proposal, why string) {
-	p.Status.Digest, p.Status.Decisions, p.Status.Grant, p.Status.Patches = "", nil, nil, nil
+	p.Status.Digest, p.Status.Decisions, p.Status.Grant, p.Status.Patches, p.Status.Changes = "", nil, nil, nil, nil
 	SetPhase(p, v1alpha1.PhasePending, ReasonTargetChanged, why)
 }

@@ -55,6 +55,8 @@ const (
 // grant), the gate (decisions and orders), the remedy controller (gitOps and its conditions) and the
 // patch controller (the rest). All of them write against the resourceVersion that they read.
 type PatchStatus struct {
+	// Headline says in a few plain words where the patch stands. Each write of the status works it out anew.
+	Headline string `json:"headline,omitempty"`
 	// State is Pending, Applied, NeedsUpdate, Error or Retired.
 	State State `json:"state,omitempty"`
 	// Outcome is Success when applied or handed over, Failure for NeedsUpdate and Error, and otherwise empty.
@@ -95,6 +97,8 @@ type PatchStatus struct {
 	RestartedBy string `json:"restartedBy,omitempty"`
 	// Undo holds the old and new value of each field that the patch still holds. It is stored before the first write.
 	Undo []FieldChange `json:"undo,omitempty"`
+	// Live has the first 20 fields that have drifted, as they were last seen. The target of a stopped patch is not read again.
+	Live []LiveValue `json:"live,omitempty"`
 	// Ceded lists the leaves that newer patches have taken over. The patch never writes them again.
 	Ceded []string `json:"ceded,omitempty"`
 	// Undone lists the fields that the undo is known to have written.

@@ -13,6 +13,7 @@ import (
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Title,type=string,JSONPath=`.spec.title`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Now,type=string,JSONPath=`.status.headline`
 // +kubebuilder:printcolumn:name=Proposer,type=string,JSONPath=`.spec.proposer.username`,priority=1
 // +kubebuilder:printcolumn:name=Approver,type=string,JSONPath=`.status.grant.approvedBy`,priority=1
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
@@ -115,6 +116,8 @@ func (p Phase) Final() bool {
 
 // ProposalStatus is the preview, the decisions and the outcome.
 type ProposalStatus struct {
+	// Headline says in a few plain words where the Proposal stands now, which its phase does not once it is final. Each write of the status works it out anew.
+	Headline string `json:"headline,omitempty"`
 	// Phase is Pending, AwaitingApproval or Approved, and finally Applied, Failed, Rejected, Expired, Refused or Superseded.
 	Phase Phase `json:"phase,omitempty"`
 	// ObservedGeneration is the generation that this status describes.
@@ -141,6 +144,10 @@ type ProposalStatus struct {
 	CreatedObjects []CreatedObject `json:"createdObjects,omitempty"`
 	// Patches names each patch made from this Proposal, in the order of spec.patches.
 	Patches []PatchRef `json:"patches,omitempty"`
+	// Changes says where each change that has been begun stands now, as a proposer may not read patches.
+	Changes []ChangeStatus `json:"changes,omitempty"`
+	// UndoRequest is set while the proposer asks for an undo.
+	UndoRequest *UndoRequest `json:"undoRequest,omitempty"`
 	// FinishedAt is when the phase became final. The Proposal is deleted seven days later.
 	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
 	// Notifications are the cards and pull requests that show this Proposal.

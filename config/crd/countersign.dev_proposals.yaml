@@ -29,6 +29,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.headline
+      name: Now
+      type: string
     - jsonPath: .spec.proposer.username
       name: Proposer
       priority: 1
@@ -290,6 +293,40 @@ spec:
           status:
             description: Status is written by Countersign alone.
             properties:
+              changes:
+                description: Changes says where each change that has been begun stands
+                  now, as a proposer may not read patches.
+                items:
+                  description: ChangeStatus is where one of a Proposal's changes stands
+                    now.
+                  properties:
+                    change:
+                      description: Change counts from 1, in the preview's order.
+                      format: int32
+                      type: integer
+                    headline:
+                      description: Headline says it in a few plain words.
+                      type: string
+                    message:
+                      description: Message says why.
+                      type: string
+                    pullRequest:
+                      description: PullRequest leads to the change's latest pull request.
+                      type: string
+                    state:
+                      description: State is the headline in one word, such as InForce,
+                        Held, OutOfRepairs, InGit, Unhealthy or Undone.
+                      type: string
+                    verifying:
+                      description: Verifying is true while verify.timeout may still
+                        undo the change.
+                      type: boolean
+                  required:
+                  - change
+                  - headline
+                  - state
+                  type: object
+                type: array
               conditions:
                 description: Conditions are Ready, Approved and Notified. InEffect
                   appears, as False, while an applied patch has drifted or stopped,
@@ -993,6 +1030,11 @@ spec:
                 - proposer
                 - signature
                 type: object
+              headline:
+                description: Headline says in a few plain words where the Proposal
+                  stands now, which its phase does not once it is final. Each write
+                  of the status works it out anew.
+                type: string
               notifications:
                 description: Notifications are the cards and pull requests that show
                   this Proposal.
@@ -1687,6 +1729,20 @@ spec:
                 - expiresAt
                 - policies
                 - requiredApprovals
+                type: object
+              undoRequest:
+                description: UndoRequest is set while the proposer asks for an undo.
+                properties:
+                  reason:
+                    description: Reason is the proposer's own text.
+                    type: string
+                  time:
+                    description: Time is when it asked.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                - time
                 type: object
               withdrawals:
                 description: Withdrawals counts the approvals that were taken back.

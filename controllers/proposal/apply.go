@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -31,6 +32,8 @@ type run struct {
 	// coverage is set once the policies were read in this pass.
 	coverage *approvals.Coverage
 	made     tally
+	// read has the patches that this pass has read from the API server.
+	read []v1alpha1.Patch
 	// firstAbsent is the API server's answer, if this pass has found that the first patch does not exist.
 	firstAbsent error
 }
@@ -49,6 +52,8 @@ func (r *Reconciler) apply(ctx context.Context, p *v1alpha1.Proposal) (time.Dura
 		proposal: p, made: tally{done: len(p.Status.Created) + max(0, len(p.Status.Patches)-1)},
 	}
 	err = pass.advance(ctx)
+	// The cache may not have a new patch yet, so here a missing one is not taken for deleted.
+	noteChanges(p, slices.Concat(pass.read, slices.DeleteFunc(patches, func(object v1alpha1.Patch) bool { return object.GetUID() == "" })))
 	return conclude(p, pass.made, err, r.Clock.Now())
 }
 

@@ -3,12 +3,14 @@ package proposal
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/status"
 )
@@ -21,22 +23,33 @@ func (r *Reconciler) followPatches(ctx context.Context, p *v1alpha1.Proposal) er
 	}
 	changed := noteConfirmations(p, patches)
 	changed = noteMerges(p, patches) || changed
+	changed = noteChanges(p, patches) || changed
 	if !noteEffect(p, patches) && !changed {
 		return nil
 	}
 	return client.IgnoreNotFound(status.Store(ctx, r.Client, p))
 }
 
-// listedPatches returns what the cache holds for each entry of status.patches: the patch, a namesake, or an empty one.
+// listedPatches returns what the cache holds for each entry of status.patches: the patch, a namesake, or one with only its name.
 func (r *Reconciler) listedPatches(ctx context.Context, p *v1alpha1.Proposal) ([]v1alpha1.Patch, error) {
 	patches := make([]v1alpha1.Patch, len(p.Status.Patches))
 	for i, ref := range p.Status.Patches {
 		patches[i] = v1alpha1.NewPatch(ref.Namespace)
+		patches[i].SetNamespace(ref.Namespace)
+		patches[i].SetName(ref.Name)
 		if err := r.cache.Get(ctx, ref.Key(), patches[i]); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 	}
 	return patches, nil
+}
+
+// noteChanges says on a Proposal where each of its changes stands.
+func noteChanges(p *v1alpha1.Proposal, patches []v1alpha1.Patch) (changed bool) {
+	before := p.Status.Changes
+	p.Status.Changes = headline.Changes(p, patches...)
+	line, _ := headline.OfProposal(p, p.Status.Changes)
+	return !slices.Equal(before, p.Status.Changes) || line.Words != p.Status.Headline
 }
 
 // noteEffect shows on an applied Proposal that an object that it created has been undone, or that one of its listed patches no longer keeps its change.

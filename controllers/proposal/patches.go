@@ -124,6 +124,7 @@ func (r *run) ensurePatch(ctx context.Context, index int) (v1alpha1.Patch, error
 			return nil, err
 		}
 	}
+	r.read = append(r.read, object)
 	if !listed {
 		p.Status.Patches = append(p.Status.Patches, object.Ref())
 	}

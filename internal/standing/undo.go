@@ -11,6 +11,9 @@ import (
 // Stored statuses are recognised by it, so it cannot be reworded.
 const UndoFailedPrefix = "The undo failed and will be tried again."
 
+// UnhealthyMark is in the undoReason of a change that failed its health check. Stored statuses are recognised by it too.
+const UnhealthyMark = " was not healthy within "
+
 // Undoing reports whether the change is being taken back. If that fails, it may be a long time before the patch retires.
 func Undoing(p v1alpha1.Patch) bool { return p.GetStatus().UndoReason != "" }
 

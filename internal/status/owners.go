@@ -20,6 +20,9 @@ const (
 	ProofController    Writer = "proof controller"
 	Gate               Writer = "gate"
 	Notifier           Writer = "notify controller"
+	InquiryController  Writer = "inquiry controller"
+	// Any is every writer: Store derives the field from the rest.
+	Any Writer = "any writer"
 	// Lifecycle is the gate and the proposal controller, which take turns to move a Proposal through its phases.
 	// Neither may lay its result over the other's: they use Store, and after a conflict decide anew.
 	Lifecycle Writer = "gate or proposal controller"
@@ -32,12 +35,13 @@ type share struct {
 }
 
 var patchShares = map[Writer]share{
+	Any: {fields: []string{"Headline"}},
 	PatchController: {
 		fields: []string{
 			"State", "Outcome", "Reason", "Target", "ObservedGeneration", "AppliedGeneration", "Cycle", "RetryCount",
 			"DriftRetryCount", "NextDriftRetryTime", "DriftFreeSince", "LastAttemptTime", "LastAppliedTime", "FirstAppliedTime",
 			"Verified", "TargetUID", "PendingWrite", "RestartedBy", "Undo", "EarlierUndo", "Temporary", "UndoReason",
-			"UndoParents", "VoidedDigest", "Ceded", "Undone", "UndoneInPart", "Owed", "Hold",
+			"UndoParents", "VoidedDigest", "Ceded", "Undone", "UndoneInPart", "Owed", "Hold", "Live",
 		},
 		conditions: []string{v1alpha1.ConditionReady, v1alpha1.ConditionDrifted},
 	},
@@ -50,8 +54,10 @@ var patchShares = map[Writer]share{
 }
 
 var proposalShares = map[Writer]share{
+	Any:               {fields: []string{"Headline"}},
+	InquiryController: {fields: []string{"UndoRequest"}},
 	Lifecycle: {
-		fields:     []string{"Phase", "ObservedGeneration", "Digest", "Decisions", "Grant", "Patches", "CreatedObjects"},
+		fields:     []string{"Phase", "ObservedGeneration", "Digest", "Decisions", "Grant", "Patches", "CreatedObjects", "Changes"},
 		conditions: []string{v1alpha1.ConditionReady, v1alpha1.ConditionApproved},
 	},
 	ProposalController: {

@@ -12,6 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/headline"
 )
 
 // The paces at which a write is tried again after a conflict.
@@ -37,9 +40,16 @@ type Client interface {
 	client.StatusClient
 }
 
-// Store writes the status once, and leaves object as the server has it. It fails with a conflict if anything
+// Store writes the status once, with its headline, and leaves object as the server has it. It fails with a conflict if anything
 // in the object has changed since it was read, so success proves that what was decided from it still holds.
 func Store(ctx context.Context, c client.StatusClient, object client.Object) error {
+	switch stored := object.(type) {
+	case v1alpha1.Patch:
+		stored.GetStatus().Headline = headline.OfPatch(stored).Words
+	case *v1alpha1.Proposal:
+		line, _ := headline.OfProposal(stored, headline.Changes(stored))
+		stored.Status.Headline = line.Words
+	}
 	return c.Status().Update(ctx, object)
 }
 

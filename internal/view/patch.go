@@ -2,12 +2,15 @@ package view
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/standing"
 )
 
@@ -18,6 +21,7 @@ type Patch struct {
 	Spec      v1.PatchSpec `json:"spec"`
 	CreatedAt time.Time    `json:"createdAt,omitzero"`
 
+	Headline Headline `json:"headline"`
 	// State is never empty.
 	State v1.State `json:"state"`
 	// Cause says why the patch is in its state. It is empty before the server's first look.
@@ -25,8 +29,10 @@ type Patch struct {
 	// Cycle tells one attempt to apply the patch from the next.
 	Cycle         int32     `json:"cycle,omitempty"`
 	LastAppliedAt time.Time `json:"lastAppliedAt,omitzero"`
-	RepairsUsed   int32     `json:"repairsUsed,omitempty"`
-	NextRepairAt  time.Time `json:"nextRepairAt,omitzero"`
+	// RepairsUsed leaves out one that is only due. Repairs says it in words.
+	RepairsUsed int32 `json:"repairsUsed,omitempty"`
+	// NextRepairAt is zero unless only that time stands before a repair.
+	NextRepairAt time.Time `json:"nextRepairAt,omitzero"`
 
 	Grant *Grant `json:"grant,omitempty"`
 	// Granted is false if there is no grant, or the spec has been edited since.
@@ -35,6 +41,8 @@ type Patch struct {
 	Proposal *v1.ProposalRef `json:"proposal,omitempty"`
 	// Fields are the values that were written, or until then the ones that were approved. They outlast an edit.
 	Fields []v1.FieldChange `json:"fields,omitempty"`
+	// Live has the fields that have drifted. LiveValue reads it.
+	Live []v1.LiveValue `json:"live,omitempty"`
 	// SpecFields are the same for the spec as it stands, and empty until that is granted.
 	SpecFields []v1.FieldChange `json:"specFields,omitempty"`
 	// Terms say what the patch does after its first write. Breaking glass may have shortened its life.
@@ -55,8 +63,8 @@ func OfPatch(p v1.Patch) *Patch {
 	shown := &Patch{
 		Ref: p.Ref(), Target: p.Target(), Spec: *p.GetSpec(), CreatedAt: p.GetCreationTimestamp().Time,
 		State: cmp.Or(status.State, v1.StatePending), Cause: Cause{Reason: standing.Reason(p), Message: status.Reason},
-		Cycle: status.Cycle, LastAppliedAt: timeOf(status.LastAppliedTime), RepairsUsed: status.DriftRetryCount, NextRepairAt: timeOf(status.NextDriftRetryTime),
-		Grant: grantOf(status.Grant), Granted: standing.Granted(p), Fields: status.Undo, Terms: termsOf(p),
+		Cycle: status.Cycle, LastAppliedAt: timeOf(status.LastAppliedTime), RepairsUsed: status.DriftRetryCount,
+		Grant: grantOf(status.Grant), Granted: standing.Granted(p), Fields: status.Undo, Live: status.Live, Terms: termsOf(p),
 		GitOps: gitOpsOf(p), Hold: holdOf(p), Offers: offersOf(p), ToConfirm: toConfirm(status.Conditions), Decisions: status.Decisions,
 	}
 	if len(status.Undo) == 0 && status.Grant != nil {
@@ -70,7 +78,35 @@ func OfPatch(p v1.Patch) *Patch {
 	case status.Request != nil:
 		shown.Proposal = &status.Request.Proposal
 	}
+	shown.Headline = patchHeadline(p, shown)
+	if status.NextDriftRetryTime != nil {
+		shown.RepairsUsed = max(0, shown.RepairsUsed-1)
+		if shown.Headline.State == headline.Repairing && shown.Cause.Reason == v1.ReasonDrifted {
+			shown.NextRepairAt = status.NextDriftRetryTime.Time
+		}
+	}
 	return shown
+}
+
+// Repairs says how many repairs are left of a limited number, once one has been needed.
+func (p *Patch) Repairs() string {
+	if p.Spec.Drift == nil || p.Spec.Drift.RetryAmount == nil || *p.Spec.Drift.RetryAmount == 0 || p.RepairsUsed == 0 || p.Stopped() {
+		return ""
+	}
+	limit := *p.Spec.Drift.RetryAmount
+	return fmt.Sprintf("Repairs left: %d of %d.", max(0, limit-p.RepairsUsed), limit)
+}
+
+// LiveValue returns what the target has in one of Fields, as JSON or "(absent)". It is empty where that is not known:
+// before the write, and once the target is no longer watched. For a patch that is out of repairs, it is the value last seen.
+func (p *Patch) LiveValue(field v1.FieldChange) string {
+	if at := slices.IndexFunc(p.Live, func(live v1.LiveValue) bool { return live.Path == field.Path }); at >= 0 {
+		return cmp.Or(p.Live[at].Value, "(absent)")
+	}
+	if p.Cause.Reason == v1.ReasonApplied && p.Granted && !field.SideEffect {
+		return cmp.Or(field.After, "(absent)")
+	}
+	return ""
 }
 
 func termsOf(p v1.Patch) []string {

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/standing"
 )
 
@@ -20,6 +21,12 @@ type Proposal struct {
 	CreatedAt   time.Time       `json:"createdAt,omitzero"`
 	SubmittedAt time.Time       `json:"submittedAt,omitzero"`
 	FinishedAt  time.Time       `json:"finishedAt,omitzero"`
+
+	Headline Headline `json:"headline"`
+	// Outcomes say where each change that has been begun stands. They need no patches to have been read.
+	Outcomes []v1.ChangeStatus `json:"outcomes,omitempty"`
+	// UndoRequest is set while the proposer asks for an undo, and there is something to undo.
+	UndoRequest *v1.UndoRequest `json:"undoRequest,omitempty"`
 
 	// Phase is never empty.
 	Phase v1.Phase `json:"phase"`
@@ -113,6 +120,10 @@ func Of(p *v1.Proposal, patches ...v1.Patch) *Proposal {
 	for _, patch := range patches {
 		shown.Patches = append(shown.Patches, patchOf(p, patch))
 	}
+	if shown.Outcomes = headline.Changes(p, patches...); headline.UndoAsked(p, shown.Outcomes) {
+		shown.UndoRequest = status.UndoRequest
+	}
+	shown.Headline = proposalHeadline(p, shown)
 	return shown
 }
 

@@ -14,7 +14,7 @@ type Review struct {
 	Policies []string `json:"policies,omitempty"`
 	// Approvers have approved the Proposal's present digest.
 	Approvers []v1.Identity `json:"approvers,omitempty"`
-	// Required is the highest number that one of the policies asks for.
+	// Required is the number of approvals that it takes, or with several policies the least that it can take.
 	Required int32 `json:"required"`
 	// Actions are the ways in which the Proposal can be approved.
 	Actions   []v1.Action `json:"actions,omitempty"`
@@ -28,10 +28,17 @@ func reviewOf(status *v1.ProposalStatus) *Review {
 	if review == nil {
 		return nil
 	}
-	return &Review{
+	shown := &Review{
 		Policies: review.Policies, Approvers: standing.Approvers(status.Decisions, status.Digest), Required: review.RequiredApprovals,
 		Actions: review.Actions, ExpiresAt: review.ExpiresAt.Time, URL: review.URL,
 	}
+	// Each policy needs its own approvers, so those who have approved may not be all that it takes.
+	if given := int32(len(shown.Approvers)); status.Phase == v1.PhaseAwaitingApproval && len(review.Policies) > 1 {
+		shown.Required = max(shown.Required, given+1)
+	} else if status.Grant != nil {
+		shown.Required = max(shown.Required, given)
+	}
+	return shown
 }
 
 // Offers reports whether the Proposal can be approved in this way.
@@ -39,6 +46,17 @@ func (r *Review) Offers(action v1.Action) bool { return slices.Contains(r.Action
 
 // Reached reports whether the count has been reached. That is no quorum where each policy needs its own approvers.
 func (r *Review) Reached() bool { return len(r.Approvers) >= int(r.Required) }
+
+// Count returns the approvals given and needed in words, as "1 of 2", or "" before the preview.
+func (p *Proposal) Count() string {
+	switch {
+	case p.Review == nil:
+		return ""
+	case p.Waiting() && len(p.Review.Policies) > 1:
+		return fmt.Sprintf("%d of at least %d", len(p.Review.Approvers), p.Review.Required)
+	}
+	return fmt.Sprintf("%d of %d", len(p.Review.Approvers), p.Review.Required)
+}
 
 // Tally returns the approvals given and needed, as "1/2", or "" before the preview.
 func (p *Proposal) Tally() string {

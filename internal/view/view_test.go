@@ -28,7 +28,7 @@ func TestWhereAProposalStands(t *testing.T) {
 		"refused":                         {view.StageDecided, "Refused", "", false},
 		"waiting":                         {view.StageOpen, "AwaitingApproval", "1/2", true},
 		"waiting with several changes":    {view.StageOpen, "AwaitingApproval", "0/2", true},
-		"waiting for a second policy":     {view.StageOpen, "AwaitingApproval", "1/1", true},
+		"waiting for a second policy":     {view.StageOpen, "AwaitingApproval", "1/2", true},
 		"waiting for Git only":            {view.StageOpen, "AwaitingApproval", "0/2", true},
 		"waiting for the proof":           {view.StageOpen, "AwaitingApproval", "0/2", true},
 		"waiting with Keep on offer":      {view.StageOpen, "AwaitingApproval", "1/2", true},
@@ -65,10 +65,10 @@ func TestWhereAProposalStands(t *testing.T) {
 		"patch edited":                    {view.StageDecided, "Applied", "2/2", false},
 		"patch granted anew":              {view.StageDecided, "Applied", "2/2", false},
 	}
-	for _, s := range states.All() {
-		p := view.Of(s.Proposal, s.Patches...)
-		if got := (row{p.Stage, p.Outcome(), p.Tally(), p.NeedsChoice()}); got != table[s.Name] {
-			t.Errorf("%s: got %+v, want %+v", s.Name, got, table[s.Name])
+	for state, want := range table {
+		p := of(state)
+		if got := (row{p.Stage, p.Outcome(), p.Tally(), p.NeedsChoice()}); got != want {
+			t.Errorf("%s: got %+v, want %+v", state, got, want)
 		}
 	}
 }

@@ -19,3 +19,13 @@ func holdExpiring(s *State) {
 func holdEnded(s *State) {
 	s.first().Hold = &v1.Hold{State: v1.HoldEnded, Message: "The hold has ended. The pull request was closed without a merge.", Owner: *argo()}
 }
+
+func held(s *State) {
+	holdExpiring(s)
+	s.first().Hold.Expiring = false
+}
+
+func undoHeld(s *State) {
+	held(s)
+	s.first().Hold.Order, s.first().Hold.Message = s.first().RevertOrder, "The old values are held against Argo CD Application argocd/shop."
+}

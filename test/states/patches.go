@@ -71,12 +71,40 @@ func contested(s *State) {
 	setCondition(&s.first().Conditions, v1.ConditionGitOpsConflict, metav1.ConditionTrue, "SelfHeal", "Argo CD puts the field back.")
 }
 
+func drifted(s *State, value, manager string) {
+	s.first().Live = []v1.LiveValue{{Path: "/data/cpu", Value: value, Managers: []string{manager}}}
+	setCondition(&s.first().Conditions, v1.ConditionDrifted, metav1.ConditionTrue, v1.ReasonDrifted, "It has drifted.")
+}
+
+func overwritten(s *State) {
+	s.Patches[0].GetSpec().Drift = nil
+	drifted(s, `"7"`, "kubectl-edit")
+	setState(s.first(), v1.StateNeedsUpdate, v1.ReasonDrifted, "Field manager kubectl-edit changed /data/cpu.")
+}
+
+func waitingFor(reason, message string) step {
+	return func(s *State) {
+		setState(s.first(), v1.StatePending, reason, message)
+		phase(v1.PhaseApproved, reason, message)(s)
+	}
+}
+
+func verified(s *State) { s.Proposal.Spec.Patches[0].Verify = &v1.Verify{Timeout: "5m"} }
+
+func handedOver(s *State) {
+	remedy(v1.Remedy{State: v1.RemedyMerged, URL: "https://git.example/shop/pull/7", Message: "It was merged."})(s)
+	s.first().GitOps.Offers, s.first().GitOps.HandedOverAt = nil, "0123456789ab"
+	setState(s.first(), v1.StateRetired, v1.ReasonHandedOver, "Git declares the change as of revision 0123456789ab.")
+}
+
 func beingRepaired(s *State) {
+	drifted(s, `"100"`, "argocd-controller")
 	s.first().DriftRetryCount, s.first().NextDriftRetryTime = 1, microAt(40)
 	setState(s.first(), v1.StateNeedsUpdate, v1.ReasonDrifted, "The field was put back.")
 }
 
 func outOfRepairs(s *State) {
+	drifted(s, `"100"`, "argocd-controller")
 	s.first().DriftRetryCount = 3
 	setState(s.first(), v1.StateError, v1.ReasonDriftRetryLimitExceeded, "The field was put back four times.")
 	setCondition(&s.Proposal.Status.Conditions, v1.ConditionInEffect, metav1.ConditionFalse, v1.ReasonDriftRetryLimitExceeded, "The change no longer holds.")

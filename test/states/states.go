@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/headline"
 )
 
 // Start is when each Proposal was made. It expires a day later.
@@ -25,6 +26,7 @@ func state(name string, steps ...step) State {
 	for _, step := range steps {
 		step(&s)
 	}
+	s.Proposal.Status.Changes = headline.Changes(s.Proposal, s.Patches...)
 	return s
 }
 
@@ -79,6 +81,20 @@ func All() []State {
 		state("deletion refused", several, applied, deletion(v1.DeletionRefused, "It was not deleted. The votes have lapsed.")),
 		state("undone as a whole", several, applied, allReverted, deletion(v1.DeletionDone, "It has been deleted.")),
 		state("created by an earlier release", several, applied, withoutUIDs),
+		state("waiting for its window", approved, granted, waitingFor(v1.ReasonWindowClosed, "The window of policy shop opens at 2020-03-02T22:00:00Z.")),
+		state("waiting for its target", approved, granted, waitingFor(v1.ReasonTargetNotFound, "ConfigMap shop/limits does not exist. The patch applies when it appears.")),
+		state("checking health", verified, applied),
+		state("undone as unhealthy", verified, applied, unhealthy),
+		state("overwritten by a person", applied, overwritten),
+		state("held", applied, contested, held, remedy(v1.Remedy{State: v1.RemedyOpen, URL: "https://git.example/shop/pull/7", Message: "It waits for a merge."})),
+		state("in Git", applied, contested, handedOver),
+		state("undo being prepared", applied, contested, handedOver, undoOrdered),
+		state("reverting pull request open", applied, contested, handedOver, reverting(v1.RemedyOpen, "It waits for a merge.")),
+		state("undo held", applied, contested, handedOver, reverting(v1.RemedyOpen, "It waits for a merge."), undoHeld),
+		state("reverting pull request closed", applied, contested, handedOver, reverting(v1.RemedyClosed, "It was closed unmerged.")),
+		state("reverted in Git", applied, contested, handedOver, reverting(v1.RemedyMerged, "It was merged.")),
+		state("undo incomplete", applied, undoIncomplete),
+		state("undo asked for", applied, undoAsked),
 		state("patch edited", applied, edited),
 		state("patch granted anew", applied, edited, grantedAnew),
 	}

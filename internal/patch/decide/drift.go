@@ -16,10 +16,17 @@ import (
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/text/clip"
 )
 
 // shortWait is a wait before a repair that takes less time than storing it and coming back would.
 const shortWait = 5 * time.Millisecond
+
+// The bounds on the live values that a status keeps.
+const (
+	maxLive  = 20
+	liveRoom = 300
+)
 
 // drift is how the target differs from the patch.
 type drift struct {
@@ -142,6 +149,10 @@ func (d drift) note(l *look) string {
 	// A repair stores the condition before its records, so one that was cut off repeats this one, under the same id.
 	if !standing.Drifted(l.status.Conditions) || l.facts.Patch.GetStatus().PendingWrite != "" {
 		l.record(audit.Record{Type: audit.TypeDrift, Result: v1alpha1.ReasonDrifted, Fields: d.fields, Message: what}, stamp(l.status.DriftFreeSince))
+	}
+	l.status.Live = nil
+	for _, f := range d.fields[:min(len(d.fields), maxLive)] {
+		l.status.Live = append(l.status.Live, v1alpha1.LiveValue{Path: f.Path, Value: clip.Text(f.Before, liveRoom), Managers: f.Managers})
 	}
 	l.setCondition(v1alpha1.ConditionDrifted, true, v1alpha1.ReasonDrifted, fmt.Sprintf("%.4000s", what))
 	return what

@@ -67,5 +67,5 @@ func verify(l *look) string {
 	if !late {
 		return ""
 	}
-	return fmt.Sprintf("%s was not healthy within %s (%.500s)", l.patch.Target(), l.spec.Verify.Timeout, trouble)
+	return fmt.Sprintf("%s%s%s (%.500s)", l.patch.Target(), standing.UnhealthyMark, l.spec.Verify.Timeout, trouble)
 }

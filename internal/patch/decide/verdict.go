@@ -56,6 +56,9 @@ func (v Verdict) conclude(l *look) {
 	} else if state == v1alpha1.StateError || state == v1alpha1.StateNeedsUpdate {
 		l.status.Outcome = v1alpha1.OutcomeFailure
 	}
+	if !standing.Drifted(l.status.Conditions) || v.Reason == v1alpha1.ReasonTargetMissing {
+		l.status.Live = nil
+	}
 	l.setCondition(v1alpha1.ConditionReady, ready, v.Reason, v.Message)
 }
 

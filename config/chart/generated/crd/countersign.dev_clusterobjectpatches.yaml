@@ -35,6 +35,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.headline
+      name: Now
+      type: string
     - jsonPath: .status.grant.approvedBy
       name: Approver
       priority: 1
@@ -2056,6 +2059,10 @@ spec:
                 - proposer
                 - signature
                 type: object
+              headline:
+                description: Headline says in a few plain words where the patch stands.
+                  Each write of the status works it out anew.
+                type: string
               hold:
                 description: Hold is the last hold that approvers chose with Keep.
                 properties:
@@ -2279,6 +2286,29 @@ spec:
                 description: LastAttemptTime is when a write was last tried.
                 format: date-time
                 type: string
+              live:
+                description: Live has the first 20 fields that have drifted, as they
+                  were last seen. The target of a stopped patch is not read again.
+                items:
+                  description: LiveValue is what a target has in a field, in place
+                    of a patch's value.
+                  properties:
+                    managers:
+                      description: Managers are the field managers that own it.
+                      items:
+                        type: string
+                      type: array
+                    path:
+                      description: Path is the field.
+                      type: string
+                    value:
+                      description: Value is compact JSON, cut short if it is long.
+                        It is empty if the field is absent.
+                      type: string
+                  required:
+                  - path
+                  type: object
+                type: array
               nextDriftRetryTime:
                 description: NextDriftRetryTime is when the next repair is due.
                 format: date-time

@@ -1,0 +1,92 @@
+package headline
+
+import (
+	"slices"
+
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/text/clip"
+)
+
+// messageRoom keeps a hundred changes' messages well inside a status.
+const messageRoom = 600
+
+// Changes says where each change that a Proposal has begun stands. Of a patch that is not among those given, it
+// repeats what the status says. One that is given without a UID is known to be gone.
+func Changes(p *v1.Proposal, patches ...v1.Patch) (changes []v1.ChangeStatus) {
+	for i := range p.Status.Created {
+		changes = append(changes, ofObject(p, i+1))
+	}
+	for i, ref := range p.Status.Patches {
+		number := int32(len(p.Spec.Objects) + i + 1)
+		var stored v1.ChangeStatus
+		if at := slices.IndexFunc(p.Status.Changes, func(c v1.ChangeStatus) bool { return c.Change == number }); at >= 0 {
+			stored = p.Status.Changes[at]
+		}
+		at := slices.IndexFunc(patches, func(patch v1.Patch) bool {
+			return patch.GetName() == ref.Name && patch.GetNamespace() == ref.Namespace
+		})
+		switch {
+		case at >= 0:
+			changes = append(changes, ofListed(p, number, ref, patches[at], stored))
+		case stored.Change != 0:
+			changes = append(changes, stored)
+		}
+	}
+	return changes
+}
+
+func change(number int32, line Line, message string) v1.ChangeStatus {
+	return v1.ChangeStatus{Change: number, State: string(line.Situation), Headline: line.Words, Message: clip.Text(message, messageRoom)}
+}
+
+func ofObject(p *v1.Proposal, number int) v1.ChangeStatus {
+	situation, message := Created, "Countersign does not watch an object after creating it."
+	if object := standing.Created(p, number); object != nil && object.State != "" {
+		situation, message = DeletionRefused, object.Message
+		if standing.Deleting(*object) {
+			situation = Deleting
+		} else if standing.Deleted(*object) {
+			situation = Deleted
+		}
+	}
+	return change(int32(number), situation.Line(), message)
+}
+
+func ofListed(p *v1.Proposal, number int32, ref v1.PatchRef, patch v1.Patch, stored v1.ChangeStatus) v1.ChangeStatus {
+	was := Situation(stored.State)
+	switch gone := patch.GetUID() != ref.UID; {
+	case gone && (was.Tone() == Over || was == InGit):
+		return stored
+	case gone:
+		return change(number, Untracked.Line(), "Its patch has been deleted, which does not undo a change.")
+	case patch.GetStatus().Grant != nil && (!standing.GrantedBy(patch, p) || !standing.Granted(patch)):
+		return change(number, Edited.Line(), "Its patch has since been edited or approved anew, apart from this Proposal.")
+	}
+	current := change(number, OfPatch(patch), Why(patch))
+	current.PullRequest = latestRemedy(patch).URL
+	current.Verifying = standing.Verifying(patch) && !standing.Retired(patch) && patch.GetStatus().State != v1.StateError
+	return current
+}
+
+// Why explains a patch's headline, in words that its proposer may read.
+func Why(p v1.Patch) string {
+	switch OfPatch(p).Situation {
+	case Undoing:
+		if standing.Retired(p) || standing.GitOnly(p.GetStatus().Grant) {
+			return "Git has the change, so a pull request that reverts it is being prepared."
+		}
+		return "The old values are being put back."
+	case UndoHeld:
+		return "The cluster has the old values. Git has the change until the reverting pull request is merged."
+	case UndoAwaitingMerge:
+		return "Git has the change, and decides what is live, until the reverting pull request is merged."
+	case StillInGit:
+		return "Git has the change, and no reverting pull request is open, so each sync applies it."
+	case UndoneInGit:
+		return "The reverting pull request is merged. The cluster has the old values from the next sync at the latest."
+	case Applying:
+		return "It is approved, and has not been written yet."
+	}
+	return p.GetStatus().Reason
+}

@@ -1,0 +1,99 @@
+package view
+
+import (
+	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/headline"
+)
+
+// step is what comes next in a situation.
+type step struct {
+	// words are said if no button or pull request fits.
+	words string
+	// actions are the patch's buttons that lead on, best first.
+	actions []v1.Action
+	// offered replaces the button's usual sentence.
+	offered string
+	// merges is set if an open pull request is what it waits for.
+	merges bool
+}
+
+var remedies = []v1.Action{v1.ActionKeep, v1.ActionPullRequest, v1.ActionIgnoreRule}
+
+// choosing says what each button is for, where it is the next step.
+var choosing = map[v1.Action]string{
+	v1.ActionKeep:        "Keep the change, to hold it until Git has it.",
+	v1.ActionPullRequest: "Open a pull request, so that Git comes to have the change.",
+	v1.ActionIgnoreRule:  "Add an ignore rule, so that the GitOps tool leaves the change alone.",
+	v1.ActionExtendHold:  "Extend the hold, or get the change into Git before it ends.",
+}
+
+const (
+	nothing     = "Nothing needs doing."
+	soon        = "Nothing needs doing: Countersign goes on by itself."
+	proposeAnew = "If the change is still wanted, propose it again."
+	byHand      = "To make it last, commit the change to Git by hand."
+	reapply     = "If the change is still wanted, stop whatever overwrites it, and propose it again. Otherwise undo it."
+)
+
+var steps = map[headline.Situation]step{
+	headline.Previewing:     {words: "Wait for the preview, which takes a moment."},
+	headline.PreviewFailing: {words: "Mend the cause, or withdraw the Proposal. The preview is tried again until it expires."},
+	headline.Withdrawn:      {words: proposeAnew},
+	headline.Rejected:       {words: "Nothing was changed. A new Proposal has to answer the rejection."},
+	headline.Expired:        {words: proposeAnew},
+	headline.Refused:        {words: "Correct the cause, and propose it again."},
+	headline.FailedInPart:   {words: "Undo what was applied, or mend the cause and propose the rest again."},
+	headline.UndoneInPart:   {words: "Undo the rest too, unless it is meant to stay."},
+	headline.ReplacedInPart: {words: nothing},
+	headline.UndoRequested:  {words: "Undo it if you agree. Otherwise it stays as it is."},
+	headline.Lapsed:         {words: proposeAnew},
+
+	headline.AwaitingApproval:     {words: "Approve or reject its Proposal."},
+	headline.NotApproved:          {words: "Delete the patch, or edit it to ask again."},
+	headline.Applying:             {words: soon},
+	headline.Retrying:             {words: "Countersign tries again by itself. Mend the cause if it does not pass."},
+	headline.AwaitingWindow:       {words: "Nothing needs doing: it is written when the window opens, unless the approval lapses first."},
+	headline.AwaitingTarget:       {words: "Create the target. If its name is wrong, propose the change again."},
+	headline.Paused:               {words: "Wait for the pause to end, or take its annotation off."},
+	headline.Blocked:              {words: "Undo or delete the older patch, or delete this one."},
+	headline.Failed:               {words: "Mend the cause, and propose the change again."},
+	headline.PreparingPullRequest: {words: soon},
+	headline.AwaitingConfirmation: {words: "Confirm the consequences on the patch that lists them.", actions: []v1.Action{v1.ActionPullRequest}, offered: "Read the pull request's consequences, and confirm them."},
+	headline.AwaitingMerge:        {words: "Review and merge the pull request.", merges: true},
+	headline.AwaitingSync:         {words: "Nothing needs doing: the next sync applies the merge."},
+	headline.PullRequestStopped:   {words: "Commit the change to Git by hand, or let the Proposal expire.", actions: []v1.Action{v1.ActionPullRequest}},
+
+	headline.InForce:           {words: nothing},
+	headline.Created:           {words: nothing},
+	headline.Verifying:         {words: "Nothing needs doing: the change is undone unless its target becomes healthy in time."},
+	headline.Contested:         {words: byHand, actions: remedies},
+	headline.Remedying:         {words: soon, merges: true},
+	headline.Ignored:           {words: "Nothing needs doing. The ignore rule ends when the patch is undone, replaced or deleted, and Git's value then returns."},
+	headline.Held:              {words: nothing, merges: true},
+	headline.HeldWithoutRemedy: {words: "Commit the change to Git by hand before the hold ends.", actions: []v1.Action{v1.ActionPullRequest}, offered: "Commit the change to Git by hand before the hold ends, or try the pull request again."},
+	headline.HoldExpiring:      {words: "Get the change into Git before the hold ends.", actions: []v1.Action{v1.ActionExtendHold}, merges: true},
+	headline.InGit:             {words: nothing},
+
+	headline.Drifted:          {words: reapply, actions: remedies},
+	headline.Repairing:        {words: "Nothing needs doing: Countersign writes the approved values again.", actions: remedies},
+	headline.DriftedRemedying: {words: soon, merges: true},
+	headline.OutOfRepairs:     {words: reapply, actions: remedies},
+	headline.TargetGone:       {words: "Bring the target back, or delete the patch."},
+	headline.SourceChanged:    {words: "If the change is still wanted, propose it again once the new commit has been applied."},
+	headline.Stopped:          {words: "Mend the cause and propose the change again, or undo it."},
+	headline.Replaced:         {words: "Follow the newer change."},
+	headline.Edited:           {words: "Follow the patch itself."},
+	headline.Untracked:        {words: "Read the target to see what it has now."},
+
+	headline.Undoing:           {words: soon},
+	headline.UndoIncomplete:    {words: "Mend the cause, or put the old values back by hand."},
+	headline.Undone:            {words: proposeAnew},
+	headline.Unhealthy:         {words: "Find out why the target was not healthy before proposing the change again."},
+	headline.UndoAwaitingMerge: {words: "Review and merge the reverting pull request.", merges: true},
+	headline.UndoHeld:          {words: "Review and merge the reverting pull request.", merges: true},
+	headline.StillInGit:        {words: "Revert the change in Git by hand.", actions: []v1.Action{v1.ActionRevert}, offered: "Undo it again, which opens a reverting pull request, or revert it in Git by hand."},
+	headline.UndoneInGit:       {words: proposeAnew},
+	headline.Deleting:          {words: "Wait for the deletion, or clear what holds it up."},
+	headline.DeletionRefused:   {words: "Mend the cause and vote to delete it again, or delete it by hand."},
+	headline.Deleted:           {words: proposeAnew},
+}
