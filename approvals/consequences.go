@@ -88,5 +88,5 @@ func (p Policies) forAction(ctx context.Context, object v1alpha1.Patch, grant *v
 	if asked := ConfirmationFor(object, action); asked != nil && asked.Edit != nil {
 		return p.ForConsequences(ctx, object, asked.Edit.Consequences)
 	}
-	return p.forPatch(ctx, object, grant, action == v1alpha1.ActionRevert)
+	return p.forPatch(ctx, object, grant, Retreats(action))
 }

@@ -20,9 +20,8 @@ const keptDecisions = 50
 // Actions returns what approvers can choose for a patch now.
 func Actions(p v1alpha1.Patch) []v1alpha1.Action {
 	status := p.GetStatus()
-	pending := func(order *v1alpha1.Order) bool { return order != nil && order.Digest == ActionDigest(p, order.Action) }
 	switch {
-	case !standing.Granted(p) || pending(status.RevertOrder):
+	case !standing.Granted(p) || Ordered(p, status.RevertOrder):
 		return nil
 	case standing.UndoneInGit(p):
 		return []v1alpha1.Action{v1alpha1.ActionRevert}
@@ -30,14 +29,15 @@ func Actions(p v1alpha1.Patch) []v1alpha1.Action {
 		return nil
 	}
 	var actions []v1alpha1.Action
-	if standing.Extendable(p) && !pending(status.ExtendOrder) {
+	if standing.Extendable(p) && !Ordered(p, status.ExtendOrder) {
 		actions = append(actions, v1alpha1.ActionExtendHold)
 	}
-	if gitOps := status.GitOps; gitOps != nil && !pending(status.RemedyOrder) && !standing.OpenOrMerged(gitOps.Remedy) {
+	if gitOps := status.GitOps; gitOps != nil && !Ordered(p, status.RemedyOrder) && !standing.OpenOrMerged(gitOps.Remedy) {
 		for _, offer := range gitOps.Offers {
 			actions = append(actions, actionOf(offer))
 		}
 	}
+	actions = append(actions, steering(p)...)
 	inPart := status.FirstAppliedTime != nil && status.ObservedGeneration == p.GetGeneration()
 	if (standing.Applied(p) || inPart) && len(status.Undo) > 0 {
 		actions = append(actions, v1alpha1.ActionRevert)
@@ -101,7 +101,7 @@ func (g *Gate) decidePatch(ctx context.Context, req Request) (Result, error) {
 }
 
 func checkOffered(req Request, p v1alpha1.Patch, coverage *Coverage) error {
-	allowed := req.Action == v1alpha1.ActionRevert || slices.ContainsFunc(coverage.Remedies(), func(remedy v1alpha1.RemedyType) bool { return actionOf(remedy) == req.Action })
+	allowed := Retreats(req.Action) || req.Action == v1alpha1.ActionReapply || slices.ContainsFunc(coverage.Remedies(), func(remedy v1alpha1.RemedyType) bool { return actionOf(remedy) == req.Action })
 	allowed = allowed || req.Action == v1alpha1.ActionExtendHold && slices.Contains(coverage.Remedies(), v1alpha1.RemedyHold)
 	if !allowed || !slices.Contains(Actions(p), req.Action) {
 		return Refuse(ReasonNotOffered, "%s is not on offer for %s now.", req.Action, p.Target())
@@ -109,7 +109,7 @@ func checkOffered(req Request, p v1alpha1.Patch, coverage *Coverage) error {
 	if req.Digest != ActionDigest(p, req.Action) {
 		return Refuse(ReasonStale, "The patch has changed since you saw it, so nothing was counted. Look again and decide again.")
 	}
-	if req.Action == v1alpha1.ActionRevert { // A slip in a policy must not stand in the way of an undo.
+	if Retreats(req.Action) {
 		return nil
 	}
 	return coverage.Broken()
@@ -129,6 +129,10 @@ func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Deci
 		status.RevertOrder = order
 	case v1alpha1.ActionExtendHold:
 		status.ExtendOrder = order
+	case v1alpha1.ActionReapply, v1alpha1.ActionPause:
+		status.SteerOrder = order
+	case v1alpha1.ActionEndRule:
+		order.Confirmed, status.EndRuleOrder = standing.EndableRules(p), order
 	default:
 		if ConfirmationFor(p, latest.Action) != nil {
 			order.Confirmed = status.GitOps.Confirm
@@ -137,6 +141,9 @@ func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Deci
 	}
 	message := map[v1alpha1.Action]string{
 		v1alpha1.ActionExtendHold:  "Counted. Countersign is extending the hold.",
+		v1alpha1.ActionReapply:     "Counted. Countersign is applying the change again, as soon as windows allow.",
+		v1alpha1.ActionPause:       "Counted. For a day, Countersign neither repairs nor holds the change.",
+		v1alpha1.ActionEndRule:     "Counted. Countersign is removing the ignore rule.",
 		v1alpha1.ActionRevert:      "Counted. Countersign is undoing the change.",
 		v1alpha1.ActionPullRequest: "Counted. Countersign is preparing the pull request.",
 		v1alpha1.ActionKeep:        "Counted. Countersign is putting a hold on the change.",

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // Digest names what approvers see of a Proposal: this cluster, this spec, this drawing of the
@@ -43,6 +44,17 @@ func ActionDigest(p v1alpha1.Patch, action v1alpha1.Action) string {
 	parts := []string{"countersign.dev/action/v1", string(p.GetUID()), strconv.FormatInt(p.GetGeneration(), 10), string(action)}
 	if status.Grant != nil {
 		parts = append(parts, "grant", status.Grant.Digest)
+	}
+	switch action {
+	case v1alpha1.ActionPause:
+		if last := status.SteerOrder; last != nil {
+			parts = append(parts, "after", last.Digest)
+		}
+		return hash(parts...)
+	case v1alpha1.ActionReapply:
+		return hash(append(parts, "cycle", fmt.Sprint(status.Cycle))...)
+	case v1alpha1.ActionEndRule:
+		return hash(append(append(parts, "rules"), standing.EndableRules(p)...)...)
 	}
 	if status.Hold != nil && action == v1alpha1.ActionKeep {
 		parts = append(parts, "hold", status.Hold.Digest)

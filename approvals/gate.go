@@ -103,7 +103,7 @@ func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
 
 var knownActions = []v1alpha1.Action{
 	v1alpha1.ActionApply, v1alpha1.ActionKeep, v1alpha1.ActionApproveAsPullRequest, v1alpha1.ActionPullRequest, v1alpha1.ActionIgnoreRule, v1alpha1.ActionRevert,
-	v1alpha1.ActionExtendHold, v1alpha1.ActionDelete,
+	v1alpha1.ActionExtendHold, v1alpha1.ActionReapply, v1alpha1.ActionPause, v1alpha1.ActionEndRule, v1alpha1.ActionDelete,
 }
 
 func (r Request) validate() error {

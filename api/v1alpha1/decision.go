@@ -34,8 +34,8 @@ const (
 // Action is what a person decides on.
 type Action string
 
-// The actions. The first three concern a Proposal. Keep and the next four concern a patch. Revert also undoes a whole
-// Proposal, and Delete one object that it created.
+// The actions. The first three concern a Proposal. Keep and all later ones but Delete concern a patch. Revert also undoes
+// a whole Proposal, and Delete one object that it created.
 const (
 	ActionApply                Action = "Apply"
 	ActionKeep                 Action = "Keep"
@@ -44,6 +44,9 @@ const (
 	ActionIgnoreRule           Action = "IgnoreRule"
 	ActionRevert               Action = "Revert"
 	ActionExtendHold           Action = "ExtendHold"
+	ActionReapply              Action = "Reapply"
+	ActionPause                Action = "Pause"
+	ActionEndRule              Action = "EndRule"
 	ActionDelete               Action = "Delete"
 )
 
@@ -64,7 +67,7 @@ type Decision struct {
 	Who Identity `json:"who"`
 	// Verdict is Approve or Reject.
 	Verdict Verdict `json:"verdict"`
-	// Action is Apply, Keep or ApproveAsPullRequest on a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert on a patch; Revert or Delete on a created object.
+	// Action is Apply, Keep or ApproveAsPullRequest on a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold, Reapply, Pause, EndRule or Revert on a patch; Revert or Delete on a created object.
 	Action Action `json:"action"`
 	// Channel is Slack, GitHub or Web.
 	Channel Channel `json:"channel"`
@@ -124,7 +127,7 @@ type Grant struct {
 
 // Order is the signed outcome of a decision on a patch or a created object: a remedy to start, or an undo.
 type Order struct {
-	// Action is Keep, PullRequest, IgnoreRule, ExtendHold, Revert or Delete.
+	// Action is Keep, PullRequest, IgnoreRule, ExtendHold, Reapply, Pause, EndRule, Revert or Delete.
 	Action Action `json:"action"`
 	// Digest names what the approvers saw, and identifies the order.
 	Digest string `json:"digest"`

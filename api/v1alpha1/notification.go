@@ -79,7 +79,7 @@ type PatchReport struct {
 
 // ShownOffer is a remedy or an undo, as it was offered.
 type ShownOffer struct {
-	// Action is Keep, PullRequest, IgnoreRule, ExtendHold, Revert or Delete.
+	// Action is Keep, PullRequest, IgnoreRule, ExtendHold, Reapply, Pause, EndRule, Revert or Delete.
 	Action Action `json:"action"`
 	// Digest names what was offered.
 	Digest string `json:"digest"`

@@ -133,6 +133,10 @@ type PatchStatus struct {
 	RevertOrder *Order `json:"revertOrder,omitempty"`
 	// ExtendOrder is an approver's last request to extend the hold.
 	ExtendOrder *Order `json:"extendOrder,omitempty"`
+	// SteerOrder is an approver's last request to pause the patch for a day, or to apply it again, which ends such a pause.
+	SteerOrder *Order `json:"steerOrder,omitempty"`
+	// EndRuleOrder is an approver's last request to remove the patch's ignore rules. It lists their orders as confirmed.
+	EndRuleOrder *Order `json:"endRuleOrder,omitempty"`
 
 	// GitOps says who else manages the target, and what can be done about it.
 	GitOps *GitOpsStatus `json:"gitOps,omitempty"`

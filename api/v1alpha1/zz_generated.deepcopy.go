@@ -1617,6 +1617,16 @@ func (in *PatchStatus) DeepCopyInto(out *PatchStatus) {
 		*out = new(Order)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.SteerOrder != nil {
+		in, out := &in.SteerOrder, &out.SteerOrder
+		*out = new(Order)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.EndRuleOrder != nil {
+		in, out := &in.EndRuleOrder, &out.EndRuleOrder
+		*out = new(Order)
+		(*in).DeepCopyInto(*out)
+	}
 	if in.GitOps != nil {
 		in, out := &in.GitOps, &out.GitOps
 		*out = new(GitOpsStatus)

@@ -297,8 +297,9 @@ spec:
                   properties:
                     action:
                       description: Action is Apply, Keep or ApproveAsPullRequest on
-                        a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert
-                        on a patch; Revert or Delete on a created object.
+                        a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold, Reapply,
+                        Pause, EndRule or Revert on a patch; Revert or Delete on a
+                        created object.
                       type: string
                     breakGlass:
                       description: BreakGlass marks an approval that needs no quorum
@@ -425,13 +426,121 @@ spec:
                   - path
                   type: object
                 type: array
+              endRuleOrder:
+                description: EndRuleOrder is an approver's last request to remove
+                  the patch's ignore rules. It lists their orders as confirmed.
+                properties:
+                  action:
+                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
+                      Reapply, Pause, EndRule, Revert or Delete.
+                    type: string
+                  approvers:
+                    description: Approvers are the people who made up the quorum.
+                    items:
+                      description: Identity is a person, as the OIDC provider describes
+                        them.
+                      properties:
+                        email:
+                          description: Email is the person's address, if the provider
+                            gave one.
+                          type: string
+                        groups:
+                          description: Groups are the person's Kubernetes groups.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: Issuer is the provider's URL. With the subject,
+                            it identifies the person.
+                          type: string
+                        subject:
+                          description: Subject is the provider's stable id for the
+                            person.
+                          type: string
+                        username:
+                          description: Username is the person's Kubernetes user name.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      - username
+                      type: object
+                    type: array
+                  confirmed:
+                    description: Confirmed lists the consequences that the approvers
+                      were shown and accepted. Those of a pull request end with their
+                      digest.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: Digest names what the approvers saw, and identifies
+                      the order.
+                    type: string
+                  owner:
+                    description: Owner is the GitOps owner that the approvers saw.
+                    properties:
+                      kind:
+                        description: Kind is Application, Kustomization, HelmRelease,
+                          RootSync or RepoSync.
+                        type: string
+                      name:
+                        description: Name is the owner's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the owner's namespace.
+                        type: string
+                      path:
+                        description: Path is the folder in the source.
+                        type: string
+                      repoURL:
+                        description: RepoURL is the owner's source, without credentials.
+                        type: string
+                      revision:
+                        description: Revision is the revision that the owner last
+                          reported.
+                        type: string
+                      tool:
+                        description: Tool is ArgoCD, Flux or ConfigSync.
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  reason:
+                    description: Reason is the last approver's own text.
+                    type: string
+                  signature:
+                    description: Signature covers the fields above and the UID and
+                      generation of the patch or Proposal that holds the order.
+                    properties:
+                      keyID:
+                        description: KeyID names the key that signed.
+                        type: string
+                      value:
+                        description: Value is the signature in base64.
+                        type: string
+                    required:
+                    - keyID
+                    - value
+                    type: object
+                  time:
+                    description: Time is when quorum was reached.
+                    format: date-time
+                    type: string
+                required:
+                - action
+                - approvers
+                - digest
+                - signature
+                - time
+                type: object
               extendOrder:
                 description: ExtendOrder is an approver's last request to extend the
                   hold.
                 properties:
                   action:
                     description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
-                      Revert or Delete.
+                      Reapply, Pause, EndRule, Revert or Delete.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -2119,7 +2228,7 @@ spec:
                     properties:
                       action:
                         description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
-                          Revert or Delete.
+                          Reapply, Pause, EndRule, Revert or Delete.
                         type: string
                       approvers:
                         description: Approvers are the people who made up the quorum.
@@ -2653,7 +2762,7 @@ spec:
                 properties:
                   action:
                     description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
-                      Revert or Delete.
+                      Reapply, Pause, EndRule, Revert or Delete.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -2807,7 +2916,7 @@ spec:
                 properties:
                   action:
                     description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
-                      Revert or Delete.
+                      Reapply, Pause, EndRule, Revert or Delete.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -2912,6 +3021,114 @@ spec:
               state:
                 description: State is Pending, Applied, NeedsUpdate, Error or Retired.
                 type: string
+              steerOrder:
+                description: SteerOrder is an approver's last request to pause the
+                  patch for a day, or to apply it again, which ends such a pause.
+                properties:
+                  action:
+                    description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
+                      Reapply, Pause, EndRule, Revert or Delete.
+                    type: string
+                  approvers:
+                    description: Approvers are the people who made up the quorum.
+                    items:
+                      description: Identity is a person, as the OIDC provider describes
+                        them.
+                      properties:
+                        email:
+                          description: Email is the person's address, if the provider
+                            gave one.
+                          type: string
+                        groups:
+                          description: Groups are the person's Kubernetes groups.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: Issuer is the provider's URL. With the subject,
+                            it identifies the person.
+                          type: string
+                        subject:
+                          description: Subject is the provider's stable id for the
+                            person.
+                          type: string
+                        username:
+                          description: Username is the person's Kubernetes user name.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      - username
+                      type: object
+                    type: array
+                  confirmed:
+                    description: Confirmed lists the consequences that the approvers
+                      were shown and accepted. Those of a pull request end with their
+                      digest.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: Digest names what the approvers saw, and identifies
+                      the order.
+                    type: string
+                  owner:
+                    description: Owner is the GitOps owner that the approvers saw.
+                    properties:
+                      kind:
+                        description: Kind is Application, Kustomization, HelmRelease,
+                          RootSync or RepoSync.
+                        type: string
+                      name:
+                        description: Name is the owner's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the owner's namespace.
+                        type: string
+                      path:
+                        description: Path is the folder in the source.
+                        type: string
+                      repoURL:
+                        description: RepoURL is the owner's source, without credentials.
+                        type: string
+                      revision:
+                        description: Revision is the revision that the owner last
+                          reported.
+                        type: string
+                      tool:
+                        description: Tool is ArgoCD, Flux or ConfigSync.
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  reason:
+                    description: Reason is the last approver's own text.
+                    type: string
+                  signature:
+                    description: Signature covers the fields above and the UID and
+                      generation of the patch or Proposal that holds the order.
+                    properties:
+                      keyID:
+                        description: KeyID names the key that signed.
+                        type: string
+                      value:
+                        description: Value is the signature in base64.
+                        type: string
+                    required:
+                    - keyID
+                    - value
+                    type: object
+                  time:
+                    description: Time is when quorum was reached.
+                    format: date-time
+                    type: string
+                required:
+                - action
+                - approvers
+                - digest
+                - signature
+                - time
+                type: object
               target:
                 description: Target is the target as Kind/name.
                 type: string

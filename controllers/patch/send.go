@@ -98,5 +98,5 @@ func (w *writer) send(ctx context.Context, edit decide.Edit, options ...client.P
 }
 
 func (w *writer) pause(live *unstructured.Unstructured) patch.Pause {
-	return patch.Paused(w.stored.GetAnnotations(), live.Object, w.clock.Now())
+	return patch.PauseOf(w.stored, live.Object, w.clock.Now())
 }

@@ -128,6 +128,13 @@ func (r *Reconciler) verify(ctx context.Context, patch v1.Patch) (f facts, err e
 	if f.undo, err = r.verifyUndo(ctx, patch); err != nil || standing.Ended(patch) || standing.Undoing(patch) {
 		return f, err
 	}
+	if order := patch.GetStatus().EndRuleOrder; order != nil && order.Action == v1.ActionEndRule {
+		if err := r.Grants.VerifyOrder(ctx, patch, order); err == nil {
+			f.endRules = order.DeepCopy()
+		} else if !errors.Is(err, approvals.ErrNoGrant) {
+			return f, err
+		}
+	}
 	if f.grant, err = r.Grants.Verify(ctx, patch); err == nil {
 		order := patch.GetStatus().RemedyOrder
 		if err = r.Grants.VerifyOrder(ctx, patch, order); err == nil {

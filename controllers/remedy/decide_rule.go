@@ -152,6 +152,9 @@ func decideRule(f facts, rule v1.IgnoreRule) ruleStep {
 
 // obsolete says why a rule must go, or returns "". An edit of the patch that keeps the fields keeps the rule.
 func obsolete(f facts, rule v1.IgnoreRule) string {
+	if f.endRules != nil && slices.Contains(f.endRules.Confirmed, rule.Order) {
+		return names(f.endRules.Approvers) + " chose to end the rule."
+	}
 	if standing.Ended(f.patch) || !f.inEffect() {
 		return whyEnded(f.patch)
 	}

@@ -21,6 +21,8 @@ type facts struct {
 	order *v1.Order
 	// undo is the signed order to undo the patch, if its change has been merged. The patch's stored grant is then verified too.
 	undo *v1.Order
+	// endRules is the signed order to remove the rules that it lists.
+	endRules *v1.Order
 }
 
 // ordered reports whether the order with this digest still stands.

@@ -93,7 +93,7 @@ func gist(patch v1.Patch, verdicts bool) string {
 	if grant := status.Grant; grant != nil {
 		fmt.Fprintln(&text, grant.Signature.Value)
 	}
-	for _, order := range []*v1.Order{status.RemedyOrder, status.RevertOrder} {
+	for _, order := range []*v1.Order{status.RemedyOrder, status.RevertOrder, status.EndRuleOrder} {
 		if order != nil {
 			fmt.Fprintln(&text, order.Signature.Value)
 		}

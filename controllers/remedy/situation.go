@@ -167,7 +167,7 @@ func (s *situation) ignores(rule *v1.IgnoreRule) bool {
 
 // closed says why the target may not be written now, or nothing, and when that may first have changed.
 func (s *situation) closed(now time.Time) (until time.Time, why string) {
-	if pause := patch.Paused(s.patch.GetAnnotations(), s.live.Object, now); pause.Why != "" {
+	if pause := patch.PauseOf(s.patch, s.live.Object, now); pause.Why != "" {
 		return pause.Until, pause.Why
 	}
 	closed, until, why := s.coverage.Closed(now)

@@ -15,7 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/view"
 )
 
-const usage = "A command is the first line of a comment: `/countersign` and then `approve-and-keep`, `approve-as-pr`, `keep`, `extend-hold`, `pull-request`, `ignore-rule`, `revert`, `revert-all` or `delete`, " +
+const usage = "A command is the first line of a comment: `/countersign` and then `approve-and-keep`, `approve-as-pr`, `keep`, `extend-hold`, `pull-request`, `ignore-rule`, `end-rule`, `reapply`, `pause`, `revert`, `revert-all` or `delete`, " +
 	"with the change's number where there are several. Further lines are kept as your reason. To approve or reject, submit a review."
 
 var (
@@ -25,6 +25,9 @@ var (
 		v1alpha1.ActionExtendHold:           "extend-hold",
 		v1alpha1.ActionPullRequest:          "pull-request",
 		v1alpha1.ActionIgnoreRule:           "ignore-rule",
+		v1alpha1.ActionEndRule:              "end-rule",
+		v1alpha1.ActionReapply:              "reapply",
+		v1alpha1.ActionPause:                "pause",
 		v1alpha1.ActionRevert:               "revert",
 		v1alpha1.ActionDelete:               "delete",
 	}

@@ -151,9 +151,15 @@ func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string
 			effect = "to extend the hold"
 		case v1alpha1.ActionIgnoreRule:
 			effect = "to vote for a rule that makes the GitOps owner leave these fields alone"
+		case v1alpha1.ActionEndRule:
+			effect = "to end the ignore rule"
+		case v1alpha1.ActionReapply:
+			effect = "to apply the change again"
+		case v1alpha1.ActionPause:
+			effect = "to pause"
 		}
-		if offer.GitEffect != "" {
-			effect += ". " + strings.TrimSuffix(offer.GitEffect, ".")
+		if more := offer.Effect + offer.GitEffect; more != "" {
+			effect += ". " + strings.TrimSuffix(more, ".")
 		}
 		accepted += consequences(offer.Confirms)
 		lines = append(lines, fmt.Sprintf("- Comment `/countersign %s%s` %s.", commandWords[offer.Action], suffix, effect))

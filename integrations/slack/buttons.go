@@ -40,6 +40,9 @@ var choices = []choice{
 	{id: "extend-hold", label: "Extend the hold", onPatch: true, action: v1alpha1.ActionExtendHold, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
 	{id: "pull-request", label: "Open pull request", onPatch: true, action: v1alpha1.ActionPullRequest, verdict: v1alpha1.VerdictApprove, style: slack.StylePrimary},
 	{id: "ignore-rule", label: "Add ignore rule", onPatch: true, action: v1alpha1.ActionIgnoreRule, verdict: v1alpha1.VerdictApprove},
+	{id: "reapply", label: "Apply again", onPatch: true, action: v1alpha1.ActionReapply, verdict: v1alpha1.VerdictApprove},
+	{id: "pause", label: "Pause for a day", onPatch: true, action: v1alpha1.ActionPause, verdict: v1alpha1.VerdictApprove},
+	{id: "end-rule", label: "End the ignore rule", onPatch: true, action: v1alpha1.ActionEndRule, verdict: v1alpha1.VerdictApprove},
 	{
 		id: "revert", label: "Revert", onPatch: true, action: v1alpha1.ActionRevert, verdict: v1alpha1.VerdictApprove,
 		confirm: "Countersign puts the old values back and retires the patch. Applying it again takes a new approval.",

@@ -67,7 +67,7 @@ func urgency(patch *view.Patch) int {
 		return 3
 	case patch.State == v1alpha1.StateError, latest != nil && latest.State == v1alpha1.RemedyFailed:
 		return 2
-	case len(patch.Offers) > 1: // An undo is nearly always one.
+	case patch.NeedsRemedy():
 		return 1
 	}
 	return 0

@@ -56,7 +56,7 @@ func drawPatch(s *sheet, patch *view.Patch) []slack.BlockElement {
 	}
 	var buttons []slack.BlockElement
 	for _, offer := range patch.Offers {
-		about := subject{key: patch.Ref.Key(), uid: patch.Ref.UID, digest: offer.Digest, effect: offer.GitEffect, confirms: offer.Confirms != nil, patch: true, muted: len(buttons) > 0}
+		about := subject{key: patch.Ref.Key(), uid: patch.Ref.UID, digest: offer.Digest, effect: cmp.Or(offer.Effect, offer.GitEffect), confirms: offer.Confirms != nil, patch: true, muted: len(buttons) > 0}
 		if offer.Confirms == nil || drawConsequences(s, offer) {
 			buttons = append(buttons, button(offer.Action, v1alpha1.VerdictApprove, about)...)
 		}

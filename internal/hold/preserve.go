@@ -32,7 +32,7 @@ func (u Update) Preserve(p v1alpha1.Patch, now time.Time) (kept []string) {
 		u.New.Object = WithLabel(u.New.Object, true)
 	}
 	old, next, status := u.Old.Object, u.New.Object, p.GetStatus()
-	if patch.Paused(p.GetAnnotations(), old, now).Why != "" || patch.Paused(nil, next, now).Why != "" {
+	if patch.PauseOf(p, old, now).Why != "" || patch.Paused(nil, next, now).Why != "" {
 		return nil
 	}
 	var fields []Field

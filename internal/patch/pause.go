@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // Pause is a stop to writes. The zero Pause is none.
@@ -26,7 +27,16 @@ func ParsePause(value string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%.40q is neither an RFC 3339 time nor a date such as 2030-01-31", value)
 }
 
-// Paused returns a pause that is in force on a patch, on its target or on the target's pod template.
+// PauseOf returns a pause that is in force for a patch: an annotation's, or else the one that an approver has chosen.
+func PauseOf(p v1alpha1.Patch, target map[string]any, now time.Time) Pause {
+	pause := Paused(p.GetAnnotations(), target, now)
+	if by, until := standing.ChosenPause(p); pause.Why == "" && now.Before(until) {
+		return Pause{Until: until, Why: fmt.Sprintf("Paused until %s by %s.", until.UTC().Format(time.RFC3339), by)}
+	}
+	return pause
+}
+
+// Paused returns a pause that an annotation puts on a patch, on its target or on the target's pod template.
 func Paused(own map[string]string, target map[string]any, now time.Time) Pause {
 	of := func(path ...string) map[string]string {
 		annotations, _, _ := unstructured.NestedStringMap(target, append(path, "metadata", "annotations")...)

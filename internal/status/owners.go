@@ -46,7 +46,7 @@ var patchShares = map[Writer]share{
 		conditions: []string{v1alpha1.ConditionReady, v1alpha1.ConditionDrifted},
 	},
 	ProposalController: {fields: []string{"Request", "Grant"}},
-	Gate:               {fields: []string{"Decisions", "RemedyOrder", "RevertOrder", "ExtendOrder"}},
+	Gate:               {fields: []string{"Decisions", "RemedyOrder", "RevertOrder", "ExtendOrder", "SteerOrder", "EndRuleOrder"}},
 	RemedyController: {
 		fields:     []string{"GitOps"},
 		conditions: []string{v1alpha1.ConditionGitOpsConflict, v1alpha1.ConditionAwaitingConfirmation, v1alpha1.ConditionSourceChanged},

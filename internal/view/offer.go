@@ -19,6 +19,8 @@ type Offer struct {
 	Confirms *Confirmation `json:"confirms,omitempty"`
 	// Terms are set for Keep.
 	Terms []string `json:"terms,omitempty"`
+	// Effect says what steering the patch in this way does.
+	Effect string `json:"effect,omitempty"`
 	// GitEffect says what an undo does about a change that has been merged.
 	GitEffect string `json:"gitEffect,omitempty"`
 }
@@ -31,10 +33,16 @@ type Confirmation struct {
 	Edit *v1.GitEdit `json:"edit,omitempty"`
 }
 
+var steeringEffects = map[v1.Action]string{
+	v1.ActionReapply: "Writes the approved values again, over whatever is there now. It ends a pause that an approver chose, and repairs count from zero.",
+	v1.ActionPause:   "For a day, the change is neither repaired nor held, so other writes and rollbacks get through. An undo still happens.",
+	v1.ActionEndRule: "Removes the ignore rule, by pull request if its owner lives in Git. The owner can then put Git's values back.",
+}
+
 func offersOf(p v1.Patch) []Offer {
 	var offers []Offer
 	for _, action := range approvals.Actions(p) {
-		offer := Offer{Action: action, Digest: approvals.ActionDigest(p, action)}
+		offer := Offer{Action: action, Digest: approvals.ActionDigest(p, action), Effect: steeringEffects[action]}
 		offer.Approvers = standing.Approvers(p.GetStatus().Decisions, offer.Digest)
 		if asked := approvals.ConfirmationFor(p, action); asked != nil {
 			offer.Confirms = &Confirmation{Consequences: asked.Consequences, Edit: asked.Edit}
@@ -72,9 +80,9 @@ func (p *Patch) Confirmation(action v1.Action) *Confirmation {
 	return nil
 }
 
-// NeedsRemedy reports whether approvers can choose more than an undo.
+// NeedsRemedy reports whether approvers can choose more than an undo, or to steer the patch.
 func (p *Patch) NeedsRemedy() bool {
-	return slices.ContainsFunc(p.Offers, func(offer Offer) bool { return offer.Action != v1.ActionRevert })
+	return slices.ContainsFunc(p.Offers, func(offer Offer) bool { return offer.Action != v1.ActionReapply && !approvals.Retreats(offer.Action) })
 }
 
 // NeedsChoice reports whether the Proposal, or one of its patches, waits for a person.

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/standing"
 )
 
@@ -17,6 +18,8 @@ func startCycle(l *look) Step {
 	s, annotations := l.status, l.patch.GetAnnotations()
 	edited := s.ObservedGeneration != l.patch.GetGeneration()
 	asked := slices.ContainsFunc(ApplyAnnotations, func(key string) bool { return annotations[key] == "true" })
+	// Like the annotation, this order gives no right to write, so its signature need not be checked.
+	ordered := approvals.Ordered(l.patch, s.SteerOrder) && s.SteerOrder.Action == v1alpha1.ActionReapply
 	remedy := standing.Remedy(l.patch)
 	ignored := remedy.Type == v1alpha1.RemedyIgnoreRule && remedy.State == v1alpha1.RemedyActive
 	if !ignored {
@@ -25,7 +28,7 @@ func startCycle(l *look) Step {
 	freed := ignored && remedy.Order != s.RestartedBy
 	s.ObservedGeneration, s.Target = l.patch.GetGeneration(), l.spec.TargetRef.Kind+"/"+l.spec.TargetRef.Name
 
-	if s.State != v1alpha1.StateRetired && (edited || asked || freed) {
+	if s.State != v1alpha1.StateRetired && (edited || asked || ordered || freed) {
 		reset(l, edited)
 		if freed {
 			s.RestartedBy = remedy.Order

@@ -28,7 +28,7 @@ func ownersReverts(l *look) (paths []string, _ Step) {
 	}
 	h, live := l.status.Hold, l.live.Object
 	// More than one write since the last look could hide a person's.
-	lifted := l.live.GetGeneration() > h.TargetGeneration+1 || patch.Paused(l.patch.GetAnnotations(), live, l.now).Why != "" ||
+	lifted := l.live.GetGeneration() > h.TargetGeneration+1 || patch.PauseOf(l.patch, live, l.now).Why != "" ||
 		h.State == v1alpha1.HoldActive && !hold.Labelled(l.live)
 	h.TargetGeneration = l.live.GetGeneration()
 	owners := target.OwnersOf(l.live)

@@ -72,6 +72,12 @@ func extendHold(_ *world, p *v1alpha1.ObjectPatch) {
 	}
 }
 
+func steer(action v1alpha1.Action) event {
+	return func(w *world, p *v1alpha1.ObjectPatch) {
+		p.Status.SteerOrder = &v1alpha1.Order{Action: action, Digest: approvals.ActionDigest(p, action), Approvers: approvers, Time: metav1.NewTime(w.now)}
+	}
+}
+
 func forge(_ *world, p *v1alpha1.ObjectPatch) {
 	for _, order := range []*v1alpha1.Order{p.Status.RemedyOrder, p.Status.ExtendOrder, p.Status.RevertOrder} {
 		if order != nil {
@@ -140,6 +146,10 @@ func TestHold(t *testing.T) {
 		{"repairs only the owner's part", largeBlue, after(keep, overwrite("colour", "green"), slip, given(func(w *world) { w.data["size"] += w.data["colour"] })), "Active", "", "largegreen held", 2, ""},
 		{"leaves the spec's own repairs as they are", large + repairs, after(keep, drift, aMoment, selfHeal), "Active", "", "large held", 2, ""},
 		{"is lifted by a pause, and does not return", large, after(keep, pause(time.Second), selfHeal, aMoment), "Active", "", "small held", 1, ""},
+		{"is lifted by an approver's pause", large, after(keep, steer(v1alpha1.ActionPause), selfHeal, aMoment), "Active", "", "small held", 1, ""},
+		{"holds again after that day", large, after(keep, steer(v1alpha1.ActionPause), wait(day), selfHeal), "Active", "", "large held", 1, ""},
+		{"returns when an approver applies it again", large, after(keep, steer(v1alpha1.ActionPause), selfHeal, steer(v1alpha1.ActionReapply), selfHeal), "Active", "", "large held", 2, ""},
+		{"is applied again once for each order", large, after(keep, drift, steer(v1alpha1.ActionReapply), drift, aMoment), "Active", "", "tiny held", 2, ""},
 
 		{"ends at hand-over", large, after(keep, handOver), "Ended", "Git declares", "large", 1, ended},
 		{"ends with an undo", large, after(keep, orderUndo), "Ended", "undo", "small", 2, ended},

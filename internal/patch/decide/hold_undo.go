@@ -84,7 +84,7 @@ func undoHoldObstacle(l *look) string {
 	if why := lostTarget(l); why != "" {
 		return why
 	}
-	if pause := patch.Paused(l.patch.GetAnnotations(), l.live.Object, l.now); pause.Why != "" {
+	if pause := patch.PauseOf(l.patch, l.live.Object, l.now); pause.Why != "" {
 		return pause.Why
 	}
 	for _, f := range hold.Fields(l.patch) {

@@ -13,7 +13,7 @@ import (
 const ownerRecheck = 15 * time.Second
 
 func checkPause(l *look) Step {
-	pause := patch.Paused(l.patch.GetAnnotations(), l.live.Object, l.now)
+	pause := patch.PauseOf(l.patch, l.live.Object, l.now)
 	if pause.Why == "" {
 		return nil
 	}

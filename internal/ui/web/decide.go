@@ -88,6 +88,9 @@ func actionLabel(action v1alpha1.Action) string {
 		v1alpha1.ActionPullRequest:          "Open pull request",
 		v1alpha1.ActionIgnoreRule:           "Add ignore rule",
 		v1alpha1.ActionExtendHold:           "Extend the hold",
+		v1alpha1.ActionReapply:              "Apply again",
+		v1alpha1.ActionPause:                "Pause for a day",
+		v1alpha1.ActionEndRule:              "End the ignore rule",
 		v1alpha1.ActionRevert:               "Undo",
 	}[action]
 }

@@ -435,9 +435,9 @@ spec:
                         properties:
                           action:
                             description: Action is Apply, Keep or ApproveAsPullRequest
-                              on a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold
-                              or Revert on a patch; Revert or Delete on a created
-                              object.
+                              on a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold,
+                              Reapply, Pause, EndRule or Revert on a patch; Revert
+                              or Delete on a created object.
                             type: string
                           breakGlass:
                             description: BreakGlass marks an approval that needs no
@@ -524,7 +524,7 @@ spec:
                       properties:
                         action:
                           description: Action is Keep, PullRequest, IgnoreRule, ExtendHold,
-                            Revert or Delete.
+                            Reapply, Pause, EndRule, Revert or Delete.
                           type: string
                         approvers:
                           description: Approvers are the people who made up the quorum.
@@ -656,8 +656,9 @@ spec:
                   properties:
                     action:
                       description: Action is Apply, Keep or ApproveAsPullRequest on
-                        a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold or Revert
-                        on a patch; Revert or Delete on a created object.
+                        a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold, Reapply,
+                        Pause, EndRule or Revert on a patch; Revert or Delete on a
+                        created object.
                       type: string
                     breakGlass:
                       description: BreakGlass marks an approval that needs no quorum
@@ -1151,7 +1152,8 @@ spec:
                                   properties:
                                     action:
                                       description: Action is Keep, PullRequest, IgnoreRule,
-                                        ExtendHold, Revert or Delete.
+                                        ExtendHold, Reapply, Pause, EndRule, Revert
+                                        or Delete.
                                       type: string
                                     digest:
                                       description: Digest names what was offered.
