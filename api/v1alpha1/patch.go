@@ -39,10 +39,10 @@ func NewPatch(namespace string) Patch {
 // +kubebuilder:printcolumn:name=Repairs,type=integer,JSONPath=`.status.driftRetryCount`
 // +kubebuilder:printcolumn:name=Owner,type=string,JSONPath=`.status.gitOps.ownerName`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
-// +kubebuilder:printcolumn:name=Now,type=string,JSONPath=`.status.headline`
 // +kubebuilder:printcolumn:name=Approver,type=string,JSONPath=`.status.grant.approvedBy`,priority=1
 // +kubebuilder:printcolumn:name=Remedy,type=string,JSONPath=`.status.gitOps.remedy.type`,priority=1
 // +kubebuilder:printcolumn:name=Link,type=string,JSONPath=`.status.gitOps.remedy.url`,priority=1
+// +kubebuilder:printcolumn:name=Now,type=string,JSONPath=`.status.headline`
 type ClusterObjectPatch struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -86,10 +86,10 @@ type ClusterObjectPatchList struct {
 // +kubebuilder:printcolumn:name=Repairs,type=integer,JSONPath=`.status.driftRetryCount`
 // +kubebuilder:printcolumn:name=Owner,type=string,JSONPath=`.status.gitOps.ownerName`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
-// +kubebuilder:printcolumn:name=Now,type=string,JSONPath=`.status.headline`
 // +kubebuilder:printcolumn:name=Approver,type=string,JSONPath=`.status.grant.approvedBy`,priority=1
 // +kubebuilder:printcolumn:name=Remedy,type=string,JSONPath=`.status.gitOps.remedy.type`,priority=1
 // +kubebuilder:printcolumn:name=Link,type=string,JSONPath=`.status.gitOps.remedy.url`,priority=1
+// +kubebuilder:printcolumn:name=Now,type=string,JSONPath=`.status.headline`
 type ObjectPatch struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`

@@ -13,10 +13,10 @@ import (
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Title,type=string,JSONPath=`.spec.title`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
-// +kubebuilder:printcolumn:name=Now,type=string,JSONPath=`.status.headline`
 // +kubebuilder:printcolumn:name=Proposer,type=string,JSONPath=`.spec.proposer.username`,priority=1
 // +kubebuilder:printcolumn:name=Approver,type=string,JSONPath=`.status.grant.approvedBy`,priority=1
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name=Now,type=string,JSONPath=`.status.headline`
 type Proposal struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`

@@ -3,6 +3,8 @@ package view
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -15,12 +17,42 @@ const (
 	Same     = "same"
 	Deleted  = "del"
 	Inserted = "ins"
+	Folded   = "fold"
 )
+
+// contextLines is how many unchanged lines stay on each side of a changed one.
+const contextLines = 3
 
 // Line is one line of a diff.
 type Line struct {
 	Kind string
 	Text string
+	// Hidden are the unchanged lines that a Folded one stands for.
+	Hidden []Line
+}
+
+// Marked returns the line as a plain-text diff has it.
+func (l Line) Marked() string { return marks[l.Kind] + l.Text }
+
+var marks = map[string]string{Same: "  ", Deleted: "- ", Inserted: "+ ", Folded: "… "}
+
+// Fold puts one line in the place of each run of unchanged lines that is far from any change.
+func Fold(lines []Line) (folded []Line) {
+	near := func(i int) bool {
+		return slices.ContainsFunc(lines[max(0, i-contextLines):min(len(lines), i+contextLines+1)], func(line Line) bool { return line.Kind != Same })
+	}
+	for i := 0; i < len(lines); {
+		end := i
+		for end < len(lines) && !near(end) {
+			end++
+		}
+		if end-i < 2 {
+			folded, i = append(folded, lines[i]), i+1
+			continue
+		}
+		folded, i = append(folded, Line{Kind: Folded, Text: fmt.Sprintf("%d unchanged lines", end-i), Hidden: lines[i:end]}), end
+	}
+	return folded
 }
 
 // Diff compares a field's old and new value, line by line and in full.

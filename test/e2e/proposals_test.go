@@ -38,7 +38,7 @@ var _ = Describe("A Proposal", func() {
 		Expect(reread(namespace).Labels).To(HaveKeyWithValue("tier", "gold"))
 		Expect(patch.GetOwnerReferences()).To(BeEmpty())
 		Expect(kubectl("", "get", "clusterobjectpatches", patch.GetName(), "-o", "wide")).To(MatchRegexp(
-			`NAME +TARGET +STATE +REASON +REPAIRS +OWNER +AGE +APPROVER +REMEDY +LINK\n\S+ +Namespace/%s +Applied +Applied +0 +\S+ +approver1`, s.name))
+			`NAME +TARGET +STATE +REASON +REPAIRS +OWNER +AGE +APPROVER +REMEDY +LINK +NOW\n\S+ +Namespace/%s +Applied +Applied +0 +\S+ +approver1 +In force`, s.name))
 		Eventually(card(p)).Should(ContainSubstring("Applied"))
 		Eventually(func(g Gomega) []eventsv1.Event {
 			var events eventsv1.EventList

@@ -35,9 +35,6 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .status.headline
-      name: Now
-      type: string
     - jsonPath: .status.grant.approvedBy
       name: Approver
       priority: 1
@@ -49,6 +46,9 @@ spec:
     - jsonPath: .status.gitOps.remedy.url
       name: Link
       priority: 1
+      type: string
+    - jsonPath: .status.headline
+      name: Now
       type: string
     name: v1alpha1
     schema:

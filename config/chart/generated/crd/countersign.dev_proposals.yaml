@@ -29,9 +29,6 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .status.headline
-      name: Now
-      type: string
     - jsonPath: .spec.proposer.username
       name: Proposer
       priority: 1
@@ -43,6 +40,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
+      type: string
+    - jsonPath: .status.headline
+      name: Now
       type: string
     name: v1alpha1
     schema:
