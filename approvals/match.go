@@ -1,7 +1,6 @@
 package approvals
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -41,13 +40,23 @@ func matchesObject(target *v1alpha1.PolicyTarget, change Change) bool {
 }
 
 func matchesName(patterns []string, name string) bool {
-	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool {
-		if !strings.Contains(pattern, "*") {
-			return pattern == name
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return matchesStars(pattern, name) })
+}
+
+// matchesStars lets each * stand for any text. It compiles nothing, as a list asks for each of its rows.
+func matchesStars(pattern, name string) bool {
+	part, pattern, starred := strings.Cut(pattern, "*")
+	if !starred {
+		return part == name
+	}
+	name, found := strings.CutPrefix(name, part)
+	for found {
+		if part, pattern, starred = strings.Cut(pattern, "*"); !starred {
+			return strings.HasSuffix(name, part)
 		}
-		// The name of a role or a binding may hold a line break.
-		return regexp.MustCompile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(name)
-	})
+		_, name, found = strings.Cut(name, part)
+	}
+	return false
 }
 
 func patternSegments(pattern string) []string {
