@@ -19,13 +19,12 @@ func (s *Server) unlink(v *visit) error {
 	if err := s.identify(v, s.Links.LastKnown); err != nil {
 		return err
 	}
+	answered := done("The account is unlinked. Its next decision asks you to sign in.")
 	switch err := s.Links.Unlink(v.Context(), v.session, v.PostForm.Get("unlink")); {
 	case errors.Is(err, links.ErrNotLinked):
-		v.notice = fault(http.StatusNotFound, "That account is not linked to you.")
+		answered = fault(http.StatusNotFound, "That account is not linked to you.")
 	case err != nil:
 		return err
-	default:
-		v.notice = done("The account is unlinked. Its next decision asks you to sign in.")
 	}
-	return s.account(v)
+	return s.answerAt(v, "/account", answer{Notice: *answered})
 }

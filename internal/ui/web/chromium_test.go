@@ -30,7 +30,7 @@ const (
 // With COUNTERSIGN_TEST_SCREENSHOTS set to a folder, each page that is inspected is saved there.
 type tab struct{ ctx context.Context }
 
-func openChromium() tab {
+func openChromium(more ...chromedp.ExecAllocatorOption) tab {
 	GinkgoHelper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(cmp.Or(os.Getenv("COUNTERSIGN_TEST_CHROMIUM"), "chromium")), chromedp.WSURLReadTimeout(2*time.Minute),
@@ -40,7 +40,7 @@ func openChromium() tab {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	DeferCleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, append(options, more...)...)
 	DeferCleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	DeferCleanup(cancel)
@@ -82,11 +82,11 @@ func (t tab) tabTo(text string) {
 	Fail("the Tab key never reaches " + text)
 }
 
-// inspect checks that the page is styled under its content security policy, has no script, and fits both widths.
+// inspect checks that the page is styled under its content security policy, has no script but ours, and fits both widths.
 func (t tab) inspect(name string) {
 	GinkgoHelper()
 	Expect(evaluate[string](t, "getComputedStyle(document.querySelector('header')).display")).To(Equal("flex"))
-	Expect(evaluate[int](t, "document.querySelectorAll('script, img, [style], textarea:not(label *), input:not([type=hidden], label *)').length")).To(BeZero())
+	Expect(evaluate[int](t, "document.querySelectorAll('script:not([src=\"/static/live.js\"]), img, [style], textarea:not(label *), input:not([type=hidden], label *)').length")).To(BeZero())
 	for _, width := range []int64{phoneWidth, desktopWidth} {
 		t.do(chromedp.EmulateViewport(width, 600))
 		Expect(evaluate[int64](t, "document.documentElement.scrollWidth")).To(BeNumerically("<=", width), "%s scrolls sideways", name)
@@ -106,22 +106,14 @@ var _ = Describe("In Chromium", Ordered, func() {
 	var t tab
 	BeforeAll(func() { t = openChromium() })
 
-	signIn := func(address string) {
-		GinkgoHelper()
-		t.load(chromedp.Navigate(address))
-		t.click("button[value=approver1]")
-	}
-
 	It("links an account across three sites, and approves", func(ctx context.Context) {
 		p := propose(ctx)
-		signIn(invite(slack("approver1"), approval(p)))
+		t.signIn(invite(slack("approver1"), approval(p)))
 		t.click("button[value=approver1]")
 		t.click("#relay")
 		t.inspect("confirm")
 		t.click("#confirm button")
 		Expect(t.text("#message")).To(HavePrefix("Approved"))
-		t.inspect("linked")
-		t.click("main a")
 		Expect(t.text("#history")).To(ContainSubstring("approver1"))
 		t.inspect("approved")
 		t.click("nav a[href='/account']")
@@ -133,11 +125,11 @@ var _ = Describe("In Chromium", Ordered, func() {
 	It("is worked by keyboard alone, from the inbox to a rejection and an undo", func(ctx context.Context) {
 		provider.SetGroups("approver1", "sre", "oncall")
 		p, patch := propose(ctx), applied(ctx, "shop")
-		signIn(site)
+		t.signIn(site)
 		Eventually(func() string {
 			t.load(chromedp.Navigate(site))
 			return t.text("main")
-		}).Should(And(ContainSubstring(title), ContainSubstring("Managed by ArgoCD/shop")))
+		}).Should(And(ContainSubstring(title), ContainSubstring("Argo CD Application argocd/shop")))
 		t.inspect("inbox")
 		t.tabTo(title)
 		t.load(chromedp.KeyEvent(kb.Enter))
@@ -167,9 +159,9 @@ var _ = Describe("In Chromium", Ordered, func() {
 			}
 			p.Status.Notifications = []v1alpha1.Notification{{Channel: v1alpha1.ChannelSlack, Destination: "C1", URL: "javascript:alert(1)"}}
 		})
-		signIn(pageOf(p))
+		t.signIn(pageOf(p))
 		shown := strings.ReplaceAll(hostile, "\u202E", "‹U+202E›")
-		for _, selector := range []string{"h1", "blockquote", ".path", ".note"} {
+		for _, selector := range []string{"h1", "#page blockquote", ".path", ".card .note"} {
 			Expect(t.text(selector)).To(ContainSubstring(shown))
 		}
 		Expect(evaluate[string](t, "document.title")).To(HavePrefix(shown))
@@ -178,7 +170,7 @@ var _ = Describe("In Chromium", Ordered, func() {
 	})
 
 	It("shows a pull request's consequences and edit as text, above the button that confirms them", func(ctx context.Context) {
-		signIn(patchPageOf(awaitingConfirmation(ctx, hostile)))
+		t.signIn(patchPageOf(awaitingConfirmation(ctx, hostile)))
 		Expect(t.text("#consequences li")).To(HavePrefix("</textarea></title><script>"))
 		t.tabTo("Confirm and open pull request")
 		t.do(chromedp.KeyEvent(kb.Enter))
@@ -193,7 +185,7 @@ var _ = Describe("In Chromium", Ordered, func() {
 				<input name="action" value="Apply"><input name="verdict" value="Approve"><button>Go</button></form>`, pageOf(p), p.UID, p.Status.Digest)
 		}))
 		DeferCleanup(other.Close)
-		signIn(site)
+		t.signIn(site)
 		t.load(chromedp.Navigate(strings.Replace(other.URL, "127.0.0.1", "localhost", 1)))
 		t.click("button")
 		Expect(t.text("#message")).To(ContainSubstring("another site"))

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/links"
@@ -116,6 +118,9 @@ func (s *Server) offerPatch(v *visit, page *confirmation, ref v1alpha1.PatchRef)
 // decide, so that their later clicks get the reason at once.
 func (s *Server) confirm(v *visit) error {
 	f, err := s.confirming(v)
+	if f.State != "" {
+		v.answer.Way = way{Next: confirmPath + "?state=" + f.State, Label: "Try again"}
+	}
 	if err != nil {
 		return err
 	}
@@ -134,8 +139,7 @@ func (s *Server) confirm(v *visit) error {
 	linked := fmt.Sprintf("Your %s is linked to %s.", account, v.who.Username)
 	if !f.Invite.Decides() {
 		s.endFlow(v, f)
-		v.notice = done(linked)
-		return s.render(v, "message", "Account linked", message{Next: "/", Label: "Go to the inbox"})
+		return s.answerAt(v, answerPath, answer{Notice: *done(linked), Title: "Account linked"})
 	}
 
 	request := f.Invite.Request
@@ -148,12 +152,19 @@ func (s *Server) confirm(v *visit) error {
 		return err // The flow stays, so that sending the form again completes it.
 	}
 	s.endFlow(v, f)
-	v.notice = outcome(v, result, err)
-	page := message{Detail: linked + " Later decisions need no sign-in while the link lasts.", Next: "/", Label: "Go to the inbox"}
+	path, answered := answerPath, answer{Notice: *outcome(v, result, err), Title: "Account linked"}
+	answered.Way.Detail = linked + " Later decisions need no sign-in while the link lasts."
 	if v.PostForm.Get("shown") != "" {
-		page.Next, page.Label = subjectPath(request), "Follow the change"
+		path, answered.About = subjectPath(request), subjectUID(request)
 	}
-	return s.render(v, "message", "Account linked", page)
+	return s.answerAt(v, path, answered)
+}
+
+func subjectUID(request approvals.Request) types.UID {
+	if request.Proposal != nil {
+		return request.Proposal.UID
+	}
+	return request.Patch.UID
 }
 
 func subjectPath(request approvals.Request) string {

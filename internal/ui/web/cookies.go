@@ -19,6 +19,8 @@ const (
 	flowLifetime = 15 * time.Minute
 	// flowBudget bounds the cookies of abandoned flows, as proxies refuse a header line over 8 KiB.
 	flowBudget = 3500
+	// otherAnswers bounds the cookies of answers that were never fetched.
+	otherAnswers = 1000
 )
 
 // The steps of a flow. A plain sign-in has only the first.
@@ -103,6 +105,18 @@ func (s *Server) flowAt(v *visit, step string) (flow, error) {
 }
 
 func (s *Server) endFlow(v *visit, f flow) { s.clearCookie(v, flowCookie+f.State) }
+
+// dropAnswers removes those that wait for other pages, if they would make a header line too long together with a new one.
+func (s *Server) dropAnswers(v *visit, keep string) {
+	size := 0
+	for _, cookie := range slices.Backward(v.Cookies()) {
+		if page, isAnswer := strings.CutPrefix(cookie.Name, s.cookieName(answerCookie)); isAnswer && answerCookie+page != keep {
+			if size += len(cookie.Name) + len(cookie.Value); size > otherAnswers {
+				s.clearCookie(v, answerCookie+page)
+			}
+		}
+	}
+}
 
 // dropOldFlows keeps the newest flows that fit the budget. Browsers send the oldest cookie first.
 func (s *Server) dropOldFlows(v *visit) {

@@ -2,8 +2,8 @@ package web
 
 import (
 	"crypto/rand"
-	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -12,12 +12,14 @@ import (
 	"github.com/countersign/countersign/approvals"
 )
 
+const maxUID = 64
+
 func (s *Server) decideProposal(v *visit) error {
 	ref := proposalRefOf(v)
 	ref.UID = types.UID(v.PostForm.Get("uid"))
 	request := requestOf(v)
 	request.Proposal = &ref
-	return s.decide(v, request, s.showProposal)
+	return s.decide(v, request)
 }
 
 func (s *Server) decidePatch(v *visit) error {
@@ -25,7 +27,7 @@ func (s *Server) decidePatch(v *visit) error {
 	ref.UID = types.UID(v.PostForm.Get("uid"))
 	request := requestOf(v)
 	request.Patch = &ref
-	return s.decide(v, request, s.showPatch)
+	return s.decide(v, request)
 }
 
 func requestOf(v *visit) approvals.Request {
@@ -37,8 +39,19 @@ func requestOf(v *visit) approvals.Request {
 		Digest:      v.PostForm.Get("digest"),
 		Reason:      reasonOf(v),
 		BreakGlass:  v.PostForm.Has("breakGlass"),
-		RevertAfter: v1alpha1.Duration(strings.TrimSpace(v.PostForm.Get("revertAfter"))),
+		RevertAfter: durationOf(v.PostForm.Get("revertAfter")),
 	}
+}
+
+// durationOf also takes whole days, which the API does not.
+func durationOf(typed string) v1alpha1.Duration {
+	typed = strings.TrimSpace(typed)
+	if number, inDays := strings.CutSuffix(typed, "d"); inDays {
+		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
+			typed = strconv.FormatUint(24*days, 10) + "h"
+		}
+	}
+	return v1alpha1.Duration(typed)
 }
 
 // reasonOf undoes the CRLF that browsers give a text area's lines.
@@ -46,37 +59,30 @@ func reasonOf(v *visit) string {
 	return strings.TrimSpace(strings.ToValidUTF8(strings.ReplaceAll(v.PostForm.Get("reason"), "\r\n", "\n"), "\uFFFD"))
 }
 
-// decide passes a form to the gate, and shows the subject as it then stands beneath the answer.
-func (s *Server) decide(v *visit, request approvals.Request, show func(*visit) error) error {
+// decide passes a form to the gate, and sends the browser to the subject, for the answer.
+func (s *Server) decide(v *visit, request approvals.Request) error {
 	if err := s.identify(v, s.Links.Decider); err != nil {
 		return err
 	}
 	// Only someone who was shown the subject knows its UID, so the gate's reasons tell a stranger nothing about it.
-	if v.PostForm.Get("uid") == "" || !validName(v.PathValue("namespace"), v.PathValue("name")) {
+	if uid := v.PostForm.Get("uid"); uid == "" || len(uid) > maxUID || !validName(v.PathValue("namespace"), v.PathValue("name")) {
 		return fault(http.StatusBadRequest, "The form is incomplete, so nothing was counted. Open the page again.")
 	}
-	if request.Verdict == v1alpha1.VerdictReject && request.Reason == "" {
-		v.notice = fault(http.StatusBadRequest, "Nothing was counted. Say why you reject the change, so that its proposer can do better.")
-	} else {
+	answered := fault(http.StatusBadRequest, "Nothing was counted. Say why you reject the change, so that its proposer can do better.")
+	if request.Verdict != v1alpha1.VerdictReject || request.Reason != "" {
 		request.Who = *v.who
 		result, err := s.Gate.Decide(v.Context(), request)
-		v.notice = outcome(v, result, err)
+		answered = outcome(v, result, err)
 	}
-	if err := show(v); err != nil {
-		// The answer stands whether or not the subject can still be shown.
-		if !errors.Is(err, errHidden) {
-			logFailure(v, err)
-		}
-		s.explain(v, v.notice)
-	}
-	return nil
+	return s.answerAt(v, subjectPath(request), answer{Notice: *answered, About: subjectUID(request)})
 }
 
 func outcome(v *visit, result approvals.Result, err error) *notice {
 	if err != nil {
 		return noticeOf(v, err)
 	}
-	return done(result.Message)
+	// The page says how far the change has come, which may be further by the time it is drawn.
+	return done(strings.Replace(result.Message, " Countersign is applying the change.", "", 1))
 }
 
 // actionLabel names an action on a button.

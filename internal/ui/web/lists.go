@@ -2,173 +2,100 @@ package web
 
 import (
 	"cmp"
-	"fmt"
+	"context"
 	"net/url"
 	"slices"
 	"strconv"
-	"time"
-
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/view"
 )
 
 const pageSize = 50
 
+// listing is a page of rows.
+type listing struct {
+	Filter   filter
+	Sections []section
+	// Matching counts the rows that the filter leaves of Total, on all pages.
+	Matching, Total int
+	// Empty says that there are none at all, and Hint why that may be.
+	Empty, Hint string
+}
+
 // section is one page of a list.
 type section struct {
-	Heading, Empty string
-	Rows           []row
+	Heading string
+	Rows    []*row
+	// From and To number the page's first and last row among Count.
+	From, To, Count int
 	// Previous and Next are the addresses of the neighbouring pages, if any.
 	Previous, Next string
 }
 
-// row is a Proposal or a patch in a list.
-type row struct {
-	Path, Title, Summary, State, Tone, Note string
-	Time                                    time.Time
-}
-
-func (s *Server) inbox(v *visit) error {
-	waiting, err := s.proposalSection(v, func(p *v1alpha1.Proposal) bool { return view.Of(p).Waiting() })
-	if err != nil {
-		return err
-	}
-	waiting.Heading, waiting.Empty = "Waiting for a decision", "Nothing that your policies cover is waiting."
-	conflicts, err := s.patchSection(v, "patches", func(p v1alpha1.Patch) bool { return view.OfPatch(p).NeedsRemedy() })
-	if err != nil {
-		return err
-	}
-	conflicts.Heading, conflicts.Empty = "Waiting for a GitOps remedy", "No patch needs a remedy."
-	overdue, err := s.patchSection(v, "undos", func(p v1alpha1.Patch) bool { return view.OfPatch(p).UndoIncomplete() })
-	if err != nil {
-		return err
-	}
-	sections := []section{waiting, conflicts}
-	if overdue.Heading = "Not undone, although that is due"; len(overdue.Rows) > 0 {
-		sections = slices.Insert(sections, 0, overdue)
-	}
-	return s.render(v, "list", "Inbox", sections)
-}
-
-func (s *Server) proposals(v *visit) error {
-	all, err := s.proposalSection(v, func(*v1alpha1.Proposal) bool { return true })
-	if err != nil {
-		return err
-	}
-	all.Empty = "Your policies cover no Proposal."
-	return s.render(v, "list", "Proposals", []section{all})
-}
-
-func (s *Server) patches(v *visit) error {
-	all, err := s.patchSection(v, "patches", func(v1alpha1.Patch) bool { return true })
-	if err != nil {
-		return err
-	}
-	all.Empty = "Your policies cover no approved patch."
-	return s.render(v, "list", "Patches", []section{all})
-}
-
-// listGate answers from cached policies, because a list asks once for each row.
-func (s *Server) listGate() *approvals.Gate {
-	return &approvals.Gate{Auditors: s.Gate.Auditors, Policies: approvals.Policies{Reader: s.Cache, Protected: s.Gate.Policies.Protected}}
-}
-
-func (s *Server) proposalSection(v *visit, wanted func(*v1alpha1.Proposal) bool) (section, error) {
-	var list v1alpha1.ProposalList
-	if err := s.Cache.List(v.Context(), &list, client.UnsafeDisableDeepCopy); err != nil {
-		return section{}, fmt.Errorf("listing Proposals: %w", err)
-	}
-	var proposals []*v1alpha1.Proposal
-	for i := range list.Items {
-		if wanted(&list.Items[i]) {
-			proposals = append(proposals, &list.Items[i])
+// list serves a page that is drawn from the catalog.
+func (s *Server) list(title string, draw func(*catalog, context.Context, url.Values) (*listing, error)) func(*visit) error {
+	return func(v *visit) error {
+		c, err := s.catalog(v)
+		if err != nil {
+			return err
 		}
-	}
-	gate := s.listGate()
-	access := func(p *v1alpha1.Proposal) (approvals.Access, error) { return gate.Access(v.Context(), *v.who, p) }
-	return pageOf(v, "proposals", proposals, access, func(p *v1alpha1.Proposal) row { return proposalRow(view.Of(p), *v.who) })
-}
-
-func (s *Server) patchSection(v *visit, parameter string, wanted func(v1alpha1.Patch) bool) (section, error) {
-	var cluster v1alpha1.ClusterObjectPatchList
-	var namespaced v1alpha1.ObjectPatchList
-	for _, list := range []client.ObjectList{&cluster, &namespaced} {
-		if err := s.Cache.List(v.Context(), list, client.UnsafeDisableDeepCopy); err != nil {
-			return section{}, fmt.Errorf("listing patches: %w", err)
+		page, err := draw(c, v.Context(), v.Form)
+		if err != nil {
+			return err
 		}
+		if page.Total == 0 && !c.gate.Audits(c.who) && !c.seesAnything(v.Context()) {
+			page.Hint = outsiderHint(c.who)
+		}
+		v.live = &live{}
+		return s.render(v, "list", title, page)
 	}
-	var patches []v1alpha1.Patch
-	for i := range cluster.Items {
-		patches = append(patches, &cluster.Items[i])
-	}
-	for i := range namespaced.Items {
-		patches = append(patches, &namespaced.Items[i])
-	}
-	patches = slices.DeleteFunc(patches, func(p v1alpha1.Patch) bool { return !wanted(p) })
-	gate := s.listGate()
-	access := func(p v1alpha1.Patch) (approvals.Access, error) { return gate.PatchAccess(v.Context(), *v.who, p) }
-	return pageOf(v, parameter, patches, access, func(p v1alpha1.Patch) row { return patchRow(view.OfPatch(p)) })
 }
 
-// pageOf returns the page that the query parameter asks for, newest first, of the objects that the visitor may see.
-func pageOf[T client.Object](v *visit, parameter string, objects []T, access func(T) (approvals.Access, error), describe func(T) row) (section, error) {
-	slices.SortFunc(objects, func(a, b T) int {
-		return cmp.Or(b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time), cmp.Compare(a.GetUID(), b.GetUID()))
-	})
-	from, _ := strconv.Atoi(v.Form.Get(parameter))
-	from = min(max(from, 0), len(objects))
-	address := func(from int) string { return "?" + url.Values{parameter: {strconv.Itoa(from)}}.Encode() }
-	var page section
+func (c *catalog) allProposals(ctx context.Context, query url.Values) (*listing, error) {
+	rows, err := c.proposalRows(ctx, func(*v1alpha1.Proposal) bool { return true })
+	return newestFirst(rows, query, "proposals", "There is no Proposal that you may see."), err
+}
+
+func (c *catalog) allPatches(ctx context.Context, query url.Values) (*listing, error) {
+	rows, err := c.patchRows(ctx, func(v1alpha1.Patch) bool { return true })
+	return newestFirst(rows, query, "patches", "There is no patch that you may see."), err
+}
+
+func newestFirst(rows []*row, query url.Values, parameter, empty string) *listing {
+	page, rows := filtered(rows, query, empty)
+	slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Path, b.Path)) })
+	page.add("", parameter, query, rows)
+	return page
+}
+
+func filtered(rows []*row, query url.Values, empty string) (*listing, []*row) {
+	page := &listing{Filter: filterOf(query), Total: len(rows), Empty: empty}
+	rows = page.Filter.apply(rows)
+	page.Matching = len(rows)
+	return page, rows
+}
+
+// add appends the page of rows that the parameter asks for. Past the end, that is the last page.
+func (l *listing) add(heading, parameter string, query url.Values, rows []*row) {
+	if len(rows) == 0 {
+		return
+	}
+	from, _ := strconv.Atoi(query.Get(parameter))
+	if from = max(from, 0); from >= len(rows) {
+		from = (len(rows) - 1) / pageSize * pageSize
+	}
+	address := func(from int) string {
+		query := l.Filter.query()
+		query.Set(parameter, strconv.Itoa(from))
+		return "?" + query.Encode()
+	}
+	to := min(from+pageSize, len(rows))
+	page := section{Heading: heading, Rows: rows[from:to], From: from + 1, To: to, Count: len(rows)}
 	if from > 0 {
 		page.Previous = address(max(0, from-pageSize))
 	}
-	seen := 0
-	for _, object := range objects {
-		if allowed, err := access(object); err != nil {
-			return section{}, err
-		} else if !allowed.See {
-			continue
-		}
-		if seen++; seen > from+pageSize {
-			page.Next = address(from + pageSize)
-			break
-		} else if seen > from {
-			page.Rows = append(page.Rows, describe(object))
-		}
+	if to < len(rows) {
+		page.Next = address(to)
 	}
-	return page, nil
-}
-
-func proposalRow(p *view.Proposal, who v1alpha1.Identity) row {
-	r := row{
-		Path: proposalPath(p.Ref), Title: p.Spec.Title, State: words(p.Phase), Tone: tone(p.Phase), Time: p.CreatedAt,
-		Summary: "by " + p.Spec.Proposer.Username,
-	}
-	if previews := p.Changes; len(previews) == 1 {
-		r.Summary = fmt.Sprintf("%s, %s", previews[0].Target, r.Summary)
-	} else if len(previews) > 1 {
-		r.Summary = fmt.Sprintf("%s and %d more, %s", previews[0].Target, len(previews)-1, r.Summary)
-	}
-	if review := p.Review; p.Waiting() {
-		yours := ""
-		if slices.ContainsFunc(review.Approvers, who.Is) {
-			yours = ", yours included"
-		}
-		r.Note = fmt.Sprintf("%d of %d approvals%s · expires %s", len(review.Approvers), review.Required, yours, relative(review.ExpiresAt))
-	}
-	return r
-}
-
-func patchRow(p *view.Patch) row {
-	r := row{Path: patchPath(p.Ref), Title: p.Target.String(), Summary: p.Cause.Message, State: words(p.State), Tone: tone(p.State), Time: p.CreatedAt}
-	if p.GitOps.OwnerName != "" {
-		r.Note = "Managed by " + p.GitOps.OwnerName
-		if p.Confirmation(v1alpha1.ActionPullRequest) != nil {
-			r.Note += " · its pull request waits for a confirmation"
-		}
-	}
-	return r
+	l.Sections = append(l.Sections, page)
 }

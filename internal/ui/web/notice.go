@@ -1,12 +1,15 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/links"
 )
@@ -14,10 +17,10 @@ import (
 // notice is an answer to a person. As an error it is one that needs no further explaining.
 type notice struct {
 	// Status is the page's HTTP status, 200 if zero.
-	Status int
+	Status int `json:"status,omitempty"`
 	// Tone is good, warn or bad.
-	Tone string
-	Text string
+	Tone string `json:"tone"`
+	Text string `json:"text"`
 }
 
 func (n *notice) Error() string { return n.Text }
@@ -55,24 +58,58 @@ func logFailure(v *visit, err error) {
 	}
 }
 
-// message is a page with a notice and one way on.
-type message struct {
-	Detail      string
-	Next, Label string
-	// Unsent is what the person had typed, so that they need not write it again.
-	Unsent string
+// way is the one way on from a page that has only an answer.
+type way struct {
+	Detail string `json:"detail,omitempty"`
+	Next   string `json:"next,omitempty"`
+	Label  string `json:"label,omitempty"`
 }
 
+// fail answers a handler's error. What a reload would repeat, a form or a sign-in's return, is answered by a redirect.
+func (s *Server) fail(v *visit, err error) {
+	switch {
+	case v.notice != nil:
+		// The answer to a form stands whether or not its page can still be shown.
+		if !errors.Is(err, errHidden) {
+			logFailure(v, err)
+		}
+		err = v.notice
+	case v.URL.Query().Has(echoParameter):
+	case v.Method == http.MethodPost || v.answer.Way != way{}:
+		v.answer.Notice = *noticeOf(v, err)
+		if name := v.PathValue("name"); name != "" && validName(v.PathValue("namespace"), name) {
+			v.answer.Way = way{Next: v.URL.EscapedPath(), Label: "Open the page again"}
+		}
+		if err = s.answerAt(v, answerPath, v.answer); err == nil {
+			return
+		}
+	case errors.Is(err, errHidden) && v.who != nil:
+		v.answer.Title, v.answer.Way.Detail = "Not found", outsiderHint(*v.who)
+	}
+	s.explain(v, err)
+}
+
+// outsiderHint gives someone who sees nothing what an administrator needs to know to change that.
+func outsiderHint(who v1alpha1.Identity) string {
+	groups := "in no group"
+	if len(who.Groups) > 0 {
+		groups = "in " + shorten(strings.Join(who.Groups, ", "), 300)
+	}
+	return fmt.Sprintf("You are signed in as %s, %s. A change is shown to its proposer and to the approvers that its policies name. "+
+		"If you should be one, ask an administrator to add you or one of your groups to an ApprovalPolicy.", who.Username, groups)
+}
+
+// explain draws a page with a notice and one way on.
 func (s *Server) explain(v *visit, err error) {
-	v.notice = noticeOf(v, err)
-	page, title := message{Next: "/", Label: "Go to the inbox"}, "Done"
+	v.notice, v.live = noticeOf(v, err), nil
+	page, title := v.answer.Way, "Done"
 	if v.notice.Tone != "good" {
-		page.Unsent, title = reasonOf(v), "That did not work"
+		title = "That did not work"
 	}
-	if v.Method == http.MethodPost && v.PathValue("name") != "" {
-		page.Next, page.Label = v.URL.EscapedPath(), "Open the page again"
+	if page.Next == "" {
+		page.Next, page.Label = "/", "Go to the inbox"
 	}
-	if err := s.render(v, "message", title, page); err != nil {
+	if err := s.render(v, "message", cmp.Or(v.answer.Title, title), page); err != nil {
 		logFailure(v, err)
 		http.Error(v.w, v.notice.Text, http.StatusInternalServerError)
 	}

@@ -33,14 +33,22 @@ func patchRefOf(v *visit) v1alpha1.PatchRef {
 }
 
 func (s *Server) showPatch(v *visit) error {
-	page, err := s.loadPatch(v, patchRefOf(v))
+	ref := patchRefOf(v)
+	if s.unchanged(v, ref.Key(), v1alpha1.NewPatch(ref.Namespace)) {
+		return nil
+	}
+	page, err := s.loadPatch(v, ref)
 	if err != nil {
 		return err
+	}
+	if v.answersAnother(page.Ref.UID) {
+		return s.explainNamesake(v)
 	}
 	if grant := page.Grant; grant != nil && grant.Proposal != nil {
 		page.Approved, _ = s.loadProposal(v, *grant.Proposal) // Without it the page lacks only a link.
 	}
-	page.History, page.Typed = s.history(v, page.Ref.UID), typed(v)
+	page.History, page.Typed = s.history(v, page.Ref.UID), v.answer.Typed
+	v.live = &live{Version: versionOf(page.stored), UID: string(page.Ref.UID)}
 	return s.render(v, "patch", "Patch of "+page.Target.String(), page)
 }
 
@@ -63,6 +71,11 @@ func (s *Server) loadPatch(v *visit, ref v1alpha1.PatchRef) (*patchPage, error) 
 // Choices are the offers that the visitor can take up.
 func (p *patchPage) Choices() []view.Offer {
 	return slices.DeleteFunc(slices.Clone(p.Offers), func(offer view.Offer) bool { return !p.mayChoose(offer.Action) })
+}
+
+// refills reports whether the page still has the form that was refused.
+func (p *patchPage) refills() bool {
+	return slices.ContainsFunc(p.Choices(), func(offer view.Offer) bool { return string(offer.Action) == p.Typed.Get("action") })
 }
 
 func (p *patchPage) mayChoose(action v1alpha1.Action) bool {

@@ -22,6 +22,8 @@ type proposalPage struct {
 	*view.Proposal
 	Access  approvals.Access
 	History history
+	stored  *v1alpha1.Proposal
+	version string
 	// Typed is the form that was just refused, to fill it in again.
 	Typed url.Values
 }
@@ -35,19 +37,20 @@ func proposalRefOf(v *visit) v1alpha1.ProposalRef {
 }
 
 func (s *Server) showProposal(v *visit) error {
-	page, err := s.loadProposal(v, proposalRefOf(v))
+	ref := proposalRefOf(v)
+	if s.unchanged(v, ref.Key(), &v1alpha1.Proposal{}) {
+		return nil
+	}
+	page, err := s.loadProposal(v, ref)
 	if err != nil {
 		return err
 	}
-	page.History, page.Typed = s.history(v, page.Ref.UID), typed(v)
-	return s.render(v, "proposal", page.Spec.Title, page)
-}
-
-func typed(v *visit) url.Values {
-	if v.notice == nil || v.notice.Tone == "good" {
-		return nil
+	if v.answersAnother(page.Ref.UID) {
+		return s.explainNamesake(v)
 	}
-	return v.PostForm
+	page.History, page.Typed = s.history(v, page.Ref.UID), v.answer.Typed
+	v.live = &live{Version: page.version, UID: string(page.Ref.UID), Digest: page.Digest}
+	return s.render(v, "proposal", page.Spec.Title, page)
 }
 
 // loadProposal returns errHidden unless the visitor may see the Proposal.
@@ -63,13 +66,11 @@ func (s *Server) loadProposal(v *visit, ref v1alpha1.ProposalRef) (*proposalPage
 	if !access.See {
 		return nil, errHidden
 	}
-	var patches []v1alpha1.Patch
-	if p.Status.Phase.Final() {
-		if patches, err = approvals.PatchesOf(v.Context(), s.Gate.Client, p); err != nil {
-			return nil, err
-		}
+	patches, err := approvals.PatchesOf(v.Context(), s.Gate.Client, p)
+	if err != nil {
+		return nil, err
 	}
-	return &proposalPage{Proposal: view.Of(p, patches...), Access: access}, nil
+	return &proposalPage{Proposal: view.Of(p, patches...), Access: access, stored: p, version: versionOf(p, patches...)}, nil
 }
 
 func (s *Server) load(v *visit, key client.ObjectKey, uid types.UID, object client.Object) error {
@@ -99,8 +100,37 @@ func (p *proposalPage) mayChoose(action v1alpha1.Action) bool {
 		p.Access.Delete && (action == v1alpha1.ActionRevert || action == v1alpha1.ActionDelete)
 }
 
+// ApprovedBy reports whether a person has approved the present preview.
+func (p *proposalPage) ApprovedBy(who v1alpha1.Identity) bool {
+	return p.Review != nil && slices.ContainsFunc(p.Review.Approvers, who.Is)
+}
+
+// Previewing reports whether a preview is being drawn, the first or a new one.
+func (p *proposalPage) Previewing() bool { return p.Stage == view.StagePreviewing }
+
+// Shown leaves out a preview that is void.
+func (p *proposalPage) Shown() []view.Change {
+	if p.Previewing() {
+		return nil
+	}
+	return p.Changes
+}
+
+// Address is where the page's forms go.
+func (p *proposalPage) Address() string { return proposalPath(p.Ref) }
+
+// refills reports whether the page still has the form that was refused.
+func (p *proposalPage) refills() bool {
+	if p.Typed.Has("breakGlass") {
+		return p.CanBreakGlass()
+	} else if p.Typed.Get("verdict") == string(v1alpha1.VerdictReject) {
+		return p.Open() && p.Access.Approve
+	}
+	return slices.ContainsFunc(p.UndoChoices(), func(choice undoChoice) bool { return choice.Digest == p.Typed.Get("digest") })
+}
+
 // CanBreakGlass leaves out what the gate would refuse.
-func (p *proposalPage) CanBreakGlass() bool { return p.Access.BreakGlass && p.Breakable() }
+func (p *proposalPage) CanBreakGlass() bool { return p.Access.BreakGlass && p.Open() && p.Breakable() }
 
 // Manifest is the request as its proposer wrote it.
 func (p *proposalPage) Manifest() (string, error) {

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"strings"
-	"time"
 	"unicode"
-
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -33,7 +30,9 @@ var (
 		"words":        words,
 		"join":         strings.Join,
 		"maxReason":    func() int { return approvals.MaxReason },
-		"when":         func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
+		"when":         when,
+		"prose":        prose,
+		"count":        count,
 		"relative":     relative,
 	}).ParseFS(templates, "templates/*.html"))
 )
@@ -45,14 +44,25 @@ type frame struct {
 	Notice               *notice
 	// Backlog warns that the audit log is filling up.
 	Backlog *notice
-	Page    any
+	// Detail adds to the notice.
+	Detail string
+	// Unsent is a reason that was typed, and that no form of the page has room for.
+	Unsent string
+	Live   *live
+	Page   any
 }
 
 // render writes nothing unless the whole page could be drawn: half a diff must never stand above a button.
 func (s *Server) render(v *visit, name, title string, page any) error {
 	var body bytes.Buffer
-	err := pages.ExecuteTemplate(&body, name+".html", frame{Title: title, Cluster: s.Gate.Cluster, Path: v.URL.Path, Who: v.who, Notice: v.notice, Backlog: s.backlogNotice(v), Page: page})
-	if err != nil {
+	around := frame{
+		Title: title, Cluster: s.Gate.Cluster, Path: v.URL.Path, Who: v.who, Notice: v.notice, Backlog: s.backlogNotice(v),
+		Detail: v.answer.Way.Detail, Live: v.live, Page: page,
+	}
+	if host, ok := page.(interface{ refills() bool }); !ok || !host.refills() {
+		around.Unsent = v.answer.Typed.Get("reason")
+	}
+	if err := pages.ExecuteTemplate(&body, name+".html", around); err != nil {
 		return fmt.Errorf("drawing the %s page: %w", name, err)
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
@@ -99,9 +109,9 @@ func tone(state any) string {
 	}
 }
 
-func relative(t time.Time) string {
-	if until := time.Until(t); until > 0 {
-		return "in " + duration.ShortHumanDuration(until)
+func count(n int, one, several string) string {
+	if n == 1 {
+		return "1 " + one
 	}
-	return duration.ShortHumanDuration(time.Since(t)) + " ago"
+	return fmt.Sprint(n, " ", several)
 }

@@ -12,7 +12,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -63,7 +62,7 @@ var _ = Describe("The review page", func() {
 
 		p.Status = v1alpha1.ProposalStatus{}
 		Expect(k8s.Status().Update(ctx, p)).To(Succeed())
-		Expect(v.open(ctx, pageOf(p))).To(And(show("Status Pending"), show("There is no preview.")))
+		Expect(v.open(ctx, pageOf(p))).To(And(show("Status Pending"), show("There is no preview yet.")))
 		Expect(v.page.FormWith("verdict")).To(BeNil())
 	})
 
@@ -78,8 +77,8 @@ var _ = Describe("The review page", func() {
 		Entry("approve", "approver1", "Apply", nil, v1alpha1.PhaseApproved, HaveField("Action", v1alpha1.ActionApply)),
 		Entry("approve as pull request", "approver1", "ApproveAsPullRequest", nil, v1alpha1.PhaseApproved, HaveField("Action", v1alpha1.ActionApproveAsPullRequest)),
 		Entry("reject", "approver1", "Reject", []string{"reason", " Not today.\r\nAsk again.\r\n"}, v1alpha1.PhaseRejected, HaveField("Reason", "Not today.\nAsk again.")),
-		Entry("break glass", "oncall", "BreakGlass", []string{"reason", "Outage", "revertAfter", "2h"}, v1alpha1.PhaseApproved,
-			And(HaveField("BreakGlass", true), HaveField("RevertAfter", v1alpha1.Duration("2h")), HaveField("Reason", "Outage"))),
+		Entry("break glass", "oncall", "BreakGlass", []string{"reason", "Outage", "revertAfter", "1d"}, v1alpha1.PhaseApproved,
+			And(HaveField("BreakGlass", true), HaveField("RevertAfter", v1alpha1.Duration("24h")), HaveField("Reason", "Outage"))),
 	)
 
 	It("offers each person only what they may do, and the gate refuses the rest", func(ctx context.Context) {
@@ -97,9 +96,9 @@ var _ = Describe("The review page", func() {
 
 	It("says what is wrong with a form, and keeps what was typed", func(ctx context.Context) {
 		Expect(visit(ctx, pageOf(p), "approver1").submit(ctx, "Reject", "reason", " ")).To(say(http.StatusBadRequest, "Say why"))
-		page := visit(ctx, pageOf(p), "oncall").submit(ctx, "BreakGlass", "reason", "Checkout is down", "revertAfter", "1d")
+		page := visit(ctx, pageOf(p), "oncall").submit(ctx, "BreakGlass", "reason", "Checkout is down", "revertAfter", "soon")
 		Expect(page).To(say(http.StatusForbidden, "such as 2h"))
-		Expect(page.Form("BreakGlass").Values).To(And(HaveKeyWithValue("reason", []string{"Checkout is down"}), HaveKeyWithValue("revertAfter", []string{"1d"})))
+		Expect(page.Form("BreakGlass").Values).To(And(HaveKeyWithValue("reason", []string{"Checkout is down"}), HaveKeyWithValue("revertAfter", []string{"soon"})))
 		Expect(latest(ctx, p)).To(beUndecided())
 	})
 
@@ -112,13 +111,7 @@ var _ = Describe("The review page", func() {
 	})
 
 	It("records each change of a person's vote, also back to an earlier one", func(ctx context.Context) {
-		policy := &v1alpha1.ApprovalPolicy{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}
-		quorum := func(ctx context.Context, n int32) error {
-			latest(ctx, policy).Spec.RequiredApprovals = &n
-			return k8s.Update(ctx, policy)
-		}
-		Expect(quorum(ctx, 2)).To(Succeed())
-		DeferCleanup(quorum, int32(1))
+		requireApprovals(ctx, 2)
 		v := visit(ctx, pageOf(p), "approver1")
 		for _, form := range []string{"Apply", "ApproveAsPullRequest", "Apply"} {
 			Expect(v.submit(ctx, form)).To(say(http.StatusOK, "needs 1 more"))
@@ -162,7 +155,7 @@ var _ = Describe("The review page", func() {
 		Expect(v.open(ctx, site)).To(And(lists(p.Name), lists(ours.GetName()), Not(lists(foreign.Name)), Not(lists(theirs.GetName()))))
 		Expect(v.open(ctx, site+"/proposals")).To(And(lists(p.Name), Not(lists(foreign.Name))))
 		Expect(v.open(ctx, site+"/patches")).To(And(lists(ours.GetName()), Not(lists(theirs.GetName()))))
-		Expect(outsider.open(ctx, site)).To(And(show("Nothing that your policies cover"), show("No patch needs")))
+		Expect(outsider.open(ctx, site)).To(And(show("Nothing is waiting for you."), show("signed in as outsider"), show("ask an administrator")))
 
 		absent := v.open(ctx, site+"/proposals/agents/absent")
 		Expect(absent.Status).To(Equal(http.StatusNotFound))
@@ -180,6 +173,7 @@ var _ = Describe("The review page", func() {
 		count := func(address string) int { return strings.Count(v.open(ctx, site+address).Body, title) }
 		Eventually(count).WithArguments("/proposals?proposals=50").Should(Equal(2))
 		Expect(count("/?proposals=50")).To(Equal(1))
+		Expect(count("/?proposals=500")).To(Equal(1), "past the end is the last page")
 		Expect(count("/?proposals=-3")).To(Equal(50))
 		Expect(v.page.Body).To(ContainSubstring(`href="?proposals=50" rel="next"`))
 	})

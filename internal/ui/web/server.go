@@ -17,7 +17,7 @@ const (
 	// maxBody has room for the longest reason with every character escaped.
 	maxBody = 64 << 10
 
-	contentSecurityPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	contentSecurityPolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 	callbackPath = "/auth/callback"
 	confirmPath  = links.InvitePath + "/confirm"
@@ -55,23 +55,24 @@ type Server struct {
 // Handler returns the pages.
 func (s *Server) Handler() (http.Handler, error) {
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", s.viewing(s.inbox))
-	mux.Handle("GET /proposals", s.viewing(s.proposals))
-	mux.Handle("GET /patches", s.viewing(s.patches))
+	mux.Handle("GET /{$}", s.viewing(s.list("Inbox", (*catalog).inbox)))
+	mux.Handle("GET /proposals", s.viewing(s.list("Proposals", (*catalog).allProposals)))
+	mux.Handle("GET /patches", s.viewing(s.list("Patches", (*catalog).allPatches)))
 	mux.Handle("GET /proposals/{namespace}/{name}", s.viewing(s.showProposal))
-	mux.Handle("POST /proposals/{namespace}/{name}", s.handle(s.decideProposal))
+	mux.Handle("POST /proposals/{namespace}/{name}", orEcho(s.handle(s.decideProposal), s.viewing(s.showProposal)))
 	for _, path := range []string{"/patches/{name}", "/patches/{namespace}/{name}"} {
 		mux.Handle("GET "+path, s.viewing(s.showPatch))
-		mux.Handle("POST "+path, s.handle(s.decidePatch))
+		mux.Handle("POST "+path, orEcho(s.handle(s.decidePatch), s.viewing(s.showPatch)))
 	}
 	// Links can be seen and removed while the provider is down.
 	mux.Handle("GET /account", s.signedIn(s.Links.LastKnown, s.account))
-	mux.Handle("POST /account", s.handle(s.unlink))
+	mux.Handle("POST /account", orEcho(s.handle(s.unlink), s.signedIn(s.Links.LastKnown, s.account)))
 	mux.Handle("POST /auth/sign-out", s.handle(s.signOut))
 	mux.Handle("GET "+callbackPath, s.handle(s.callback))
 	mux.Handle("GET "+links.InvitePath, s.handle(s.openInvite))
 	mux.Handle("GET "+confirmPath, s.handle(s.showConfirmation))
 	mux.Handle("POST "+confirmPath, s.handle(s.confirm))
+	mux.Handle(answerPath, s.handle(s.showAnswer))
 	mux.Handle("GET /static/{file}", http.FileServerFS(static))
 	mux.Handle("/", s.handle(func(*visit) error { return fault(http.StatusNotFound, "There is no such page.") }))
 
@@ -80,7 +81,8 @@ func (s *Server) Handler() (http.Handler, error) {
 	if err := protection.AddTrustedOrigin(s.address("")); err != nil {
 		return nil, err
 	}
-	protection.SetDenyHandler(s.handle(func(*visit) error {
+	protection.SetDenyHandler(s.handle(func(v *visit) error {
+		v.PostForm = nil // Another site's words are not what this person wrote.
 		return fault(http.StatusForbidden, "This request came from another site, so nothing was done.")
 	}))
 	for channel, path := range proofPaths {
@@ -112,6 +114,10 @@ type visit struct {
 	who *v1alpha1.Identity
 	// notice is the answer to what the person has just done, if anything.
 	notice *notice
+	// answer has the rest of that, or what is known so far of the one to give.
+	answer answer
+	// live is set by a page that follows the cluster.
+	live *live
 }
 
 func (v *visit) redirect(address string) error {
@@ -132,7 +138,7 @@ func (s *Server) handle(handler func(*visit) error) http.Handler {
 			err = handler(v)
 		}
 		if err != nil {
-			s.explain(v, err)
+			s.fail(v, err)
 		}
 	})
 }
@@ -147,9 +153,14 @@ func (s *Server) viewing(handler func(*visit) error) http.Handler {
 // signedIn sends a browser without a session through sign-in, and back to the page.
 func (s *Server) signedIn(check check, handler func(*visit) error) http.Handler {
 	return s.handle(func(v *visit) error {
-		if err := s.identify(v, check); errors.Is(err, links.ErrNotLinked) {
+		err := s.identify(v, check)
+		if errors.Is(err, links.ErrNotLinked) && !v.polls() && v.Method != http.MethodPost {
 			return s.startSignIn(v, flow{Next: v.URL.RequestURI()})
-		} else if err != nil {
+		}
+		if !v.polls() {
+			s.takeAnswer(v)
+		}
+		if err != nil {
 			return err
 		}
 		return handler(v)

@@ -66,10 +66,22 @@ func (s *Server) returned(v *visit, step string) (f flow, code string, err error
 		return flow{}, "", err
 	}
 	s.endFlow(v, f)
+	v.answer.Way = s.retry(f)
 	if refusal := v.Form.Get("error"); refusal != "" {
 		return flow{}, "", fault(http.StatusForbidden, "The sign-in was cancelled or refused (%.60s), so nothing was linked or decided.", refusal)
 	}
 	return f, v.Form.Get("code"), nil
+}
+
+// retry leads from a sign-in that has failed to where it was going.
+func (s *Server) retry(f flow) way {
+	switch {
+	case f.Invite == nil:
+		return way{Next: s.address(f.Next), Label: "Sign in again"}
+	case f.Invite.Decides():
+		return way{Next: subjectPath(f.Invite.Request), Label: "Decide on the review page"}
+	}
+	return way{Next: "/", Label: "Go to the inbox"}
 }
 
 func signInFailed(v *visit, what string, err error) error {
@@ -87,6 +99,7 @@ func (s *Server) signOut(v *visit) error {
 		}
 	}
 	s.clearCookie(v, sessionCookie)
-	v.notice = done("You are signed out of Countersign. Your linked accounts stay linked.")
-	return s.render(v, "message", "Signed out", message{Next: "/", Label: "Sign in again"})
+	return s.answerAt(v, answerPath, answer{
+		Notice: *done("You are signed out of Countersign. Your linked accounts stay linked."), Title: "Signed out", Way: way{Next: "/", Label: "Sign in again"},
+	})
 }

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	sinceThen = regexp.MustCompile(`\d+y ago`)
+	sinceThen = regexp.MustCompile(`\d+ years ago`)
 	spacing   = regexp.MustCompile(`\s*\n\s*`)
 	allowed   = approvals.Access{See: true, Approve: true, BreakGlass: true}
 )
@@ -48,10 +48,11 @@ func TestPatchPages(t *testing.T) {
 func TestRows(t *testing.T) {
 	approver := states.Named("waiting").Proposal.Status.Decisions[0].Who
 	states.Snapshot(t, "rows", func(s states.State) string {
-		rows := []row{proposalRow(view.Of(s.Proposal), approver)}
+		rows := []*row{proposalRow(&proposalPage{Proposal: view.Of(s.Proposal, s.Patches...), Access: allowed, stored: s.Proposal}, approver)}
 		for _, p := range s.Patches {
-			rows = append(rows, patchRow(view.OfPatch(p)))
+			rows = append(rows, patchRow(&patchPage{Patch: view.OfPatch(p), Access: allowed}, approver))
 		}
-		return drawn(t, "list", []section{{Rows: rows}})
+		_, html, _ := strings.Cut(drawn(t, "list", &listing{Sections: []section{{Rows: rows}}, Total: len(rows)}), `<ul class="rows">`)
+		return html
 	})
 }

@@ -1,0 +1,122 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/view"
+)
+
+// catalog is every Proposal and patch, and who is looking. Its objects are the cache's own, and must not be changed.
+type catalog struct {
+	who       v1alpha1.Identity
+	gate      *approvals.Gate
+	proposals []v1alpha1.Proposal
+	patches   []v1alpha1.Patch
+}
+
+func (s *Server) catalog(v *visit) (*catalog, error) {
+	var (
+		policies   v1alpha1.ApprovalPolicyList
+		proposals  v1alpha1.ProposalList
+		cluster    v1alpha1.ClusterObjectPatchList
+		namespaced v1alpha1.ObjectPatchList
+	)
+	for _, list := range []client.ObjectList{&policies, &proposals, &cluster, &namespaced} {
+		if err := s.Cache.List(v.Context(), list, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("reading the %T: %w", list, err)
+		}
+	}
+	c := &catalog{who: *v.who, gate: s.listGate(), proposals: proposals.Items}
+	c.gate.Policies.Reader = policiesAsRead{s.Cache, policies.Items}
+	for i := range cluster.Items {
+		c.patches = append(c.patches, &cluster.Items[i])
+	}
+	for i := range namespaced.Items {
+		c.patches = append(c.patches, &namespaced.Items[i])
+	}
+	return c, nil
+}
+
+// listGate answers from cached policies, because a list asks once for each row.
+func (s *Server) listGate() *approvals.Gate {
+	return &approvals.Gate{Auditors: s.Gate.Auditors, Policies: approvals.Policies{Reader: s.Cache, Protected: s.Gate.Policies.Protected}}
+}
+
+// policiesAsRead spares each row a deep copy of every policy.
+type policiesAsRead struct {
+	client.Reader
+	policies []v1alpha1.ApprovalPolicy
+}
+
+func (r policiesAsRead) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	policies, ok := list.(*v1alpha1.ApprovalPolicyList)
+	if !ok {
+		return r.Reader.List(ctx, list, options...)
+	}
+	policies.Items = slices.Clone(r.policies)
+	return nil
+}
+
+// proposalRows has a row for each wanted Proposal that the visitor may see.
+func (c *catalog) proposalRows(ctx context.Context, wanted func(*v1alpha1.Proposal) bool) (rows []*row, err error) {
+	byUID := make(map[types.UID]v1alpha1.Patch, len(c.patches))
+	for _, patch := range c.patches {
+		byUID[patch.GetUID()] = patch
+	}
+	for i := range c.proposals {
+		p := &c.proposals[i]
+		if !wanted(p) {
+			continue
+		}
+		access, err := c.gate.Access(ctx, c.who, p)
+		if err != nil {
+			return nil, err
+		} else if !access.See {
+			continue
+		}
+		var patches []v1alpha1.Patch
+		for _, ref := range p.Status.Patches {
+			if patch, ok := byUID[ref.UID]; ok {
+				patches = append(patches, patch)
+			}
+		}
+		rows = append(rows, proposalRow(&proposalPage{Proposal: view.Of(p, patches...), Access: access, stored: p}, c.who))
+	}
+	return rows, nil
+}
+
+// patchRows has a row for each wanted patch that the visitor may see.
+func (c *catalog) patchRows(ctx context.Context, wanted func(v1alpha1.Patch) bool) (rows []*row, err error) {
+	for _, p := range c.patches {
+		if !wanted(p) {
+			continue
+		}
+		access, err := c.gate.PatchAccess(ctx, c.who, p)
+		if err != nil {
+			return nil, err
+		} else if access.See {
+			rows = append(rows, patchRow(&patchPage{Patch: view.OfPatch(p), Access: access}, c.who))
+		}
+	}
+	return rows, nil
+}
+
+// seesAnything tells someone with nothing to do from someone whom no policy names.
+func (c *catalog) seesAnything(ctx context.Context) bool {
+	for i := range c.proposals {
+		if access, _ := c.gate.Access(ctx, c.who, &c.proposals[i]); access.See {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.patches, func(p v1alpha1.Patch) bool {
+		access, _ := c.gate.PatchAccess(ctx, c.who, p)
+		return access.See
+	})
+}

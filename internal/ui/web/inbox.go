@@ -1,0 +1,95 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/view"
+)
+
+// need is why something is in a person's inbox.
+type need int
+
+const (
+	needsNothing need = iota
+	needsUndoing
+	needsAttention
+	needsDecision
+	needsRemedy
+)
+
+// inboxSections are in order of urgency: what should be gone and is not, what has gone wrong, what waits, and what will go wrong.
+var inboxSections = []struct {
+	need               need
+	heading, parameter string
+}{
+	{needsUndoing, "Not undone, although that is due", "undos"},
+	{needsAttention, "Needs attention", "attention"},
+	{needsDecision, "Waiting for your decision", "proposals"},
+	{needsRemedy, "Waiting for a GitOps remedy", "patches"},
+}
+
+func (c *catalog) inbox(ctx context.Context, query url.Values) (*listing, error) {
+	proposals, err := c.proposalRows(ctx, func(p *v1alpha1.Proposal) bool { return standing.Open(p) || len(p.Status.CreatedObjects) > 0 })
+	if err != nil {
+		return nil, err
+	}
+	patches, err := c.patchRows(ctx, func(p v1alpha1.Patch) bool { return !standing.Retired(p) })
+	if err != nil {
+		return nil, err
+	}
+	rows := slices.DeleteFunc(append(proposals, patches...), func(r *row) bool { return r.need == needsNothing })
+	page, rows := filtered(rows, query, "Nothing is waiting for you.")
+	slices.SortFunc(rows, byUrgency)
+	for _, part := range inboxSections {
+		page.add(part.heading, part.parameter, query, slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return r.need != part.need }))
+	}
+	return page, nil
+}
+
+// byUrgency puts first what is due first, and then what has waited longest.
+func byUrgency(a, b *row) int {
+	if a.Due.IsZero() != b.Due.IsZero() {
+		return b.Due.Compare(a.Due)
+	}
+	return cmp.Or(a.Due.Compare(b.Due), a.Time.Compare(b.Time), cmp.Compare(a.Path, b.Path))
+}
+
+func (p *proposalPage) need(who v1alpha1.Identity) need {
+	if p.Open() && !p.ApprovedBy(who) && (len(p.Choices()) > 0 || p.CanBreakGlass()) {
+		return needsDecision
+	}
+	for _, part := range p.Undo.Objects() {
+		if part.Digest == "" || !p.mayChoose(v1alpha1.ActionDelete) {
+			continue
+		}
+		voters := standing.Approvers(standing.Created(p.stored, part.Number).Decisions, part.Digest)
+		if len(voters) > 0 && !slices.ContainsFunc(voters, who.Is) {
+			return needsDecision
+		} else if len(voters) == 0 && part.State == v1alpha1.DeletionRefused {
+			return needsAttention
+		}
+	}
+	return needsNothing
+}
+
+func (p *patchPage) need(who v1alpha1.Identity) need {
+	remedies := slices.DeleteFunc(p.Choices(), func(offer view.Offer) bool {
+		return !slices.Contains([]v1alpha1.Action{v1alpha1.ActionKeep, v1alpha1.ActionPullRequest, v1alpha1.ActionIgnoreRule}, offer.Action)
+	})
+	switch {
+	case p.Access.Approve && p.UndoIncomplete():
+		return needsUndoing
+	case slices.ContainsFunc(remedies, func(offer view.Offer) bool { return slices.ContainsFunc(offer.Approvers, who.Is) }):
+		return needsNothing
+	case p.Access.Approve && (p.State == v1alpha1.StateError || p.Hold.Expiring):
+		return needsAttention
+	case len(remedies) > 0:
+		return needsRemedy
+	}
+	return needsNothing
+}
