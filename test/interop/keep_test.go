@@ -156,6 +156,8 @@ func keepsMany(t tool) {
 		Expect(browser.Submit(ctx, page.Form("Keep"), nil)).To(HaveField("Status", 200))
 		for i := range names {
 			c.nth(i).awaitHold(v1.HoldActive)
+		}
+		for i := range names {
 			c.nth(i).awaitRemedy(v1.RemedyOpen)
 		}
 		w.awaitHealing(t, 2, names...)
