@@ -35,6 +35,10 @@ func watchFor(s *situation, state *v1.GitOpsStatus, host gitops.Host, now time.T
 	source := standing.SourceIn(s.patch, state)
 	watch, asked := source.Watch, source.Watch.Grant == ""
 	watch.Grant, watch.Readable, watch.Basis, watch.Revision = s.patch.GetStatus().Grant.Digest, true, s.basisAt(at), commitOrNone(at.Commit)
+	// A hold must outlast the sync of an older commit, whatever the owner has compared since.
+	if s.found.Overtaken && standing.Holding(s.patch) {
+		watch.Revision = cmp.Or(source.Watch.Revision, watch.Revision)
+	}
 	if digest := gitops.Overwritten(s.patch.GetStatus().Undo, source, s.live); digest != "" && digest != watch.Overwritten {
 		watch.Overwritten, asked = digest, true
 	}

@@ -28,6 +28,8 @@ func Over(p v1alpha1.Patch, now time.Time) string {
 		return "A newer patch replaced this one."
 	case !standing.Granted(p) || status.Grant.Digest == status.VoidedDigest || h.Order == nil && h.Digest != status.Grant.Digest:
 		return "Its approval no longer counts."
+	case standing.SourceOf(p).Unreached():
+		return "" // The owner would go back to a value that neither the approvers nor Git want.
 	case standing.SourceOf(p).Stopped():
 		return "Git has changed since this was approved."
 	case remedy.Type == v1alpha1.RemedyPullRequest && remedy.State == v1alpha1.RemedyClosed && remedy.Order != h.ClosedBefore:

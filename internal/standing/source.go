@@ -49,6 +49,11 @@ func (s Source) Ignores(path string) bool { return slices.Contains(s.ignored, pa
 // Stopped reports whether a change in Git has stopped the patch.
 func (s Source) Stopped() bool { return s.Record.Change != nil && s.Record.Change.Stopped }
 
+// Unreached reports whether the change that stopped the patch is in a commit that the owner shows no sign of having.
+func (s Source) Unreached() bool {
+	return s.Stopped() && s.Watch.Readable && s.Watch.Revision != "" && s.Watch.Revision != s.Record.Change.Revision && !s.Moved() && s.Watch.Overwritten == ""
+}
+
 // Followed reports whether Git is read for the patch. It is not for fields that the owner shows no sign of declaring.
 func (s Source) Followed() bool {
 	return s.Watch.Readable && !s.Stopped() && (s.contested || s.Watch.Overwritten != "" || len(s.ignored) > 0)

@@ -41,6 +41,8 @@ func holdOf(p v1.Patch) Hold {
 	switch {
 	case standing.Reason(p) == v1.ReasonPaused:
 		shown.Summary = "The hold is lifted while the pause lasts."
+	case standing.SourceOf(p).Unreached() && !standing.HoldIsForUndo(p):
+		shown.Summary = "Git has changed. The change is held only until its owner has that commit."
 	case len(passed) > 0:
 		shown.Summary = fmt.Sprintf("The hold has let another write to %s pass, and does not bring its value back there.", strings.Join(passed, ", "))
 	}

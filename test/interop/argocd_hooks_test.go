@@ -92,6 +92,23 @@ func argoHooks() {
 		Expect(w.rollouts("web")).To(HaveExactElements("750m"))
 	})
 
+	It("finishes the sync of an older commit under the hold, though a newer value has overtaken it", Label("keep"), func() {
+		s := newScene()
+		manageWithHooks(s)
+		c, w := held(argo, s)
+		s.slowHooks.Store(true)
+		s.edit(webFile, "replicas: 2", "replicas: 3")
+		Eventually(s.hookRuns).Should(Equal(3))
+		s.edit(webFile, "cpu: 100m", "cpu: 500m")
+		c.awaitReady(v1.ReasonSourceChanged)
+		Eventually(field(s.owner, argo.revision)).Should(Equal(s.head()))
+		Consistently(s.live("/spec/replicas"), 5*time.Second).Should(Equal("2"))
+
+		s.slowHooks.Store(false)
+		c.awaitHold(v1.HoldEnded)
+		Eventually(w.rollouts).WithArguments("web").Should(HaveExactElements("750m", "500m"))
+	})
+
 	It("runs them for any commit during a hold, but neither to heal nor for the merge", Label("keep"), func() {
 		s := newScene()
 		manageWithHooks(s)

@@ -44,6 +44,21 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 	scenarios(flux)
 	keepsMany(flux)
 
+	It("stays under a hold until it has fetched a newer value", Label("keep"), func() {
+		s := flux.manage(newScene(), "app")
+		c, w := held(flux, s)
+		source := s.object("{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: SCENE, namespace: SCENE}}")
+		mergePatch(source, `{"spec":{"interval":"1h"}}`)
+		Eventually(field(source, "/status/observedGeneration")).Should(Equal("2"))
+		s.edit(webFile, "cpu: 100m", "cpu: 500m")
+		c.awaitReady(v1.ReasonSourceChanged)
+		w.awaitHealing(flux, 3, "web")
+
+		mergePatch(source, `{"spec":{"interval":"2s"}}`)
+		c.awaitHold(v1.HoldEnded)
+		Expect(w.rollouts("web")).To(HaveExactElements("750m", "500m"))
+	})
+
 	It("reverts once it is resumed", func() {
 		s := flux.manage(newScene(), "app")
 		mergePatch(s.owner, `{"spec":{"suspend":true}}`)

@@ -110,6 +110,16 @@ func TestHold(t *testing.T) {
 	gitMoves := func(_ *world, p *v1alpha1.ObjectPatch) {
 		p.Status.GitOps = &v1alpha1.GitOpsStatus{Source: &v1alpha1.SourceRecord{Grant: p.Status.Grant.Digest, Change: &v1alpha1.SourceChange{Stopped: true}}}
 	}
+	// The change is at the tip, and the owner has been examined at an older commit.
+	ownerAt := func(watch v1alpha1.SourceWatch) event {
+		return func(w *world, p *v1alpha1.ObjectPatch) {
+			gitMoves(w, p)
+			p.Status.GitOps.Remedy = &v1alpha1.Remedy{Type: v1alpha1.RemedyPullRequest, State: v1alpha1.RemedyClosed, Order: "first"}
+			watch.Grant, watch.Readable = p.Status.Grant.Digest, true
+			p.Status.GitOps.Watch, p.Status.GitOps.Source.Examined, p.Status.GitOps.Source.Change.Revision = &watch, "older", "tip"
+		}
+	}
+	behind := ownerAt(v1alpha1.SourceWatch{Revision: "older"})
 	keepWith := func(change func(*v1alpha1.KeptChange)) event {
 		return approveWith(func(g *v1alpha1.Grant) { toKeep(g); change(&g.Kept[0]) })
 	}
@@ -154,6 +164,11 @@ func TestHold(t *testing.T) {
 		{"ends at hand-over", large, after(keep, handOver), "Ended", "Git declares", "large", 1, ended},
 		{"ends with an undo", large, after(keep, orderUndo), "Ended", "undo", "small", 2, ended},
 		{"ends when Git moves on", large, after(keep, gitMoves), "Ended", "Git has changed", "large", 1, ended},
+		{"lasts while the owner lacks the commit that moved on", large, after(keep, behind, selfHeal, aMoment), "Active", "", "large held", 1, ""},
+		{"repairs nothing in that time", large, after(keep, behind, slip), "Active", "", "small held", 1, ""},
+		{"ends once the owner reports that commit", large, after(keep, behind, ownerAt(v1alpha1.SourceWatch{Revision: "tip"})), "Ended", "Git has changed", "large", 1, ended},
+		{"ends once the owner reports a later one", large, after(keep, behind, ownerAt(v1alpha1.SourceWatch{Revision: "later"})), "Ended", "Git has changed", "large", 1, ended},
+		{"ends once the owner writes from it", large, after(keep, behind, ownerWrites("huge"), ownerAt(v1alpha1.SourceWatch{Revision: "older", Overwritten: "huge"})), "Ended", "Git has changed", "huge", 1, ended},
 		{"ends with a closed pull request", large, after(keep, closed, selfHeal, aMoment), "Ended", "closed without a merge", "small", 1, ""},
 		{"ends with its patch", large, after(keep, deleting), "Ended", "deleted", "large", 1, ended},
 		{"ends with its field", large, after(keep, supersede(huge)), "Ended", "newer patch", "huge", 2, ended},
