@@ -42,7 +42,7 @@ var _ = Describe("Flux", Label("flux"), Ordered, ContinueOnFailure, func() {
 	BeforeAll(startFlux)
 
 	scenarios(flux)
-	keepsMany(flux)
+	keepsMany(flux, "/spec/interval", "15s")
 
 	It("stays under a hold until it has fetched a newer value", Label("keep"), func() {
 		s := flux.manage(newScene(), "app")

@@ -125,7 +125,8 @@ func keeps(t tool, manage func(*scene)) {
 	})
 }
 
-func keepsMany(t tool) {
+// keepsMany gives each owner the settings, which are pairs of a path and a value.
+func keepsMany(t tool, settings ...string) {
 	It("keeps 40 changes over three owners with one click and three pull requests", Label("keep"), func() {
 		folders := []string{"cart", "search", "billing"}
 		var names []string
@@ -137,7 +138,7 @@ func keepsMany(t tool) {
 		}
 		s := newScene(manifests)
 		for _, folder := range folders {
-			Eventually(field(create(t.owner(s, s.name+"-"+folder, folder)), t.revision)).Should(HaveSuffix(s.head()))
+			Eventually(field(create(t.owner(s, s.name+"-"+folder, folder, settings...)), t.revision)).Should(HaveSuffix(s.head()))
 		}
 		var patches []v1.ProposedPatch
 		for _, name := range names {
