@@ -131,7 +131,7 @@ func (r *round) spread(ctx context.Context, news pullrequest.News) (failures err
 
 // close ends the members that are leaving, and any pull request with them.
 func (r *round) close(ctx context.Context) (failures error) {
-	var mergedAs string
+	var mergedAs pullrequest.Merge
 	var err error
 	if last := those(r.leaving, (*member).onBranch); len(last) > 0 {
 		mergedAs, err = r.publisher.Withdraw(ctx, r.pull, last[0].end.why)
@@ -146,8 +146,8 @@ func (r *round) close(ctx context.Context) (failures error) {
 func (r *round) ask(ctx context.Context, question *pullrequest.Unconfirmed) (failures error) {
 	why := question.Message(r.pull)
 	mergedAs, err := r.publisher.Withdraw(ctx, r.pull, why)
-	if mergedAs != "" {
-		return r.spread(ctx, pullrequest.News{State: pullrequest.Merged, Commit: mergedAs})
+	if mergedAs.Commit != "" {
+		return r.spread(ctx, mergedAs.News())
 	} else if err != nil {
 		return r.falter(ctx, err)
 	}
@@ -156,7 +156,7 @@ func (r *round) ask(ctx context.Context, question *pullrequest.Unconfirmed) (fai
 		failures = errors.Join(failures, m.journal.apply(ctx, decideAsk(m.journal.facts, *m.remedy, why, r.asker.journal.facts.patch.Ref(), question.Edit)))
 	}
 	for _, m := range r.leaving {
-		failures = errors.Join(failures, m.leave(ctx, r.pull, "", nil))
+		failures = errors.Join(failures, m.leave(ctx, r.pull, pullrequest.Merge{}, nil))
 	}
 	return failures
 }
@@ -178,7 +178,7 @@ func (r *round) falter(ctx context.Context, err error) (failures error) {
 	}
 	for _, m := range r.leaving {
 		if !m.onBranch() {
-			failures = errors.Join(failures, m.leave(ctx, nil, "", nil))
+			failures = errors.Join(failures, m.leave(ctx, nil, pullrequest.Merge{}, nil))
 		}
 	}
 	return errors.Join(err, failures)

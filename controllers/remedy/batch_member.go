@@ -119,9 +119,9 @@ func (m *member) stumble(err error) bool {
 }
 
 // leave ends the member's remedy, going by what came of withdrawing the pull request.
-func (m *member) leave(ctx context.Context, pull *v1.PullRequest, mergedAs string, err error) error {
+func (m *member) leave(ctx context.Context, pull *v1.PullRequest, mergedAs pullrequest.Merge, err error) error {
 	if !m.onBranch() {
-		return m.journal.apply(ctx, decideEnd(m.journal.facts, *m.remedy, *m.end, "", nil))
+		return m.journal.apply(ctx, decideEnd(m.journal.facts, *m.remedy, *m.end, pullrequest.Merge{}, nil))
 	}
 	m.remedy.PullRequest = pullrequest.Share(pull, m.remedy.PullRequest, "")
 	return m.journal.apply(ctx, decideEnd(m.journal.facts, *m.remedy, *m.end, mergedAs, err))

@@ -112,7 +112,7 @@ func decideShare(f facts, remedy v1.Remedy, end *ending, pull *v1.PullRequest, n
 		if own != nil && news.State == pullrequest.Open {
 			left.why += fmt.Sprintf(" This change has been taken out of pull request %d, which stays open for the Proposal's others.", pull.Number)
 		}
-		return decideEnd(f, remedy, left, "", nil)
+		return decideEnd(f, remedy, left, pullrequest.Merge{}, nil)
 	case over && missed:
 		remedy.PullRequest = nil
 		return plan{remedy: &remedy}

@@ -181,16 +181,16 @@ func outOfPatience(order *v1.Order, remedy v1.Remedy, now time.Time) bool {
 	return now.Sub(order.Time.Time) > patience && (remedy.HeldUntil == nil || now.Sub(remedy.HeldUntil.Time) > patience)
 }
 
-// decideEnd goes by what came of withdrawing the remedy's pull request: a fault, or the commit that has just merged it.
-func decideEnd(f facts, remedy v1.Remedy, end ending, mergedAs string, err error) plan {
+// decideEnd goes by what came of withdrawing the remedy's pull request: a fault, or a merge that came first.
+func decideEnd(f facts, remedy v1.Remedy, end ending, mergedAs pullrequest.Merge, err error) plan {
 	remedy.Diff = ""
 	switch {
 	case fault.Lasting(err):
 		end.why += " If a pull request is open, close it by hand: " + fault.Sentence(err)
 	case err != nil:
 		return plan{retry: err}
-	case mergedAs != "":
-		return decideNews(f, remedy, pullrequest.News{State: pullrequest.Merged, Commit: mergedAs})
+	case mergedAs.Commit != "":
+		return decideNews(f, remedy, mergedAs.News())
 	}
 	remedy.Edit, remedy.Diff = end.edit, end.diff
 	return enter(f, remedy, end.state, end.why)
@@ -208,7 +208,7 @@ func decideNews(f facts, remedy v1.Remedy, news pullrequest.News) plan {
 	}
 	switch pull := remedy.PullRequest; news.State {
 	case pullrequest.Merged:
-		return merged(f, remedy, news.Commit)
+		return merged(f, remedy, news.Commit).by(news)
 	case pullrequest.Needless:
 		remedy.Edit = nil
 		next := enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("Git already declares this at %s. %s", clip.Commit(pull.ProvenAt), awaitingOwner(remedy)))
@@ -242,6 +242,14 @@ func merged(f facts, remedy v1.Remedy, commit string) plan {
 	// The base may be back at the commit of the last proof, or the merge may have gone to another branch.
 	remedy.PullRequest = provenAt(remedy.PullRequest, "")
 	return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("Merged as %s. %s", clip.Commit(commit), awaitingOwner(remedy)))
+}
+
+// by adds to the record of a merge who made it.
+func (p plan) by(news pullrequest.News) plan {
+	if p.record != nil {
+		p.record.MergedBy = news.By
+	}
+	return p
 }
 
 func provenAt(pull *v1.PullRequest, commit string) *v1.PullRequest {

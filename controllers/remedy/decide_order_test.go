@@ -187,7 +187,9 @@ func TestARemedyFollowsItsPullRequest(t *testing.T) {
 		return func(f facts, remedy v1.Remedy) plan { return decideNews(f, remedy, pullrequest.News{State: state}) }
 	}
 	withdrawn := func(mergedAs string, err error) func(facts, v1.Remedy) plan {
-		return func(f facts, remedy v1.Remedy) plan { return decideEnd(f, remedy, end, mergedAs, err) }
+		return func(f facts, remedy v1.Remedy) plan {
+			return decideEnd(f, remedy, end, pullrequest.Merge{Commit: mergedAs}, err)
+		}
 	}
 	for name, c := range map[string]struct {
 		decide func(facts, v1.Remedy) plan

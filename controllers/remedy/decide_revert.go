@@ -153,7 +153,7 @@ func decideRevertNews(f facts, remedy v1.Remedy, news pullrequest.News) plan {
 	pull, follows := remedy.PullRequest, " "+gitops.Name(*remedy.Owner)+" applies them with its next sync."
 	switch news.State {
 	case pullrequest.Merged:
-		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("The pull request with the old values was merged as %s.%s", clip.Commit(news.Commit), follows))
+		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("The pull request with the old values was merged as %s.%s", clip.Commit(news.Commit), follows)).by(news)
 	case pullrequest.Needless:
 		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("Git already has the old values at %s.%s", clip.Commit(pull.ProvenAt), follows))
 	case pullrequest.Closed:

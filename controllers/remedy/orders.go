@@ -94,7 +94,7 @@ func (o orders) end(ctx context.Context, remedy *v1.Remedy, end *ending) (err er
 	if end == nil {
 		return nil
 	}
-	var mergedAs string
+	var mergedAs pullrequest.Merge
 	if remedy.State != v1.RemedyMerged {
 		mergedAs, err = o.publisher.Withdraw(ctx, remedy.PullRequest, end.why)
 	}

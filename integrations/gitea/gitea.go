@@ -155,5 +155,8 @@ func convert(p *sdk.PullRequest) rest.Pull {
 	if p.HasMerged && p.MergedCommitID != nil {
 		pull.MergeSHA = *p.MergedCommitID
 	}
+	if p.HasMerged && p.MergedBy != nil {
+		pull.MergedBy = p.MergedBy.UserName
+	}
 	return pull
 }

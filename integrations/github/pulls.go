@@ -30,7 +30,9 @@ type PullRequest struct {
 	Number                int
 	URL, HeadSHA, BaseSHA string
 	// MergeSHA is the base's commit after the merge, whichever way it was merged. It is empty until then.
-	MergeSHA     string
+	MergeSHA string
+	// MergedBy is the login of whoever merged it, if GitHub says.
+	MergedBy     string
 	Open, Merged bool
 }
 
@@ -60,6 +62,7 @@ type pull struct {
 	Base     pullEnd `json:"base"`
 	MergedAt string  `json:"merged_at"`
 	MergeSHA string  `json:"merge_commit_sha"`
+	MergedBy user    `json:"merged_by"`
 }
 
 func (p pull) open() bool { return p.State == "open" }
@@ -67,7 +70,7 @@ func (p pull) open() bool { return p.State == "open" }
 func (p pull) public() PullRequest {
 	result := PullRequest{Number: p.Number, URL: p.URL, HeadSHA: p.Head.SHA, BaseSHA: p.Base.SHA, Open: p.open(), Merged: p.MergedAt != ""}
 	if result.Merged { // Until then GitHub names a test merge there.
-		result.MergeSHA = p.MergeSHA
+		result.MergeSHA, result.MergedBy = p.MergeSHA, p.MergedBy.Login
 	}
 	return result
 }
@@ -127,7 +130,15 @@ func (c *Client) findPull(ctx context.Context, repository, head string) (*pull, 
 			found = &p
 		}
 	}
-	return found, nil
+	if found == nil || found.MergedAt == "" {
+		return found, nil
+	}
+	// A list leaves out who merged.
+	whole, err := c.pull(ctx, repository, found.Number)
+	if err != nil {
+		return nil, err
+	}
+	return &whole, nil
 }
 
 // PullRequest reads a pull request.

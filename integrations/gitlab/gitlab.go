@@ -144,6 +144,9 @@ func (a api) pull(ctx context.Context, path string, request *gl.BasicMergeReques
 	case "merged":
 		// A fast-forward makes no merge commit, and without a squash no commit at all.
 		pull.Merged, pull.MergeSHA = true, cmp.Or(request.MergeCommitSHA, request.SquashCommitSHA, request.SHA)
+		if request.MergeUser != nil {
+			pull.MergedBy = request.MergeUser.Username
+		}
 	case "closed":
 	default:
 		// It is locked for the length of a merge, which may yet fail.

@@ -67,6 +67,8 @@ type Record struct {
 	Links    []string               `json:"links,omitempty"`
 	// Targets is set in place of Target for a Proposal with several changes.
 	Targets []v1alpha1.ObjectRef `json:"targets,omitempty"`
+	// MergedBy is the Git host's login of whoever merged the pull request.
+	MergedBy string `json:"mergedBy,omitempty"`
 	// Floor is the last segment that a prune removes.
 	Floor *Mark `json:"floor,omitempty"`
 	// Repeats is set on the records that open and close a count.

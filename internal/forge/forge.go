@@ -112,6 +112,8 @@ type PullRequest struct {
 	Number                int
 	URL, HeadSHA, BaseSHA string
 	// MergeSHA is the base's commit after the merge.
-	MergeSHA     string
+	MergeSHA string
+	// MergedBy is the host's login of whoever merged it, if the host says.
+	MergedBy     string
 	Open, Merged bool
 }

@@ -236,7 +236,7 @@ func TestAKilledPublisherOverwritesNobodysCommit(t *testing.T) {
 			s.Expect(err).To(MatchError(ContainSubstring("holds a commit that is not Countersign's")))
 		}
 		p, publisher := s.start("")
-		s.Expect(publisher.Withdraw(s.ctx, p.pull, "Not needed.")).To(BeEmpty())
+		s.Expect(publisher.Withdraw(s.ctx, p.pull, "Not needed.")).To(BeZero())
 		s.Expect(s.tip()).To(Equal(theirs))
 	})
 }
@@ -247,7 +247,7 @@ func TestWhatEndedWhileThePublisherWasDownIsNotOpenedAgain(t *testing.T) {
 		want := pullrequest.News{State: pullrequest.Closed}
 		var err error
 		if end == "merged" {
-			want.State, want.Head = pullrequest.Merged, s.tip()
+			want.State, want.Head, want.By = pullrequest.Merged, s.tip(), standin.Merger
 			want.Commit, err = s.server.Merge(repository, 1, standin.Squash)
 		} else {
 			err = s.server.ClosePull(repository, 1)

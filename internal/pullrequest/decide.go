@@ -30,12 +30,20 @@ type News struct {
 	State State
 	// Commit merged it, and Head is what it held then, if the host has said so.
 	Commit, Head string
+	// By is the host's login of whoever merged it.
+	By string
 }
+
+// Merge is a merge that came before a withdrawal. It is zero if there was none.
+type Merge struct{ Commit, By string }
+
+// News returns the merge as news.
+func (m Merge) News() News { return News{State: Merged, Commit: m.Commit, By: m.By} }
 
 func newsOf(pull *v1.PullRequest, current forge.PullRequest) News {
 	switch {
 	case current.Merged:
-		return News{Merged, current.MergeSHA, current.HeadSHA}
+		return News{Merged, current.MergeSHA, current.HeadSHA, current.MergedBy}
 	case !current.Open:
 		return News{State: Closed}
 	case !slices.Contains(pull.Commits, current.HeadSHA):

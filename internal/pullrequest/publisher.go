@@ -132,8 +132,8 @@ func (p Publisher) publish(ctx context.Context, ledger Ledger, draft *Draft) (Ne
 		return News{}, err
 	}
 	if len(proof.Files) == 0 {
-		if merged, err := p.Withdraw(ctx, ledger.Pull(), "The base branch now declares this."); err != nil || merged != "" {
-			return News{State: Merged, Commit: merged}, err
+		if merged, err := p.Withdraw(ctx, ledger.Pull(), "The base branch now declares this."); err != nil || merged.Commit != "" {
+			return merged.News(), err
 		}
 		ledger.Set(&v1.PullRequest{Repository: proof.Repository, Base: proof.Base, Branch: draft.Branch, ProvenAt: proof.BaseSHA})
 		return News{State: Needless}, nil
@@ -150,8 +150,8 @@ func (p Publisher) publish(ctx context.Context, ledger Ledger, draft *Draft) (Ne
 	return newsOf(pull, current), nil
 }
 
-// Withdraw closes a pull request if there is an open one, and deletes its branch. If it has been merged, it returns that commit.
-func (p Publisher) Withdraw(ctx context.Context, pull *v1.PullRequest, why string) (merged string, err error) {
+// Withdraw closes a pull request if there is an open one, and deletes its branch. If it has been merged, it returns that merge.
+func (p Publisher) Withdraw(ctx context.Context, pull *v1.PullRequest, why string) (Merge, error) {
 	current, err := p.lookUp(ctx, pull)
 	if err == nil && current != nil && current.Open {
 		if err = p.Host.ClosePullRequest(ctx, pull.Repository, pull.Number, "Countersign withdraws this pull request. "+markdown.Text(why)); err == nil {
@@ -162,9 +162,9 @@ func (p Publisher) Withdraw(ctx context.Context, pull *v1.PullRequest, why strin
 		err = p.deleteBranch(ctx, pull)
 	}
 	if err != nil || current == nil {
-		return "", err
+		return Merge{}, err
 	}
-	return current.MergeSHA, nil
+	return Merge{Commit: current.MergeSHA, By: current.MergedBy}, nil
 }
 
 // deleteBranch comes before the end of a pull request is stored, so that a crash leaves no branch behind.

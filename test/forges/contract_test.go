@@ -103,15 +103,15 @@ var _ = DescribeTableSubtree("A Git host", Ordered, ContinueOnFailure, func(peop
 		Expect(people.texts(2)).To(HaveExactElements("Body", HaveSuffix("/close undone")))
 	})
 
-	It("names the commit of a merge, also once the branch is gone, and closes nothing that is merged", func() {
-		sha := people.merge(1)
+	It("names the commit of a merge and who made it, also once the branch is gone, and closes nothing that is merged", func() {
+		sha, by := people.merge(1)
 		Expect(host.ClosePullRequest(ctx, repository, 1, "Too late.")).To(Succeed())
 		Expect(people.texts(1)).To(HaveLen(1))
 		for range 2 {
 			Expect(host.DeleteBranch(ctx, repository, ourBranch)).To(Succeed())
 		}
 		Expect(host.BranchTip(ctx, repository, ourBranch)).To(BeEmpty())
-		merged := And(HaveField("Number", 1), HaveField("Open", false), HaveField("Merged", true), HaveField("MergeSHA", sha))
+		merged := And(HaveField("Number", 1), HaveField("Open", false), HaveField("Merged", true), HaveField("MergeSHA", sha), HaveField("MergedBy", by))
 		Expect(host.PullRequest(ctx, repository, 1)).To(merged)
 		Expect(host.FindPullRequest(ctx, repository, ourBranch)).To(merged)
 		Expect(host.EnsurePullRequest(ctx, ours)).To(merged)

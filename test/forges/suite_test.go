@@ -116,7 +116,7 @@ var _ = BeforeSuite(func() {
 type service interface {
 	// create makes it, empty and private, and returns its Git URL with a token.
 	create() string
-	merge(number int) (sha string)
+	merge(number int) (sha, by string)
 	// texts returns a pull request's description and its comments.
 	texts(number int) []string
 }
@@ -128,8 +128,8 @@ func (name onGitHub) create() string {
 	return login(hub.CloneURL(string(name)), hub.Token)
 }
 
-func (name onGitHub) merge(number int) string {
-	return must(hub.Merge(string(name), number, githubstandin.Squash))
+func (name onGitHub) merge(number int) (sha, by string) {
+	return must(hub.Merge(string(name), number, githubstandin.Squash)), githubstandin.Merger
 }
 
 func (name onGitHub) texts(number int) []string {
@@ -148,8 +148,8 @@ func (path onGitLab) create() string {
 	return login(lab.URL, lab.Token) + "/" + string(path) + ".git"
 }
 
-func (path onGitLab) merge(number int) string {
-	return must(lab.Merge(string(path), number, true, true))
+func (path onGitLab) merge(number int) (sha, by string) {
+	return must(lab.Merge(string(path), number, true, true)), gitlabstandin.Merger
 }
 
 func (path onGitLab) texts(number int) (texts []string) {
@@ -170,8 +170,8 @@ func (name onGitea) create() string {
 	return tea.Login() + "/" + giteaserver.User + "/" + string(name) + ".git"
 }
 
-func (name onGitea) merge(number int) string {
-	return must(tea.Merge(ctx, string(name), number, sdk.MergeStyleSquash))
+func (name onGitea) merge(number int) (sha, by string) {
+	return must(tea.Merge(ctx, string(name), number, sdk.MergeStyleSquash)), giteaserver.User
 }
 
 func (name onGitea) texts(number int) []string {

@@ -17,7 +17,7 @@ func (s *Server) repositoryJSON(name string) object {
 	}
 }
 
-// pullJSON is a pull request in the API's form. Only the whole form has "merged"; lists leave it out.
+// pullJSON is a pull request in the API's form. Only the whole form has "merged" and "merged_by"; lists leave them out.
 func (s *Server) pullJSON(pull *Pull, whole bool) object {
 	repo := s.repositoryJSON(pull.Repository)
 	result := object{
@@ -32,7 +32,10 @@ func (s *Server) pullJSON(pull *Pull, whole bool) object {
 		result["merged_at"] = pull.mergedAt
 	}
 	if whole {
-		result["merged"] = pull.Merged
+		result["merged"], result["merged_by"] = pull.Merged, nil
+		if pull.Merged {
+			result["merged_by"] = s.user(Merger)
+		}
 	}
 	return result
 }

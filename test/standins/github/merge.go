@@ -59,3 +59,6 @@ func (s *Server) merge(repo *repository, pull *Pull, method MergeMethod) error {
 	}
 	return s.refresh(repo)
 }
+
+// Merger is the login of whoever merges.
+const Merger = "maintainer"

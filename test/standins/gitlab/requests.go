@@ -32,11 +32,21 @@ type MergeRequest struct {
 	MergeCommitSHA  *string `json:"merge_commit_sha"`
 	SquashCommitSHA *string `json:"squash_commit_sha"`
 	WebURL          string  `json:"web_url"`
+	MergeUser       *User   `json:"merge_user"`
 
 	Notes []Note `json:"-"`
 	// Commands are the quick actions that texts have run.
 	Commands []string `json:"-"`
 }
+
+// User is an account, in the API's short form.
+type User struct {
+	ID       int    `json:"id"`
+	Username string `json:"username"`
+}
+
+// Merger is the user name of whoever merges.
+const Merger = "lab-maintainer"
 
 // Note is a comment.
 type Note struct {
@@ -107,7 +117,7 @@ func (s *Server) Merge(path string, iid int, squash, mergeCommit bool) (sha stri
 			r.MergeCommitSHA = new(sha)
 		}
 		if err == nil {
-			r.State = Merged
+			r.State, r.MergeUser = Merged, &User{ID: 1, Username: Merger}
 			_, err = s.run(p, "update-ref", "refs/heads/"+r.TargetBranch, sha)
 		}
 	})
