@@ -140,7 +140,8 @@ func (p *Provider) Refresh(ctx context.Context, last links.Login) (links.Login, 
 	if err != nil {
 		return links.Login{}, err
 	}
-	token, err := client.TokenSource(ctx, &oauth2.Token{RefreshToken: last.RefreshToken}).Token()
+	// The answer holds the only token that works from now on, so it is awaited for as long as the caller's context allows.
+	token, err := client.TokenSource(oidc.ClientContext(ctx, &http.Client{Transport: p.client.Transport}), &oauth2.Token{RefreshToken: last.RefreshToken}).Token()
 	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok && spent(answer) {
 		return links.Login{}, links.ErrRevoked
 	} else if err != nil {

@@ -62,12 +62,13 @@ func (p *person) signIn(login Login, session Session, now time.Time) {
 	switch {
 	case login.RefreshToken != "":
 		p.RefreshToken, p.ExpiresAt = login.RefreshToken, now.Add(RefreshedLifetime)
-		p.Refresh.LockedUntil = time.Time{}
-	case p.RefreshToken == "" || p.ExpiresAt.Before(now.Add(Lifetime)):
+		p.Refresh.LockedUntil, p.Refresh.Unanswered = time.Time{}, false
+	case p.RefreshToken == "" || p.Refresh.Spent || p.ExpiresAt.Before(now.Add(Lifetime)):
 		p.RefreshToken, p.ExpiresAt = "", now.Add(Lifetime)
 	default:
 		// Some providers issue a refresh token at the first consent alone, so the earlier one stays.
 	}
+	p.Refresh.Spent = false
 	p.Sessions = slices.DeleteFunc(p.Sessions, func(o openSession) bool { return !now.Before(o.ExpiresAt) })
 	p.Sessions = append(p.Sessions, openSession{Hash: hash(session.ID), ExpiresAt: now.Add(Lifetime)})
 	p.Sessions = p.Sessions[max(0, len(p.Sessions)-maxSessions):]
@@ -103,7 +104,7 @@ func (s *Store) Viewer(ctx context.Context, session Session) (v1alpha1.Identity,
 	if err != nil {
 		return v1alpha1.Identity{}, err
 	}
-	if s.now().Sub(p.value.CheckedAt) < viewAge {
+	if s.now().Sub(p.value.CheckedAt) < viewAge && !p.value.Refresh.Spent {
 		return p.value.Identity, nil
 	}
 	return s.current(ctx, p)

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,13 +14,16 @@ import (
 )
 
 const (
-	// refreshTimeout ends a refresh well before its lock lapses, which happens only if the holder died.
-	refreshTimeout = 10 * time.Second
-	lockTime       = 20 * time.Second
-	lockPoll       = 40 * time.Millisecond
-	keepRetry      = 250 * time.Millisecond
+	// patience is how long a person waits for the provider's answer.
+	patience = 10 * time.Second
+	// refreshTimeout is how long a late answer is still taken, as it holds the only token that works.
+	refreshTimeout = 25 * time.Second
+	// lockTime outlasts a refresh, so a lock lapses only if its holder died.
+	lockTime  = refreshTimeout + 10*time.Second
+	lockPoll  = 40 * time.Millisecond
+	keepRetry = 250 * time.Millisecond
 	// lockWait outlasts the lock of a replica that died.
-	lockWait = lockTime + refreshTimeout
+	lockWait = lockTime + patience
 )
 
 // refreshState serialises refreshes across replicas. A provider that sees a rotated token twice
@@ -29,7 +33,16 @@ type refreshState struct {
 	// Started counts the refreshes, and Succeeded is the number of the last good one.
 	Started   int64 `json:"started,omitempty"`
 	Succeeded int64 `json:"succeeded,omitempty"`
+	// Unanswered is set while the provider may have rotated the token in an answer that never arrived.
+	Unanswered bool `json:"unanswered,omitempty"`
+	// Spent is set once such a token has been refused. That says nothing of the person, so their links wait for their next sign-in.
+	Spent bool `json:"spent,omitempty"`
 }
+
+var (
+	errSpent = fmt.Errorf("%w: the provider's answer to a refresh was lost, so it takes a new sign-in", ErrNotLinked)
+	errLate  = errors.New("the identity provider does not answer")
+)
 
 // current returns the identity as the provider described it at some time after p was read.
 // Callers that wait at the same time share one refresh.
@@ -38,8 +51,11 @@ func (s *Store) current(ctx context.Context, p *stored[person]) (v1alpha1.Identi
 	defer cancel()
 	arrived := p.value.Refresh.Started
 	for p.value.RefreshToken != "" && p.value.Refresh.Succeeded <= arrived {
+		if p.value.Refresh.Spent {
+			return v1alpha1.Identity{}, errSpent
+		}
 		if !s.now().Before(p.value.Refresh.LockedUntil) {
-			if who, err := s.refresh(ctx, p); !raced(err) {
+			if who, err := s.awaitRefresh(ctx, p); !raced(err) {
 				return who, err
 			}
 		}
@@ -65,12 +81,33 @@ func (s *Store) again(ctx context.Context, p *stored[person]) (*stored[person], 
 	return latest, err
 }
 
+// awaitRefresh gives up on a slow provider, and leaves the refresh to finish by itself.
+func (s *Store) awaitRefresh(ctx context.Context, p *stored[person]) (v1alpha1.Identity, error) {
+	type answer struct {
+		who v1alpha1.Identity
+		err error
+	}
+	name, done := p.value.Identity.Username, make(chan answer, 1)
+	go func() {
+		who, err := s.refresh(ctx, p)
+		done <- answer{who, err}
+	}()
+	select {
+	case a := <-done:
+		return a.who, a.err
+	case <-time.After(patience):
+		return v1alpha1.Identity{}, fmt.Errorf("checking the groups of %s: %w", name, errLate)
+	}
+}
+
 // refresh takes the lock, asks the provider, and stores the answer.
 func (s *Store) refresh(ctx context.Context, p *stored[person]) (v1alpha1.Identity, error) {
 	// From here on the caller's leaving must not stop us: the lock would stay, or the rotated token be lost.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTime)
 	defer cancel()
+	doubtful := p.value.Refresh.Unanswered
 	p.value.Refresh.Started++
+	p.value.Refresh.Unanswered = true
 	p.value.Refresh.LockedUntil = s.now().Add(lockTime)
 	if err := p.save(ctx, s.Client); err != nil {
 		return v1alpha1.Identity{}, err
@@ -80,7 +117,10 @@ func (s *Store) refresh(ctx context.Context, p *stored[person]) (v1alpha1.Identi
 	defer stop()
 	last, number := Login{Identity: p.value.Identity, RefreshToken: p.value.RefreshToken}, p.value.Refresh.Started
 	next, failure := s.Refresher.Refresh(asking, last)
-	if errors.Is(failure, ErrRevoked) {
+	if errors.Is(failure, ErrRevoked) && doubtful && next.RefreshToken == "" {
+		p.value.Refresh.LockedUntil, p.value.Refresh.Spent = time.Time{}, true
+		return v1alpha1.Identity{}, cmp.Or(p.save(ctx, s.Client), errSpent)
+	} else if errors.Is(failure, ErrRevoked) {
 		// The delete is checked against the version, so a sign-in that came in between survives it.
 		if err := p.remove(ctx, s.Client); err != nil {
 			return v1alpha1.Identity{}, err
@@ -132,6 +172,9 @@ func (p *person) refreshed(next Login, number int64, succeeded bool, now time.Ti
 	p.Refresh.LockedUntil = time.Time{}
 	if next.RefreshToken != "" {
 		p.RefreshToken = next.RefreshToken
+	}
+	if next.RefreshToken != "" || succeeded {
+		p.Refresh.Unanswered, p.Refresh.Spent = false, false
 	}
 	if succeeded {
 		p.Identity, p.CheckedAt, p.Refresh.Succeeded = next.Identity, now, number

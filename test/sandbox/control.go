@@ -23,6 +23,9 @@ type call struct {
 	Repository string            `json:"repository"`
 	Number     int               `json:"number"`
 	State      string            `json:"state"`
+	Service    string            `json:"service"`
+	Mode       string            `json:"mode"`
+	Match      string            `json:"match"`
 }
 
 type answer map[string]string
@@ -54,6 +57,10 @@ func (s *Sandbox) controlAPI() http.Handler {
 	mux.Handle("POST /github/merge", handle(func(_ context.Context, c call) (answer, error) {
 		sha, err := s.GitHub.Merge(c.Repository, c.Number, github.Squash)
 		return answer{"sha": sha}, err
+	}))
+	switches := &faults{sandbox: s}
+	mux.Handle("POST /faults", handle(func(_ context.Context, c call) (answer, error) {
+		return answer{}, switches.set(c.Service, c.Mode, c.Match)
 	}))
 	mux.Handle("POST /server/restart", handle(func(ctx context.Context, _ call) (answer, error) {
 		return answer{}, s.Restart(ctx)

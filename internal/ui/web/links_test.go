@@ -147,6 +147,32 @@ var _ = Describe("A link", func() {
 		Expect(identity(ctx, approver)).To(inSRE)
 	})
 
+	It("counts nothing after a refresh whose answer was lost, and works again from the next sign-in", func(ctx context.Context) {
+		user := newUser("unanswered")
+		v := link(ctx, user)
+		provider.Set(standin.Behaviour{Outage: standin.Losing})
+		Expect(identity(ctx, slack(user))).Error().To(MatchError(ContainSubstring("does not answer")))
+		provider.Set(standin.Behaviour{})
+		for range 2 {
+			Expect(identity(ctx, slack(user))).Error().To(MatchError(links.ErrNotLinked))
+		}
+		Expect(v.open(ctx, site)).NotTo(show("Signed in as"))
+		Expect(replicas[0].Links.Sweep(ctx)).Error().NotTo(HaveOccurred())
+
+		visit(ctx, site, user)
+		Expect(identity(ctx, slack(user))).To(inSRE)
+		Expect(v.open(ctx, site)).To(show("Signed in as " + user))
+		Expect(linkRecords(ctx, user)).To(Equal([]string{"intent Linked", "outcome Linked"}))
+
+		By("taking a click's invite through a new sign-in, in the browser that has the old one")
+		provider.Set(standin.Behaviour{Outage: standin.Losing})
+		Expect(identity(ctx, slack(user))).Error().To(HaveOccurred())
+		provider.Set(standin.Behaviour{})
+		Expect(identity(ctx, slack(user))).Error().To(MatchError(links.ErrNotLinked))
+		v.page = must(v.SignIn(ctx, invite(slack(user), approval(propose(ctx))), user))
+		Expect(v.submit(ctx, "confirm").Message()).To(ContainSubstring("Approved"))
+	})
+
 	It("outlasts a rotation of the provider's key, even while the new key cannot be fetched", func(ctx context.Context) {
 		link(ctx, "approver1")
 		provider.RotateKey()

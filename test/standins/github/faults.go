@@ -35,8 +35,11 @@ func (s *Server) Fail(pattern string, status, times int) {
 }
 
 // LoseAnswer carries out the next matching request, but answers 502.
-func (s *Server) LoseAnswer(pattern string) {
-	s.addFault(&fault{pattern: regexp.MustCompile(pattern), status: http.StatusBadGateway, times: 1, served: true})
+func (s *Server) LoseAnswer(pattern string) { s.LoseAnswers(pattern, 1) }
+
+// LoseAnswers does so several times or, with negative times, until Recover.
+func (s *Server) LoseAnswers(pattern string, times int) {
+	s.addFault(&fault{pattern: regexp.MustCompile(pattern), status: http.StatusBadGateway, times: times, served: true})
 }
 
 // Hang holds matching requests until release is called or their client gives up.

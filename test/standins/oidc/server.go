@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -26,8 +27,12 @@ const (
 	Up Outage = iota
 	Failing
 	RateLimited
-	// Hanging answers no request until its client gives up or the provider closes.
+	// Hanging answers no request until its client gives up, the provider closes or its behaviour is set anew.
 	Hanging
+	// Late carries a request out, and holds its answer back for as long as Hanging would.
+	Late
+	// Losing carries a request out, and answers as a proxy does that has lost the answer.
+	Losing
 )
 
 // Behaviour holds the provider's switches. The zero value is a healthy provider that rotates refresh tokens.
@@ -58,6 +63,8 @@ type Server struct {
 
 	mu        sync.Mutex
 	behaviour Behaviour
+	// changed is closed when the behaviour is set.
+	changed   chan struct{}
 	redirects []string
 	groups    map[string][]string
 	key       jose.JSONWebKey
@@ -71,6 +78,7 @@ type Server struct {
 func New(redirectURLs ...string) *Server {
 	s := &Server{
 		closed:    make(chan struct{}),
+		changed:   make(chan struct{}),
 		redirects: redirectURLs,
 		groups:    map[string][]string{"approver1": {"sre"}, "approver2": {"sre"}, "outsider": nil},
 		key:       newKey(),
@@ -100,7 +108,8 @@ func (s *Server) Close() {
 func (s *Server) Set(b Behaviour) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.behaviour = b
+	close(s.changed)
+	s.behaviour, s.changed = b, make(chan struct{})
 }
 
 // SetGroups sets an account's groups, and creates the account if it is new.
@@ -142,11 +151,15 @@ func (s *Server) serve(next http.Handler) http.Handler {
 			return
 		}
 		s.mu.Lock()
-		outage := s.behaviour.Outage
+		outage, changed := s.behaviour.Outage, s.changed
 		if outage == Up {
 			defer s.mu.Unlock()
 			next.ServeHTTP(w, r)
 			return
+		}
+		answer := httptest.NewRecorder()
+		if outage == Late || outage == Losing {
+			next.ServeHTTP(answer, r)
 		}
 		s.mu.Unlock()
 		switch outage {
@@ -154,10 +167,17 @@ func (s *Server) serve(next http.Handler) http.Handler {
 			w.Header().Set("Retry-After", "1")
 			fail(w, http.StatusTooManyRequests, "slow_down")
 			return
-		case Hanging:
+		case Hanging, Late:
 			select {
 			case <-r.Context().Done():
 			case <-s.closed:
+			case <-changed:
+			}
+			if outage == Late {
+				maps.Copy(w.Header(), answer.Header())
+				w.WriteHeader(answer.Code)
+				_, _ = answer.Body.WriteTo(w)
+				return
 			}
 		}
 		fail(w, http.StatusServiceUnavailable, "temporarily_unavailable")
