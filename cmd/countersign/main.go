@@ -33,7 +33,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(serveCommand())
 	root.AddCommand(proposals.Commands()...)
 	root.AddCommand(doctor.Command(), mcpCommand())
-	root.AddCommand(audit.Command())
+	root.AddCommand(audit.Command(), audit.HistoryCommand())
 	root.AddCommand(whyCommand())
 	root.AddCommand(gitWorkerCommand())
 	root.AddCommand(ignores.Command())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -21,6 +22,7 @@ import (
 type auditPart struct {
 	url, schedule, maxBacklog string
 	packing                   installation.Setting
+	stdout                    bool
 	// undecided is set where packing is off only because the installation is an upgraded one.
 	undecided bool
 
@@ -35,6 +37,7 @@ func (a *auditPart) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&a.exporter.Retention, "audit-retention", 30*24*time.Hour, "how long an exported audit record stays in the cluster")
 	flags.Var(&a.packing, "audit-packing", "compress old audit records into packs, which older releases cannot read; auto is on in a new installation and off in an upgraded one")
 	flags.StringVar(&a.maxBacklog, "audit-max-backlog", "300Mi", "size of unexported audit records at which new Proposals are refused; warnings begin at half; 0 is unlimited")
+	flags.BoolVar(&a.stdout, "audit-stdout", false, "also write each audit record to standard output, as a line of JSON")
 }
 
 func (a *auditPart) check() (err error) {
@@ -61,6 +64,9 @@ func (a *auditPart) check() (err error) {
 func (a *auditPart) wire(_ context.Context, s *server) (err error) {
 	if a.monitor.Watcher, err = client.NewWithWatch(s.manager.GetConfig(), client.Options{HTTPClient: s.manager.GetHTTPClient(), Mapper: s.manager.GetRESTMapper()}); err != nil {
 		return err
+	}
+	if a.stdout {
+		s.audit.Copy = os.Stdout
 	}
 	a.monitor.Log, a.monitor.Keys, a.monitor.Exporting, a.monitor.Clock = s.audit, s.keys, a.url != "", clock.RealClock{}
 	s.backlog = &a.monitor

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -94,7 +95,11 @@ func (w *webPart) wire(ctx context.Context, s *server) error {
 	s.provers = map[v1alpha1.Channel]links.Prover{}
 	s.gate.Auditors = w.auditors
 	pages := &web.Server{URL: external, Gate: s.gate, Cache: s.manager.GetCache(), Links: s.links, Invites: s.invites, Provider: provider, Provers: s.provers}
-	pages.Backlog = s.backlog.Verdict
+	kinds, err := discovery.NewDiscoveryClientForConfig(s.manager.GetConfig())
+	if err != nil {
+		return err
+	}
+	pages.Backlog, pages.Kinds = s.backlog.Verdict, kinds.ServerPreferredResources
 	handler, err := pages.Handler()
 	if err != nil {
 		return fmt.Errorf("--external-url: %w", err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -54,12 +55,13 @@ type Monitor struct {
 // NeedLeaderElection implements manager.LeaderElectionRunnable.
 func (m *Monitor) NeedLeaderElection() bool { return false }
 
-// Start keeps the metrics current.
+// Start keeps the metrics and the published keys current.
 func (m *Monitor) Start(ctx context.Context) error {
 	backlogLimit.Set(float64(m.Limit))
 	namespace := m.Keys.Namespace()
 	secret := feed{client: m.Watcher, kind: corev1.SchemeGroupVersion.WithKind("Secret"), namespace: namespace, name: keys.SecretName}
 	ledger := feed{client: m.Watcher, kind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), namespace: namespace, name: audit.LedgerName}
+	published := feed{client: m.Watcher, kind: ledger.kind, namespace: namespace, name: keys.PublishedName}
 	segments := feed{client: m.Watcher, kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindAuditSegment)}
 	var (
 		backlog audit.Backlog
@@ -72,6 +74,9 @@ func (m *Monitor) Start(ctx context.Context) error {
 		if secret.changed(ctx) || unsure {
 			keyErr = m.checkKey(ctx)
 		}
+		if published.changed(ctx) && keyErr == nil {
+			keyErr = m.checkKey(ctx)
+		}
 		if exported, appended := ledger.changed(ctx), segments.changed(ctx); exported || appended || unsure {
 			backlog, logErr = m.measure(ctx, 0)
 		}
@@ -80,7 +85,7 @@ func (m *Monitor) Start(ctx context.Context) error {
 			warned = m.Clock.Now()
 		}
 		pause := followInterval
-		if unsure = keyErr != nil || logErr != nil || !secret.watching.Load() || !ledger.watching.Load() || !segments.watching.Load(); unsure {
+		if unsure = keyErr != nil || logErr != nil || !secret.watching.Load() || !published.watching.Load() || !ledger.watching.Load() || !segments.watching.Load(); unsure {
 			pause = pollInterval
 		}
 		select {
@@ -96,8 +101,13 @@ func (m *Monitor) checkKey(ctx context.Context) error {
 	if errors.Is(err, keys.ErrMissing) {
 		keyMissing.Set(1)
 		log.FromContext(ctx).Error(err, "nothing can be approved or applied")
-	} else if err == nil {
-		keyMissing.Set(0)
+	}
+	if err != nil {
+		return err
+	}
+	keyMissing.Set(0)
+	if err = m.Keys.Publish(ctx); err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		log.FromContext(ctx).Error(err, "the public keys could not be published")
 	}
 	return err
 }

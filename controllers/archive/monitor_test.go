@@ -82,6 +82,25 @@ var _ = Describe("the monitor", func() {
 		Expect(monitor.Admit(ctx)).To(BeEmpty())
 	})
 
+	It("publishes the public keys, follows a rotation, and takes a stranger's key out again", func(ctx context.Context) {
+		monitor.Watcher = k8s.(client.WithWatch)
+		start(monitor)
+		published := func() (keys.Public, error) { pass(followInterval); return ring.Published(ctx) }
+		Eventually(published).Should(HaveLen(1))
+		Expect(audit.RotateKey(ctx, k8s, keys.Open(k8s, ring.Namespace()), nil)).NotTo(BeEmpty())
+		Eventually(published).Should(HaveLen(2))
+
+		stored := &corev1.ConfigMap{}
+		Expect(k8s.Get(ctx, client.ObjectKey{Namespace: ring.Namespace(), Name: keys.PublishedName}, stored)).To(Succeed())
+		stranger, err := keys.Public{"stranger": make([]byte, 32)}.PEM()
+		Expect(err).NotTo(HaveOccurred())
+		stored.Data["keys.pem"] += string(stranger)
+		Expect(k8s.Update(ctx, stored)).To(Succeed())
+		want, err := ring.Public(ctx)
+		Expect(err).NotTo(HaveOccurred())
+		Eventually(published).Should(Equal(want))
+	})
+
 	It("notices a lost key, stops the signing, and notices its return", func(ctx context.Context) {
 		write(ctx, 1, "a")
 		monitor.Watcher = k8s.(client.WithWatch)

@@ -20,11 +20,20 @@ import (
 // Export writes the selected records of the stored log as signed JSON Lines, in constant memory.
 // After an error the output has no checkpoint, and so does not verify.
 func Export(ctx context.Context, w io.Writer, c client.Reader, ring *keys.Ring, selection Selection) (Summary, error) {
-	if err := selection.Check(); err != nil {
+	return newExporter(w, ring, selection).export(ctx, &walk{client: c, namespace: ring.Namespace(), verify: trustRing(ctx, ring), selection: selection})
+}
+
+// ExportUnsealed is Export without the private key. Each record comes with its proof, but nothing signs the header or the checkpoint.
+func ExportUnsealed(ctx context.Context, w io.Writer, c client.Reader, namespace string, public keys.Public, selection Selection) (Summary, error) {
+	e := newExporter(w, nil, selection)
+	e.Format = unsealedFormat
+	return e.export(ctx, &walk{client: c, namespace: namespace, verify: public.Verify, selection: selection})
+}
+
+func (e *exporter) export(ctx context.Context, source *walk) (Summary, error) {
+	if err := e.Selection.Check(); err != nil {
 		return Summary{}, err
 	}
-	source := &walk{client: c, namespace: ring.Namespace(), verify: trustRing(ctx, ring), selection: selection}
-	e := newExporter(w, ring, selection)
 	err := e.run(ctx, func(yield func(*v1alpha1.AuditSegment, error) bool) {
 		for segment, err := range source.segments(ctx) {
 			if e.Pruned = source.pruned; !yield(segment, err) {
@@ -72,7 +81,7 @@ func (e *exporter) run(ctx context.Context, source iter.Seq2[*v1alpha1.AuditSegm
 func (e *exporter) begin(ctx context.Context, first int64) (err error) {
 	e.First = first
 	var f frame
-	if f.Header, f.Signature, err = sign(ctx, e.ring, purposeHeader, e.Header); err != nil {
+	if f.Header, f.Signature, err = seal(ctx, e, purposeHeader, e.Header); err != nil {
 		return err
 	}
 	return e.frame(f)
@@ -125,7 +134,7 @@ func (e *exporter) end(ctx context.Context) (err error) {
 	}
 	e.Digest = hex.EncodeToString(e.digest.Sum(nil))
 	var f frame
-	if f.Checkpoint, f.Signature, err = sign(ctx, e.ring, purposeCheckpoint, e.Checkpoint); err != nil {
+	if f.Checkpoint, f.Signature, err = seal(ctx, e, purposeCheckpoint, e.Checkpoint); err != nil {
 		return err
 	}
 	if err := e.frame(f); err != nil {
@@ -147,6 +156,15 @@ func (e *exporter) line(line []byte) error {
 	e.digest.Write(line)
 	_, err := e.out.Write(line)
 	return err
+}
+
+// seal is sign, with an empty signature in an unsealed export.
+func seal[T any](ctx context.Context, e *exporter, purpose string, value T) ([]byte, v1alpha1.Signature, error) {
+	if e.Sealed() {
+		return sign(ctx, e.ring, purpose, value)
+	}
+	payload, err := json.Marshal(value)
+	return payload, v1alpha1.Signature{}, err
 }
 
 // sign returns a value as JSON, and a signature over those bytes.

@@ -10,7 +10,9 @@ import (
 // An export is a header, then each segment's line followed by its records as they are stored, then
 // a checkpoint. The records' own lines begin with {"version":.
 const (
-	exportFormat      = "countersign.dev/audit-export/v1"
+	exportFormat = "countersign.dev/audit-export/v1"
+	// unsealedFormat is the same but for the signatures of the header and the checkpoint, which take the private key.
+	unsealedFormat    = "countersign.dev/audit-export-unsealed/v1"
 	purposeHeader     = "countersign.dev/audit-header/v1"
 	purposeCheckpoint = "countersign.dev/audit-checkpoint/v1"
 
@@ -40,6 +42,9 @@ type Header struct {
 	Complete bool `json:"complete"`
 }
 
+// Sealed reports whether the header and the checkpoint are signed. The segments always are.
+func (h Header) Sealed() bool { return h.Format != unsealedFormat }
+
 // segmentFrame holds what a segment's hash covers, so that each record is proved on its own line.
 type segmentFrame struct {
 	Sequence int64  `json:"sequence"`
@@ -66,7 +71,7 @@ type Checkpoint struct {
 	Digest string `json:"digest"`
 }
 
-// Summary is what an export states under its signatures.
+// Summary is what an export states: under its signatures, if it is sealed.
 type Summary struct {
 	Header
 	Checkpoint

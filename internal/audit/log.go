@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/countersign/countersign/internal/keys"
 )
@@ -25,6 +27,8 @@ const (
 type Log struct {
 	// Meter takes the records that a source can cause without anyone's approval.
 	Meter *Meter
+	// Copy, if set, gets the line of each record that this replica has stored.
+	Copy io.Writer
 
 	cluster string
 
@@ -93,6 +97,9 @@ func (l *Log) prepare(record Record) (*entry, error) {
 	for _, uid := range record.subjects() {
 		e.labels, e.size = append(e.labels, aboutLabel(uid)), e.size+labelSize
 	}
+	for _, target := range record.AllTargets() {
+		e.labels, e.size = append(e.labels, indexKey(target.Name)), e.size+keyLabelSize
+	}
 	return e, err
 }
 
@@ -121,7 +128,7 @@ func (l *Log) take() []*entry {
 func (l *Log) write(ctx context.Context, batch []*entry) error {
 	var lines []string
 	size := segmentOverhead
-	ids, labels := map[string]bool{}, map[string]string{}
+	ids, labels := map[string]bool{}, map[string]string{labelIndexed: ""}
 	for _, e := range batch {
 		if _, stored := l.stored.Get(e.id); stored || ids[e.id] {
 			continue
@@ -142,5 +149,19 @@ func (l *Log) write(ctx context.Context, batch []*entry) error {
 	for id := range ids {
 		l.stored.Add(id, nil)
 	}
+	l.copy(ctx, lines)
 	return nil
+}
+
+// copy fails no append, as the records are stored by now.
+func (l *Log) copy(ctx context.Context, lines []string) {
+	if l.Copy == nil {
+		return
+	}
+	for _, line := range lines {
+		if _, err := io.WriteString(l.Copy, line+"\n"); err != nil {
+			log.FromContext(ctx).Error(err, "Copying audit records failed; they are in the stored log")
+			return
+		}
+	}
 }

@@ -21,6 +21,10 @@ const (
 	maxSegment = 1 << 20
 	// labelSize is the room that a label takes, in the labels and again in managedFields.
 	labelSize = 136
+	// keyLabelSize is the same for the label of a target's name.
+	keyLabelSize = 24
+	// labelIndexed marks a segment that has such a label for each of its targets. Those of older releases have none.
+	labelIndexed = "targets"
 	// segmentOverhead is about the room that a stored segment takes without records and labels.
 	segmentOverhead = 800
 )

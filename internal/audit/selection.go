@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -66,17 +68,22 @@ func namesActor(name string, actor *Actor) bool {
 	return actor != nil && (name == actor.Username || name == actor.Subject || strings.EqualFold(name, actor.Email))
 }
 
-// String says what the selection holds, and whether that is complete.
-func (s Selection) String() string {
+// Filters names the parts that are set, beside the time range.
+func (s Selection) Filters() string {
 	var parts []string
 	for _, filter := range [][2]string{{"proposal", s.Proposal}, {"target", s.Target}, {"actor", s.Actor}} {
 		if filter[1] != "" {
 			parts = append(parts, fmt.Sprintf("%s %q", filter[0], filter[1]))
 		}
 	}
+	return strings.Join(parts, " and ")
+}
+
+// String says what the selection holds, and whether that is complete.
+func (s Selection) String() string {
 	text := "complete"
 	if s.Filtered() {
-		text = "not complete: filtered to the records with " + strings.Join(parts, " and ")
+		text = "not complete: filtered to the records with " + s.Filters()
 	}
 	if !s.Since.IsZero() {
 		text += " from " + s.Since.UTC().Format(time.RFC3339Nano)
@@ -85,4 +92,28 @@ func (s Selection) String() string {
 		text += " until " + s.Until.UTC().Format(time.RFC3339Nano)
 	}
 	return text
+}
+
+// Names reports whether an object is the selection's target.
+func (s Selection) Names(target v1alpha1.ObjectRef) bool {
+	return namesTarget(s.Target, []v1alpha1.ObjectRef{target})
+}
+
+// ParseTime reads a date (UTC), an RFC 3339 time, or an age such as 90m, 30d or 1d12h.
+func ParseTime(text string, now time.Time) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if parsed, err := time.Parse(layout, text); err == nil {
+			return parsed.UTC(), nil
+		}
+	}
+	rest := text
+	if before, after, found := strings.Cut(text, "d"); found {
+		if days, err := strconv.ParseUint(before, 10, 16); err == nil {
+			now, rest = now.UTC().AddDate(0, 0, -int(days)), cmp.Or(after, "0s")
+		}
+	}
+	if age, err := time.ParseDuration(rest); err == nil && age >= 0 {
+		return now.Add(-age).UTC(), nil
+	}
+	return time.Time{}, errors.New("use a date such as 2026-01-31, a time such as 2026-01-31T09:00:00Z, or an age such as 24h or 30d")
 }

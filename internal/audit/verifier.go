@@ -35,6 +35,8 @@ type Verifier struct {
 	Keys keys.Public
 	// Each, if set, gets every record once its line is proved. Only Read's result says that none is missing.
 	Each func(Record) error
+	// Unsealed accepts exports whose header and checkpoint are not signed. Anyone can make a sealed export into a shorter one of those.
+	Unsealed bool
 	// Exports are those that have verified.
 	Exports []Summary
 
@@ -151,6 +153,13 @@ func (r *reading) signed(what, purpose string, payload []byte, signature v1alpha
 	return nil
 }
 
+func (r *reading) sealed(what, purpose string, payload []byte, signature v1alpha1.Signature) error {
+	if !r.summary.Sealed() {
+		return nil
+	}
+	return r.signed(what, purpose, payload, signature)
+}
+
 func (r *reading) header() error {
 	if !r.is(headerPrefix) {
 		return r.fault("an export's header is missing here; only the jsonl format can be verified")
@@ -160,10 +169,13 @@ func (r *reading) header() error {
 		return err
 	}
 	h := &r.summary.Header
-	if json.Unmarshal(f.Header, h) != nil || h.Format != exportFormat {
+	if json.Unmarshal(f.Header, h) != nil || h.Format != exportFormat && h.Sealed() {
 		return r.fault("the format is %.64q, and this version reads %s", h.Format, exportFormat)
 	}
-	if err := r.signed("the header", purposeHeader, f.Header, f.Signature); err != nil {
+	if !h.Sealed() && !r.Unsealed {
+		return r.fault("it is unsealed, as it was made without the private key: nothing shows that its ends are whole; give --unsealed to check its records")
+	}
+	if err := r.sealed("the header", purposeHeader, f.Header, f.Signature); err != nil {
 		return err
 	}
 	if r.reached > 0 && h.First > r.reached+1 {
@@ -239,7 +251,7 @@ func (r *reading) checkpoint() error {
 	if err != nil {
 		return err
 	}
-	if err := r.signed("the checkpoint", purposeCheckpoint, f.Checkpoint, f.Signature); err != nil {
+	if err := r.sealed("the checkpoint", purposeCheckpoint, f.Checkpoint, f.Signature); err != nil {
 		return err
 	}
 	c := &r.summary.Checkpoint
@@ -250,6 +262,8 @@ func (r *reading) checkpoint() error {
 		return r.fault("the tail is missing: %s was removed, with all that followed it to segment %d", r.nextName(), c.Last-c.Skipped)
 	case c.Digest != hex.EncodeToString(r.digest.Sum(nil)):
 		return r.fault("the checkpoint is not that of the lines before it: it counts %d records and they hold %d", c.Records, r.records)
+	case !r.summary.Sealed() && (c.Records != r.records || r.summary.Selection.Whole() && (c.Last != r.last.Sequence || c.Hash != r.last.Hash)):
+		return r.fault("the checkpoint was edited: it does not name the last segment and the number of records")
 	case c.Head < r.reached:
 		return r.fault("the log ends at segment %d, and an earlier export reached %d: its tail was cut off, or the files are not given oldest first", c.Head, r.reached)
 	}

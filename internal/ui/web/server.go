@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/kindname"
 	"github.com/countersign/countersign/internal/links"
 )
 
@@ -48,6 +49,8 @@ type Server struct {
 	Provider Provider
 	// Provers has an entry for each channel that is set up.
 	Provers map[v1alpha1.Channel]links.Prover
+	// Kinds, if set, lets a search use the short names of custom resources.
+	Kinds kindname.Discover
 	// Backlog, if set, gives the warning that the audit log is filling up, and whether Proposals are refused for it.
 	Backlog func() (warning string, refused bool)
 }
@@ -64,6 +67,7 @@ func (s *Server) Handler() (http.Handler, error) {
 		mux.Handle("GET "+path, s.viewing(s.showPatch))
 		mux.Handle("POST "+path, orEcho(s.handle(s.decidePatch), s.viewing(s.showPatch)))
 	}
+	mux.Handle("GET /history", s.viewing(s.changes))
 	// Links can be seen and removed while the provider is down.
 	mux.Handle("GET /account", s.signedIn(s.Links.LastKnown, s.account))
 	mux.Handle("POST /account", orEcho(s.handle(s.unlink), s.signedIn(s.Links.LastKnown, s.account)))

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,6 +38,7 @@ type export struct {
 	format, keyFile string
 	from            []string
 	selection       audit.Selection
+	unsealed        bool
 	// partial is set once a file has turned out to hold a selection itself.
 	partial bool
 }
@@ -55,13 +57,14 @@ func exportCommand(kube installation) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&e.format, "format", formatJSONL, "jsonl (signed, for verify), csv or html")
-	flags.Var(moment{&e.selection.Since}, "since", "only records from this time on: a date (UTC), an RFC 3339 time, or an age such as 24h")
+	flags.Var(moment{&e.selection.Since}, "since", "only records from this time on: a date (UTC), an RFC 3339 time, or an age such as 24h or 30d")
 	flags.Var(moment{&e.selection.Until}, "until", "only records before this time")
 	flags.StringVar(&e.selection.Proposal, "proposal", "", "only records of this Proposal: NAME, NAMESPACE/NAME or a UID")
-	flags.StringVar(&e.selection.Target, "target", "", "only records of this object: KIND/NAME or KIND/NAMESPACE/NAME")
+	flags.StringVar(&e.selection.Target, "target", "", "only records of this object: KIND/NAME or KIND/NAMESPACE/NAME, such as deploy/shop/web")
 	flags.StringVar(&e.selection.Actor, "actor", "", "only records of this user name, email address or OIDC subject")
 	flags.StringVar(&e.keyFile, "keys", "", "for csv and html: verify with the public keys in this file, and do not read the Secret")
 	flags.StringArrayVar(&e.from, "from", nil, "for csv and html: read this export, or folder of exports, and not the cluster (repeatable; needs --keys)")
+	flags.BoolVar(&e.unsealed, "unsealed", false, "with --from: "+unsealedHelp)
 	// Registration fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -72,7 +75,7 @@ func (e *export) check() error {
 	case !slices.Contains(formats, e.format):
 		return fmt.Errorf("--format is %q: use one of %s", e.format, strings.Join(formats, ", "))
 	case e.format == formatJSONL && (e.keyFile != "" || len(e.from) > 0):
-		return errors.New("--keys and --from need --format csv or html: a jsonl export is signed with the cluster's private key")
+		return errors.New("--keys and --from need --format csv or html: a jsonl export comes from the cluster, and verify checks it")
 	case len(e.from) > 0 && e.keyFile == "":
 		return errors.New("--from needs --keys")
 	}
@@ -83,6 +86,7 @@ func (e *export) run(cmd *cobra.Command, _ []string) error {
 	if err := e.check(); err != nil {
 		return cli.Exit(cli.ExitUsage, err)
 	}
+	e.selection.Target = e.kube.expand(e.selection.Target, len(e.from) > 0)
 	switch e.format {
 	case formatCSV:
 		return e.fill(cmd, newTable(cmd.OutOrStdout(), e.selection))
@@ -98,7 +102,16 @@ func (e *export) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	summary, err := audit.Export(cmd.Context(), io.MultiWriter(cmd.OutOrStdout(), cli.Meter(cmd.ErrOrStderr())), c, ring, e.selection)
+	public, published, err := publicKeys(cmd.Context(), ring)
+	if err != nil {
+		return explain(err)
+	}
+	var summary audit.Summary
+	if out := io.MultiWriter(cmd.OutOrStdout(), cli.Meter(cmd.ErrOrStderr())); published {
+		summary, err = audit.ExportUnsealed(cmd.Context(), out, c, ring.Namespace(), public, e.selection)
+	} else {
+		summary, err = audit.Export(cmd.Context(), out, c, ring, e.selection)
+	}
 	if err != nil {
 		return explain(err)
 	}
@@ -106,8 +119,19 @@ func (e *export) run(cmd *cobra.Command, _ []string) error {
 	if summary.Pruned > 0 {
 		notes = append(notes, prunedNote(summary.Pruned))
 	}
+	if published {
+		notes = append(notes, "You may not read the private key, which seals an export. Check this one with 'countersign audit verify --unsealed'.")
+	}
 	tell(cmd, notes)
-	return nil
+	return e.matched(summary.Records)
+}
+
+// matched keeps a misspelt name from passing for one to which nothing has happened. The empty export is written all the same.
+func (e *export) matched(records int64) error {
+	if records > 0 || !e.selection.Filtered() {
+		return nil
+	}
+	return cli.Exit(cli.ExitNo, fmt.Errorf("no record matches %s; check the spelling and the time range", e.selection.Filters()))
 }
 
 // tell says what was exported, apart from the export itself.
@@ -137,7 +161,7 @@ func (e *export) fill(cmd *cobra.Command, r report) error {
 	}
 	notes = slices.Insert(notes, 0, fmt.Sprintf("%s; %s.", count(records), scope))
 	tell(cmd, notes)
-	return r.finish(notes)
+	return cmp.Or(r.finish(notes), e.matched(records))
 }
 
 // read passes on verified records, and returns a note on each thing that its source lacks.
@@ -153,7 +177,7 @@ func (e *export) read(cmd *cobra.Command, each func(audit.Record) error) (notes 
 	}
 	c, ring, err := e.kube.open()
 	if err == nil && public == nil {
-		public, err = ring.Public(cmd.Context())
+		public, _, err = publicKeys(cmd.Context(), ring)
 	}
 	if err != nil {
 		return nil, err
@@ -166,7 +190,7 @@ func (e *export) read(cmd *cobra.Command, each func(audit.Record) error) (notes 
 }
 
 func (e *export) readFiles(cmd *cobra.Command, public keys.Public, each func(audit.Record) error) ([]string, error) {
-	passed, err := verifyFiles(cmd, &audit.Verifier{Keys: public, Each: each}, e.from)
+	passed, err := verifyFiles(cmd, &audit.Verifier{Keys: public, Each: each, Unsealed: e.unsealed}, e.from)
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +198,7 @@ func (e *export) readFiles(cmd *cobra.Command, public keys.Public, each func(aud
 	all := passed[0].Summary
 	for _, export := range passed {
 		all.First, all.Last = min(all.First, export.First), max(all.Last, export.Last)
-		if !export.Selection.Whole() {
+		if !export.Selection.Whole() || !export.Sealed() {
 			notes, e.partial = append(notes, export.File+" holds "+describe(export.Summary)), true
 		}
 	}
@@ -193,16 +217,7 @@ func (m moment) String() string {
 	return m.time.Format(time.RFC3339Nano)
 }
 
-func (m moment) Set(text string) error {
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
-		*m.time = time.Now().Add(-age).UTC()
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if parsed, err := time.Parse(layout, text); err == nil {
-			*m.time = parsed.UTC()
-			return nil
-		}
-	}
-	return errors.New("use a date such as 2026-01-31, a time such as 2026-01-31T09:00:00Z, or an age such as 24h")
+func (m moment) Set(text string) (err error) {
+	*m.time, err = audit.ParseTime(text, time.Now())
+	return err
 }

@@ -25,7 +25,7 @@ func keysCommand(kube installation) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			public, err := ring.Public(cmd.Context())
+			public, _, err := publicKeys(cmd.Context(), ring)
 			if err != nil {
 				return explain(err)
 			}
@@ -69,6 +69,8 @@ func rotateCommand(kube installation) *cobra.Command {
 		if err != nil {
 			return explain(err)
 		}
+		// This only saves auditors a wait: the server publishes the keys too.
+		_ = ring.Publish(cmd.Context())
 		text := cli.NewText(cmd.OutOrStdout())
 		text.Printf(cli.Plain, "The signing key is now %s. Every replica signs with it within a minute.", id)
 		text.Printf(cli.Plain, "Back up Secret %s/%s again, and give auditors the new output of 'countersign audit keys'.", ring.Namespace(), keys.SecretName)

@@ -23,20 +23,21 @@ func verifyCommand() *cobra.Command {
 	keyFile := cmd.Flags().String("keys", "", "file with the output of 'countersign audit keys' (required)")
 	// Marking fails only for a flag that does not exist.
 	_ = cmd.MarkFlagRequired("keys")
+	unsealed := cmd.Flags().Bool("unsealed", false, unsealedHelp)
 	output := cli.AddOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		public, err := readKeys(*keyFile)
 		if err != nil {
 			return err
 		}
-		passed, err := verifyFiles(cmd, &audit.Verifier{Keys: public}, args)
+		passed, err := verifyFiles(cmd, &audit.Verifier{Keys: public, Unsealed: *unsealed}, args)
 		if err != nil {
 			return err
 		}
 		return output.Print(cmd.OutOrStdout(), passed, func(text *cli.Text) {
 			for _, export := range passed {
 				colour := cli.Green
-				if !export.Complete {
+				if !export.Complete || !export.Sealed() {
 					colour = cli.Yellow
 				}
 				text.Printf(colour, "%s verifies: %s", export.File, describe(export.Summary))
@@ -54,7 +55,12 @@ func verifyCommand() *cobra.Command {
 	return cmd
 }
 
+const unsealedHelp = "also accept exports that were made without the private key, whose ends nothing signs"
+
 func describe(s audit.Summary) string {
+	if !s.Sealed() {
+		return fmt.Sprintf("%s of %s; unsealed, so only its maker vouches that it was exported at %s and is %s.", count(s.Records), s.Segments(), s.Time.Format(time.RFC3339), s.Selection)
+	}
 	return fmt.Sprintf("%s of %s, exported at %s; %s.", count(s.Records), s.Segments(), s.Time.Format(time.RFC3339), s.Selection)
 }
 
