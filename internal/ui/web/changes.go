@@ -60,7 +60,7 @@ func (s *Server) findChanges(v *visit, page *changesPage, since time.Time) (err 
 	}
 	from, _ := strconv.Atoi(v.Form.Get("from"))
 	from = max(from, 0)
-	gate := &approvals.Gate{Auditors: s.Gate.Auditors, Policies: approvals.Policies{Reader: s.Cache, Protected: s.Gate.Policies.Protected}}
+	gate := s.listGate()
 	for _, row := range slices.Backward(fold.Rows(since)) {
 		if see, err := gate.SeesRecorded(v.Context(), *v.who, row.Proposer, row.ApproverNames(), asked(row)); err != nil {
 			return err
