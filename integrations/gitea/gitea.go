@@ -78,7 +78,12 @@ func (a api) Find(ctx context.Context, path, head, base string) (*rest.Pull, err
 	if base == "" {
 		options.Page, options.State, options.Sort = 1, sdk.StateClosed, "recentupdate"
 		page, _, err := client.ListRepoPullRequests(owner, name, options)
-		return from(head, page...), err
+		found := from(head, page...)
+		if found != nil && found.Merged {
+			// A list leaves out who merged.
+			*found, err = a.Get(ctx, path, found.Number)
+		}
+		return found, err
 	}
 	between, _, err := client.GetPullRequestByBaseHead(owner, name, base, head)
 	if rest.HasStatus(err, http.StatusNotFound) {
