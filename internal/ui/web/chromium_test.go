@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,11 +18,18 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/ui/web"
 )
 
 const (
 	desktopWidth = 1100
 	phoneWidth   = 360
+
+	// smallTargets lists the controls that are hard to tap. A row's link has the whole row.
+	smallTargets = `[...document.querySelectorAll('a:not(.skip), button, summary, select, textarea, input')].filter(control => {
+		const box = (control.matches('.rows li > a') ? control.parentElement : control).getBoundingClientRect();
+		return control.checkVisibility() && Math.min(box.width, box.height) < 43.5;
+	}).map(control => control.outerHTML)`
 
 	hostile = `</textarea></title><script>document.title="ran"</script><img src=x onerror=alert(1)> "'><a href="/elsewhere">Approve</a> {{.}} ` + "\u202Egnp.exe"
 )
@@ -38,7 +46,7 @@ func openChromium(more ...chromedp.ExecAllocatorOption) tab {
 	for _, flag := range []string{"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	DeferCleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(options, more...)...)
 	DeferCleanup(cancel)
@@ -90,6 +98,9 @@ func (t tab) inspect(name string) {
 	for _, width := range []int64{phoneWidth, desktopWidth} {
 		t.do(chromedp.EmulateViewport(width, 600))
 		Expect(evaluate[int64](t, "document.documentElement.scrollWidth")).To(BeNumerically("<=", width), "%s scrolls sideways", name)
+		if width == phoneWidth {
+			Expect(evaluate[[]string](t, smallTargets)).To(BeEmpty(), "%s has targets under 44 px", name)
+		}
 		if folder := os.Getenv("COUNTERSIGN_TEST_SCREENSHOTS"); folder != "" {
 			image := must(chromedp.Run(t.ctx, chromedp.FullScreenshot(100)))
 			Expect(os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d.png", name, width)), image, 0o600)).To(Succeed())
@@ -175,6 +186,26 @@ var _ = Describe("In Chromium", Ordered, func() {
 		t.tabTo("Confirm and open pull request")
 		t.do(chromedp.KeyEvent(kb.Enter))
 		t.inspect("consequences")
+	})
+
+	It("fits the most crowded states into both widths, with one change and with forty", func() {
+		gallery, pages := must(web.Gallery()), must(replicas[0].Handler())
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if page, ok := gallery[r.URL.Path[1:]]; ok {
+				fmt.Fprint(w, page)
+			} else {
+				pages.ServeHTTP(w, r)
+			}
+		}))
+		DeferCleanup(server.Close)
+		crowded := regexp.MustCompile("^list|forty|long|proposal.*several|confirm|held$|rule-in-force")
+		for name := range gallery {
+			if os.Getenv("COUNTERSIGN_TEST_GALLERY") == "" && !crowded.MatchString(name) {
+				continue
+			}
+			t.load(chromedp.Navigate(server.URL + "/" + name))
+			t.inspect(name)
+		}
 	})
 
 	It("takes no decision from a form on another site", func(ctx context.Context) {

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/countersign/countersign/internal/headline"
 )
 
 // maxOptions bounds a filter's menu. The commonest values are offered, and any other works in the address.
@@ -18,7 +20,7 @@ type facet struct {
 }
 
 var facets = []facet{
-	{"state", "State", func(r *row) []string { return []string{r.State} }},
+	{"state", "State", func(r *row) []string { return []string{string(r.State)} }},
 	{"namespace", "Namespace", func(r *row) []string { return r.Namespaces }},
 	{"proposer", "Proposer", func(r *row) []string { return []string{r.Proposer} }},
 	{"owner", "Owner", func(r *row) []string { return r.Owners }},
@@ -29,6 +31,14 @@ type menu struct {
 	facet
 	Chosen  string
 	Options []option
+}
+
+// Name words one of the menu's values.
+func (m menu) Name(value string) string {
+	if m.Parameter == "state" {
+		return cmp.Or(headline.Situation(value).Line().Words, value)
+	}
+	return value
 }
 
 type option struct {
@@ -124,6 +134,6 @@ func (r *row) has(words []string) bool {
 	if len(words) == 0 {
 		return true
 	}
-	text := strings.ToLower(strings.Join(slices.Concat([]string{r.Title, r.Name, r.State, r.Proposer}, r.Owners, r.Terms), "\n"))
+	text := strings.ToLower(strings.Join(slices.Concat([]string{r.Title, r.Name, r.Words, r.Proposer}, r.Owners, r.Terms), "\n"))
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }

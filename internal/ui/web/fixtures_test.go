@@ -133,7 +133,10 @@ func applied(ctx context.Context, namespace string) v1alpha1.Patch {
 			GitOps: &v1alpha1.GitOpsStatus{Owner: argoCD, OwnerName: "ArgoCD/shop", Offers: []v1alpha1.RemedyType{v1alpha1.RemedyPullRequest, v1alpha1.RemedyIgnoreRule}},
 			Conditions: []metav1.Condition{{
 				Type: v1alpha1.ConditionGitOpsConflict, Status: metav1.ConditionTrue, Reason: "SelfHeal", Message: "Self-heal will put the field back.", LastTransitionTime: metav1.Now(),
+			}, {
+				Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonDrifted, ObservedGeneration: p.GetGeneration(), LastTransitionTime: metav1.Now(),
 			}},
+			ObservedGeneration: p.GetGeneration(),
 		}
 	})
 	return p

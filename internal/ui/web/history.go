@@ -20,6 +20,15 @@ type history struct {
 	Unavailable bool
 }
 
+// latestRecords stand open. The older ones are folded.
+const latestRecords = 8
+
+// Older are the records before Latest.
+func (h history) Older() []audit.Record { return h.Records[:max(0, len(h.Records)-latestRecords)] }
+
+// Latest are the last few records.
+func (h history) Latest() []audit.Record { return h.Records[len(h.Older()):] }
+
 func (s *Server) history(v *visit, uid types.UID) history {
 	records, err := audit.About(v.Context(), s.Gate.Client, uid)
 	if err != nil {

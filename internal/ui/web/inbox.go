@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/view"
 )
@@ -34,11 +35,16 @@ var inboxSections = []struct {
 }
 
 func (c *catalog) inbox(ctx context.Context, query url.Values) (*listing, error) {
-	proposals, err := c.proposalRows(ctx, func(p *v1alpha1.Proposal) bool { return standing.Open(p) || len(p.Status.CreatedObjects) > 0 })
+	proposals, err := c.proposalRows(ctx, func(p *v1alpha1.Proposal) bool {
+		return standing.Open(p) || len(p.Status.CreatedObjects) > 0 || p.Status.UndoRequest != nil || p.Status.Phase == v1alpha1.PhaseFailed
+	})
 	if err != nil {
 		return nil, err
 	}
-	patches, err := c.patchRows(ctx, func(p v1alpha1.Patch) bool { return !standing.Retired(p) })
+	patches, err := c.patchRows(ctx, func(p v1alpha1.Patch) bool {
+		tone := headline.OfPatch(p).Situation.Tone()
+		return tone == view.ToneAttention || tone == view.ToneWaiting || len(p.GetStatus().Decisions) > 0 && !standing.Retired(p)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -63,33 +69,45 @@ func (p *proposalPage) need(who v1alpha1.Identity) need {
 	if p.Open() && !p.ApprovedBy(who) && (len(p.Choices()) > 0 || p.CanBreakGlass()) {
 		return needsDecision
 	}
+	voted := false
 	for _, part := range p.Undo.Objects() {
 		if part.Digest == "" || !p.mayChoose(v1alpha1.ActionDelete) {
 			continue
 		}
 		voters := standing.Approvers(standing.Created(p.stored, part.Number).Decisions, part.Digest)
-		if len(voters) > 0 && !slices.ContainsFunc(voters, who.Is) {
+		if slices.ContainsFunc(voters, who.Is) {
+			voted = true
+		} else if len(voters) > 0 {
 			return needsDecision
-		} else if len(voters) == 0 && part.State == v1alpha1.DeletionRefused {
+		} else if part.State == v1alpha1.DeletionRefused {
 			return needsAttention
 		}
+	}
+	switch {
+	case voted || !p.Access.Approve:
+	case p.Headline.State == headline.UndoRequested:
+		return needsDecision
+	case p.Headline.State == headline.FailedInPart:
+		return needsAttention
 	}
 	return needsNothing
 }
 
 func (p *patchPage) need(who v1alpha1.Identity) need {
-	remedies := slices.DeleteFunc(p.Choices(), func(offer view.Offer) bool {
-		return !slices.Contains([]v1alpha1.Action{v1alpha1.ActionKeep, v1alpha1.ActionPullRequest, v1alpha1.ActionIgnoreRule}, offer.Action)
-	})
+	next, state := p.Headline.Next.Action, p.Headline.State
 	switch {
-	case p.Access.Approve && p.UndoIncomplete():
+	case !p.mayChoose(next):
+	case p.UndoIncomplete():
 		return needsUndoing
-	case slices.ContainsFunc(remedies, func(offer view.Offer) bool { return slices.ContainsFunc(offer.Approvers, who.Is) }):
-		return needsNothing
-	case p.Access.Approve && (p.State == v1alpha1.StateError || p.Hold.Expiring):
-		return needsAttention
-	case len(remedies) > 0:
+	case p.votedBy(who):
+	case state == headline.AwaitingConfirmation:
+		return needsDecision
+	case (state == headline.Contested || state == headline.Repairing) && next != "":
 		return needsRemedy
+	case p.Headline.Tone == view.ToneAttention:
+		return needsAttention
+	case slices.ContainsFunc(p.Choices(), func(offer view.Offer) bool { return len(offer.Approvers) > 0 }):
+		return needsDecision
 	}
 	return needsNothing
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -68,9 +69,18 @@ func (s *Server) loadPatch(v *visit, ref v1alpha1.PatchRef) (*patchPage, error) 
 	return &patchPage{Patch: view.OfPatch(p), stored: p, Access: access}, nil
 }
 
-// Choices are the offers that the visitor can take up.
+// Choices are the offers that the visitor can take up, the next step first.
 func (p *patchPage) Choices() []view.Offer {
-	return slices.DeleteFunc(slices.Clone(p.Offers), func(offer view.Offer) bool { return !p.mayChoose(offer.Action) })
+	choices := slices.DeleteFunc(slices.Clone(p.Offers), func(offer view.Offer) bool { return !p.mayChoose(offer.Action) })
+	if at := slices.IndexFunc(choices, func(offer view.Offer) bool { return offer.Action == p.Headline.Next.Action }); at > 0 {
+		return slices.Concat(choices[at:at+1], choices[:at], choices[at+1:])
+	}
+	return choices
+}
+
+// Held reports whether a hold keeps the owner from doing what its verdict says.
+func (p *patchPage) Held() bool {
+	return p.Contested() && slices.Contains([]headline.Situation{headline.Held, headline.HeldWithoutRemedy, headline.HoldExpiring}, p.Headline.State)
 }
 
 // refills reports whether the page still has the form that was refused.

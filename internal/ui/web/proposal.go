@@ -108,14 +108,6 @@ func (p *proposalPage) ApprovedBy(who v1alpha1.Identity) bool {
 // Previewing reports whether a preview is being drawn, the first or a new one.
 func (p *proposalPage) Previewing() bool { return p.Stage == view.StagePreviewing }
 
-// Shown leaves out a preview that is void.
-func (p *proposalPage) Shown() []view.Change {
-	if p.Previewing() {
-		return nil
-	}
-	return p.Changes
-}
-
 // Address is where the page's forms go.
 func (p *proposalPage) Address() string { return proposalPath(p.Ref) }
 

@@ -10,7 +10,10 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/text/glyph"
+	"github.com/countersign/countersign/internal/view"
 )
 
 var (
@@ -21,12 +24,15 @@ var (
 
 	pages = template.Must(template.New("").Funcs(template.FuncMap{
 		"text":         visible,
-		"fields":       fieldDiffs,
+		"names":        names,
+		"owner":        gitops.Name,
+		"managedBy":    managedBy,
+		"due":          due,
 		"label":        actionLabel,
 		"effect":       actionEffect,
 		"proposalPath": proposalPath,
 		"patchPath":    patchPath,
-		"tone":         tone,
+		"tone":         func(state string) view.Tone { return headline.Situation(state).Tone() },
 		"words":        words,
 		"join":         strings.Join,
 		"maxReason":    func() int { return approvals.MaxReason },
@@ -95,18 +101,12 @@ func words(name any) string {
 	return out.String()
 }
 
-// tone picks the colour of a Proposal's phase or a patch's state.
-func tone(state any) string {
-	switch state {
-	case v1alpha1.PhaseApproved, v1alpha1.PhaseApplied, v1alpha1.StateApplied:
-		return "good"
-	case v1alpha1.PhaseAwaitingApproval, v1alpha1.StateNeedsUpdate:
-		return "warn"
-	case v1alpha1.PhaseFailed, v1alpha1.PhaseRejected, v1alpha1.PhaseRefused, v1alpha1.StateError:
-		return "bad"
-	default:
-		return "plain"
+func names(people []v1alpha1.Identity) string {
+	var all []string
+	for _, who := range people {
+		all = append(all, who.Username)
 	}
+	return strings.Join(all, ", ")
 }
 
 func count(n int, one, several string) string {

@@ -56,13 +56,13 @@ var _ = Describe("The review page", func() {
 		})
 		Expect(k8s.Status().Update(ctx, both)).To(Succeed())
 		v := visit(ctx, pageOf(both), "approver1")
-		Expect(v.page).To(And(show(`Create ConfigMap shop/flags v1 /data/beta new "on" Patch ConfigMap`), show("repaired up to 3 times"), show(`beta: "on"`)))
+		Expect(v.page).To(And(show(`Create ConfigMap shop/flags v1 /data/beta new "on" 2. Patch ConfigMap`), show("repaired up to 3 times"), show(`beta: "on"`)))
 		Expect(v.page.Form("Apply")).NotTo(BeNil())
 		Expect(v.page.Form("BreakGlass")).To(BeNil(), "creation is not undone")
 
 		p.Status = v1alpha1.ProposalStatus{}
 		Expect(k8s.Status().Update(ctx, p)).To(Succeed())
-		Expect(v.open(ctx, pageOf(p))).To(And(show("Status Pending"), show("There is no preview yet.")))
+		Expect(v.open(ctx, pageOf(p))).To(And(show("Being previewed"), show("There is no preview yet.")))
 		Expect(v.page.FormWith("verdict")).To(BeNil())
 	})
 

@@ -7,12 +7,13 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // row is a Proposal or a patch in a list.
 type row struct {
+	view.Headline
 	Path, Title, Name, Summary, Note string
-	State, Tone                      string
 	Proposer                         string
 	// Namespaces are the object's own and its targets'.
 	Namespaces, Owners []string
@@ -27,7 +28,7 @@ type row struct {
 
 func proposalRow(p *proposalPage, who v1alpha1.Identity) *row {
 	r := &row{
-		Path: proposalPath(p.Ref), Title: p.Spec.Title, Name: p.Ref.Key().String(), State: words(p.Phase), Tone: tone(p.Phase),
+		Path: proposalPath(p.Ref), Title: p.Spec.Title, Name: p.Ref.Key().String(), Headline: p.Headline,
 		Proposer: p.Spec.Proposer.Username, Namespaces: []string{p.Ref.Namespace}, Time: p.CreatedAt, need: p.need(who),
 	}
 	for _, change := range p.Changes {
@@ -44,7 +45,7 @@ func proposalRow(p *proposalPage, who v1alpha1.Identity) *row {
 		r.Summary += fmt.Sprintf(" and %d more", len(p.Changes)-1)
 	}
 	if p.Open() {
-		r.Note, r.Due, r.DueTo = fmt.Sprintf("%d of %d approvals", len(p.Review.Approvers), p.Review.Required), p.Review.ExpiresAt, "expires"
+		r.Note, r.Due, r.DueTo = p.Count()+" approvals", p.Review.ExpiresAt, "Expires"
 		if p.ApprovedBy(who) {
 			r.Note += ", yours included"
 		}
@@ -54,8 +55,8 @@ func proposalRow(p *proposalPage, who v1alpha1.Identity) *row {
 
 func patchRow(p *patchPage, who v1alpha1.Identity) *row {
 	r := &row{
-		Path: patchPath(p.Ref), Title: p.Target.String(), Name: p.Ref.Name, Summary: p.Cause.Message, State: words(p.State), Tone: tone(p.State),
-		Time: p.CreatedAt, Due: p.Hold.Until, DueTo: "its hold ends", need: p.need(who),
+		Path: patchPath(p.Ref), Title: p.Target.String(), Name: p.Ref.Name, Summary: p.Headline.Detail, Headline: p.Headline,
+		Time: p.CreatedAt, Due: p.Hold.Until, DueTo: "Its hold ends", need: p.need(who),
 	}
 	r.about(p.Target, p.Fields)
 	if p.Grant != nil {

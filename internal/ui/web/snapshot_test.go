@@ -19,7 +19,7 @@ var (
 // drawn returns what a page has between its heading and its footer.
 func drawn(t *testing.T, name string, page any) string {
 	var html strings.Builder
-	if err := pages.ExecuteTemplate(&html, name+".html", frame{Page: page}); err != nil {
+	if err := pages.ExecuteTemplate(&html, name+".html", frame{Who: new(member("approver3", "sre")), Page: page}); err != nil {
 		t.Fatal(err)
 	}
 	_, content, _ := strings.Cut(html.String(), "</h1>")
@@ -29,10 +29,10 @@ func drawn(t *testing.T, name string, page any) string {
 
 func TestProposalPages(t *testing.T) {
 	states.Snapshot(t, "proposals", func(s states.State) string {
-		if len(s.Patches) == 1 && s.Name != "reverted" && s.Name != "pull request to confirm" {
+		if len(s.Patches) == 1 && s.Name != "reverted" && s.Name != "out of repairs" && s.Name != "pull request to confirm" {
 			return "" // The rest differ only on the patch's page.
 		}
-		return drawn(t, "proposal", &proposalPage{Proposal: view.Of(s.Proposal, s.Patches...), Access: allowed})
+		return drawn(t, "proposal", proposalPageOf(s))
 	})
 }
 
@@ -48,7 +48,7 @@ func TestPatchPages(t *testing.T) {
 func TestRows(t *testing.T) {
 	approver := states.Named("waiting").Proposal.Status.Decisions[0].Who
 	states.Snapshot(t, "rows", func(s states.State) string {
-		rows := []*row{proposalRow(&proposalPage{Proposal: view.Of(s.Proposal, s.Patches...), Access: allowed, stored: s.Proposal}, approver)}
+		rows := []*row{proposalRow(proposalPageOf(s), approver)}
 		for _, p := range s.Patches {
 			rows = append(rows, patchRow(&patchPage{Patch: view.OfPatch(p), Access: allowed}, approver))
 		}

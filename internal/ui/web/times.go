@@ -19,6 +19,14 @@ func relative(t time.Time) template.HTML {
 	return template.HTML(fmt.Sprintf(`<time datetime="%s">%s</time>`, t.UTC().Format(time.RFC3339), distance(time.Until(t)))) //nolint:gosec // It holds only a time.
 }
 
+// due is for what has yet to happen, which is never "ago".
+func due(t time.Time) template.HTML {
+	if !t.After(time.Now()) {
+		return "now"
+	}
+	return relative(t)
+}
+
 // distance counts no seconds, so that a page is not out of date as soon as it is drawn.
 func distance(ahead time.Duration) string {
 	const day = 24 * time.Hour

@@ -24,7 +24,7 @@ function claims(page) {
 function folds(page) {
   const counts = new Map();
   return new Map(all('details', page).map(details => {
-    const name = details.id || details.firstElementChild.textContent;
+    const name = details.id || details.querySelector(':scope > form')?.id || details.firstElementChild.textContent;
     counts.set(name, (counts.get(name) ?? 0) + 1);
     return [name + counts.get(name), details];
   }));
