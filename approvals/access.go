@@ -67,9 +67,12 @@ func (g *Gate) PatchAccess(ctx context.Context, who v1alpha1.Identity, p v1alpha
 	return result, err
 }
 
+// Auditors are the groups whose members may see every Proposal and patch.
+type Auditors []string
+
 // Audits reports whether a person may see everything. That gives no right to decide.
 func (g *Gate) Audits(who v1alpha1.Identity) bool {
-	return slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(g.Auditors, group) })
+	return g.Auditors != nil && slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(*g.Auditors, group) })
 }
 
 // SeesRecorded is Access.See for a change that only the audit log may still know, which names its approvers by user name.

@@ -66,8 +66,8 @@ type Gate struct {
 	Audit    *audit.Log
 	Cooldown Cooldown
 	Cluster  string
-	// Auditors are the groups whose members may see every Proposal and patch.
-	Auditors []string
+	// Auditors is nil if there are none. As a pointer, it keeps a Gate comparable, which the release's was.
+	Auditors *Auditors
 	// Clock is the real one if nil.
 	Clock clock.PassiveClock
 }

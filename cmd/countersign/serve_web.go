@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/integrations/oidc"
 	"github.com/countersign/countersign/internal/links"
 	"github.com/countersign/countersign/internal/ui/web"
@@ -93,7 +94,7 @@ func (w *webPart) wire(ctx context.Context, s *server) error {
 	s.links = &links.Store{Client: s.client, Namespace: s.namespace, Audit: s.audit, Refresher: provider}
 	s.invites = &links.Invites{BaseURL: s.externalURL, Sealer: sealer}
 	s.provers = map[v1alpha1.Channel]links.Prover{}
-	s.gate.Auditors = w.auditors
+	s.gate.Auditors = new(approvals.Auditors(w.auditors))
 	pages := &web.Server{URL: external, Gate: s.gate, Cache: s.manager.GetCache(), Links: s.links, Invites: s.invites, Provider: provider, Provers: s.provers}
 	kinds, err := discovery.NewDiscoveryClientForConfig(s.manager.GetConfig())
 	if err != nil {

@@ -30,7 +30,7 @@ func catalogOf(who v1alpha1.Identity, all ...states.State) *catalog {
 			{Group: "karpenter.sh", Kind: "NodePool"},
 		},
 	}}
-	c := &catalog{who: who, gate: &approvals.Gate{Auditors: []string{"auditors"}}}
+	c := &catalog{who: who, gate: &approvals.Gate{Auditors: &approvals.Auditors{"auditors"}}}
 	c.gate.Policies = approvals.Policies{Reader: policiesAsRead{policies: []v1alpha1.ApprovalPolicy{policy}}, Protected: approvals.Protected{Namespace: "countersign-system"}}
 	for _, s := range all {
 		c.proposals, c.patches = append(c.proposals, *s.Proposal), append(c.patches, s.Patches...)

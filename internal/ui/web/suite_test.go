@@ -81,7 +81,7 @@ var _ = BeforeSuite(func() {
 	ring := must(keys.Load(ctx, k8s, home))
 	gate = &approvals.Gate{
 		Client: k8s, Policies: approvals.Policies{Reader: k8s, Protected: approvals.Protected{Namespace: home}},
-		Grants: approvals.Grants{Keys: ring}, Audit: audit.NewLog(k8s, ring, clusterName), Cluster: clusterName, Auditors: []string{auditors},
+		Grants: approvals.Grants{Keys: ring}, Audit: audit.NewLog(k8s, ring, clusterName), Cluster: clusterName, Auditors: &approvals.Auditors{auditors},
 	}
 	provider, accounts = standin.New(), standin.New()
 	relay = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
