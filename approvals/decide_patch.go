@@ -104,7 +104,7 @@ func checkOffered(req Request, p v1alpha1.Patch, coverage *Coverage) error {
 	allowed := Retreats(req.Action) || req.Action == v1alpha1.ActionReapply || slices.ContainsFunc(coverage.Remedies(), func(remedy v1alpha1.RemedyType) bool { return actionOf(remedy) == req.Action })
 	allowed = allowed || req.Action == v1alpha1.ActionExtendHold && slices.Contains(coverage.Remedies(), v1alpha1.RemedyHold)
 	if !allowed || !slices.Contains(Actions(p), req.Action) {
-		return Refuse(ReasonNotOffered, "%s is not on offer for %s now.", req.Action, p.Target())
+		return Refuse(ReasonNotOffered, "That is not on offer for %s now. Look again at what can be chosen.", p.Target())
 	}
 	if req.Digest != ActionDigest(p, req.Action) {
 		return Refuse(ReasonStale, "The patch has changed since you saw it, so nothing was counted. Look again and decide again.")
@@ -123,7 +123,12 @@ func (g *Gate) order(ctx context.Context, p v1alpha1.Patch, latest v1alpha1.Deci
 		vote := map[v1alpha1.Action]string{v1alpha1.ActionKeep: "vote to keep the change", v1alpha1.ActionIgnoreRule: "vote for an ignore rule", v1alpha1.ActionPullRequest: "confirmation"}[latest.Action]
 		return Result{Message: "Your " + vote + " is counted; " + missing + "."}, nil
 	}
-	order := &v1alpha1.Order{Action: latest.Action, Digest: latest.Digest, Approvers: people, Reason: latest.Reason, Time: latest.Time}
+	order := &v1alpha1.Order{Action: latest.Action, Digest: latest.Digest, Approvers: people, Time: latest.Time}
+	for _, d := range status.Decisions {
+		if d.Digest == latest.Digest && d.Reason != "" {
+			order.Reason = d.Reason
+		}
+	}
 	switch latest.Action {
 	case v1alpha1.ActionRevert:
 		status.RevertOrder = order

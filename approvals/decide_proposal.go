@@ -51,7 +51,9 @@ func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) 
 	if at := slices.IndexFunc(p.Status.Decisions, req.repeats); at >= 0 {
 		// A review can be dismissed, so the same vote from elsewhere takes its place.
 		firmer := p.Status.Decisions[at].Channel == v1alpha1.ChannelGitHub && req.Channel != v1alpha1.ChannelGitHub
-		if p.Status.Phase != v1alpha1.PhaseAwaitingApproval || !firmer && !voters.completes(p.Status.Decisions, decision) {
+		// An approval of what has come to nothing is told so below.
+		void := req.Verdict == v1alpha1.VerdictApprove && p.Status.Phase.Final() && p.Status.Phase != v1alpha1.PhaseApplied
+		if !void && (p.Status.Phase != v1alpha1.PhaseAwaitingApproval || !firmer && !voters.completes(p.Status.Decisions, decision)) {
 			return alreadyCounted, nil
 		}
 	}
@@ -112,7 +114,7 @@ func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Pro
 	}
 	forbidden := slices.ContainsFunc(remediesFor(p, req.Action), func(remedy v1alpha1.RemedyType) bool { return !slices.Contains(coverage.Remedies(), remedy) })
 	if forbidden || p.Status.Review == nil || !slices.Contains(p.Status.Review.Actions, req.Action) {
-		return Refuse(ReasonNotOffered, "This Proposal cannot be approved that way (%s).", req.Action)
+		return Refuse(ReasonNotOffered, "This Proposal cannot be approved that way.")
 	}
 	if req.BreakGlass && len(p.Spec.Objects) > 0 {
 		return Refuse(ReasonNotOffered, "A Proposal that creates objects cannot be approved by breaking glass, as creation is not undone by itself.")

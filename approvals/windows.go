@@ -10,6 +10,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/text/schedule"
 )
 
 const (
@@ -45,7 +46,7 @@ func closedUntil(windows []v1alpha1.Window, now time.Time) (time.Time, string) {
 		if spec.Kind == v1alpha1.WindowDeny {
 			if active {
 				end := start.Add(w.length)
-				return end, fmt.Sprintf("denies writes for %s from %q (%s), so none is made before %s", spec.Duration, spec.Schedule, w.zone, end.UTC().Format(time.RFC3339))
+				return end, fmt.Sprintf("denies writes for %s, starting %s (%s), so none is made before %s", spec.Duration, schedule.Words(spec.Schedule), w.zone, end.UTC().Format(time.RFC3339))
 			}
 			continue
 		}
@@ -71,11 +72,11 @@ func parseWindow(spec v1alpha1.Window) (window, error) {
 	if strings.ContainsAny(spec.Schedule, "=@") {
 		return window{}, errors.New("the schedule must be five cron fields; put the zone in timeZone")
 	}
-	schedule, err := cron.ParseStandard(spec.Schedule)
+	starts, err := cron.ParseStandard(spec.Schedule)
 	if err != nil {
 		return window{}, fmt.Errorf("the schedule is not a cron expression: %w", err)
 	}
-	if schedule.Next(time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+	if starts.Next(time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
 		return window{}, errors.New("the schedule names a date that never comes")
 	}
 	zone, err := time.LoadLocation(spec.TimeZone)
@@ -86,7 +87,7 @@ func parseWindow(spec v1alpha1.Window) (window, error) {
 	if length <= 0 {
 		return window{}, errors.New("the duration must be positive")
 	}
-	return window{schedule: schedule, zone: zone, length: length}, nil
+	return window{schedule: starts, zone: zone, length: length}, nil
 }
 
 // next returns the first start after t. The schedule runs on wall-clock readings, held as UTC,

@@ -133,7 +133,7 @@ type Order struct {
 	Digest string `json:"digest"`
 	// Approvers are the people who made up the quorum.
 	Approvers []Identity `json:"approvers"`
-	// Reason is the last approver's own text.
+	// Reason is the text of the last approver who gave one.
 	Reason string `json:"reason,omitempty"`
 	// Owner is the GitOps owner that the approvers saw.
 	Owner *GitOpsOwner `json:"owner,omitempty"`

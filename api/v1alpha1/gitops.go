@@ -229,7 +229,7 @@ type IgnoreRule struct {
 	Order string `json:"order"`
 	// ApprovedBy names the people who chose the rule.
 	ApprovedBy string `json:"approvedBy"`
-	// Reason is the last approver's own text.
+	// Reason is the text of the last approver who gave one.
 	Reason string `json:"reason,omitempty"`
 	// Since is when the rule was chosen.
 	Since metav1.Time `json:"since"`

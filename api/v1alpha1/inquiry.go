@@ -39,6 +39,20 @@ type InquirySpec struct {
 	Policies bool `json:"policies,omitempty"`
 	// Checks asks the server to try its settings. The user must be allowed to list ApprovalPolicies.
 	Checks bool `json:"checks,omitempty"`
+	// Undo asks approvers to undo one of the user's own Proposals. It undoes nothing by itself.
+	Undo *UndoQuestion `json:"undo,omitempty"`
+}
+
+// UndoQuestion names a finished Proposal in the Inquiry's namespace.
+type UndoQuestion struct {
+	// Proposal is its name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	Proposal string `json:"proposal"`
+	// Reason says why. Approvers see it as plain text.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1000
+	Reason string `json:"reason"`
 }
 
 // OwnerQuestion names an object that the user may get, and may propose to patch.

@@ -30,7 +30,7 @@ func (inquiriesPart) addFlags(*pflag.FlagSet) {}
 func (inquiriesPart) check() error { return nil }
 
 func (p inquiriesPart) wire(_ context.Context, s *server) error {
-	inquiries := &inquiry.Reconciler{Client: s.client, Adviser: s.proposals, URL: s.externalURL}
+	inquiries := &inquiry.Reconciler{Client: s.client, Adviser: s.proposals, Messenger: s.proposals, URL: s.externalURL}
 	inquiries.Probes = func(policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
 		return slices.Concat(p.coreProbes(s), p.slackProbes(s, policies), githubProbes(s, policies), p.hosts.probes, p.audit.probes())
 	}

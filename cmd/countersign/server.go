@@ -142,7 +142,7 @@ func (c *settings) wire(ctx context.Context, s *server) (err error) {
 		return err
 	}
 	options := client.Options{Scheme: s.manager.GetScheme(), Mapper: s.manager.GetRESTMapper(), HTTPClient: s.manager.GetHTTPClient()}
-	if s.client, err = client.New(s.manager.GetConfig(), options); err != nil {
+	if s.client, err = client.New(target.WithWarnings(s.manager.GetConfig()), options); err != nil {
 		return err
 	}
 	if s.origin, err = installation.Load(ctx, s.client, c.namespace); err == nil {

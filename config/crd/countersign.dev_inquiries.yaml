@@ -332,6 +332,24 @@ spec:
                 required:
                 - title
                 type: object
+              undo:
+                description: Undo asks approvers to undo one of the user's own Proposals.
+                  It undoes nothing by itself.
+                properties:
+                  proposal:
+                    description: Proposal is its name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  reason:
+                    description: Reason says why. Approvers see it as plain text.
+                    maxLength: 1000
+                    minLength: 1
+                    type: string
+                required:
+                - proposal
+                - reason
+                type: object
             type: object
           status:
             description: Status is absent until Countersign has answered.

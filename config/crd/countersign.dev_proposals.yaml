@@ -602,7 +602,8 @@ spec:
                           - tool
                           type: object
                         reason:
-                          description: Reason is the last approver's own text.
+                          description: Reason is the text of the last approver who
+                            gave one.
                           type: string
                         signature:
                           description: Signature covers the fields above and the UID

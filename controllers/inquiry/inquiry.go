@@ -40,10 +40,17 @@ type Adviser interface {
 	MayListPolicies(ctx context.Context, who v1alpha1.Proposer) error
 }
 
+// Messenger passes a proposer's wish for an undo on to approvers.
+type Messenger interface {
+	AskUndo(ctx context.Context, who v1alpha1.Proposer, proposal client.ObjectKey, reason string) (*v1alpha1.InquiryStatus, error)
+}
+
 // Reconciler answers Inquiries.
 type Reconciler struct {
 	Client  client.Client
 	Adviser Adviser
+	// Messenger may be nil, and then no undo can be asked for.
+	Messenger Messenger
 	// Probes returns the settings to try, among them the policies' channels and repositories.
 	Probes func([]v1alpha1.ApprovalPolicy) []Probe
 	// URL is where browsers reach the review pages.
@@ -75,7 +82,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	var answer *v1alpha1.InquiryStatus
 	// A dry run conflicts with any write to its target.
 	err := status.Retry(status.Brief, func() (err error) {
-		answer, err = r.answer(ctx, &inquiry.Spec)
+		answer, err = r.answer(ctx, inquiry.Namespace, &inquiry.Spec)
 		return err
 	})
 	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
@@ -91,7 +98,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{RequeueAfter: retention}, nil
 }
 
-func (r *Reconciler) answer(ctx context.Context, spec *v1alpha1.InquirySpec) (*v1alpha1.InquiryStatus, error) {
+func (r *Reconciler) answer(ctx context.Context, namespace string, spec *v1alpha1.InquirySpec) (*v1alpha1.InquiryStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	switch {
@@ -101,6 +108,10 @@ func (r *Reconciler) answer(ctx context.Context, spec *v1alpha1.InquirySpec) (*v
 		return r.Adviser.DryRun(ctx, v1alpha1.ProposalSpec{Proposer: spec.Asker, Patches: spec.Proposal.Patches, Objects: spec.Proposal.Objects})
 	case spec.Owner != nil:
 		return r.Adviser.Owner(ctx, spec.Asker, *spec.Owner)
+	case spec.Undo != nil && r.Messenger == nil:
+		return nil, errors.New("this server takes no requests for an undo")
+	case spec.Undo != nil:
+		return r.Messenger.AskUndo(ctx, spec.Asker, client.ObjectKey{Namespace: namespace, Name: spec.Undo.Proposal}, spec.Undo.Reason)
 	case spec.Policies:
 		return r.Adviser.Allowances(ctx, spec.Asker)
 	}

@@ -59,7 +59,7 @@ func setup(mgr ctrl.Manager, channel Channel, all []Channel) error {
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), channel: channel, all: all}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("notify-"+strings.ToLower(string(channel.Name()))).
-		For(&v1alpha1.Proposal{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: isNews})).
+		For(&v1alpha1.Proposal{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: isNews, DeleteFunc: r.noteDeleted})).
 		Watches(&v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(r.proposalsOf)).
 		Watches(&v1alpha1.ObjectPatch{}, handler.EnqueueRequestsFromMapFunc(r.proposalsOf)).
 		WithOptions(controller.Options{

@@ -35,6 +35,8 @@ type reconciler struct {
 	all []Channel
 	// ahead holds the keys of Proposals whose last write by this reconciler may not be in the cache yet.
 	ahead sync.Map
+	// deleted holds, by their keys, the finished Proposals whose messages have yet to say that they are gone.
+	deleted sync.Map
 }
 
 // outcome is how far one round over a Proposal's destinations got.
@@ -51,20 +53,23 @@ func (o *outcome) within(wait time.Duration) {
 
 // Reconcile brings each of the channel's destinations in step with a Proposal.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	retry := r.farewell(ctx, req.NamespacedName)
 	p := &v1alpha1.Proposal{}
 	if err := r.client.Get(ctx, req.NamespacedName, p); err == nil && applying(p) > 0 {
 		return ctrl.Result{RequeueAfter: max(applying(p), time.Millisecond)}, nil
 	}
 	p, err := r.read(ctx, req.NamespacedName)
-	if err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+	if apierrors.IsNotFound(err) {
+		return ctrl.Result{RequeueAfter: retry}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
 	}
 	patches, err := r.patches(ctx, p)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
 	s := &store{reconciler: r, proposal: p.DeepCopy()}
-	var round outcome
+	round := outcome{again: retry}
 	for _, destination := range r.destinations(p) {
 		again, err := r.sync(ctx, s, p, patches, destination)
 		round.within(again)

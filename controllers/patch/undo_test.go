@@ -80,7 +80,7 @@ var _ = Describe("Undo", func() {
 			status.FirstAppliedTime = new(metav1.NewMicroTime(due.Add(-time.Hour)))
 		})
 		status := await(p, "Retired Reverted")
-		Expect(status.Reason).To(ContainSubstring("revertAfter"))
+		Expect(status.Reason).To(ContainSubstring("its time is up"))
 		Expect(status.LastAttemptTime.Time).To(BeTemporally(">=", due.Truncate(time.Microsecond)))
 		Expect(value(settings, "/data")()).To(Equal(`{"colour":"red","size":"tiny"}`))
 	})

@@ -159,7 +159,7 @@ func (v previewer) drawObject(ctx context.Context, d *drawing, p *v1alpha1.Propo
 	if err := v.policies.CheckWrite(ctx, ref, nil, object.Object); err != nil {
 		return preview, err
 	}
-	err = create(ctx, v.targets.Client, p, object, client.DryRunAll)
+	err = create(target.CollectWarnings(ctx, &preview.Warnings), v.targets.Client, p, object, client.DryRunAll)
 	namespace := v1alpha1.ObjectRef{APIVersion: "v1", Kind: "Namespace", Name: ref.Namespace}
 	if apierrors.IsNotFound(err) && d.planned[target.Key(namespace)] != nil {
 		preview.Predicted = true

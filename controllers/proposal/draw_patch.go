@@ -78,7 +78,7 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 	if err := v.policies.CheckWrite(ctx, ref, live.Object, change.After); err != nil {
 		return err
 	}
-	plan, err := v.targets.Try(ctx, change, ref.Subresource)
+	plan, err := v.targets.Try(target.CollectWarnings(ctx, &preview.Warnings), change, ref.Subresource)
 	switch {
 	case gitops.BlockedByConfigSync(err):
 		d.gitOnly, preview.Predicted, plan.Fields = true, true, change.Fields
@@ -92,6 +92,9 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 		preview.Warnings = append(preview.Warnings, "The target already has these values.")
 	}
 	preview.Fields = plan.Fields
+	if ref.APIVersion == "v1" && ref.Kind == "Service" && nodePorts(plan.Fields) > nodePorts(change.Fields) {
+		preview.Warnings = append(preview.Warnings, "The API server picks a new node port at the write. The one shown here only stands in for it.")
+	}
 
 	scaled, err := v.targets.Autoscaled(ctx, live, plan.Fields)
 	if err != nil {
@@ -114,6 +117,17 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 	}
 	d.gitObstacle = cmp.Or(d.gitObstacle, gitObstacle(spec, owner, v.host))
 	return nil
+}
+
+// nodePorts counts those that a change adds to a Service. A dry run makes up any that the change leaves open.
+func nodePorts(fields []v1alpha1.FieldChange) (count int) {
+	for _, f := range fields {
+		count += max(0, strings.Count(f.After, `"nodePort":`)-strings.Count(f.Before, `"nodePort":`))
+		if f.Before == "" && f.After != "" && strings.HasSuffix(strings.ToLower(f.Path), "nodeport") {
+			count++
+		}
+	}
+	return count
 }
 
 // nameSuperseded lists the granted patches whose claims this one would take over.

@@ -43,7 +43,7 @@ func previewRecords(p *v1alpha1.Proposal, digest string, count int32, d *drawing
 		record := changeRecord(p, audit.TypePreview, digest, i, change)
 		record.Result, record.Policies = result, audit.Policies(d.coverage.Policies())
 		if count > 1 {
-			record.Message = "The cluster changed, so earlier decisions are void."
+			record.Message = "The preview was drawn again, so earlier decisions are void."
 		} else if change.GitOps != nil {
 			record.Message = change.GitOps.Message
 		}

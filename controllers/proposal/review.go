@@ -98,7 +98,7 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 		p.Status.Decisions = nil
 	}
 	if count > 1 {
-		d.preview[0].Warnings = append(d.preview[0].Warnings, "This preview was drawn again because the cluster changed. Earlier decisions are void.")
+		d.preview[0].Warnings = append(d.preview[0].Warnings, "This preview was drawn again, so earlier decisions are void.")
 	}
 	p.Status.Digest, p.Status.PreviewCount, p.Status.Preview, p.Status.Review = digest, count, d.preview, summary(p, d)
 	p.Status.Review.URL = r.PagesURL + "/proposals/" + p.Ref().Key().String()

@@ -95,7 +95,7 @@ func decideRequest(f facts, s *situation, others []gitops.Rule, host gitops.Host
 	}
 	rule := v1.IgnoreRule{
 		Owner: s.found.Owner, State: v1.RuleRequested, Order: order.Digest, ApprovedBy: names(order.Approvers), Since: order.Time,
-		Reason: cmp.Or(order.Reason, "Git would put the approved change back."),
+		Reason: cmp.Or(order.Reason, "No reason was given."),
 	}
 	if listed := f.rule(order.Digest); listed != nil {
 		rule = *listed

@@ -168,5 +168,5 @@ func TestWindows(t *testing.T) {
 	}
 	found := owner(t, app(), project("default", "[]"), project("global", "[{"+denyNow+", applications: ['*']}]"),
 		settings(`{globalProjects: "[{projectName: global, labelSelector: {matchLabels: {env: prod}}}]"}`))
-	NewWithT(t).Expect(found.Windows).To(ConsistOf(`deny at "0 11 * * *" for 2h (UTC) in AppProject global`))
+	NewWithT(t).Expect(found.Windows).To(ConsistOf(`deny every day at 11:00 for 2h (UTC) in AppProject global`))
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/text/schedule"
 )
 
 // recheck is when to look again at a hold that has no end of its own.
@@ -31,7 +32,7 @@ type window struct {
 }
 
 func (w window) String() string {
-	return fmt.Sprintf("%s at %q for %s (%s) in AppProject %s", w.Kind, w.Schedule, w.Duration, cmp.Or(w.TimeZone, "UTC"), w.project)
+	return fmt.Sprintf("%s %s for %s (%s) in AppProject %s", w.Kind, schedule.Words(w.Schedule), w.Duration, cmp.Or(w.TimeZone, "UTC"), w.project)
 }
 
 // readWindows returns the windows that apply to an Application, from its project and the global projects that select that.

@@ -43,7 +43,7 @@ func applied(quorum int32, adjust ...func(*v1alpha1.Proposal)) *world {
 
 func ready(state v1alpha1.State, reason string) func(*v1alpha1.PatchStatus) {
 	return func(s *v1alpha1.PatchStatus) {
-		s.State = state
+		s.State, s.ObservedGeneration = state, 1
 		meta.SetStatusCondition(&s.Conditions, metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: reason})
 	}
 }
@@ -62,7 +62,7 @@ var _ = Describe("Comments on the closed pull request", func() {
 	It("follow a patch from the conflict through a remedy to its undo", func() {
 		w := applied(1)
 		Expect(w.pull().State).To(Equal(standin.Closed))
-		Expect(w.said("**Applied.**")).To(ConsistOf(ContainSubstring("Approved by `approver1`")))
+		Expect(w.said("**In force")).To(ConsistOf(ContainSubstring("Approved by `approver1`")))
 
 		w.updatePatch(0, conflicted)
 		w.poll()
@@ -75,7 +75,7 @@ var _ = Describe("Comments on the closed pull request", func() {
 		Expect(w.said("")).To(HaveLen(before))
 		w.updatePatch(0, ready(v1alpha1.StateError, v1alpha1.ReasonDriftRetryLimitExceeded))
 		w.poll()
-		Expect(w.said("DriftRetryLimitExceeded")).To(HaveLen(1))
+		Expect(w.said("out of repairs")).To(HaveLen(1))
 
 		w.comment("outsider", "/countersign pull-request")
 		w.comment("approver1", " `/Countersign  pull-request` \r\nIt should last.\r\n")
@@ -92,7 +92,7 @@ var _ = Describe("Comments on the closed pull request", func() {
 
 		w.updatePatch(0, ready(v1alpha1.StateRetired, v1alpha1.ReasonReverted))
 		Expect(w.sync()).To(BeZero())
-		Expect(w.said("Reverted")).To(HaveLen(1))
+		Expect(w.said(": Undone")).To(HaveLen(1))
 	})
 
 	It("count once, also across a crash and when the offer returns", func() {

@@ -2,15 +2,13 @@ package github
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/text/markdown"
 	"github.com/countersign/countersign/internal/view"
 )
@@ -153,7 +151,7 @@ func changeNotes(change view.Change) (notes []string) {
 	add := func(text string) { notes = append(notes, strings.Join(strings.Fields(text), " ")) }
 	if ownership := change.GitOps; ownership != nil {
 		verdict := map[string]string{"True": "will revert this", "False": "will not revert this", "Unknown": "may revert this"}[string(ownership.Conflict)]
-		if owner := ownership.Owner; owner != nil {
+		if owner := ownership.Owner; owner != nil && !strings.Contains(ownership.Message, gitops.Name(*owner)) {
 			add(fmt.Sprintf("GitOps: %s %s. %s", ownerName(owner), verdict, ownership.Message))
 		} else if ownership.Message != "" {
 			add("GitOps: " + ownership.Message)
@@ -184,51 +182,33 @@ func ownerText(owner *v1alpha1.GitOpsOwner) string {
 
 func fieldDiff(fields []v1alpha1.FieldChange) string {
 	var diff strings.Builder
-	for _, field := range fields {
+	for _, field := range view.Diffs(fields) {
 		// A key may hold a line break, after which it could pass for a line of the diff.
-		diff.WriteString(strings.ReplaceAll(field.Path, "\n", `\n`))
-		if field.SideEffect {
-			diff.WriteString("  (side effect)")
+		diff.WriteString(strings.ReplaceAll(field.Heading(), "\n", `\n`) + "\n")
+		for _, line := range field.Compact() {
+			diff.WriteString(line.Marked() + "\n")
 		}
-		diff.WriteString("\n" + valueDiff(field.Before, field.After))
 	}
 	return cmp.Or(diff.String(), "(no field changes)")
 }
 
-func valueDiff(before, after string) string {
-	if before == after {
-		return "  " + cmp.Or(after, "(absent)") + "  (unchanged)\n"
+// headline sets the words in bold, and does not repeat them where the detail begins with them.
+func headline(h view.Headline) string {
+	if rest, begins := strings.CutPrefix(h.Detail, h.Words+" "); begins {
+		return "**" + h.Words + "** " + prose(rest)
 	}
-	var oldText, newText string
-	if json.Unmarshal([]byte(before), &oldText) == nil && json.Unmarshal([]byte(after), &newText) == nil &&
-		strings.Contains(oldText, "\n") && strings.Contains(newText, "\n") && !strings.Contains(oldText+newText, "\r") {
-		// A file in a ConfigMap is unreadable as one JSON string.
-		if _, hunks, found := strings.Cut(udiff.Unified("before", "after", oldText, newText), "+++ after\n"); found {
-			return hunks
-		}
-	}
-	var lines string
-	if before != "" {
-		lines = "- " + before + "\n"
-	}
-	if after != "" {
-		lines += "+ " + after + "\n"
-	}
-	return lines
+	return "**" + h.Words + ".** " + prose(h.Detail)
 }
 
 func (v *visit) outcomeText() string {
 	var text document
-	if v.p.Withdrawn() && v.p.Decided() {
-		return "**Withdrawn.** The Proposal was deleted after its approval. What was applied stays, and the rest is called off."
-	} else if v.p.Withdrawn() {
-		return "**Withdrawn.** The Proposal was deleted before it had an outcome."
+	if text.add("%s", headline(v.p.Headline)); v.p.Withdrawn() {
+		return text.String()
 	}
-	text.add("**%s.** %s", v.p.Outcome(), prose(v.p.Cause.Message))
 	if grant := v.p.Grant; grant != nil {
 		text.add("Approved by %s.", name(grant.ApprovedBy))
 		if grant.BreakGlass {
-			text.add("This was a break-glass approval. The change is undone after %s.", name(string(grant.RevertAfter)))
+			text.add("This was a break-glass approval. The change is undone after %s.", name(string(v.p.Lasts(grant.RevertAfter))))
 		}
 	}
 	if v.listens() {

@@ -235,7 +235,7 @@ func (v *visit) standing() (state, description string) {
 		return "failure", v.p.Outcome() + " with " + count
 	case !v.p.Open():
 		return "pending", "The preview is being drawn again"
-	case review.Reached():
+	case review.Reached() || len(review.Policies) > 1:
 		return "pending", count + "; each policy needs its own approvers"
 	}
 	return "pending", count

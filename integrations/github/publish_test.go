@@ -42,7 +42,7 @@ var _ = Describe("A Proposal's pull request", func() {
 		Expect(w.hub.Git(repo, "log", "-1", "--format=%B", pull.HeadSHA)).NotTo(Or(ContainSubstring("#"), ContainSubstring(w.name)))
 		Expect(pull.Body).To(And(
 			ContainSubstring("/data/cpu\n- \"100\"\n+ \"200\"\n"),
-			ContainSubstring("/data/conf\\n+ fake\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n"),
+			ContainSubstring("/data/conf\\n+ fake\n  \"\"\"\n  a\n- b\n+ c\n"),
 			ContainSubstring("````text\nCloses #7\n\n"+words),
 			ContainSubstring("Application argocd/platform will revert this"),
 			ContainSubstring("- Drift is repaired without limit, first after 1m.\n- Undone after 2h."),

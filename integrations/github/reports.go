@@ -114,8 +114,9 @@ func consequences(asked *view.Confirmation) string {
 
 func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string {
 	var text document
-	text.add("### %d. %s: %s", patch.Number, name(patch.Target.String()), patch.Cause.Reason)
-	text.add("%s", prose(patch.Cause.Message))
+	text.add("### %d. %s: %s", patch.Number, name(patch.Target.String()), patch.Headline.Words)
+	text.add("%s", prose(patch.Headline.Detail))
+	text.add("%s", prose(strings.Join(patch.Drift(), " ")))
 	if patch.Contested() {
 		text.add("GitOps conflict: %s", prose(patch.GitOps.Verdict.Message))
 	}
@@ -123,16 +124,22 @@ func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string
 	text.add("%s", prose(patch.GitOps.KeptOut))
 	if remedy := patch.GitOps.Remedy; remedy != nil {
 		what := map[v1alpha1.RemedyType]string{v1alpha1.RemedyPullRequest: "Pull request", v1alpha1.RemedyIgnoreRule: "Ignore rule"}[remedy.Type]
+		if remedy.Reverts != nil {
+			what = "Reverting pull request"
+		}
 		if remedy.URL != "" {
 			what = fmt.Sprintf("[%s](%s)", what, remedy.URL)
 		}
-		text.add("%s: **%s**. %s", what, remedy.State, prose(remedy.Message))
+		text.add("%s: **%s**. %s", what, view.RemedyState(remedy), prose(remedy.Message))
 		if remedy.Diff != "" {
 			diff, _ := fit(remedy.Diff, diffBudget, fenced("diff"))
 			text.add("The change to make by hand:\n\n%s", diff)
 		}
 	}
 	text.add("%s", holdUp(patch))
+	if patch.Headline.Tone == view.ToneAttention {
+		text.add("Next: %s", patch.Headline.Next.Words)
+	}
 	suffix, lines, accepted := "", []string{}, ""
 	if v.p.Several() {
 		suffix = fmt.Sprintf(" %d", patch.Number)

@@ -70,7 +70,7 @@ var _ = Describe("Reviews", func() {
 		w.poll()
 		Expect(w.phase()).To(Equal(v1alpha1.PhaseRejected))
 		Expect(w.pull().State).To(Equal(standin.Closed))
-		Expect(w.said("**Rejected.** Rejected by approver2: Not @\u200btoday")).To(HaveLen(1))
+		Expect(w.said("**Rejected** by approver2: Not @\u200btoday")).To(HaveLen(1))
 		Expect(w.status()).To(HavePrefix("failure: Rejected"))
 	})
 

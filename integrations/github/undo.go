@@ -33,6 +33,13 @@ func (v *visit) undoNews() []newsItem {
 		lines = append(lines, line)
 	}
 	text.add("### Undo")
+	if asked := v.p.UndoRequest; asked != nil {
+		gist = append(gist, "asked")
+		text.add("The proposer asks for an undo, and writes (unverified):\n\n%s", fenced("text")(asked.Reason))
+		if undo.Digest == "" && len(v.p.Patches) > 0 {
+			text.add("If you agree, undo it with the command in its report, or on [the review page](%s).", v.pageURL())
+		}
+	}
 	if list := strings.Join(lines, "\n"); len(list) > maxConsequences {
 		text.add("The changes are too many to list here. Undo them on [the review page](%s).", v.pageURL())
 		offers = nil

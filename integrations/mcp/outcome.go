@@ -11,12 +11,14 @@ import (
 
 // summary is where a Proposal stands.
 type summary struct {
-	Name    string         `json:"name,omitempty"`
-	Title   string         `json:"title"`
-	Phase   v1alpha1.Phase `json:"phase" jsonschema:"Pending, AwaitingApproval or Approved; finally Applied, Failed, Rejected, Expired, Refused or Superseded"`
-	Final   bool           `json:"final" jsonschema:"whether the phase can no longer change"`
-	Reason  string         `json:"reason,omitempty" jsonschema:"the phase's cause in one word"`
-	Message string         `json:"message"`
+	Name     string         `json:"name,omitempty"`
+	Title    string         `json:"title"`
+	Headline string         `json:"headline" jsonschema:"where it stands now, in the words that approvers see"`
+	State    string         `json:"state" jsonschema:"the headline in one word, such as AwaitingApproval, Verifying, InForce, Held, InGit, Unhealthy or Undone"`
+	Phase    v1alpha1.Phase `json:"phase" jsonschema:"Pending, AwaitingApproval or Approved; finally Applied, Failed, Rejected, Expired, Refused or Superseded. Applied stays after an undo, so read state"`
+	Final    bool           `json:"final" jsonschema:"whether the phase can no longer change, and no health check or undo is under way"`
+	Reason   string         `json:"reason,omitempty" jsonschema:"the phase's cause in one word"`
+	Message  string         `json:"message"`
 }
 
 // outcome is all that an agent needs of a Proposal.
@@ -30,21 +32,36 @@ type outcome struct {
 	ExpiresAt       string                   `json:"expiresAt,omitempty"`
 	ReviewURL       string                   `json:"reviewURL,omitempty" jsonschema:"the page on which a person decides"`
 	Undelivered     []string                 `json:"undelivered,omitempty" jsonschema:"why approvers may not have been told"`
+	Outcomes        []v1alpha1.ChangeStatus  `json:"outcomes,omitempty" jsonschema:"where each change that has been begun stands now, with its pull request"`
 	Changes         []v1alpha1.ChangePreview `json:"changes,omitempty" jsonschema:"each field before and after, as JSON, with warnings and the GitOps verdict"`
 }
 
 func summarise(p *view.Proposal) summary {
 	cause := cmp.Or(p.Lapse, &p.Cause)
-	return summary{Name: p.Ref.Name, Title: p.Spec.Title, Phase: p.Phase, Final: p.Phase.Final(), Reason: cause.Reason, Message: cause.Explanation()}
+	s := summary{
+		Name: p.Ref.Name, Title: p.Spec.Title, Headline: p.Headline.Words, State: string(p.Headline.State),
+		Phase: p.Phase, Final: p.Final(), Reason: cause.Reason, Message: cause.Explanation(),
+	}
+	if p.Phase == v1alpha1.PhaseApplied {
+		s.Message = cmp.Or(p.Headline.Detail, p.Headline.Words)
+	}
+	return s
 }
 
 func describe(p *view.Proposal) *outcome {
-	o := &outcome{summary: summarise(p), Approvals: p.Tally(), ToConfirm: p.ToConfirm, Keep: p.Keep.Lines(), Changes: p.Previews()}
+	o := &outcome{summary: summarise(p), Approvals: p.Tally(), ToConfirm: p.ToConfirm, Keep: p.Keep.Lines(), Outcomes: p.Outcomes, Changes: p.Previews()}
 	o.Next = nextByPhase[o.Phase]
-	if o.Phase == v1alpha1.PhaseRefused {
+	switch {
+	case o.Phase == v1alpha1.PhaseRefused:
 		o.Next = cmp.Or(corrections[o.Reason], o.Next)
-	} else if p.Lapse != nil {
-		o.Next = "The change was made, but is not in effect now; the message says why. Read the target before you rely on it."
+	case p.UndoRequest != nil:
+		o.Next = "You have asked for an undo. Nothing is undone until a person confirms, and they may not. " + keepWaiting
+	case o.Phase.Final() && !o.Final:
+		o.Next = "A health check may still undo the change, or an undo is under way. " + keepWaiting
+	case p.Lapse != nil:
+		o.Next = "The change was made, but is not in effect now; outcomes says why. Read the target before you rely on it."
+	case o.Phase == v1alpha1.PhaseApplied && p.Headline.Tone != view.ToneGood:
+		o.Next = "The change was made, and may not last; outcomes says where it stands. For approvers: " + p.Headline.Next.Words
 	}
 	if p.ToConfirm != "" {
 		o.Next = "No pull request opens until approvers confirm what toConfirm lists; you cannot. " + o.Next
@@ -77,7 +94,7 @@ var nextByPhase = map[v1alpha1.Phase]string{
 	v1alpha1.PhasePending:          keepWaiting,
 	v1alpha1.PhaseAwaitingApproval: "Nothing changes until a person approves. " + keepWaiting,
 	v1alpha1.PhaseApproved:         "It is approved, and not applied yet. " + keepWaiting,
-	v1alpha1.PhaseApplied:          "The change is made. If it is undone later, as by verify.timeout, get_proposal says so. If a GitOps verdict has conflict True, it lasts only if approvers chose to keep it, or once they choose a remedy.",
+	v1alpha1.PhaseApplied:          "The change is made. If it is lost or undone later, get_proposal says so, and request_undo asks for an undo. If a GitOps verdict has conflict True, it lasts only if approvers chose to keep it, or once they choose a remedy.",
 	v1alpha1.PhaseFailed:           "The message says what was applied; that is not rolled back. Read the targets again before you propose the rest.",
 	v1alpha1.PhaseRejected:         "Nothing was changed. Do not propose the same change again; a new Proposal must answer the reason.",
 	v1alpha1.PhaseExpired:          "Nothing was changed. Propose it again if it is still needed.",

@@ -17,7 +17,6 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/proposer/manifest"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/view"
@@ -99,7 +98,10 @@ func (t *tools) getProposal(ctx context.Context, request *sdk.CallToolRequest, a
 	}
 	p, err := t.get(ctx, args.named)
 	if err == nil && args.WaitSeconds > 0 {
-		err = t.await(ctx, request, p, args.patience(), proposer.Ended)
+		err = t.await(ctx, request, p, args.patience(), func(p *v1alpha1.Proposal) bool {
+			shown := view.Of(p)
+			return shown.Final() && shown.UndoRequest == nil
+		})
 	}
 	if err != nil {
 		return nil, err
@@ -134,7 +136,7 @@ func (t *tools) await(ctx context.Context, request *sdk.CallToolRequest, p *v1al
 		}
 		if token := request.Params.GetProgressToken(); token != nil {
 			// A client that has gone ends ctx.
-			_ = request.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: float64(beat), Message: view.Of(p).Cause.Explanation()})
+			_ = request.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: float64(beat), Message: view.Of(p).Headline.Sentence()})
 		}
 	}
 }
@@ -155,7 +157,7 @@ func (t *tools) listProposals(ctx context.Context, _ *sdk.CallToolRequest, args 
 	}
 	all, err := t.client.Proposals(ctx, client.InNamespace(t.namespace))
 	all = slices.DeleteFunc(all, func(p v1alpha1.Proposal) bool {
-		return p.Spec.Proposer.Username != user || args.Open && view.Of(&p).Phase.Final()
+		return p.Spec.Proposer.Username != user || args.Open && view.Of(&p).Final()
 	})
 	slices.SortFunc(all, func(a, b v1alpha1.Proposal) int { return approvals.Submitted(&b).Compare(approvals.Submitted(&a)) })
 	result := listed{Proposals: []summary{}, Omitted: max(0, len(all)-maxListed)}
@@ -163,6 +165,25 @@ func (t *tools) listProposals(ctx context.Context, _ *sdk.CallToolRequest, args 
 		result.Proposals = append(result.Proposals, summarise(view.Of(&all[i])))
 	}
 	return result, err
+}
+
+type undoArguments struct {
+	named
+	Reason string `json:"reason" jsonschema:"why it should be undone, in up to 1000 characters; approvers read it"`
+}
+
+func (t *tools) requestUndo(ctx context.Context, _ *sdk.CallToolRequest, args undoArguments) (*outcome, error) {
+	p, err := t.get(ctx, args.named)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := t.client.Inquire(ctx, p.Namespace, v1alpha1.InquirySpec{Undo: &v1alpha1.UndoQuestion{Proposal: p.Name, Reason: args.Reason}}); err != nil {
+		return nil, fmt.Errorf("no undo was asked for: %w", err)
+	}
+	if p, err = t.get(ctx, args.named); err != nil {
+		return nil, err
+	}
+	return describe(view.Of(p)), nil
 }
 
 type withdrawn struct {

@@ -54,11 +54,16 @@ func NewServer(client proposer.Client, namespace, version string) (*sdk.Server, 
 	})
 	add(server, t.getProposal, &sdk.Tool{
 		Name: "get_proposal", Title: "Read or wait for an outcome", Annotations: reads(),
-		Description: "Return where a Proposal stands, with the reason if it was rejected. With waitSeconds, wait that long for it to end.",
+		Description: "Return where a Proposal and each of its changes stand, with any pull request, and the reason if it was rejected. " +
+			"With waitSeconds, wait that long for its outcome, which includes any health check, or for an undo that you asked for.",
 	})
 	add(server, t.listProposals, &sdk.Tool{
 		Name: "list_proposals", Title: "List your Proposals", Annotations: reads(),
 		Description: "List your own Proposals, newest first. Finished ones are kept for 7 days.",
+	})
+	add(server, t.requestUndo, &sdk.Tool{
+		Name: "request_undo", Title: "Ask for an undo", Annotations: &sdk.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true, OpenWorldHint: new(false)},
+		Description: "Ask approvers to undo one of your Proposals that has been applied. Nothing is undone until a person confirms, and they may not.",
 	})
 	add(server, t.withdrawProposal, &sdk.Tool{
 		Name: "withdraw_proposal", Title: "Withdraw a Proposal", Annotations: &sdk.ToolAnnotations{DestructiveHint: new(true), OpenWorldHint: new(false)},

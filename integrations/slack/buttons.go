@@ -44,7 +44,7 @@ var choices = []choice{
 	{id: "pause", label: "Pause for a day", onPatch: true, action: v1alpha1.ActionPause, verdict: v1alpha1.VerdictApprove},
 	{id: "end-rule", label: "End the ignore rule", onPatch: true, action: v1alpha1.ActionEndRule, verdict: v1alpha1.VerdictApprove},
 	{
-		id: "revert", label: "Revert", onPatch: true, action: v1alpha1.ActionRevert, verdict: v1alpha1.VerdictApprove,
+		id: "revert", label: "Undo", onPatch: true, action: v1alpha1.ActionRevert, verdict: v1alpha1.VerdictApprove,
 		confirm: "Countersign puts the old values back and retires the patch. Applying it again takes a new approval.",
 	},
 	{id: "revert-all", label: "Undo all", action: v1alpha1.ActionRevert, verdict: v1alpha1.VerdictApprove},

@@ -52,7 +52,10 @@ type message struct {
 
 // card draws a Proposal. The same input gives the same card, whatever the time.
 func (site Site) card(p *view.Proposal) message {
-	heading := headline(p) + " · " + sentence(site.Cluster, 100)
+	heading := p.Headline.Words + " · " + sentence(site.Cluster, 70) // A header holds 150 characters.
+	if p.Deleted && !p.Withdrawn() {
+		heading = "Last seen: " + heading
+	}
 	page := site.page(p.Ref)
 	patchBlocks, used := site.drawPatches(p)
 	undoBlocks, undoUsed := site.drawUndo(p)
@@ -79,22 +82,6 @@ func (site Site) card(p *view.Proposal) message {
 	return message{Text: escaper.Replace(fmt.Sprintf("%s: Proposal %s", heading, p.Ref.Key())), Blocks: blocks}
 }
 
-func headline(p *view.Proposal) string {
-	switch p.Stage {
-	case view.StageOpen:
-		return "Approval needed"
-	case view.StagePreviewing:
-		return "Being previewed again"
-	case view.StageConfirming:
-		return p.Outcome() + ", and needs a confirmation"
-	case view.StageNeedsAttention:
-		return "Applied, and needs attention"
-	case view.StageReverted:
-		return "Applied, then reverted"
-	}
-	return p.Outcome()
-}
-
 // drawIntro says who asks, and quotes their words apart from everything that we say.
 func (site Site) drawIntro(p *view.Proposal) *sheet {
 	intro := &sheet{room: titleRoom + rationaleRoom + 2*nameRoom + 300}
@@ -117,39 +104,39 @@ func (site Site) drawIntro(p *view.Proposal) *sheet {
 // drawStanding says where the decision stands.
 func drawStanding(p *view.Proposal, page string, cut bool) *sheet {
 	standing := &sheet{room: standingRoom}
-	switch {
-	case p.Withdrawn() && p.Grant != nil:
-		standing.line(bold("Withdrawn. "), plain("The Proposal was deleted after its approval. What was applied stays, and the rest is called off."))
-	case p.Withdrawn():
-		standing.line(bold("Withdrawn. "), plain("The Proposal was deleted, and takes no more decisions."))
-	case p.Open():
-		review := p.Review
-		standing.line(bold("Approvals "), plain("%d of %d", len(review.Approvers), review.Required), bold("   Expires "), date(review.ExpiresAt))
-		// The count alone would mislead where each policy needs its own approvers, or where it is already reached.
-		if len(review.Policies) > 1 || review.Reached() {
-			standing.line(plain("%s", sentence(p.Cause.Message, standingRoom/2)))
-		}
-	case p.Cause.Known():
-		standing.line(bold(string(p.Phase)+": "), plain("%s", sentence(p.Cause.Message, standingRoom/2)))
+	if p.Open() {
+		standing.line(bold("Approvals "), plain("%s", p.Count()), bold("   Expires "), date(p.Review.ExpiresAt))
+	}
+	// The count says it all, unless each policy needs its own approvers, or it is already reached.
+	if !p.Open() || len(p.Review.Policies) > 1 || p.Review.Reached() {
+		standing.line(plain("%s", sentence(p.Headline.Detail, reasonRoom)))
+	}
+	if asked := p.UndoRequest; asked != nil {
+		standing.quote(bold("The proposer writes (not checked):"), sentence(asked.Reason, standingRoom/3))
+	}
+	if next := p.Headline.Next; p.Headline.Tone == view.ToneAttention || next.URL != "" {
+		standing.line(bold("Next: "), plain("%s", next.Words))
 	}
 	for _, d := range p.Decisions {
-		standing.line(vote(d)...)
+		standing.line(vote(p, d)...)
 	}
 	if p.Open() && cut {
 		standing.note(link("Approve on the review page", page))
-	} else if !p.Withdrawn() {
+	} else if !p.Deleted {
 		standing.note(link("Open the review page", page))
+	} else if !p.Withdrawn() {
+		standing.note(plain("The Proposal has been deleted, so this card is no longer updated. Each patch's page says where it stands now."))
 	}
 	return standing
 }
 
-func vote(d v1alpha1.Decision) []span {
+func vote(p *view.Proposal, d v1alpha1.Decision) []span {
 	did := "approved"
 	switch {
 	case d.Verdict == v1alpha1.VerdictReject:
 		did = "rejected"
 	case d.BreakGlass:
-		did = fmt.Sprintf("broke glass, to be reverted after %s", d.RevertAfter)
+		did = fmt.Sprintf("broke glass, to be undone after %s", p.Lasts(d.RevertAfter))
 	case d.Action == v1alpha1.ActionApproveAsPullRequest:
 		did = "approved as a pull request"
 	case d.Action == v1alpha1.ActionKeep:

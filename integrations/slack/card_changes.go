@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -25,48 +26,55 @@ func drawChanges(p *view.Proposal, room int) *sheet {
 	if !p.Open() { // a remedy may have changed the verdict since
 		gitOps = bold("GitOps at the preview: ")
 	}
+	var all remarks
+	for _, change := range p.Changes {
+		all.add(change.Number, remarksOn(change, gitOps))
+	}
 	for _, change := range p.Changes {
 		verb := "Change "
 		if change.Verb == v1alpha1.VerbCreate {
 			verb = "Create "
 		}
-		changes.line(bold(verb), code(change.Target.String()), plain(" (%s)", strings.TrimSpace(change.Target.APIVersion+" "+change.Target.Subresource)))
+		changes.line(bold(numbered(p, change.Number)+verb), code(change.Target.String()), plain(" (%s)", strings.TrimSpace(change.Target.APIVersion+" "+change.Target.Subresource)))
 		changes.preformatted(diff(change.Fields))
-		if change.Predicted {
-			changes.line(bold("No dry run: "), plain("the new values come from the Proposal alone."))
-		}
-		if change.Patch != nil {
-			changes.line(afterwards(change.Patch)...)
-		}
-		changes.line(ownership(gitOps, change.GitOps)...)
-		for _, warning := range change.Warnings {
-			changes.line(bold("⚠ Warning: "), plain("%s", warning))
-		}
+		all.drawOwn(changes, remarksOn(change, gitOps))
 	}
+	all.drawShared(changes, len(p.Changes))
 	return changes
 }
 
-// diff gives each field its path, then its old and new value. Values are JSON, so a string's own
-// quotes and line breaks are escaped.
+func numbered(p *view.Proposal, number int) string {
+	if !p.Several() {
+		return ""
+	}
+	return fmt.Sprintf("%d. ", number)
+}
+
+func remarksOn(change view.Change, gitOps span) (list []remark) {
+	if change.Predicted {
+		list = append(list, remark{bold("No dry run: "), plain("the new values come from the Proposal alone.")})
+	}
+	if change.Patch != nil {
+		list = append(list, afterwards(change.Patch))
+	}
+	list = append(list, ownership(gitOps, change.GitOps))
+	for _, warning := range change.Warnings {
+		list = append(list, remark{bold("⚠ Warning: "), plain("%s", warning)})
+	}
+	return list
+}
+
+// diff gives each field its path, then what differs. Each line of a value has a mark, so none can pass for a path.
 func diff(fields []v1alpha1.FieldChange) []string {
 	if len(fields) == 0 {
 		return []string{"(no field changes)"}
 	}
 	var lines []string
-	for _, field := range fields {
-		heading := field.Path
-		if field.SideEffect {
-			heading += "  (side effect)"
+	for _, field := range view.Diffs(fields) {
+		lines = append(lines, field.Heading())
+		for _, line := range field.Compact() {
+			lines = append(lines, line.Marked())
 		}
-		if field.Before == field.After {
-			lines = append(lines, heading+"  (unchanged)", "  "+cmp.Or(field.Before, "(absent)"))
-			continue
-		}
-		lines = append(lines, heading)
-		if field.Before != "" {
-			lines = append(lines, "- "+field.Before)
-		}
-		lines = append(lines, "+ "+cmp.Or(field.After, "(removed)"))
 	}
 	return lines
 }
@@ -120,6 +128,9 @@ func ownership(heading span, o *v1alpha1.Ownership) []span {
 	if len(o.Fields) == 1 && o.Conflict != metav1.ConditionUnknown {
 		// The whole message would name the owner and the field again.
 		why = o.Fields[0].Message
+	}
+	if o.Owner != nil && strings.HasPrefix(why, gitops.Name(*o.Owner)) {
+		why = "It" + strings.TrimPrefix(why, gitops.Name(*o.Owner))
 	}
 	spans = append(spans, bold(cmp.Or(verdict[o.Conflict], "may revert this change.")), plain(" %s", why))
 	if len(o.Windows) > 0 {

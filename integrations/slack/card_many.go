@@ -37,7 +37,7 @@ func (site Site) pickPatches(p *view.Proposal) (shown []int, rest *sheet) {
 	counts := map[standing]int{}
 	for _, i := range shown[fewDrawn:] {
 		patch := &p.Patches[i].Patch
-		key := standing{state: state(patch)[0].text}
+		key := standing{state: patch.Headline.Words + " "}
 		if latest := patch.GitOps.Latest(); latest != nil {
 			key.kind, key.remedy, key.url, key.reverts = latest.Type, latest.State, latest.URL, latest.Reverts != nil
 		}
@@ -65,7 +65,7 @@ func urgency(patch *view.Patch) int {
 	switch {
 	case patch.Confirmation(v1alpha1.ActionPullRequest) != nil:
 		return 3
-	case patch.State == v1alpha1.StateError, latest != nil && latest.State == v1alpha1.RemedyFailed:
+	case patch.State == v1alpha1.StateError, patch.Headline.Tone == view.ToneAttention && patch.Retired(), latest != nil && latest.State == v1alpha1.RemedyFailed:
 		return 2
 	case patch.NeedsRemedy():
 		return 1

@@ -19,6 +19,7 @@ const (
 	confirmRoom = 2000
 	editRoom    = 1200
 	reasonRoom  = 600
+	sharedRoom  = 1200
 )
 
 // drawPatches shows each patch's state with its buttons, and returns how much text that took.
@@ -29,6 +30,17 @@ func (site Site) drawPatches(p *view.Proposal) (blocks []slack.Block, used int) 
 	blocks = []slack.Block{slack.NewDividerBlock()}
 	shown, rest := site.pickPatches(p)
 	blocks, used = append(blocks, rest.block("other-patches")...), restRoom-rest.room
+	var all remarks
+	for _, i := range shown {
+		if patch := &p.Patches[i]; !patch.GrantedAnew {
+			all.add(patch.Number, append(remarksOnPatch(p, &patch.Patch), latestRemedy(&patch.Patch)))
+		}
+	}
+	shared := &sheet{room: sharedRoom}
+	if all.drawShared(shared, len(p.Changes)); shared.cut {
+		shared.note(link("Cut: see the review page", site.page(p.Ref)))
+	}
+	used += sharedRoom - shared.room
 	share := (patchesRoom - used) / len(shown)
 	for _, i := range shown {
 		patch := p.Patches[i]
@@ -37,7 +49,9 @@ func (site Site) drawPatches(p *view.Proposal) (blocks []slack.Block, used int) 
 		if patch.GrantedAnew {
 			s.line(code(patch.Target.String()), plain(" The patch has since been approved anew, apart from this Proposal."))
 		} else {
-			buttons = drawPatch(s, &patch.Patch)
+			s.line(bold(numbered(p, patch.Number)+patch.Headline.Words+" "), link(patch.Target.String(), site.patchPage(patch.Ref)))
+			all.drawOwn(s, []remark{latestRemedy(&patch.Patch)})
+			buttons = drawPatch(s, &patch.Patch, func() { all.drawOwn(s, remarksOnPatch(p, &patch.Patch)) })
 		}
 		if s.cut {
 			s.note(link("Cut: see the review page", site.patchPage(patch.Ref)))
@@ -45,15 +59,41 @@ func (site Site) drawPatches(p *view.Proposal) (blocks []slack.Block, used int) 
 		used += share - s.room
 		blocks = slices.Concat(blocks, s.block(fmt.Sprintf("patch-%d", i)), actions(fmt.Sprintf("patch-%d-actions", i), buttons))
 	}
-	return blocks, used
+	return append(blocks, shared.block("shared-by-patches")...), used
 }
 
-func drawPatch(s *sheet, patch *view.Patch) []slack.BlockElement {
-	s.line(append(state(patch), repairs(patch))...)
-	latest := patch.GitOps.Latest()
-	if latest != nil {
-		s.line(remedy(latest)...)
+func latestRemedy(patch *view.Patch) remark {
+	if latest := patch.GitOps.Latest(); latest != nil {
+		return remedy(latest)
 	}
+	return nil
+}
+
+// remarksOnPatch leaves out what the card has said of the whole Proposal.
+func remarksOnPatch(p *view.Proposal, patch *view.Patch) (list []remark) {
+	add := func(heading, text string) {
+		if text != "" {
+			list = append(list, remark{bold(heading), plain("%s", sentence(text, reasonRoom))})
+		}
+	}
+	if detail := patch.Headline.Detail; !strings.HasSuffix(p.Headline.Detail, detail) {
+		add("", detail)
+	}
+	add("Live: ", strings.Join(patch.Drift(), " "))
+	add("", patch.Repairs())
+	add("", patch.Hold.Line())
+	if patch.Contested() || patch.Tolerated() {
+		add("GitOps now: ", patch.GitOps.Verdict.Message)
+	}
+	add("⚠ ", patch.GitOps.KeptOut)
+	if next := patch.Headline.Next; patch.Headline.Tone == view.ToneAttention && next.Words != p.Headline.Next.Words {
+		add("Next: ", next.Words)
+	}
+	return list
+}
+
+// drawPatch gives the room first to what a button asks approvers to accept.
+func drawPatch(s *sheet, patch *view.Patch, drawRemarks func()) []slack.BlockElement {
 	var buttons []slack.BlockElement
 	for _, offer := range patch.Offers {
 		about := subject{key: patch.Ref.Key(), uid: patch.Ref.UID, digest: offer.Digest, effect: cmp.Or(offer.Effect, offer.GitEffect), confirms: offer.Confirms != nil, patch: true, muted: len(buttons) > 0}
@@ -71,18 +111,8 @@ func drawPatch(s *sheet, patch *view.Patch) []slack.BlockElement {
 			s.line(plain("The review page has more of the edit."))
 		}
 	}
-	s.line(plain("%s", sentence(patch.Cause.Message, reasonRoom)))
-	if held := patch.Hold.Line(); held != "" {
-		s.line(plain("%s", sentence(held, reasonRoom)))
-	}
-	if patch.Contested() || patch.Tolerated() {
-		s.line(bold("GitOps now: "), plain("%s", sentence(patch.GitOps.Verdict.Message, reasonRoom)))
-	}
-	if keptOut := patch.GitOps.KeptOut; keptOut != "" {
-		s.line(bold("⚠ "), plain("%s", sentence(keptOut, reasonRoom)))
-	}
-
-	if latest != nil && latest.Diff != "" {
+	drawRemarks()
+	if latest := patch.GitOps.Latest(); latest != nil && latest.Diff != "" {
 		s.line(bold("To change by hand:"))
 		s.preformatted(diffLines(latest.Diff))
 	}
@@ -130,26 +160,6 @@ func consequencesFit(asked *view.Confirmation) bool {
 	return asked == nil || weight(visible(strings.Join(asked.Consequences, ""))) <= confirmRoom
 }
 
-func state(patch *view.Patch) []span {
-	text := string(patch.State)
-	if reason := patch.Cause.Reason; reason != "" && reason != text {
-		text += ": " + reason
-	}
-	return []span{bold(text + " "), code(patch.Target.String())}
-}
-
-func repairs(patch *view.Patch) span {
-	used := patch.RepairsUsed
-	switch limit, repaired := repairLimit(&patch.Spec); {
-	case !repaired:
-		return span{}
-	case limit == 0:
-		return plain("  Repairs used: %d", used)
-	default:
-		return plain("  Repairs used: %d of %d", used, limit)
-	}
-}
-
 func remedy(r *v1alpha1.Remedy) []span {
 	kind := "Pull request"
 	if r.Type == v1alpha1.RemedyIgnoreRule {
@@ -157,11 +167,7 @@ func remedy(r *v1alpha1.Remedy) []span {
 	} else if r.Reverts != nil {
 		kind = "Reverting pull request"
 	}
-	state := cmp.Or(string(r.State), "Being prepared")
-	if r.State == v1alpha1.RemedyAwaitingConfirmation {
-		state = "Awaiting confirmation"
-	}
-	spans := []span{bold(fmt.Sprintf("%s: %s ", kind, state))}
+	spans := []span{bold(fmt.Sprintf("%s: %s ", kind, view.RemedyState(r)))}
 	if strings.HasPrefix(r.URL, "https://") || strings.HasPrefix(r.URL, "http://") {
 		spans = append(spans, link("View the pull request", r.URL), plain(" "))
 	}

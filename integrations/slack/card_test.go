@@ -78,7 +78,7 @@ func TestDiff(t *testing.T) {
 		want  string
 	}{
 		"added":                   {v1alpha1.FieldChange{Path: "/a", After: "1"}, "/a\n+ 1"},
-		"removed":                 {v1alpha1.FieldChange{Path: "/a", Before: "1"}, "/a\n- 1\n+ (removed)"},
+		"removed":                 {v1alpha1.FieldChange{Path: "/a", Before: "1"}, "/a  (removed)\n- 1"},
 		"unchanged":               {v1alpha1.FieldChange{Path: "/a", Before: "1", After: "1"}, "/a  (unchanged)\n  1"},
 		"a side effect":           {v1alpha1.FieldChange{Path: "/a", After: "1", SideEffect: true}, "/a  (side effect)\n+ 1"},
 		"a key with line breaks":  {v1alpha1.FieldChange{Path: "/a\n+ 1\u2028", After: "2"}, `/a\n+ 1\u2028` + "\n+ 2"},

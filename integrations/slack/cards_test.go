@@ -26,7 +26,7 @@ var _ = Describe("A card", func() {
 	It("shows the change itself, who asks, and what GitOps will do", func() {
 		w.lead()
 		p := w.propose("raise")
-		card := w.card(p, "Approval needed · prod-eu", p.Spec.Proposer.Username, p.Spec.Title, p.Spec.Rationale,
+		card := w.card(p, "Waiting for approval · prod-eu", p.Spec.Proposer.Username, p.Spec.Title, p.Spec.Rationale,
 			"Change ConfigMap "+w.namespace+"/limits", "/data/cpu\n- \"100\"\n+ \"200\"", "repairs drift (limit: 3)", "An autoscaler sets this field.",
 			"Argo CD Application argocd/platform will revert this change.", "Approvals 0 of 2",
 			"Expires "+p.Status.Review.ExpiresAt.UTC().Format("2 Jan 2006 15:04"), reviewURL+"/proposals/"+key(p))
@@ -41,16 +41,16 @@ var _ = Describe("A card", func() {
 		p := w.propose("raise")
 		first := w.card(p)
 		patch := w.apply(p)
-		Expect(w.card(p, "Applied · prod-eu", "Repairs used: 0 of 3").Actions()).To(Equal([]string{"revert"}))
+		Expect(w.card(p, "In force · prod-eu", reviewURL+"/patches/").Actions()).To(Equal([]string{"revert"}))
 		Eventually(func() []string { return w.stored(p).Finalizers }).Should(BeEmpty())
 
 		setStatus(w, patch, func(patch *v1alpha1.ObjectPatch) {
 			outOfRepairs(patch)
 			patch.Status.GitOps.Confirm = []string{"It wakes the rule for /spec/replicas."}
 		})
-		card := w.card(p, "needs attention", "Error: DriftRetryLimitExceeded", "Repairs used: 3 of 3", "put back four times",
+		card := w.card(p, "out of repairs · prod-eu", "Next: Open a pull request", "put back four times",
 			"GitOps at the preview: Argo CD", "GitOps now: Argo CD puts the field back.", "It wakes the rule for /spec/replicas.")
-		Expect(card.Buttons()).To(HaveExactElements(HaveField("Label", "Open pull request"), HaveField("Label", "Add ignore rule"), HaveField("Label", "Revert")))
+		Expect(card.Buttons()).To(HaveExactElements(HaveField("Label", "Open pull request"), HaveField("Label", "Add ignore rule"), HaveField("Label", "Undo")))
 		Eventually(w.thread(card)).Should(HaveLen(1))
 		stop()
 		w.lead()
@@ -72,11 +72,14 @@ var _ = Describe("A card", func() {
 		setStatus(w, patch, func(patch *v1alpha1.ObjectPatch) {
 			setState(patch, v1alpha1.StateRetired, v1alpha1.ReasonReverted, "Undone, as the target was not healthy in time.")
 		})
-		Expect(w.card(p, "Applied, then reverted").Actions()).To(BeEmpty())
+		Expect(w.card(p, "Undone · prod-eu").Actions()).To(BeEmpty())
 		Eventually(w.thread(card)).Should(ConsistOf(
-			ContainSubstring("DriftRetryLimitExceeded"), ContainSubstring("Pull request: Failed"),
-			ContainSubstring("https://git.example/pull/7"), containing("Reverted", "not healthy in time")))
+			ContainSubstring("out of repairs"), ContainSubstring("Pull request: Failed"),
+			ContainSubstring("https://git.example/pull/7"), containing("Undone", "not healthy in time")))
 		Expect(w.slack.Cards(key(p))).To(ConsistOf(HaveField("TS", first.TS)))
+
+		Expect(api.Client.Delete(w.ctx, p)).To(Succeed())
+		w.card(p, "Last seen: Undone", "no longer updated")
 	})
 
 	It("offers nothing for a patch that has since been approved elsewhere", func() {

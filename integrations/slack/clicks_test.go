@@ -60,7 +60,7 @@ var _ = Describe("A click", func() {
 		w.card(p, "Approvals 1 of 2", "approver1@example.com approved (Slack)")
 		Expect(w.click("approver1", p, "approve")).To(ContainSubstring("already counted"))
 		Expect(w.click("approver2", p, "approve-as-pr")).To(ContainSubstring("Approved as a pull request"))
-		Expect(w.card(p, "Approved · prod-eu", "approver2@example.com approved as a pull request").Actions()).To(BeEmpty())
+		Expect(w.card(p, "Being applied · prod-eu", "approver2@example.com approved as a pull request").Actions()).To(BeEmpty())
 	})
 
 	It("rejects with the dialog's reason, kept as text", func() {

@@ -29,17 +29,20 @@ func events(p *view.Proposal, now time.Time) []event {
 	var list []event
 	add := func(cause string, spans ...span) { list = append(list, event{id: fingerprint(cause), spans: spans}) }
 	if p.Digest != "" {
-		add("preview "+p.Digest, bold("The preview was drawn again. "), plain("What it showed has changed, so earlier decisions are void. Decide again on the card."))
+		add("preview "+p.Digest, bold("The preview was drawn again. "), plain("All earlier decisions are void. Decide again on the card."))
 	}
 	if p.Phase == v1alpha1.PhaseFailed {
 		add("failed", bold("Failed: "), plain("%s", sentence(p.Cause.Message, reasonRoom)))
+	}
+	if p.UndoRequest != nil {
+		add("undo asked for", bold("The proposer asks for an undo. "), plain("Its reason is on the card. Nothing is undone until an approver chooses that."))
 	}
 	for _, patch := range p.Patches {
 		if patch.GrantedAnew {
 			continue
 		}
 		if patch.Stopped() {
-			add(fmt.Sprint(patch.Ref.UID, " ", patch.Cycle, " ", patch.Cause.Reason), append(state(&patch.Patch), plain(" %s", sentence(patch.Cause.Message, reasonRoom)))...)
+			add(fmt.Sprint(patch.Ref.UID, " ", patch.Cycle, " ", patch.Cause.Reason), code(patch.Target.String()), plain(" %s", sentence(patch.Headline.Sentence(), reasonRoom)))
 		}
 		if keptOut := patch.GitOps.KeptOut; keptOut != "" {
 			add(fmt.Sprint(patch.Ref.UID, " ", keptOut), code(patch.Target.String()), plain(" %s", sentence(keptOut, reasonRoom)))

@@ -100,7 +100,7 @@ func (w *world) apply(p *v1alpha1.Proposal) *v1alpha1.ObjectPatch {
 }
 
 func setState(patch *v1alpha1.ObjectPatch, state v1alpha1.State, reason, message string) {
-	patch.Status.State, patch.Status.Reason, patch.Status.Outcome = state, message, ""
+	patch.Status.State, patch.Status.Reason, patch.Status.Outcome, patch.Status.ObservedGeneration = state, message, "", patch.Generation
 	if state == v1alpha1.StateError {
 		patch.Status.Outcome = v1alpha1.OutcomeFailure
 	}

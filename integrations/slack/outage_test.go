@@ -122,7 +122,7 @@ var _ = Describe("Delivery", func() {
 		}
 		w.notified(last, notify.ReasonDeliveryFailed, "rate limit")
 		w.apply(posted)
-		w.card(posted, "Applied")
+		w.card(posted, "In force")
 		Expect(w.slack.Calls("chat.postMessage")).To(Equal(2))
 	})
 

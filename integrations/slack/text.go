@@ -2,6 +2,8 @@ package slack
 
 import (
 	"fmt"
+	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -97,18 +99,38 @@ func (s *sheet) block(id string) []slack.Block {
 
 func (s *sheet) inline(spans []span) []slack.RichTextSectionElement {
 	var elements []slack.RichTextSectionElement
-	for _, part := range spans {
+	for _, part := range localised(spans) {
 		switch text := s.take(visible(part.text)); {
 		case text == "":
 		case part.url != "":
 			elements = append(elements, slack.NewRichTextSectionLinkElement(part.url, text, part.style))
-		case !part.time.IsZero():
+		case part.time.Unix() > 0 && part.time.Unix() < math.MaxInt32:
 			elements = append(elements, slack.NewRichTextSectionDateElement(part.time.Unix(), "{date_short_pretty} at {time}", nil, &text))
 		default:
 			elements = append(elements, textElements(text, part.style)...)
 		}
 	}
 	return elements
+}
+
+// stamp finds a time in one of our sentences. One in a value has quotes around it, and stays as it is.
+var stamp = regexp.MustCompile(` (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)(?:[ .,;]|$)`)
+
+// localised has each reader see the times in plain spans in their own zone.
+func localised(spans []span) (parts []span) {
+	for _, part := range spans {
+		for part.style == nil && part.url == "" {
+			at := stamp.FindStringSubmatchIndex(part.text)
+			if at == nil {
+				break
+			}
+			written := part.text[at[2]:at[3]]
+			moment, _ := time.Parse(time.RFC3339, written) // It is zero, and so stays text, if there is no such day.
+			parts, part.text = append(parts, span{text: part.text[:at[2]]}, span{text: written, time: moment}), part.text[at[3]:]
+		}
+		parts = append(parts, part)
+	}
+	return parts
 }
 
 // take returns as much of text as there is room for.

@@ -65,7 +65,7 @@ func ofListed(p *v1.Proposal, number int32, ref v1.PatchRef, patch v1.Patch, sto
 	}
 	current := change(number, OfPatch(patch), Why(patch))
 	current.PullRequest = latestRemedy(patch).URL
-	current.Verifying = standing.Verifying(patch) && !standing.Retired(patch) && patch.GetStatus().State != v1.StateError
+	current.Verifying = standing.Verifying(patch) && !standing.Retired(patch) && standing.Reason(patch) != v1.ReasonUndoIncomplete
 	return current
 }
 

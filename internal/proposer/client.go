@@ -123,7 +123,7 @@ func withdrawable(p *v1alpha1.Proposal) error {
 	case phase == v1alpha1.PhaseApproved:
 		return errors.New("it is Approved, and may be applied at any moment; propose a correction, or delete it with kubectl to call off what is still unapplied")
 	case phase == v1alpha1.PhaseApplied:
-		return fmt.Errorf("it is %s; propose the opposite change, or ask an approver to undo it", phase)
+		return fmt.Errorf("it is %s; propose the opposite change, or ask for an undo", phase)
 	case phase.Final():
 		return fmt.Errorf("it has ended as %s", phase)
 	case p.Spec.ForPatch != nil:

@@ -41,6 +41,14 @@ func (d FieldDiff) Note() string {
 	return ""
 }
 
+// Heading is the path, with the note.
+func (d FieldDiff) Heading() string {
+	if d.Note() == "" {
+		return d.Path
+	}
+	return d.Path + "  (" + d.Note() + ")"
+}
+
 // Compact is for little room: it gives each value as one line of JSON, unless both are texts of several lines or the
 // folded lines are shorter.
 func (d FieldDiff) Compact() []Line {

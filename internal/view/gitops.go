@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -40,7 +41,13 @@ func gitOpsOf(p v1.Patch) GitOps {
 	status := standing.GitOps(p)
 	shown := GitOps{
 		Owner: status.Owner, OwnerName: status.OwnerName, Possible: status.Offers,
-		Remedy: status.Remedy, Preparing: status.Preparing, Rules: status.Rules,
+		Remedy: status.Remedy, Preparing: status.Preparing, Rules: slices.Clone(status.Rules),
+	}
+	for i, rule := range shown.Rules {
+		// The stored message is kept for the rule's return.
+		if rule.State == v1.RuleMissing {
+			shown.Rules[i].Message = gitops.Name(rule.Owner) + " does not have the rule in force, so Git controls these fields."
+		}
 	}
 	if conflict := standing.Conflict(p); conflict.Type != "" {
 		shown.Verdict = &Verdict{
@@ -51,6 +58,14 @@ func gitOpsOf(p v1.Patch) GitOps {
 		shown.KeptOut = changed.Message
 	}
 	return shown
+}
+
+// RemedyState says a remedy's state in words.
+func RemedyState(r *v1.Remedy) string {
+	if r.State == v1.RemedyAwaitingConfirmation {
+		return "Awaiting confirmation"
+	}
+	return cmp.Or(string(r.State), "Being prepared")
 }
 
 // Latest returns the remedy that was chosen last, or nil.

@@ -45,6 +45,14 @@ type Next struct {
 	URL string `json:"url,omitempty"`
 }
 
+// Sentence is the words and the detail, for a channel with one line for both. It does not begin with the same word twice.
+func (h Headline) Sentence() string {
+	if strings.HasPrefix(h.Detail, h.Words+" ") {
+		return h.Detail
+	}
+	return strings.TrimSpace(h.Words + ". " + h.Detail)
+}
+
 func headlineOf(line headline.Line, detail string) Headline {
 	if strings.EqualFold(strings.TrimSuffix(detail, "."), line.Words) {
 		detail = ""
@@ -103,6 +111,9 @@ func (p *Proposal) follow(h *Headline, lead *v1.ChangeStatus) {
 		h.Detail = p.census()
 	} else if n := int(lead.Change); p.Several() && n <= len(p.Changes) && !strings.Contains(h.Detail, p.Changes[n-1].Target.String()) {
 		h.Detail = fmt.Sprintf("%s: %s", p.Changes[n-1].Target, h.Detail)
+	}
+	if h.Tone == ToneAttention && len(steps[h.State].actions) > 0 {
+		h.Next.Words = "Choose what to do on the card or the review page." // Only the patch tells what is on offer.
 	}
 	for i := range p.Patches {
 		if patch := &p.Patches[i]; patch.Number == int(lead.Change) && patch.AsApproved {

@@ -91,3 +91,16 @@ func TestARepairThatIsOnlyDueIsNotUsed(t *testing.T) {
 	s.Patches[0].GetStatus().DriftRetryCount = 2
 	g.Expect(view.OfPatch(s.Patches[0]).Repairs()).To(Equal("Repairs left: 2 of 3."))
 }
+
+func TestAnOutcomeIsNotFinalBeforeItsHealthCheck(t *testing.T) {
+	for state, want := range map[string]bool{"waiting": false, "checking health": false, "undo being prepared": false, "undone as unhealthy": true, "applied": true, "rejected": true} {
+		NewWithT(t).Expect(view.Of(states.Named(state).Proposal).Final()).To(Equal(want), state)
+	}
+}
+
+func TestBrokenGlassLastsAsLongAsTheShorterTime(t *testing.T) {
+	g, p := NewWithT(t), states.Named("glass broken").Proposal
+	g.Expect(view.Of(p).Lasts("2h")).To(BeEquivalentTo("2h"))
+	p.Spec.Patches[0].RevertAfter = "20s"
+	g.Expect(view.Of(p).Lasts("2h")).To(BeEquivalentTo("20s"))
+}

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/headline"
 )
@@ -19,11 +21,15 @@ type step struct {
 
 var remedies = []v1.Action{v1.ActionKeep, v1.ActionPullRequest, v1.ActionIgnoreRule}
 
+// regaining is for a change that has been overwritten. Writing it again is offered only where no GitOps tool would put it back.
+var regaining = append(slices.Clone(remedies), v1.ActionReapply)
+
 // choosing says what each button is for, where it is the next step.
 var choosing = map[v1.Action]string{
 	v1.ActionKeep:        "Keep the change, to hold it until Git has it.",
 	v1.ActionPullRequest: "Open a pull request, so that Git comes to have the change.",
 	v1.ActionIgnoreRule:  "Add an ignore rule, so that the GitOps tool leaves the change alone.",
+	v1.ActionReapply:     "If the change is still wanted, stop whatever overwrites it, and reapply it. Otherwise undo it.",
 	v1.ActionExtendHold:  "Extend the hold, or get the change into Git before it ends.",
 }
 
@@ -32,7 +38,7 @@ const (
 	soon        = "Nothing needs doing: Countersign goes on by itself."
 	proposeAnew = "If the change is still wanted, propose it again."
 	byHand      = "To make it last, commit the change to Git by hand."
-	reapply     = "If the change is still wanted, stop whatever overwrites it, and propose it again. Otherwise undo it."
+	overwritten = "If the change is still wanted, make it in Git or wherever the other value comes from. Otherwise undo it."
 )
 
 var steps = map[headline.Situation]step{
@@ -54,7 +60,7 @@ var steps = map[headline.Situation]step{
 	headline.Retrying:             {words: "Countersign tries again by itself. Mend the cause if it does not pass."},
 	headline.AwaitingWindow:       {words: "Nothing needs doing: it is written when the window opens, unless the approval lapses first."},
 	headline.AwaitingTarget:       {words: "Create the target. If its name is wrong, propose the change again."},
-	headline.Paused:               {words: "Wait for the pause to end, or take its annotation off."},
+	headline.Paused:               {words: "Wait for the pause to end, or take its annotation off.", actions: []v1.Action{v1.ActionReapply}, offered: "Wait for the pause to end, or reapply the change to end it now."},
 	headline.Blocked:              {words: "Undo or delete the older patch, or delete this one."},
 	headline.Failed:               {words: "Mend the cause, and propose the change again."},
 	headline.PreparingPullRequest: {words: soon},
@@ -68,16 +74,16 @@ var steps = map[headline.Situation]step{
 	headline.Verifying:         {words: "Nothing needs doing: the change is undone unless its target becomes healthy in time."},
 	headline.Contested:         {words: byHand, actions: remedies},
 	headline.Remedying:         {words: soon, merges: true},
-	headline.Ignored:           {words: "Nothing needs doing. The ignore rule ends when the patch is undone, replaced or deleted, and Git's value then returns."},
+	headline.Ignored:           {words: "Nothing needs doing. The ignore rule lasts until an approver ends it, or the patch is undone, replaced or deleted."},
 	headline.Held:              {words: nothing, merges: true},
 	headline.HeldWithoutRemedy: {words: "Commit the change to Git by hand before the hold ends.", actions: []v1.Action{v1.ActionPullRequest}, offered: "Commit the change to Git by hand before the hold ends, or try the pull request again."},
 	headline.HoldExpiring:      {words: "Get the change into Git before the hold ends.", actions: []v1.Action{v1.ActionExtendHold}, merges: true},
 	headline.InGit:             {words: nothing},
 
-	headline.Drifted:          {words: reapply, actions: remedies},
+	headline.Drifted:          {words: overwritten, actions: regaining},
 	headline.Repairing:        {words: "Nothing needs doing: Countersign writes the approved values again.", actions: remedies},
 	headline.DriftedRemedying: {words: soon, merges: true},
-	headline.OutOfRepairs:     {words: reapply, actions: remedies},
+	headline.OutOfRepairs:     {words: overwritten, actions: regaining},
 	headline.TargetGone:       {words: "Bring the target back, or delete the patch."},
 	headline.SourceChanged:    {words: "If the change is still wanted, propose it again once the new commit has been applied."},
 	headline.Stopped:          {words: "Mend the cause and propose the change again, or undo it."},

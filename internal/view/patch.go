@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/text/clip"
 )
 
 // Patch is what is shown of a patch. It needs no Proposal: its grant says who asked and who approved.
@@ -107,6 +108,20 @@ func (p *Patch) LiveValue(field v1.FieldChange) string {
 		return cmp.Or(field.After, "(absent)")
 	}
 	return ""
+}
+
+// Drift has a sentence for each field that has drifted, with its live value beside the approved one.
+func (p *Patch) Drift() (sentences []string) {
+	is := "is"
+	if p.Stopped() {
+		is = "was last seen as"
+	}
+	for _, field := range p.Fields {
+		if slices.ContainsFunc(p.Live, func(live v1.LiveValue) bool { return live.Path == field.Path }) {
+			sentences = append(sentences, fmt.Sprintf("%s %s %s, where %s was approved.", field.Path, is, p.LiveValue(field), cmp.Or(clip.Text(field.After, 300), "(absent)")))
+		}
+	}
+	return sentences
 }
 
 func termsOf(p v1.Patch) []string {

@@ -161,3 +161,21 @@ func (p *Proposal) Previews() []v1.ChangePreview {
 	}
 	return previews
 }
+
+// Final reports whether the phase is final, and no health check or undo is about to change what came of it.
+func (p *Proposal) Final() bool {
+	return p.Phase.Final() && !slices.ContainsFunc(p.Outcomes, func(c v1.ChangeStatus) bool {
+		return c.Verifying || headline.Situation(c.State) == headline.Undoing
+	})
+}
+
+// Lasts says how long a break-glass change stays: the approver's time, unless every patch has a shorter one of its own.
+func (p *Proposal) Lasts(chosen v1.Duration) v1.Duration {
+	var longest v1.Duration
+	for i := range p.Spec.Patches {
+		if own := standing.RevertAfter(&p.Spec.Patches[i].PatchSpec, &v1.Grant{RevertAfter: chosen}); own.Or(0) > longest.Or(0) {
+			longest = own
+		}
+	}
+	return cmp.Or(longest, chosen)
+}

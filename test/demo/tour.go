@@ -111,7 +111,7 @@ func (d Demo) fought(ctx context.Context) error {
 		return err
 	}
 	err := d.awaitPatch(ctx, spot, "the limit", hasReason(v1alpha1.ReasonDriftRetryLimitExceeded))
-	return errors.Join(err, d.showKubectl(ctx, "get", "clusterobjectpatches"), d.expectCPU(ctx, spot, "40"), d.showCard(ctx, spot, v1alpha1.ReasonDriftRetryLimitExceeded))
+	return errors.Join(err, d.showKubectl(ctx, "get", "clusterobjectpatches"), d.expectCPU(ctx, spot, "40"), d.showCard(ctx, spot, "out of repairs"))
 }
 
 func (d Demo) ignored(ctx context.Context) error {

@@ -21,7 +21,7 @@ var _ = Describe("A comment on GitHub", func() {
 		m = newRepository(func(spec *v1alpha1.ApprovalPolicySpec) { spec.Slack = nil }).underFlux()
 		repository = m.reviewOnGitHub()
 		p = m.propose(m.setting("size", "large"))
-		Expect(repository.awaitStatus("0 of 1 approvals").Body).To(ContainSubstring("will revert this"))
+		Expect(repository.awaitStatus("0 of 1 approvals").Body).To(ContainSubstring("will revert"))
 	})
 
 	It("chooses a pull request, and an ignore rule once that is closed", func() {

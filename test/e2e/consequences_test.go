@@ -63,7 +63,7 @@ var _ = Describe("The consequences of an edit", func() {
 		Expect(c.await(v1alpha1.RemedyAwaitingConfirmation).Message).To(HavePrefix("Nothing has been pushed."))
 		const consequence, removal = "/spec/ports/[port=80]/nodePort goes from 30081 to unset", "-      nodePort: 30081"
 		shown := containAll(consequence, serviceFile, removal)
-		Eventually(card(c.proposal)).Should(And(shown, containAll("needs a confirmation", "Awaiting confirmation")))
+		Eventually(card(c.proposal)).Should(And(shown, containAll("needs confirming", "Awaiting confirmation")))
 		Eventually(toConfirm(c.proposal)).Should(shown)
 		reviews.awaitComment(`(?s)/countersign pull-request. to confirm.*nodePort goes from 30081.*` + removal)
 		Expect(administrator().run("show", "-n", m.name, c.proposal.Name)).To(toPrint("To confirm:", consequence, removal))

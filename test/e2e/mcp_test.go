@@ -60,7 +60,7 @@ var _ = Describe("The MCP server", func() {
 		tools, err := session.ListTools(ctx, nil)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(tools.Tools).To(HaveExactElements(HaveField("Name", "explain_owner"), HaveField("Name", "get_proposal"), HaveField("Name", "list_policies"),
-			HaveField("Name", "list_proposals"), HaveField("Name", "propose"), HaveField("Name", "withdraw_proposal")))
+			HaveField("Name", "list_proposals"), HaveField("Name", "propose"), HaveField("Name", "request_undo"), HaveField("Name", "withdraw_proposal")))
 		Expect(json.Marshal(tools.Tools[4].InputSchema)).To(And(containAll("RFC 7386", "jsonPatch"), Not(ContainSubstring("x-kubernetes"))))
 
 		policies := call("list_policies", false, "{}")
@@ -94,15 +94,35 @@ var _ = Describe("The MCP server", func() {
 		s.overwrite("size", "large")
 		Eventually(outcome).Should(HaveKeyWithValue("reason", "Applied"))
 
+		By("asking for an undo, which takes a person")
+		Expect(answer("request_undo", `{"name":%q,"reason":"It got <!channel> slower."}`, name)).To(HaveKeyWithValue("state", "UndoRequested"))
+		Eventually(card(bot.proposal(name))).Should(containAll("asks for an undo", "It got <!channel> slower."))
+		Expect(s.values()).To(Equal(map[string]string{"size": "large"}))
+		click("approver1", bot.proposal(name), "revert")
+		Expect(answer("get_proposal", `{"name":%q,"waitSeconds":120}`, name)).To(And(
+			HaveKeyWithValue("headline", "Undone"), HaveKeyWithValue("outcomes", ConsistOf(HaveKeyWithValue("state", "Undone")))))
+		Expect(mistake("request_undo", `{"name":%q,"reason":"Again."}`, name)).To(ContainSubstring("nothing left to undo"))
+
 		By("keeping to its own Proposals")
 		other := s.draft(s.setting("other", "x"))
 		other.Namespace = bot.home
 		submit(other, v1alpha1.PhaseAwaitingApproval)
 		Expect(mistake("withdraw_proposal", `{"name":%q}`, other.Name)).To(ContainSubstring("only your own"))
+		Expect(mistake("request_undo", `{"name":%q,"reason":"No."}`, other.Name)).To(ContainSubstring("Only its proposer"))
 		answer("propose", "%s", change(`"patch":{"data":{"size":"tiny"}}`, `,"name":"tiny"`))
 		Expect(answer("list_proposals", `{"open":true}`)["proposals"]).To(HaveExactElements(HaveKeyWithValue("name", "tiny")))
 		Expect(answer("withdraw_proposal", `{"name":"tiny"}`)).To(HaveKeyWithValue("withdrawn", "tiny"))
 		Eventually(bot.proposals).ShouldNot(ContainElement(HaveField("Name", "tiny")))
+	})
+
+	It("passes on what a change removes and what the API server warns of, and is not final before the health check", func() {
+		s.install(autoscaledWeb)
+		proposed := call("propose", false, `{"title":"t","name":"image","patches":[{"namespace":%q,"targetRef":{"apiVersion":"apps/v1","kind":"Deployment","name":"web"},
+			"verify":{"timeout":"2s"},"patch":{"spec":{"template":{"spec":{"containers":[{"name":"new","image":"web:2","resources":{"limits":{"memory":"512m"}}}]}}}}}]}`, s.name)
+		Expect(proposed).To(containAll("and so removes [name=", "The API server warns: ", "fractional byte value"))
+		approve(bot.proposal("image"))
+		Expect(answer("get_proposal", `{"name":"image","waitSeconds":120}`)).To(And(HaveKeyWithValue("final", true), HaveKeyWithValue("state", "Unhealthy")))
+		Expect(kubectl("", "get", "proposal", "-n", bot.home, "image")).To(ContainSubstring("Undone, as it was not healthy"))
 	})
 
 	It("explains an owner that the agent cannot read, and says how to correct each mistake", func() {

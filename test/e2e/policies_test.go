@@ -84,7 +84,7 @@ var _ = Describe("An ApprovalPolicy", func() {
 		Expect(box.Slack.Cards(key(p))).To(HaveLen(2))
 
 		click("approver1", p, "approve")
-		Eventually(card(p)).Should(ContainSubstring("Waiting for approval: policy %s needs 1 more from user outsider.", strict.policy.Name))
+		Eventually(card(p)).Should(ContainSubstring("Policy %s needs 1 more from user outsider.", strict.policy.Name))
 		Expect(click("outsider", p, "approve")).To(ContainSubstring("waits for its window"))
 		awaitReason(patchOf(p), v1alpha1.ReasonWindowClosed)
 
@@ -185,7 +185,7 @@ var _ = Describe("An ApprovalPolicy", func() {
 		Expect(decideOnPage("oncall", p, "BreakGlass", url.Values{"reason": {"The shop is down."}, "revertAfter": {"9000h"}})).To(ContainSubstring("at most 168h"))
 		Expect(decideOnPage("oncall", p, "BreakGlass", url.Values{"reason": {"The shop is down."}, "revertAfter": {"2h"}})).To(HavePrefix("Approved"))
 		awaitPhase(p, v1alpha1.PhaseApplied)
-		Eventually(card(p)).Should(ContainSubstring("oncall broke glass, to be reverted after 2h"))
+		Eventually(card(p)).Should(ContainSubstring("oncall broke glass, to be undone after 2h"))
 	})
 
 	DescribeTable("says in Ready what is wrong with it",

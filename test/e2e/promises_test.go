@@ -161,6 +161,17 @@ var _ = Describe("What you saw is what is applied", func() {
 })
 
 var _ = Describe("One gate", func() {
+	It("does not tell someone who approves again that it counts, once the Proposal has been rejected", func() {
+		s := newScene(quorumOfTwo)
+		p := s.propose(s.setting("size", "large"))
+		again, rejection := approval(p, "approver1", "sre"), approval(p, "approver2", "sre")
+		rejection.Verdict = v1alpha1.VerdictReject
+		Expect(gate.Decide(ctx, again)).To(HaveField("Quorum", false))
+		Expect(gate.Decide(ctx, rejection)).To(HaveField("Message", HavePrefix("Rejected")))
+		Expect(gate.Decide(ctx, again)).Error().To(MatchError(ContainSubstring("already rejected")))
+		Expect(gate.Decide(ctx, rejection)).To(HaveField("Message", ContainSubstring("already counted")))
+	})
+
 	It("counts a person once, across a replayed click and across channels", func() {
 		s := newScene(quorumOfTwo)
 		repository := "example/" + s.name

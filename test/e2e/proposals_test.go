@@ -39,7 +39,7 @@ var _ = Describe("A Proposal", func() {
 		Expect(patch.GetOwnerReferences()).To(BeEmpty())
 		Expect(kubectl("", "get", "clusterobjectpatches", patch.GetName(), "-o", "wide")).To(MatchRegexp(
 			`NAME +TARGET +STATE +REASON +REPAIRS +OWNER +AGE +APPROVER +REMEDY +LINK +NOW\n\S+ +Namespace/%s +Applied +Applied +0 +\S+ +approver1 +In force`, s.name))
-		Eventually(card(p)).Should(ContainSubstring("Applied"))
+		Eventually(card(p)).Should(ContainSubstring("In force"))
 		Eventually(func(g Gomega) []eventsv1.Event {
 			var events eventsv1.EventList
 			g.Expect(admin.List(ctx, &events, client.InNamespace(s.name))).To(Succeed())

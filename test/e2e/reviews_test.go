@@ -43,7 +43,7 @@ var _ = Describe("A team without Slack", func() {
 		repository.comment("newcomer", "/countersign revert\nIt did not help.")
 		awaitReason(patchOf(p), v1alpha1.ReasonReverted)
 		Expect(s.values()).To(HaveKeyWithValue("size", "small"))
-		repository.awaitComment("Reverted")
+		repository.awaitComment(": Undone")
 	})
 
 	It("rejects by a request for changes, which an outsider cannot", func() {

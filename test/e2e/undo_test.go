@@ -24,7 +24,7 @@ var _ = Describe("An undo is never lost", func() {
 		patch := patchOf(p)
 		awaitReason(patch, v1alpha1.ReasonUndoIncomplete)
 		DeferCleanup(func() { Expect(admin.Delete(ctx, patch)).To(Succeed()) })
-		Eventually(card(p)).Should(And(ContainSubstring("UndoIncomplete"), ContainSubstring("immutable"), Not(ContainSubstring("Restored"))))
+		Eventually(card(p)).Should(And(ContainSubstring("Undo incomplete"), ContainSubstring("immutable"), Not(ContainSubstring("Restored"))))
 		Eventually(func(g Gomega) {
 			inbox, err := oidc.NewBrowser().SignIn(ctx, box.URL+"/", "approver1")
 			g.Expect(err).NotTo(HaveOccurred())

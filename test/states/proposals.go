@@ -47,7 +47,7 @@ func preview(spec *v1.ProposalSpec) []v1.ChangePreview {
 	if len(spec.Objects) == 0 {
 		return []v1.ChangePreview{limit}
 	}
-	limit.GitOps = &v1.Ownership{Owner: argo(), Conflict: metav1.ConditionTrue, Reason: "SelfHeal", Message: "Self-heal is on.", Windows: []string{"deny 0 22 * * *"}}
+	limit.GitOps = &v1.Ownership{Owner: argo(), Conflict: metav1.ConditionTrue, Reason: "SelfHeal", Message: "Self-heal is on.", Windows: []string{"deny every day at 22:00 for 8h (UTC) in AppProject shop"}}
 	limit.Fields = append(limit.Fields, v1.FieldChange{Path: "/data/file", Before: `"a\nb\n"`, After: `"a\nc\n"`, SideEffect: true})
 	return []v1.ChangePreview{{
 		Verb: v1.VerbCreate, Target: v1.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Namespace: "shop", Name: "notes"},

@@ -125,7 +125,7 @@ func (d drift) leftAlone(l *look) string {
 	case d.policy == nil && held(l):
 		return "The hold puts back only what it has seen the owner revert, so this stays."
 	case d.policy == nil:
-		return "The patch has no spec.drift, so it is not repaired."
+		return "The patch asks for no repairs."
 	case l.yielding:
 		return "A newer patch is taking these fields over."
 	case d.reverted:

@@ -38,7 +38,7 @@ func owedUndo(l *look) (undo, Step) {
 		// A target is often healthy again as soon as the undo is written, which must not call it off.
 		return undo{why: l.status.UndoReason}, nil
 	case !at.IsZero() && l.reached(at):
-		return undo{why: "revertAfter has passed"}, nil
+		return undo{why: "its time is up"}, nil
 	case !standing.Verifying(l.patch):
 		return undo{}, nil
 	}

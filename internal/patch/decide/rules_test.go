@@ -172,7 +172,7 @@ func TestUndo(t *testing.T) {
 			"Undone because approver1 asked for it. Restored: /data/size.", "small red", 2, "undo intent, undo outcome Reverted, grant intent Reverted, grant outcome Reverted"},
 		{"not on a forged one", large, after(approve, together(orderUndo, forged)), isApplied, "", "large red", 1, ""},
 		{"not before its time", large + anHour, after(approve, wait(59*time.Minute)), isApplied, "undone at 2030-01-01T01:00:00Z", "large red", 1, ""},
-		{"on time, counted from the first apply", large + anHour + repairs, after(approve, wait(30*time.Minute), drift, wait(30*time.Minute)), reverted, "revertAfter", "small red", 3, ""},
+		{"on time, counted from the first apply", large + anHour + repairs, after(approve, wait(30*time.Minute), drift, wait(30*time.Minute)), reverted, "its time is up", "small red", 3, ""},
 		{"at a break-glass approver's earlier time", large + anHour, after(approveWith(func(g *v1alpha1.Grant) { g.RevertAfter = "1m" }), wait(time.Minute)), reverted, "", "small red", 2, ""},
 		{"what others changed is left", largeBlue, after(approve, drift, orderUndo), reverted, "changed them since: /data/size.", "tiny red", 2, ""},
 		{"the target is gone", large, after(approve, vanish, orderUndo), reverted, "nothing to restore", "", 1, ""},

@@ -507,7 +507,8 @@ spec:
                     - tool
                     type: object
                   reason:
-                    description: Reason is the last approver's own text.
+                    description: Reason is the text of the last approver who gave
+                      one.
                     type: string
                   signature:
                     description: Signature covers the fields above and the UID and
@@ -615,7 +616,8 @@ spec:
                     - tool
                     type: object
                   reason:
-                    description: Reason is the last approver's own text.
+                    description: Reason is the text of the last approver who gave
+                      one.
                     type: string
                   signature:
                     description: Signature covers the fields above and the UID and
@@ -1669,7 +1671,8 @@ spec:
                             type: string
                           type: array
                         reason:
-                          description: Reason is the last approver's own text.
+                          description: Reason is the text of the last approver who
+                            gave one.
                           type: string
                         record:
                           description: Record is what recognises the rule on its owner,
@@ -2305,7 +2308,8 @@ spec:
                         - tool
                         type: object
                       reason:
-                        description: Reason is the last approver's own text.
+                        description: Reason is the text of the last approver who gave
+                          one.
                         type: string
                       signature:
                         description: Signature covers the fields above and the UID
@@ -2837,7 +2841,8 @@ spec:
                     - tool
                     type: object
                   reason:
-                    description: Reason is the last approver's own text.
+                    description: Reason is the text of the last approver who gave
+                      one.
                     type: string
                   signature:
                     description: Signature covers the fields above and the UID and
@@ -2991,7 +2996,8 @@ spec:
                     - tool
                     type: object
                   reason:
-                    description: Reason is the last approver's own text.
+                    description: Reason is the text of the last approver who gave
+                      one.
                     type: string
                   signature:
                     description: Signature covers the fields above and the UID and
@@ -3102,7 +3108,8 @@ spec:
                     - tool
                     type: object
                   reason:
-                    description: Reason is the last approver's own text.
+                    description: Reason is the text of the last approver who gave
+                      one.
                     type: string
                   signature:
                     description: Signature covers the fields above and the UID and

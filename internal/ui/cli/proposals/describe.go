@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,9 +15,6 @@ import (
 	"github.com/countersign/countersign/internal/ui/cli"
 	"github.com/countersign/countersign/internal/view"
 )
-
-// contextLines is how many unchanged lines stand on each side of a changed one, unless -o wide asks for all.
-const contextLines = 3
 
 func stamp(moment time.Time) string { return moment.UTC().Format(time.RFC3339) }
 
@@ -40,30 +36,23 @@ func quote(t *cli.Text, label, text string) {
 	}
 }
 
-func phaseColour(phase v1alpha1.Phase) cli.Colour {
-	switch {
-	case phase == v1alpha1.PhaseApplied:
-		return cli.Green
-	case phase.Final():
-		return cli.Red
-	}
-	return cli.Yellow
-}
+var toneColours = map[view.Tone]cli.Colour{view.ToneGood: cli.Green, view.ToneWaiting: cli.Yellow, view.ToneAttention: cli.Red}
 
 // whereItStands says in one line where a Proposal stands, and why.
 func whereItStands(p *view.Proposal) string {
-	phase := string(p.Phase)
-	if p.Waiting() {
-		return withCause(phase, p.Tally(), p.Cause)
+	h := p.Headline
+	if p.Open() {
+		h.Words += " (" + p.Count() + ")"
 	}
-	return withCause(phase, p.Cause.Reason, p.Cause)
+	return h.Sentence()
 }
 
-func withCause(state, detail string, cause view.Cause) string {
-	if detail != "" && detail != state {
-		state += " (" + detail + ")"
+// withReason gives a phase or a state as scripts and kubectl know it.
+func withReason(state string, cause view.Cause) string {
+	if cause.Reason != "" && cause.Reason != state {
+		return state + " (" + cause.Reason + ")"
 	}
-	return state + ". " + cause.Explanation()
+	return state
 }
 
 func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) {
@@ -72,10 +61,12 @@ func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) 
 	field(t, "Proposer", p.Spec.Proposer.Username)
 	quote(t, "Rationale:", p.Spec.Rationale)
 	if !p.CreatedAt.IsZero() {
-		t.Row(phaseColour(p.Phase), "Phase:", whereItStands(p))
+		t.Row(toneColours[p.Headline.Tone], "Now:", whereItStands(p))
+		field(t, "Next", p.Headline.Next.Words)
+		field(t, "Phase", withReason(string(p.Phase), p.Cause))
 	}
-	if p.Lapse != nil {
-		field(t, "Since then", p.Lapse.Message)
+	if p.UndoRequest != nil {
+		quote(t, "Undo because:", p.UndoRequest.Reason)
 	}
 	quote(t, "To confirm:", p.ToConfirm)
 	if review := p.Review; review != nil {
@@ -99,6 +90,11 @@ func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) 
 		t.Row(cli.Plain)
 		t.Printf(cli.Bold, "%s %s", change.Verb, describeTarget(change.Target))
 		describeFields(t, change.Fields, wide)
+		for _, outcome := range p.Outcomes {
+			if int(outcome.Change) == change.Number && (p.Several() || outcome.PullRequest != "") {
+				t.Printf(cli.Plain, "  Now: %s", strings.TrimSpace(outcome.Headline+". "+outcome.PullRequest))
+			}
+		}
 		describeTerms(t, change.Terms)
 		describeOwnership(t, change.GitOps)
 		for _, warning := range change.Warnings {
@@ -167,31 +163,20 @@ func describeOwnership(t *cli.Text, ownership *v1alpha1.Ownership) {
 	t.Printf(colour, "  GitOps: %s", ownership.Message)
 }
 
+// describeFields folds what is unchanged, unless -o wide asks for all.
 func describeFields(t *cli.Text, fields []v1alpha1.FieldChange, wide bool) {
-	changed := func(line view.Line) bool { return line.Kind != view.Same }
-	for _, change := range fields {
-		note := ""
-		switch {
-		case change.SideEffect:
-			note = " (side effect)"
-		case change.Before == change.After:
-			note = " (unchanged)"
+	colours := map[string]cli.Colour{view.Deleted: cli.Red, view.Inserted: cli.Green}
+	diffs := view.Diffs(fields)
+	if wide {
+		diffs = nil
+		for _, whole := range fields {
+			diffs = append(diffs, view.FieldDiff{FieldChange: whole, Lines: view.Diff(whole)})
 		}
-		t.Printf(cli.Plain, "  %s%s", change.Path, note)
-		lines, skipping := view.Diff(change), false
-		for i, line := range lines {
-			near := wide || len(lines) == 1 || slices.ContainsFunc(lines[max(0, i-contextLines):min(len(lines), i+contextLines+1)], changed)
-			switch {
-			case line.Kind == view.Deleted:
-				t.Printf(cli.Red, "    - %s", line.Text)
-			case line.Kind == view.Inserted:
-				t.Printf(cli.Green, "    + %s", line.Text)
-			case near:
-				t.Printf(cli.Plain, "      %s", line.Text)
-			case !skipping:
-				t.Printf(cli.Plain, "    …")
-			}
-			skipping = !near
+	}
+	for _, diff := range diffs {
+		t.Printf(cli.Plain, "  %s", diff.Heading())
+		for _, line := range diff.Lines {
+			t.Printf(colours[line.Kind], "    %s", line.Marked())
 		}
 	}
 }
@@ -203,6 +188,12 @@ func describeDecisions(t *cli.Text, decisions []v1alpha1.Decision) {
 	}
 }
 
+var choices = map[v1alpha1.Action]string{
+	v1alpha1.ActionKeep: "keep it", v1alpha1.ActionApproveAsPullRequest: "approve it as a pull request", v1alpha1.ActionPullRequest: "open a pull request",
+	v1alpha1.ActionIgnoreRule: "add an ignore rule", v1alpha1.ActionRevert: "undo it", v1alpha1.ActionExtendHold: "extend the hold",
+	v1alpha1.ActionReapply: "reapply it", v1alpha1.ActionPause: "pause it", v1alpha1.ActionEndRule: "end the ignore rule",
+}
+
 func decided(decision v1alpha1.Decision) string {
 	verb := "approved"
 	switch {
@@ -211,20 +202,24 @@ func decided(decision v1alpha1.Decision) string {
 	case decision.BreakGlass:
 		verb = "broke glass"
 	case decision.Action != v1alpha1.ActionApply:
-		verb = "chose " + string(decision.Action)
+		verb = "chose to " + cmp.Or(choices[decision.Action], string(decision.Action))
 	}
 	return fmt.Sprintf("%s %s (%s)", cmp.Or(decision.Who.Email, decision.Who.Username), verb, decision.Channel)
 }
 
 // patchStanding says in one line where a patch stands, and why.
-func patchStanding(p *view.Patch) string { return withCause(string(p.State), p.Cause.Reason, p.Cause) }
+func patchStanding(p *view.Patch) string { return p.Headline.Sentence() }
 
 func describePatchStatus(t *cli.Text, p *view.Patch) {
-	colours := map[v1alpha1.State]cli.Colour{v1alpha1.StateApplied: cli.Green, v1alpha1.StateNeedsUpdate: cli.Yellow, v1alpha1.StateError: cli.Red}
 	t.Row(cli.Bold, "Patch:", patchName(p.Ref))
-	t.Row(colours[p.State], "State:", patchStanding(p))
-	if p.RepairsUsed > 0 {
-		field(t, "Repairs", fmt.Sprint(p.RepairsUsed))
+	t.Row(toneColours[p.Headline.Tone], "Now:", patchStanding(p))
+	field(t, "Next", p.Headline.Next.Words)
+	field(t, "State", withReason(string(p.State), p.Cause))
+	for _, drift := range p.Drift() {
+		field(t, "Live", drift)
+	}
+	if label, left, limited := strings.Cut(p.Repairs(), ": "); limited {
+		field(t, label, left)
 	}
 	if !p.NextRepairAt.IsZero() {
 		field(t, "Next repair", stamp(p.NextRepairAt))

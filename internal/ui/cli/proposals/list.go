@@ -70,10 +70,10 @@ func listCommand() *cobra.Command {
 
 func (l *listing) run(ctx context.Context, s *session, args []string) error {
 	what, known, read := "Proposals", phases, l.proposals
-	header := entry{cells: []string{"NAME", "PHASE", "APPROVALS", "AGE", "TITLE"}, wide: []string{"PROPOSER", "TARGETS", "MESSAGE"}}
+	header := entry{cells: []string{"NAME", "PHASE", "APPROVALS", "AGE", "NOW", "TITLE"}, wide: []string{"PROPOSER", "TARGETS", "MESSAGE"}}
 	if slices.Contains(args, "patches") {
 		what, known, read = "patches", patchStates, l.patches
-		header = entry{cells: []string{"NAME", "TARGET", "STATE", "REASON", "AGE"}, wide: []string{"APPROVED BY", "OWNER", "MESSAGE"}}
+		header = entry{cells: []string{"NAME", "TARGET", "STATE", "REASON", "AGE", "NOW"}, wide: []string{"APPROVED BY", "OWNER", "MESSAGE"}}
 	}
 	for _, phase := range l.phases {
 		if !containsFold(known, phase) {
@@ -149,8 +149,8 @@ func proposalEntry(object *v1alpha1.Proposal, wide bool) entry {
 		targets = append(targets, change.Target.String())
 	}
 	return entry{object, string(p.Phase),
-		[]string{nameOf(object), string(p.Phase), p.Tally(), age(object), title},
-		[]string{p.Spec.Proposer.Username, strings.Join(slices.Compact(targets), ", "), p.Cause.Explanation()}}
+		[]string{nameOf(object), string(p.Phase), p.Tally(), age(object), p.Headline.Words, title},
+		[]string{p.Spec.Proposer.Username, strings.Join(slices.Compact(targets), ", "), p.Headline.Detail}}
 }
 
 func (l *listing) patches(ctx context.Context, s *session, selector client.ListOption) ([]entry, error) {
@@ -169,8 +169,8 @@ func (l *listing) patches(ctx context.Context, s *session, selector client.ListO
 func patchEntry(object v1alpha1.Patch) entry {
 	p := view.OfPatch(object)
 	return entry{object, string(p.State),
-		[]string{nameOf(object), p.Target.String(), string(p.State), p.Cause.Reason, age(object)},
-		[]string{cmp.Or(p.Grant, &view.Grant{}).ApprovedBy, p.GitOps.OwnerName, p.Cause.Message}}
+		[]string{nameOf(object), p.Target.String(), string(p.State), p.Cause.Reason, age(object), p.Headline.Words},
+		[]string{cmp.Or(p.Grant, &view.Grant{}).ApprovedBy, p.GitOps.OwnerName, p.Headline.Detail}}
 }
 
 // hiddenError means that the ObjectPatches were listed, and RBAC hides the ClusterObjectPatches.

@@ -212,7 +212,7 @@ func (c *proposing) describe(t *cli.Text, p *v1alpha1.Proposal) {
 func describeOutcome(t *cli.Text, p *v1alpha1.Proposal) {
 	shown := view.Of(p)
 	t.Row(cli.Plain)
-	t.Printf(phaseColour(shown.Phase), "%s: %s", nameOf(p), whereItStands(shown))
+	t.Printf(toneColours[shown.Headline.Tone], "%s: %s", nameOf(p), whereItStands(shown))
 	describeDecisions(t, shown.Decisions)
 }
 

@@ -69,7 +69,7 @@ func (s *session) reapply(ctx context.Context, p v1alpha1.Patch, timeout time.Du
 	shown := view.OfPatch(p)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return cli.Exit(cli.ExitTimeout, fmt.Errorf("the wait is over, and the request stands; %s is %s", nameOf(p), cli.Line(patchStanding(shown))))
+		return cli.Exit(cli.ExitTimeout, fmt.Errorf("the wait is over, and the request stands; %s: %s", nameOf(p), cli.Line(patchStanding(shown))))
 	case err != nil:
 		return err
 	case shown.State != v1alpha1.StateApplied:

@@ -1,0 +1,47 @@
+package notify
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
+
+// farewellTime bounds the tries to mark the messages of a deleted Proposal.
+const farewellTime = 10 * time.Minute
+
+// noteDeleted keeps a finished Proposal in memory for its farewell. It has no finalizer, so a restart loses that.
+func (r *reconciler) noteDeleted(e event.DeleteEvent) bool {
+	if p := e.Object.(*v1alpha1.Proposal); p.Status.Phase.Final() && len(p.Status.Patches) > 0 && len(p.Status.Notifications) > 0 {
+		p = p.DeepCopy()
+		p.DeletionTimestamp = new(metav1.Now())
+		r.deleted.Store(client.ObjectKeyFromObject(p), p)
+	}
+	return true
+}
+
+// farewell has the messages of a deleted Proposal say that they follow its patches no longer. It returns when to try again, or 0.
+func (r *reconciler) farewell(ctx context.Context, key client.ObjectKey) (again time.Duration) {
+	kept, found := r.deleted.Load(key)
+	if !found {
+		return 0
+	}
+	p := kept.(*v1alpha1.Proposal)
+	patches, err := r.patches(ctx, p)
+	for _, n := range p.Status.Notifications {
+		if err == nil && n.Channel == r.channel.Name() && n.ID != "" {
+			again, err = r.channel.Sync(ctx, p, patches, *n.DeepCopy(), func(v1alpha1.Notification) error { return nil })
+		}
+	}
+	if err != nil && time.Since(p.DeletionTimestamp.Time) < farewellTime {
+		ctrl.LoggerFrom(ctx).V(1).Info("Cannot mark a deleted Proposal's message", "cause", describe(err))
+		return max(again, maxBackoff)
+	}
+	r.deleted.CompareAndDelete(key, kept)
+	return 0
+}
