@@ -81,9 +81,10 @@ func (c *catalog) proposalRows(ctx context.Context, wanted func(*v1alpha1.Propos
 		} else if !access.See {
 			continue
 		}
+		// The status says where each change stands, unless an earlier release wrote it.
 		var patches []v1alpha1.Patch
 		for _, ref := range p.Status.Patches {
-			if patch, ok := byUID[ref.UID]; ok {
+			if patch, ok := byUID[ref.UID]; ok && len(p.Status.Changes) == 0 {
 				patches = append(patches, patch)
 			}
 		}

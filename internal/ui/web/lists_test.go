@@ -14,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/test/states"
 )
 
@@ -155,6 +156,9 @@ func TestPagesKeepTheFilterAndNeverEndEmpty(t *testing.T) {
 // BenchmarkLists draws each list from 10,000 patches and their Proposals, which the visitor may all see.
 func BenchmarkLists(b *testing.B) {
 	kinds := []states.State{states.Named("applied"), states.Named("being repaired"), states.Named("out of repairs"), states.Named("pull request open")}
+	for _, kind := range kinds {
+		kind.Proposal.Status.Changes = headline.Changes(kind.Proposal, kind.Patches...)
+	}
 	var all []states.State
 	for i := range 10000 {
 		kind := kinds[i%len(kinds)]
