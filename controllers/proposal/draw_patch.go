@@ -107,7 +107,11 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 		preview.GitOps = new(gitops.Resize())
 		return nil
 	}
-	ownership, owner, err := v.owners.Examine(ctx, live, plan.Fields)
+	others, err := target.Patches(ctx, v.cache, ref)
+	if err != nil {
+		return err
+	}
+	ownership, owner, err := v.owners.Examine(ctx, live, patch.InheritManagers(plan.Fields, others, live.Object))
 	if err != nil {
 		return fmt.Errorf("finding the GitOps owner of %s: %w", ref, err)
 	}

@@ -80,6 +80,12 @@ func noteEffect(p *v1alpha1.Proposal, patches []v1alpha1.Patch) (changed bool) {
 				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonReverted,
 				Message: fmt.Sprintf("%s: %s", ref, object.GetStatus().Hold.Message), ObservedGeneration: p.Generation,
 			})
+		case standing.Reason(object) == v1alpha1.ReasonReverted && standing.Remedy(object).Reverts != nil:
+			// It was undone live, and the owner may have applied it again since.
+			return meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
+				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonReverted,
+				Message: fmt.Sprintf("%s was undone in the cluster, but not in Git. %s", ref, standing.Remedy(object).Message), ObservedGeneration: p.Generation,
+			})
 		case outOfEffect(object):
 			return meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
 				Type: v1alpha1.ConditionInEffect, Status: metav1.ConditionFalse, Reason: standing.CurrentReason(object),

@@ -73,6 +73,10 @@ func (d *drawing) holdObstacle(c owned, host gitops.Host) string {
 	if _, err := c.owner.Editable(host); err != nil {
 		return err.Error()
 	}
+	// A temporary change has no proof, so its hold takes the owner's last write for Git's value.
+	if c.spec.RevertAfter != "" && len(change.Supersedes) > 0 {
+		return "An earlier patch has set this field, so Git's value is not known before the write. Keep is then offered on the patch."
+	}
 	if c.spec.RevertAfter == "" && !d.gitAllowed {
 		return "The policies do not list PullRequest among their remedies."
 	}

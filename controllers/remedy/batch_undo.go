@@ -36,6 +36,11 @@ func (r *round) drawUndo() *pullrequest.Draft {
 	if reason := first.journal.facts.undo.Reason; reason != "" {
 		draft.Story.Facts = append(draft.Story.Facts, "Reason: "+pullrequest.Text(reason))
 	}
+	for _, m := range r.staying {
+		if warning := otherOldValues(m.journal.facts, *m.remedy); warning != "" {
+			draft.Story.Facts = append(draft.Story.Facts, pullrequest.Code(m.situation.target.String())+": "+pullrequest.Text(warning[1:]))
+		}
+	}
 	return draft
 }
 

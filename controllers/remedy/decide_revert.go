@@ -109,6 +109,19 @@ func reversed(made writeback.Change, source standing.Source) writeback.Change {
 	return back
 }
 
+// otherOldValues warns of each field to which Git gets back another value than approvers saw live, as after a change on top of a held one.
+// It begins with a space, or is empty.
+func otherOldValues(f facts, remedy v1.Remedy) (warning string) {
+	made := mergedChange(f.patch, remedy.Reverts)
+	for i, back := range reversed(made, f.source()).Fields {
+		if seen := made.Fields[i].Before; back.After != "" && !writeback.Alike(back.Path, back.After, seen) {
+			warning += fmt.Sprintf(" Mind that Git gets back %s for %s, while approvers saw %s live before the change.",
+				clip.Text(back.After, shownValue), back.Path, cmp.Or(clip.Text(seen, shownValue), "no value"))
+		}
+	}
+	return clip.Text(warning, fault.MaxMessage)
+}
+
 func wants(change writeback.Change, field v1.FieldChange, value string) bool {
 	return slices.ContainsFunc(change.Wanted(field), func(wanted string) bool { return writeback.Alike(field.Path, value, wanted) })
 }
@@ -150,16 +163,16 @@ func stillInGit(remedy v1.Remedy) string {
 
 // decideRevertNews moves an undo along with its pull request.
 func decideRevertNews(f facts, remedy v1.Remedy, news pullrequest.News) plan {
-	pull, follows := remedy.PullRequest, " "+gitops.Name(*remedy.Owner)+" applies them with its next sync."
+	pull, warning := remedy.PullRequest, otherOldValues(f, remedy)
 	switch news.State {
 	case pullrequest.Merged:
-		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("The pull request with the old values was merged as %s.%s", clip.Commit(news.Commit), follows)).by(news)
+		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("The pull request with the old values was merged as %s.%s", clip.Commit(news.Commit), warning)).by(news)
 	case pullrequest.Needless:
-		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("Git already has the old values at %s.%s", clip.Commit(pull.ProvenAt), follows))
+		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("Git already has the old values at %s.%s", clip.Commit(pull.ProvenAt), warning))
 	case pullrequest.Closed:
 		return enter(f, remedy, v1.RemedyClosed, "The reverting pull request was closed without a merge. "+stillInGit(remedy))
 	case pullrequest.Amended:
 		return enter(f, remedy, v1.RemedyOpen, "Someone else has pushed to the reverting pull request, so Countersign leaves it alone. Git still declares the change.")
 	}
-	return enter(f, remedy, v1.RemedyOpen, fmt.Sprintf("It reverts the change, and is proven against %s at %s. Until it is merged, Git still declares the change.", pull.Base, clip.Commit(pull.ProvenAt)))
+	return enter(f, remedy, v1.RemedyOpen, fmt.Sprintf("It reverts the change, and is proven against %s at %s. Until it is merged, Git still declares the change.%s", pull.Base, clip.Commit(pull.ProvenAt), warning))
 }

@@ -81,7 +81,8 @@ func (s *situation) arriving(newer []writeback.Change, rendered *unstructured.Un
 // what the approvers saw, and has since written this instead.
 func (s *situation) firstValue(field v1.FieldChange, rendered string) string {
 	live := fieldpath.Lookup(s.live.Object, field.Exact())
-	if gitops.ByTool(field.Managers) && live != field.Before && live != field.After && live != "" && writeback.Alike(field.Path, rendered, live) {
+	owners := gitops.ByTool(field.Managers) && !slices.Contains(field.Managers, v1.FieldManager)
+	if owners && live != field.Before && live != field.After && live != "" && writeback.Alike(field.Path, rendered, live) {
 		return field.Before
 	}
 	return rendered

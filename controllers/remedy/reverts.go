@@ -82,7 +82,7 @@ func (r reverts) draw(ctx context.Context, remedy *v1.Remedy, book *ledger) (*pu
 		return nil, err
 	}
 	f, draft := r.orders.journal.facts, undo.draft()
-	author{r.orders.settings, f}.revert(draft, remedy.Reverts)
+	author{r.orders.settings, f}.revert(draft, *remedy)
 	book.intent = revertIntent(f, undo.back.Fields)
 	draft.Vet = func(ctx context.Context, proof forge.Proof) (pullrequest.Remarks, error) {
 		rehearsal, err := undo.vet(ctx, r.orders.cluster, proof, proof.Consequences)
@@ -99,12 +99,15 @@ func earlierPull(merged *v1.MergedChange) string {
 }
 
 // revert gives an undo's draft its words and its branch.
-func (a author) revert(draft *pullrequest.Draft, merged *v1.MergedChange) {
-	undo := a.facts.undo
+func (a author) revert(draft *pullrequest.Draft, remedy v1.Remedy) {
+	undo, merged := a.facts.undo, remedy.Reverts
 	paths, changes := listFields(draft.Changes[0].Fields)
 	summary := fmt.Sprintf("This undoes a change to %s that %s made. Until it is merged, %s renders that change.\n\n%s",
 		pullrequest.Code(merged.Target.String()), earlierPull(merged), pullrequest.Text(gitops.Name(draft.Owner.Owner)), pullrequest.List(changes, pullrequest.AsIs))
-	facts := []string{"Undo chosen by: " + pullrequest.Code(names(undo.Approvers))}
+	facts := append(a.granted(a.facts.patch.GetStatus().Grant), "Undo chosen by: "+pullrequest.Code(names(undo.Approvers)))
+	if warning := otherOldValues(a.facts, remedy); warning != "" {
+		facts = append(facts, pullrequest.Text(warning[1:]))
+	}
 	if undo.Reason != "" {
 		facts = append(facts, "Reason: "+pullrequest.Text(undo.Reason))
 	}

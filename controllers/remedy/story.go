@@ -119,13 +119,19 @@ func (a author) story(title, summary string, authority ...string) pullrequest.St
 	return pullrequest.Story{Title: title, Summary: summary, Facts: append([]string{origin}, authority...), Trailer: fmt.Sprintf("Countersign-Patch: %s (%s)", ref, ref.UID)}
 }
 
-// approval says who stands behind the change and the remedy.
-func (a author) approval() []string {
-	grant, order := a.facts.grant, a.facts.order
+// granted says who stands behind the change.
+func (a author) granted(grant *v1.Grant) []string {
 	lines := []string{"Proposed by: " + pullrequest.Code(grant.Proposer.Username), "Approved by: " + pullrequest.Code(grant.ApprovedBy)}
 	if grant.Proposal != nil {
 		lines[0] += " in Proposal " + a.settings.linkTo(*grant.Proposal)
 	}
+	return lines
+}
+
+// approval says who stands behind the change and the remedy.
+func (a author) approval() []string {
+	grant, order := a.facts.grant, a.facts.order
+	lines := a.granted(grant)
 	if order.Digest != grant.Digest {
 		lines = append(lines, "Remedy chosen by: "+pullrequest.Code(names(order.Approvers)))
 		if order.Reason != "" {

@@ -45,7 +45,14 @@ func undoOver(p v1alpha1.Patch) string {
 	case !standing.Granted(p):
 		return "Its approval no longer counts."
 	case remedy.Reverts == nil || remedy.Order != p.GetStatus().Hold.Digest || !standing.OpenOrMerged(remedy):
-		return "The reverting pull request was not merged, so Git decides what is live."
+		why := "The reverting pull request was not merged, so Git decides what is live."
+		// A server-side apply under the hold leaves such a field without a manager, and nobody then removes it.
+		for _, f := range p.GetStatus().Undo {
+			if f.After == "" && f.Before != "" && !f.SideEffect {
+				why += " Git lacks " + f.Path + ", but its owner may leave it live: remove it by hand if so."
+			}
+		}
+		return why
 	case remedy.Reverts.ReachedAt != "":
 		return "Git declares the old values."
 	}

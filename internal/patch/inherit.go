@@ -5,6 +5,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/fieldpath"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // Inherit returns the fields of a write that is about to be made on live. Each old value that an earlier, temporary
@@ -25,6 +26,25 @@ func Inherit(fields []v1alpha1.FieldChange, earlier Record, live map[string]any)
 				if f.Before = before; fieldpath.Within(position, theirs) {
 					f.Managers = e.Managers
 					break
+				}
+			}
+		}
+	}
+	return fields
+}
+
+// InheritManagers returns the fields of a write, with the managers from whom earlier patches took them. The live object
+// names only Countersign for those, and so no longer shows that a GitOps tool declares them.
+func InheritManagers(fields []v1alpha1.FieldChange, others []v1alpha1.Patch, live map[string]any) []v1alpha1.FieldChange {
+	fields = slices.Clone(fields)
+	for n, f := range fields {
+		if !slices.Contains(f.Managers, v1alpha1.FieldManager) {
+			continue
+		}
+		for _, other := range others {
+			for _, e := range other.GetStatus().Undo {
+				if theirs, found := fieldpath.Locate(live, e.Exact()); found && !standing.Retired(other) && theirs == fieldpath.Position(live, f.Exact()) {
+					fields[n].Managers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(fields[n].Managers, e.Managers))))
 				}
 			}
 		}

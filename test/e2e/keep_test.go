@@ -73,6 +73,31 @@ var _ = Describe("Approve and keep", func() {
 		}
 	})
 
+	It("is offered for a second change of a held field, whose undo warns that Git has an older value", func() {
+		m := newRepository().underFlux()
+		first := m.propose(m.setting("size", "large"))
+		click("approver1", first, "approve-and-keep")
+		contest{first, patchOf(first)}.await(v1alpha1.RemedyOpen)
+		second := m.propose(m.setting("size", "huge"))
+		click("approver1", second, "approve-and-keep")
+		c := contest{second, patchOf(second)}
+		c.await(v1alpha1.RemedyOpen)
+		Eventually(c.conflict).Should(HaveField("Status", BeEquivalentTo("True")))
+		Eventually(m.pull(1)).Should(HaveField("State", github.Closed))
+		m.sync(m.owner)
+		Expect(m.values()).To(HaveKeyWithValue("size", "huge"))
+
+		m.merge(2, github.Squash)
+		m.hint()
+		m.sync(m.owner)
+		awaitReason(c.patch, v1alpha1.ReasonHandedOver)
+		Expect(c.undoInGit().Message).To(ContainSubstring(`Git gets back "small" for /data/size, while approvers saw "large"`))
+		Expect(m.pull(3)()).To(HaveField("Body", containAll("Git gets back", "/proposals/"+key(second))))
+		m.merge(3, github.Squash)
+		m.hint()
+		awaitReason(c.patch, v1alpha1.ReasonReverted)
+	})
+
 	It("holds a temporary change with no proof and no pull request, chosen on the page and by a comment", func() {
 		m := newRepository(quorumOfTwo).underArgo()
 		reviews, temporary := m.reviewOnGitHub(), m.setting("size", "large")

@@ -37,6 +37,8 @@ func startCycle(l *look) Step {
 	switch {
 	case asked:
 		return Consume{}
+	case s.State == v1alpha1.StateRetired && standing.Reason(l.patch) == v1alpha1.ReasonHandedOver && standing.RevertedInGit(l.patch):
+		return because(v1alpha1.ReasonReverted, "Undone in Git, after its hand-over.")
 	case s.State == v1alpha1.StateRetired:
 		return unchanged(l.patch)
 	}

@@ -208,6 +208,7 @@ func TestHold(t *testing.T) {
 		{"outlasts the merge of the revert", large, after(keep, handOver, undoOpen, reverting(v1alpha1.RemedyMerged, plain), syncsChange), "Active", "", "small held", 2, ""},
 		{"ends once the owner has the revert", large, after(keep, handOver, undoOpen, reverting(v1alpha1.RemedyMerged, v1alpha1.MergedChange{ReachedAt: "def456"})), "Ended", "Git declares the old values", "small", 2, ended},
 		{"ends with a closed revert", large, after(keep, handOver, undoOpen, reverting(v1alpha1.RemedyClosed, plain), syncsChange), "Ended", "was not merged", "large", 2, ended},
+		{"warns of a field that no apply removes", "patch: {data: {colour: null}}", after(approve, handOver, undoOpen, reverting(v1alpha1.RemedyClosed, plain)), "Ended", "Git lacks /data/colour", "small", 2, ended},
 		{"does not keep the old value for good", large, after(keep, handOver, undoOpen, wait(3*day)), "Ended", "ran out", "small", 2, ended},
 	} {
 		t.Run(s.name, func(t *testing.T) {

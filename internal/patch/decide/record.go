@@ -54,7 +54,7 @@ func inherit(l *look, fields []v1alpha1.FieldChange, live map[string]any) []v1al
 			s.UndoParents = union(s.UndoParents, theirs.UndoParents)
 		}
 	}
-	return fields
+	return patch.InheritManagers(fields, l.facts.Others.Value, live)
 }
 
 func replacedUnapplied(l *look, other v1alpha1.Patch) bool {

@@ -22,6 +22,7 @@ func TestTheHoldsWebhookMustStayOutOfTheWay(t *testing.T) {
 		"":                {spoil: func(*hook) {}},
 		"is missing":      {func(h *hook) { h.Name = "another" }, v1alpha1.CheckWarning},
 		"blocks updates":  {func(h *hook) { h.FailurePolicy = new(admissionv1.Fail) }, v1alpha1.CheckFailed},
+		"does not lead":   {func(h *hook) { h.ClientConfig.Service.Path = new("/hold-typo") }, v1alpha1.CheckFailed},
 		"does not select": {func(h *hook) { h.ObjectSelector = nil }, v1alpha1.CheckFailed},
 		"sent Secrets":    {func(h *hook) { h.MatchConditions = h.MatchConditions[:1] }, v1alpha1.CheckFailed},
 		"no caBundle":     {func(h *hook) { h.ClientConfig.CABundle = nil }, v1alpha1.CheckFailed},
