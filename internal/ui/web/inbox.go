@@ -74,12 +74,12 @@ func (p *proposalPage) need(who v1alpha1.Identity) need {
 		if part.Digest == "" || !p.mayChoose(v1alpha1.ActionDelete) {
 			continue
 		}
-		voters := standing.Approvers(standing.Created(p.stored, part.Number).Decisions, part.Digest)
-		if slices.ContainsFunc(voters, who.Is) {
+		switch voters := standing.Approvers(standing.Created(p.stored, part.Number).Decisions, part.Digest); {
+		case slices.ContainsFunc(voters, who.Is):
 			voted = true
-		} else if len(voters) > 0 {
+		case len(voters) > 0:
 			return needsDecision
-		} else if part.State == v1alpha1.DeletionRefused {
+		case part.State == v1alpha1.DeletionRefused:
 			return needsAttention
 		}
 	}
