@@ -99,6 +99,8 @@ type GitOpsStatus struct {
 	Fields []FieldVerdict `json:"fields,omitempty"`
 	// Offers are the remedies that approvers can choose now. The GitOpsConflict condition says why one is missing.
 	Offers []RemedyType `json:"offers,omitempty"`
+	// Quorum is the least number of votes for a hold or an ignore rule, while remedies are on offer.
+	Quorum int32 `json:"quorum,omitempty"`
 	// HoldFor is how long a hold would last, while Hold is among the offers.
 	HoldFor Duration `json:"holdFor,omitempty"`
 	// Confirm lists the consequences that approvers accept by choosing the last remedy again. Those of a pull request end with their digest.

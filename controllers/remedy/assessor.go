@@ -70,7 +70,7 @@ func (a *assessor) assess(ctx context.Context, request ctrl.Request) (ctrl.Resul
 	}
 	before, state := current.DeepCopy(), standing.GitOps(patch)
 	wasAdopted, hadFields := state.Adopted, len(state.Fields)
-	state.Offers, state.HoldFor, state.Confirm, state.Adopted = nil, "", nil, false
+	state.Offers, state.Quorum, state.HoldFor, state.Confirm, state.Adopted = nil, 0, "", nil, false
 	var result ctrl.Result
 	condition, err := a.exempt(ctx, patch, state)
 	switch {
@@ -168,6 +168,9 @@ func (a *assessor) judge(ctx context.Context, patch v1.Patch, state *v1.GitOpsSt
 		return condition, nil
 	}
 	missing, err := a.offer(ctx, s, state)
+	if len(state.Offers) > 0 {
+		state.Quorum = s.coverage.Quorum()
+	}
 	condition.Message += missing
 	return condition, err
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/countersign/countersign/internal/pullrequest"
 )
 
-// A running installation finds its branches by name and its records by id, and edits a pull request whose text differs.
-// So these are stored formats, which an upgrade must not move.
+// A running installation finds its branches by name and its records by id, so an upgrade must not move those.
+// Other text is changed only to correct it, as open pull requests are then edited.
 
 var (
 	shop     = v1.GitOpsOwner{Tool: v1.ToolArgoCD, Kind: "Application", Namespace: "argocd", Name: "shop"}

@@ -31,7 +31,7 @@ type author struct {
 // change makes Git declare the patch's change.
 func (a author) change(s *situation) *pullrequest.Draft {
 	paths, changes := listFields(s.fields)
-	state := "It has been made in the cluster, where %s would put it back."
+	state := "The cluster got it first, but %s puts back what Git does not declare."
 	if standing.GitOnly(a.facts.grant) {
 		state = "It reaches the cluster only through %s."
 	}

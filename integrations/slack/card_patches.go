@@ -101,7 +101,7 @@ func drawPatch(s *sheet, patch *view.Patch, drawRemarks func()) []slack.BlockEle
 			buttons = append(buttons, button(offer.Action, v1alpha1.VerdictApprove, about)...)
 		}
 		if len(offer.Approvers) > 0 {
-			s.line(bold(votesFor[offer.Action]), plain("%s", usernames(offer.Approvers)))
+			s.line(bold(votesFor[offer.Action]), plain("%s (%s)", usernames(offer.Approvers), offer.Tally))
 		}
 	}
 	if asked := patch.Confirmation(v1alpha1.ActionPullRequest); asked != nil {

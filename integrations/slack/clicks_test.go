@@ -77,7 +77,7 @@ var _ = Describe("A click", func() {
 		setStatus(w, patch, outOfRepairs)
 		w.card(p, "Add ignore rule")
 		Expect(w.click("approver1", p, "ignore-rule")).To(ContainSubstring("Your vote for an ignore rule is counted"))
-		w.card(p, "Votes for an ignore rule: approver1@example.com")
+		w.card(p, "Votes for an ignore rule: approver1@example.com (1 of at least 2)")
 		Expect(w.click("approver2", p, "pull-request")).To(ContainSubstring("preparing the pull request"))
 		Expect(w.click("approver2", p, "revert")).To(ContainSubstring("undoing the change"))
 		Expect(api.Client.Get(w.ctx, client.ObjectKeyFromObject(patch), patch)).To(Succeed())

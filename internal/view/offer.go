@@ -1,6 +1,7 @@
 package view
 
 import (
+	"fmt"
 	"slices"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
@@ -19,6 +20,8 @@ type Offer struct {
 	Confirms *Confirmation `json:"confirms,omitempty"`
 	// Terms are set for Keep.
 	Terms []string `json:"terms,omitempty"`
+	// Tally says how far their votes go. It is empty without any.
+	Tally string `json:"tally,omitempty"`
 	// Effect says what steering the patch in this way does.
 	Effect string `json:"effect,omitempty"`
 	// GitEffect says what an undo does about a change that has been merged.
@@ -44,6 +47,10 @@ func offersOf(p v1.Patch) []Offer {
 	for _, action := range approvals.Actions(p) {
 		offer := Offer{Action: action, Digest: approvals.ActionDigest(p, action), Effect: steeringEffects[action]}
 		offer.Approvers = standing.Approvers(p.GetStatus().Decisions, offer.Digest)
+		if votes := len(offer.Approvers); votes > 0 {
+			// Further policies may ask for other people.
+			offer.Tally = fmt.Sprintf("%d of at least %d", votes, max(votes+1, int(standing.GitOps(p).Quorum)))
+		}
 		if asked := approvals.ConfirmationFor(p, action); asked != nil {
 			offer.Confirms = &Confirmation{Consequences: asked.Consequences, Edit: asked.Edit}
 		}

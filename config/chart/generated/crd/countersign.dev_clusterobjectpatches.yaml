@@ -1119,6 +1119,11 @@ spec:
                     - order
                     - type
                     type: object
+                  quorum:
+                    description: Quorum is the least number of votes for a hold or
+                      an ignore rule, while remedies are on offer.
+                    format: int32
+                    type: integer
                   remedy:
                     description: Remedy is the remedy that was last chosen.
                     properties:
