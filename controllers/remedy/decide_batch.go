@@ -110,7 +110,7 @@ func decideShare(f facts, remedy v1.Remedy, end *ending, pull *v1.PullRequest, n
 	case end != nil:
 		left := *end
 		if own != nil && news.State == pullrequest.Open {
-			left.why += fmt.Sprintf(" This change has been taken out of pull request %d, which stays open for the Proposal's others.", pull.Number)
+			left.why += fmt.Sprintf("%s%d, which went on with the Proposal's others.", standing.TakenOutMark, pull.Number)
 		}
 		return decideEnd(f, remedy, left, pullrequest.Merge{}, nil)
 	case over && missed:

@@ -58,6 +58,8 @@ func describe(p *view.Proposal) *outcome {
 		o.Next = "You have asked for an undo. Nothing is undone until a person confirms, and they may not. " + keepWaiting
 	case o.Phase.Final() && !o.Final:
 		o.Next = "A health check may still undo the change, or an undo is under way. " + keepWaiting
+	case p.Lapse != nil && p.Several():
+		o.Next = "The changes were made, and at least one is not in effect now; outcomes says which, and why. Read its target before you rely on it."
 	case p.Lapse != nil:
 		o.Next = "The change was made, but is not in effect now; outcomes says why. Read the target before you rely on it."
 	case o.Phase == v1alpha1.PhaseApplied && p.Headline.Tone != view.ToneGood:

@@ -30,13 +30,20 @@ func drawChanges(p *view.Proposal, room int) *sheet {
 	for _, change := range p.Changes {
 		all.add(change.Number, remarksOn(change, gitOps))
 	}
+	firstWith := map[string]int{}
 	for _, change := range p.Changes {
 		verb := "Change "
 		if change.Verb == v1alpha1.VerbCreate {
 			verb = "Create "
 		}
 		changes.line(bold(numbered(p, change.Number)+verb), code(change.Target.String()), plain(" (%s)", strings.TrimSpace(change.Target.APIVersion+" "+change.Target.Subresource)))
-		changes.preformatted(diff(change.Fields))
+		lines := diff(change.Fields)
+		if text := strings.Join(lines, "\n"); firstWith[text] > 0 {
+			changes.line(plain("The same fields and values as %d.", firstWith[text]))
+		} else {
+			firstWith[text] = change.Number
+			changes.preformatted(lines)
+		}
 		all.drawOwn(changes, remarksOn(change, gitOps))
 	}
 	all.drawShared(changes, len(p.Changes))

@@ -31,6 +31,7 @@ func (site Site) pickPatches(p *view.Proposal) (shown []int, rest *sheet) {
 		kind    v1alpha1.RemedyType
 		remedy  v1alpha1.RemedyState
 		url     string
+		message string
 		reverts bool
 	}
 	var order []standing
@@ -40,6 +41,9 @@ func (site Site) pickPatches(p *view.Proposal) (shown []int, rest *sheet) {
 		key := standing{state: patch.Headline.Words + " "}
 		if latest := patch.GitOps.Latest(); latest != nil {
 			key.kind, key.remedy, key.url, key.reverts = latest.Type, latest.State, latest.URL, latest.Reverts != nil
+			if view.TakenOut(latest) {
+				key.message = latest.Message
+			}
 		}
 		if counts[key]++; counts[key] == 1 {
 			order = append(order, key)
@@ -48,7 +52,7 @@ func (site Site) pickPatches(p *view.Proposal) (shown []int, rest *sheet) {
 	for _, key := range order {
 		spans := []span{plain("%d × ", counts[key]), bold(key.state)}
 		if key.kind != "" {
-			shared := &v1alpha1.Remedy{Type: key.kind, State: key.remedy, URL: key.url}
+			shared := &v1alpha1.Remedy{Type: key.kind, State: key.remedy, URL: key.url, Message: key.message}
 			if key.reverts {
 				shared.Reverts = &v1alpha1.MergedChange{}
 			}
@@ -65,9 +69,9 @@ func urgency(patch *view.Patch) int {
 	switch {
 	case patch.Confirmation(v1alpha1.ActionPullRequest) != nil:
 		return 3
-	case patch.State == v1alpha1.StateError, patch.Headline.Tone == view.ToneAttention && patch.Retired(), latest != nil && latest.State == v1alpha1.RemedyFailed:
+	case patch.State == v1alpha1.StateError, patch.Headline.Tone == view.ToneAttention, latest != nil && latest.State == v1alpha1.RemedyFailed:
 		return 2
-	case patch.NeedsRemedy():
+	case patch.NeedsRemedy(), patch.Offered(v1alpha1.ActionReapply):
 		return 1
 	}
 	return 0

@@ -53,7 +53,7 @@ func events(p *view.Proposal, now time.Time) []event {
 		case held.Ended && !patch.Stopped():
 			add(fmt.Sprint(patch.Ref.UID, " ", held.Summary), code(patch.Target.String()), plain(" %s", sentence(held.Summary, reasonRoom)))
 		}
-		if r := patch.GitOps.Remedy; r != nil && r.Batch != nil && r.State != v1alpha1.RemedyFailed {
+		if r := patch.GitOps.Remedy; r != nil && r.Batch != nil && r.State != v1alpha1.RemedyFailed && !view.TakenOut(r) {
 			if shared, ok := sharedEvent(r); ok && !slices.ContainsFunc(list, func(e event) bool { return e.id == shared.id }) {
 				list = append(list, shared)
 			}

@@ -74,7 +74,11 @@ func Why(p v1.Patch) string {
 	switch OfPatch(p).Situation {
 	case Undoing:
 		if standing.Retired(p) || standing.GitOnly(p.GetStatus().Grant) {
-			return "Git has the change, so a pull request that reverts it is being prepared."
+			why := "Git has the change, so a pull request that reverts it is being prepared."
+			if latest := latestRemedy(p); standing.HeldUp(latest) {
+				why += " " + latest.Message
+			}
+			return why
 		}
 		return "The old values are being put back."
 	case UndoHeld:

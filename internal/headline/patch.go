@@ -56,6 +56,8 @@ func undoOf(p v1.Patch) Situation {
 		return Undoing
 	case reason == v1.ReasonReverted && standing.InGit(p):
 		return StillInGit
+	case standing.UndoneInVain(p):
+		return NothingRestored
 	case reason == v1.ReasonReverted && strings.Contains(status.UndoReason, standing.UnhealthyMark):
 		return Unhealthy
 	case reason == v1.ReasonReverted:
@@ -84,6 +86,8 @@ func situationOf(p v1.Patch) Situation {
 		return AwaitingApproval
 	case reason == "" || reason == v1.ReasonAwaitingApproval && standing.Granted(p) && status.VoidedDigest != status.Grant.Digest:
 		return Applying
+	case reason == v1.ReasonPaused && standing.Drifted(status.Conditions):
+		return DriftedPaused
 	case byReason[reason] != "":
 		return byReason[reason]
 	case reason == v1.ReasonAwaitingPullRequest:

@@ -36,7 +36,11 @@ func OfProposal(p *v1.Proposal, changes []v1.ChangeStatus) (Line, *v1.ChangeStat
 		return Failed.Line(), nil
 	}
 	for _, tone := range []Tone{Attention, Waiting} {
-		if at := slices.IndexFunc(changes, func(c v1.ChangeStatus) bool { return Situation(c.State).Tone() == tone }); at >= 0 {
+		leads := func(c v1.ChangeStatus) bool {
+			// A change's remedy is no news while later changes have yet to be written.
+			return Situation(c.State).Tone() == tone && (phase != v1.PhaseApproved || Situation(c.State) != Remedying)
+		}
+		if at := slices.IndexFunc(changes, leads); at >= 0 {
 			return ledBy(p, changes, at)
 		}
 	}
@@ -63,7 +67,7 @@ func Remains(changes []v1.ChangeStatus) bool { return slices.ContainsFunc(change
 func remains(c v1.ChangeStatus) bool {
 	return slices.Contains([]Situation{
 		InForce, Created, Verifying, Contested, Remedying, Ignored, Held, HeldWithoutRemedy, HoldExpiring, InGit, AwaitingSync, AwaitingConfirmation,
-		Drifted, Repairing, DriftedRemedying, OutOfRepairs, Paused, Stopped, StillInGit, DeletionRefused,
+		Drifted, Repairing, DriftedRemedying, OutOfRepairs, Paused, DriftedPaused, Stopped, StillInGit, DeletionRefused,
 	}, Situation(c.State))
 }
 

@@ -77,6 +77,7 @@ const (
 	Repairing        Situation = "Repairing"
 	DriftedRemedying Situation = "DriftedRemedying"
 	OutOfRepairs     Situation = "OutOfRepairs"
+	DriftedPaused    Situation = "DriftedPaused"
 	TargetGone       Situation = "TargetGone"
 	SourceChanged    Situation = "SourceChanged"
 	Stopped          Situation = "Stopped"
@@ -90,6 +91,7 @@ const (
 	Undoing           Situation = "Undoing"
 	UndoIncomplete    Situation = "UndoIncomplete"
 	Undone            Situation = "Undone"
+	NothingRestored   Situation = "NothingRestored"
 	Unhealthy         Situation = "Unhealthy"
 	UndoAwaitingMerge Situation = "UndoAwaitingMerge"
 	UndoHeld          Situation = "UndoHeld"
@@ -149,6 +151,7 @@ var phrases = map[Situation]phrase{
 	Repairing:        {Waiting, "{lost}, repair due"},
 	DriftedRemedying: {Waiting, "{lost}, remedy under way"},
 	OutOfRepairs:     {Attention, "{lost}, out of repairs"},
+	DriftedPaused:    {Attention, "{lost}, while paused"},
 	TargetGone:       {Attention, "Its target is gone"},
 	SourceChanged:    {Attention, "Stopped by a change in Git"},
 	Stopped:          {Attention, "Stopped"},
@@ -159,6 +162,7 @@ var phrases = map[Situation]phrase{
 	Undoing:           {Waiting, "Being undone"},
 	UndoIncomplete:    {Attention, "Undo incomplete"},
 	Undone:            {Over, "Undone"},
+	NothingRestored:   {Over, "Ended, nothing restored"},
 	Unhealthy:         {Over, "Undone, as it was not healthy"},
 	UndoAwaitingMerge: {Waiting, "Undo waits for a merge"},
 	UndoHeld:          {Waiting, "Undone, held until a merge"},

@@ -12,6 +12,14 @@ import (
 // Stored statuses are recognised by it, so it cannot be reworded.
 const HeldUpPrefix = "Held up, and being tried again: "
 
+// TakenOutMark is in the message of a remedy that has left a shared pull request, which went on without it.
+const TakenOutMark = " This change has been taken out of pull request "
+
+// TakenOut reports whether a remedy has ended so.
+func TakenOut(remedy *v1alpha1.Remedy) bool {
+	return InState(remedy, v1alpha1.RemedyClosed) && strings.Contains(remedy.Message, TakenOutMark)
+}
+
 // GitOps returns a patch's GitOps status, or an empty one that is not part of it.
 func GitOps(p v1alpha1.Patch) *v1alpha1.GitOpsStatus {
 	return cmp.Or(p.GetStatus().GitOps, &v1alpha1.GitOpsStatus{})

@@ -65,8 +65,14 @@ func RemedyState(r *v1.Remedy) string {
 	if r.State == v1.RemedyAwaitingConfirmation {
 		return "Awaiting confirmation"
 	}
+	if standing.TakenOut(r) {
+		return "Left by this change"
+	}
 	return cmp.Or(string(r.State), "Being prepared")
 }
+
+// TakenOut reports whether a change has left a shared pull request, which went on without it.
+func TakenOut(r *v1.Remedy) bool { return standing.TakenOut(r) }
 
 // Latest returns the remedy that was chosen last, or nil.
 func (g GitOps) Latest() *v1.Remedy { return cmp.Or(g.Preparing, g.Remedy) }

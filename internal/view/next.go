@@ -39,6 +39,7 @@ const (
 	proposeAnew = "If the change is still wanted, propose it again."
 	byHand      = "To make it last, commit the change to Git by hand."
 	overwritten = "If the change is still wanted, make it in Git or wherever the other value comes from. Otherwise undo it."
+	endPause    = "Apply again ends an approver's pause, and countersign resume an annotation's."
 )
 
 var steps = map[headline.Situation]step{
@@ -49,7 +50,7 @@ var steps = map[headline.Situation]step{
 	headline.Expired:        {words: proposeAnew},
 	headline.Refused:        {words: "Correct the cause, and propose it again."},
 	headline.FailedInPart:   {words: "Undo what was applied, or mend the cause and propose the rest again."},
-	headline.UndoneInPart:   {words: "Undo the rest too, unless it is meant to stay."},
+	headline.UndoneInPart:   {words: "Nothing needs doing if the rest is meant to stay. Otherwise undo that too."},
 	headline.ReplacedInPart: {words: nothing},
 	headline.UndoRequested:  {words: "Undo it if you agree. Otherwise it stays as it is."},
 	headline.Lapsed:         {words: proposeAnew},
@@ -60,7 +61,7 @@ var steps = map[headline.Situation]step{
 	headline.Retrying:             {words: "Countersign tries again by itself. Mend the cause if it does not pass."},
 	headline.AwaitingWindow:       {words: "Nothing needs doing: it is written when the window opens, unless the approval lapses first."},
 	headline.AwaitingTarget:       {words: "Create the target. If its name is wrong, propose the change again."},
-	headline.Paused:               {words: "Wait for the pause to end, or take its annotation off.", actions: []v1.Action{v1.ActionReapply}, offered: "Wait for the pause to end, or reapply the change to end it now."},
+	headline.Paused:               {words: "Wait for the pause to end. " + endPause, actions: []v1.Action{v1.ActionReapply}, offered: "Wait for the pause to end, or reapply the change to end it now."},
 	headline.Blocked:              {words: "Undo or delete the older patch, or delete this one."},
 	headline.Failed:               {words: "Mend the cause, and propose the change again."},
 	headline.PreparingPullRequest: {words: soon},
@@ -84,7 +85,8 @@ var steps = map[headline.Situation]step{
 	headline.Repairing:        {words: "Nothing needs doing: Countersign writes the approved values again.", actions: remedies},
 	headline.DriftedRemedying: {words: soon, merges: true},
 	headline.OutOfRepairs:     {words: overwritten, actions: regaining},
-	headline.TargetGone:       {words: "Bring the target back, or delete the patch."},
+	headline.TargetGone:       {words: "Bring the target back, or delete the patch.", actions: []v1.Action{v1.ActionRevert}, offered: "Bring the target back, or end the patch with an undo."},
+	headline.DriftedPaused:    {words: "If the change is still wanted, end the pause. " + endPause, actions: []v1.Action{v1.ActionReapply}, offered: "Reapply the change if it is still wanted, or undo it."},
 	headline.SourceChanged:    {words: "If the change is still wanted, propose it again once the new commit has been applied."},
 	headline.Stopped:          {words: "Mend the cause and propose the change again, or undo it."},
 	headline.Replaced:         {words: "Follow the newer change."},
@@ -94,6 +96,7 @@ var steps = map[headline.Situation]step{
 	headline.Undoing:           {words: soon},
 	headline.UndoIncomplete:    {words: "Mend the cause, or put the old values back by hand."},
 	headline.Undone:            {words: proposeAnew},
+	headline.NothingRestored:   {words: "Check the target, and propose the value that is wanted."},
 	headline.Unhealthy:         {words: "Find out why the target was not healthy before proposing the change again."},
 	headline.UndoAwaitingMerge: {words: "Review and merge the reverting pull request.", merges: true},
 	headline.UndoHeld:          {words: "Review and merge the reverting pull request.", merges: true},

@@ -17,6 +17,8 @@ var _ = Describe("Steering a patch", func() {
 		awaitReason(c.patch, v1alpha1.ReasonPaused)
 		m.sync(m.owner)
 		Expect(m.values()).To(HaveKeyWithValue("size", "small"))
+		Eventually(func() string { return reread(p).Status.Headline }).Should(Equal("Put back by Flux, while paused"))
+		Expect(administrator().run("resume", "-n", m.name, "objectpatch/"+c.patch.GetName())).To(exitWith(3, "Apply again"))
 
 		Expect(click("approver1", p, "reapply")).To(HavePrefix("Counted"))
 		awaitReason(c.patch, v1alpha1.ReasonApplied)

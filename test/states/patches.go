@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // granted gives an approved Proposal its patches, which the patch controller has not seen yet.
@@ -167,6 +168,16 @@ func toConfirm(s *State) {
 func reverted(s *State) {
 	setState(s.first(), v1.StateRetired, v1.ReasonReverted, "Restored /data/cpu.")
 	setCondition(&s.Proposal.Status.Conditions, v1.ConditionInEffect, metav1.ConditionFalse, v1.ReasonReverted, "The change was undone.")
+}
+
+func paused(s *State) {
+	setState(s.first(), v1.StatePending, v1.ReasonPaused, "Paused until 2020-03-03T09:00:00Z by approver1.")
+	s.first().SteerOrder = &v1.Order{Action: v1.ActionPause, Approvers: []v1.Identity{{Username: "approver1"}}, Time: at(0)}
+}
+
+func undoneInVain(s *State) {
+	reverted(s)
+	setState(s.first(), v1.StateRetired, v1.ReasonReverted, "Nothing was restored."+standing.UndoLeftMark+"/data/cpu.")
 }
 
 func edited(s *State) {

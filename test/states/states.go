@@ -86,6 +86,8 @@ func All() []State {
 		state("checking health", verified, applied),
 		state("undone as unhealthy", verified, applied, unhealthy),
 		state("overwritten by a person", applied, overwritten),
+		state("overwritten in a pause", applied, overwritten, paused),
+		state("undone with nothing to restore", applied, undoneInVain),
 		state("held", applied, contested, held, remedy(v1.Remedy{State: v1.RemedyOpen, URL: "https://git.example/shop/pull/7", Message: "It waits for a merge."})),
 		state("in Git", applied, contested, handedOver),
 		state("undo being prepared", applied, contested, handedOver, undoOrdered),

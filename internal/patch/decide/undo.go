@@ -56,7 +56,7 @@ func (u undo) start(l *look) Step {
 		return step
 	}
 	if l.live == nil {
-		return u.finish(l, nil, "The target is gone, so there was nothing to restore.")
+		return u.finish(l, nil, standing.UndoGoneMark)
 	}
 	l.status.Undo = patch.Follow(l.status.Undo, l.live.Object)
 	record := u.record(l)
@@ -196,7 +196,7 @@ func account(restored []v1alpha1.FieldChange, rest *patch.Undo) string {
 		message += " Found with their old values: " + some(union(rest.Back, nil)) + "."
 	}
 	if len(rest.Left) > 0 {
-		message += " Left, as someone else has changed them since: " + some(union(rest.Left, nil)) + "."
+		message += standing.UndoLeftMark + some(union(rest.Left, nil)) + "."
 	}
 	return message
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/ui/cli"
 	"github.com/countersign/countersign/internal/view"
@@ -145,6 +146,11 @@ func (s *session) resume(ctx context.Context, object client.Object) error {
 			if !apierrors.IsNotFound(err) {
 				s.progress("The target may hold a pause of its own: %v", err)
 			}
+		}
+	}
+	if p, isPatch := object.(v1alpha1.Patch); isPatch {
+		if by, until := standing.ChosenPause(p); time.Now().Before(until) {
+			return cli.Exit(cli.ExitNo, fmt.Errorf("%s stays paused until %s, as %s chose: an approver ends that with Apply again", label(object), stamp(until), cli.Line(by)))
 		}
 	}
 	if pause := patch.Paused(nil, live.Object, time.Now()); pause.Why != "" {
