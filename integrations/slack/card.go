@@ -120,11 +120,12 @@ func drawStanding(p *view.Proposal, page string, cut bool) *sheet {
 	for _, d := range p.Decisions {
 		standing.line(vote(p, d)...)
 	}
-	if p.Open() && cut {
+	switch {
+	case p.Open() && cut:
 		standing.note(link("Approve on the review page", page))
-	} else if !p.Deleted {
+	case !p.Deleted:
 		standing.note(link("Open the review page", page))
-	} else if !p.Withdrawn() {
+	case !p.Withdrawn():
 		standing.note(plain("The Proposal has been deleted, so this card is no longer updated. Each patch's page says where it stands now."))
 	}
 	return standing

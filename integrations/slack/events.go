@@ -53,7 +53,7 @@ func events(p *view.Proposal, now time.Time) []event {
 		case held.Ended && !patch.Stopped():
 			add(fmt.Sprint(patch.Ref.UID, " ", held.Summary), code(patch.Target.String()), plain(" %s", sentence(held.Summary, reasonRoom)))
 		}
-		if r := patch.GitOps.Remedy; r != nil && r.Batch != nil && r.State != v1alpha1.RemedyFailed && !view.TakenOut(r) {
+		if r := patch.GitOps.Remedy; sharesFate(r) {
 			if shared, ok := sharedEvent(r); ok && !slices.ContainsFunc(list, func(e event) bool { return e.id == shared.id }) {
 				list = append(list, shared)
 			}
@@ -72,6 +72,11 @@ func events(p *view.Proposal, now time.Time) []event {
 		}})
 	}
 	return list
+}
+
+// sharesFate reports whether a remedy, which may be nil, stands as the others of its pull request do.
+func sharesFate(r *v1alpha1.Remedy) bool {
+	return r != nil && r.Batch != nil && r.State != v1alpha1.RemedyFailed && !view.TakenOut(r)
 }
 
 // sharedEvent is the same for all the patches that share a pull request and its fate. It is none for one that another's confirmation covers.

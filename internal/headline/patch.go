@@ -94,14 +94,8 @@ func situationOf(p v1.Patch) Situation {
 		return pullRequestOf(latest)
 	case reason == v1.ReasonApplied:
 		return inForce(p)
-	case drifted && remedying(p):
-		return DriftedRemedying
-	case reason == v1.ReasonDriftRetryLimitExceeded:
-		return OutOfRepairs
-	case drifted && (status.NextDriftRetryTime != nil || reason == v1.ReasonWindowClosed):
-		return Repairing
 	case drifted:
-		return Drifted
+		return driftOf(p, reason)
 	case reason == v1.ReasonWindowClosed:
 		return AwaitingWindow
 	case begun:
@@ -110,6 +104,18 @@ func situationOf(p v1.Patch) Situation {
 		return NotApproved
 	}
 	return Failed
+}
+
+func driftOf(p v1.Patch, reason string) Situation {
+	switch {
+	case remedying(p):
+		return DriftedRemedying
+	case reason == v1.ReasonDriftRetryLimitExceeded:
+		return OutOfRepairs
+	case p.GetStatus().NextDriftRetryTime != nil || reason == v1.ReasonWindowClosed:
+		return Repairing
+	}
+	return Drifted
 }
 
 func remedying(p v1.Patch) bool {

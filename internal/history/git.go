@@ -35,9 +35,10 @@ func (c *change) git(r audit.Record) {
 	case r.Stage != audit.Outcome:
 	case state == v1alpha1.RemedyOpen, state == v1alpha1.RemedyMerged, state == v1alpha1.RemedyClosed, state == v1alpha1.RemedyFailed:
 		c.notePull(r, purpose, state)
-		if purpose == ForChange {
+		switch purpose {
+		case ForChange:
 			c.carry(r, state)
-		} else if purpose == ForUndo {
+		case ForUndo:
 			c.revert(r, state)
 		}
 	}

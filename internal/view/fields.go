@@ -125,7 +125,7 @@ func members(before, after any, inOrder bool) (names []string, was, is map[strin
 		if was == nil || is == nil {
 			continue
 		}
-		names = append(oldNames, slices.DeleteFunc(slices.Clone(newNames), func(name string) bool { return was[name] != nil })...)
+		names = slices.Concat(oldNames, slices.DeleteFunc(slices.Clone(newNames), func(name string) bool { return was[name] != nil }))
 		if staying := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return is[name] == nil }); inOrder && !slices.Equal(staying, newNames) {
 			break
 		}
