@@ -20,7 +20,7 @@ func TestOnlyAnUndecidedProposalOfOnesOwnCanBeWithdrawn(t *testing.T) {
 	forPatch.Spec.ForPatch = &v1alpha1.PatchRevision{PatchRef: v1alpha1.PatchRef{Kind: "ObjectPatch", Namespace: "shop", Name: "size"}}
 	for cause, p := range map[string]*v1alpha1.Proposal{
 		"may be applied at any moment":             in(v1alpha1.PhaseApproved),
-		"ask an approver to undo it":               in(v1alpha1.PhaseApplied),
+		"ask for an undo":                          in(v1alpha1.PhaseApplied),
 		"it has ended as Rejected":                 in(v1alpha1.PhaseRejected),
 		"ObjectPatch shop/size; delete that patch": forPatch,
 	} {

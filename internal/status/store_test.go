@@ -51,7 +51,7 @@ func TestSlowAfterAnotherWriter(t *testing.T) {
 	t.Run("Update changes their version, and leaves what was read alone", func(t *testing.T) {
 		g := NewWithT(t)
 		read := outdated(g, "update")
-		g.Expect(Update(ctx, c, read, Brief, verify)).To(HaveField("Status", v1alpha1.PatchStatus{Cycle: 2, Verified: true}))
+		g.Expect(Update(ctx, c, read, Brief, verify)).To(HaveField("Status", v1alpha1.PatchStatus{Headline: "Waiting for approval", Cycle: 2, Verified: true}))
 		g.Expect(read.GetStatus().Verified).To(BeFalse())
 	})
 	t.Run("a change can decline their version", func(t *testing.T) {
@@ -65,7 +65,7 @@ func TestSlowAfterAnotherWriter(t *testing.T) {
 			})
 			g.Expect(err == nil).To(Equal(name == "unchanged"))
 			g.Expect(errors.Is(err, overtaken)).To(Equal(name == "overtaken"))
-			g.Expect(newest).To(HaveField("Status", v1alpha1.PatchStatus{Cycle: 2}))
+			g.Expect(newest).To(HaveField("Status", v1alpha1.PatchStatus{Headline: "Waiting for approval", Cycle: 2}))
 			g.Expect(reread(ctx, c, newest)).To(Equal(newest))
 		}
 	})

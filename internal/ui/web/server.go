@@ -134,14 +134,12 @@ func (s *Server) handle(handler func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{Request: r, w: w}
 		err := r.ParseForm()
+		// What cannot be read is refused where it stands, with no redirect: sending it again does nothing either.
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			err = fault(http.StatusRequestEntityTooLarge, "The form is larger than %d KiB, so nothing was done.", maxBody>>10)
+			s.explain(v, fault(http.StatusRequestEntityTooLarge, "The form is larger than %d KiB, so nothing was done.", maxBody>>10))
 		} else if err != nil {
-			err = fault(http.StatusBadRequest, "The request is malformed, so nothing was done.")
-		} else {
-			err = handler(v)
-		}
-		if err != nil {
+			s.explain(v, fault(http.StatusBadRequest, "The request is malformed, so nothing was done."))
+		} else if err := handler(v); err != nil {
 			s.fail(v, err)
 		}
 	})
