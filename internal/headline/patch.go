@@ -54,18 +54,24 @@ func undoOf(p v1.Patch) Situation {
 		return StillInGit
 	case latest.Reverts != nil, asked && standing.InGit(p) && reason != v1.ReasonSuperseded:
 		return Undoing
-	case reason == v1.ReasonReverted && standing.InGit(p):
-		return StillInGit
-	case standing.UndoneInVain(p):
-		return NothingRestored
-	case reason == v1.ReasonReverted && strings.Contains(status.UndoReason, standing.UnhealthyMark):
-		return Unhealthy
 	case reason == v1.ReasonReverted:
-		return Undone
+		return undoneLive(p)
 	case !standing.Retired(p) && reason != "" && standing.Undoing(p):
 		return Undoing
 	}
 	return ""
+}
+
+func undoneLive(p v1.Patch) Situation {
+	switch {
+	case standing.InGit(p):
+		return StillInGit
+	case standing.UndoneInVain(p):
+		return NothingRestored
+	case strings.Contains(p.GetStatus().UndoReason, standing.UnhealthyMark):
+		return Unhealthy
+	}
+	return Undone
 }
 
 var byReason = map[string]Situation{
