@@ -66,7 +66,7 @@ var _ = Describe("The command line", func() {
 		s.overwrite("size", "tiny")
 		Expect(bot.run("reapply", name)).To(exitWith(1, `RBAC rule {apiGroups: ["countersign.dev"], resources: [objectpatches], verbs: [get]} in the namespace `+s.name))
 		Expect(root.run("pause", key(p), "--for=1h")).To(toPrint(name + " is paused until"))
-		Expect(root.run("reapply", name)).To(exitWith(3, "is not applied: Overwritten, while paused"))
+		Expect(root.run("reapply", name)).To(exitWith(3, "is not applied: ", "Paused until"))
 		Expect(root.run("pause", "cm/settings", "-n", s.name, "--until=2999-01-31")).To(toPrint("until 2999-01-31T00:00:00Z"))
 		Expect(root.run("resume", name)).To(exitWith(3, "another holds", "on the target"))
 		Expect(s.values()).To(HaveKeyWithValue("size", "tiny"))
