@@ -22,11 +22,23 @@ import (
 	"github.com/countersign/countersign/internal/target"
 )
 
-// byBatch indexes patches by the UID of the Proposal whose pull requests they share.
-const byBatch = "remedy.batch"
+// byBatch indexes patches by the UID of the Proposal whose pull requests they share. One that has a seat in such a
+// pull request is also found under that UID behind seated.
+const (
+	byBatch = "remedy.batch"
+	seated  = "seated/"
+)
+
+func batchKeys(object client.Object) []string {
+	patch := object.(v1.Patch)
+	uid := string(batchOf(patch).UID)
+	if seatOf(standing.GitOps(patch)) == nil {
+		return []string{uid}
+	}
+	return []string{uid, seated + uid}
+}
 
 func (r *Reconciler) setupBatches(ctx context.Context, mgr ctrl.Manager) error {
-	index := func(patch client.Object) []string { return []string{string(batchOf(patch.(v1.Patch)).UID)} }
 	queue := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []v1.ProposalRef {
 		if proposal, ok := object.(*v1.Proposal); ok {
 			return []v1.ProposalRef{proposal.Ref()}
@@ -43,8 +55,8 @@ func (r *Reconciler) setupBatches(ctx context.Context, mgr ctrl.Manager) error {
 		return gist(e.ObjectOld.(v1.Patch), true) != gist(e.ObjectNew.(v1.Patch), true)
 	}})
 	return errors.Join(
-		mgr.GetFieldIndexer().IndexField(ctx, &v1.ClusterObjectPatch{}, byBatch, index),
-		mgr.GetFieldIndexer().IndexField(ctx, &v1.ObjectPatch{}, byBatch, index),
+		mgr.GetFieldIndexer().IndexField(ctx, &v1.ClusterObjectPatch{}, byBatch, batchKeys),
+		mgr.GetFieldIndexer().IndexField(ctx, &v1.ObjectPatch{}, byBatch, batchKeys),
 		builder.TypedControllerManagedBy[v1.ProposalRef](mgr).Named("batch").
 			WithOptions(controller.TypedOptions[v1.ProposalRef]{
 				MaxConcurrentReconciles: actors,
@@ -57,8 +69,14 @@ func (r *Reconciler) setupBatches(ctx context.Context, mgr ctrl.Manager) error {
 
 // actOnBatches follows a Proposal's shared pull requests. One with none, or that is still being applied, costs no request.
 func (r *Reconciler) actOnBatches(ctx context.Context, ref v1.ProposalRef) (ctrl.Result, error) {
-	cached, err := target.AllPatches(ctx, r.cache, client.MatchingFields{byBatch: string(ref.UID)}, client.UnsafeDisableDeepCopy)
-	if err != nil || !slices.ContainsFunc(cached, func(p v1.Patch) bool { return seatOf(standing.GitOps(p)) != nil }) {
+	indexed := func(key string) ([]v1.Patch, error) {
+		return target.AllPatches(ctx, r.cache, client.MatchingFields{byBatch: key}, client.UnsafeDisableDeepCopy)
+	}
+	if seats, err := indexed(seated + string(ref.UID)); err != nil || len(seats) == 0 {
+		return ctrl.Result{}, err
+	}
+	cached, err := indexed(string(ref.UID))
+	if err != nil {
 		return ctrl.Result{}, err
 	}
 	proposal := &v1.Proposal{}
