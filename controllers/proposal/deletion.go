@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -161,14 +160,10 @@ func (d *deletion) permit(ctx context.Context, live *unstructured.Unstructured) 
 // send deletes the object as it was judged. It first repeats the gate's records, in case that was killed before them.
 func (d *deletion) send(ctx context.Context, live *unstructured.Unstructured, coverage *approvals.Coverage) error {
 	var records []audit.Record
-	var names []string
 	for _, decision := range d.object.Decisions {
 		records = append(records, approvals.DeletionDecisionRecord(d.proposal, d.target, decision))
 	}
-	for _, who := range d.object.Order.Approvers {
-		names = append(names, who.Username)
-	}
-	intent := d.record(audit.Intent, "", fmt.Sprintf("Deleting %s with the UID %s, as chosen by %s.", d.target, d.object.UID, strings.Join(names, ", ")))
+	intent := d.record(audit.Intent, "", fmt.Sprintf("Deleting %s with the UID %s, as chosen by %s.", d.target, d.object.UID, standing.Names(d.object.Order.Approvers)))
 	intent.Policies = audit.Policies(coverage.Policies())
 	if err := d.Audit.Append(ctx, append(records, intent)...); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/internal/fault"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/text/clip"
 )
 
@@ -118,7 +119,7 @@ func (r *round) confirm(ctx context.Context, proof forge.Proof, remarks *pullreq
 	for i, m := range r.staying {
 		m.remedy.Edit = edits[i]
 	}
-	remarks.ConfirmedBy = names(people)
+	remarks.ConfirmedBy = standing.Names(people)
 	return nil
 }
 

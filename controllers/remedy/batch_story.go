@@ -40,7 +40,7 @@ func (r *round) describe() {
 		"As the cluster stores them, with what defaults and webhooks make of the proposed values:\n\n%s",
 		pullrequest.Text(gitops.Name(draft.Owner.Owner)), state, pullrequest.List(changes, pullrequest.AsIs))
 	if len(choosers) > 0 {
-		draft.Story.Facts = append(draft.Story.Facts, "Remedy chosen by: "+pullrequest.Code(names(choosers)))
+		draft.Story.Facts = append(draft.Story.Facts, "Remedy chosen by: "+pullrequest.Code(standing.Names(choosers)))
 	}
 	if r.proposal != nil {
 		draft.Story.Rationale = r.proposal.Spec.Rationale

@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // undoes reports whether the member's batch reverts changes that shared a merged pull request.
@@ -32,7 +33,7 @@ func (r *round) drawUndo() *pullrequest.Draft {
 	draft.Story = r.story("Revert", first.journal.facts.patch.GetStatus().Grant)
 	draft.Story.Summary = fmt.Sprintf("This undoes changes that %s made. Until it is merged, %s renders them.\n\n%s",
 		earlierPull(first.remedy.Reverts), pullrequest.Text(gitops.Name(draft.Owner.Owner)), pullrequest.List(changes, pullrequest.AsIs))
-	draft.Story.Facts = append(draft.Story.Facts, "Undo chosen by: "+pullrequest.Code(names(choosers)))
+	draft.Story.Facts = append(draft.Story.Facts, "Undo chosen by: "+pullrequest.Code(standing.Names(choosers)))
 	if reason := first.journal.facts.undo.Reason; reason != "" {
 		draft.Story.Facts = append(draft.Story.Facts, "Reason: "+pullrequest.Text(reason))
 	}

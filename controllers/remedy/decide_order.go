@@ -233,7 +233,7 @@ func caveat(f facts, remedy v1.Remedy) string {
 		return batchCaveat(remedy)
 	}
 	if remedy.Edit != nil {
-		return " Its consequences were confirmed by " + names(f.order.Approvers) + "."
+		return " Its consequences were confirmed by " + standing.Names(f.order.Approvers) + "."
 	}
 	return ""
 }

@@ -94,7 +94,7 @@ func decideRequest(f facts, s *situation, others []gitops.Rule, host gitops.Host
 		return nil, plan{}, err
 	}
 	rule := v1.IgnoreRule{
-		Owner: s.found.Owner, State: v1.RuleRequested, Order: order.Digest, ApprovedBy: names(order.Approvers), Since: order.Time,
+		Owner: s.found.Owner, State: v1.RuleRequested, Order: order.Digest, ApprovedBy: standing.Names(order.Approvers), Since: order.Time,
 		Reason: cmp.Or(order.Reason, "No reason was given."),
 	}
 	if listed := f.rule(order.Digest); listed != nil {
@@ -153,7 +153,7 @@ func decideRule(f facts, rule v1.IgnoreRule) ruleStep {
 // obsolete says why a rule must go, or returns "". An edit of the patch that keeps the fields keeps the rule.
 func obsolete(f facts, rule v1.IgnoreRule) string {
 	if f.endRules != nil && slices.Contains(f.endRules.Confirmed, rule.Order) {
-		return names(f.endRules.Approvers) + " chose to end the rule."
+		return standing.Names(f.endRules.Approvers) + " chose to end the rule."
 	}
 	if standing.Ended(f.patch) || !f.inEffect() {
 		return whyEnded(f.patch)

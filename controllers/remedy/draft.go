@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/writeback"
 )
 
@@ -73,7 +74,7 @@ func (o orders) vet(ctx context.Context, s *situation, remedy *v1.Remedy, proof 
 		return remarks, err
 	}
 	if remedy.Edit = edit; edit != nil {
-		remarks.ConfirmedBy, *intents = names(f.order.Approvers), append(*intents, confirmedRecord(f, f.order, coverage))
+		remarks.ConfirmedBy, *intents = standing.Names(f.order.Approvers), append(*intents, confirmedRecord(f, f.order, coverage))
 	}
 	return remarks, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // record is identified by the patch, the order, the stage and the result, so that a retry is no second event.
@@ -36,7 +37,7 @@ func intent(f facts, s *situation) []audit.Record {
 			records = append(records, approvals.PatchDecisionRecord(f.patch, decision))
 		}
 	}
-	message := fmt.Sprintf("For %s, chosen by %s.", gitops.Name(s.found.Owner), names(f.order.Approvers))
+	message := fmt.Sprintf("For %s, chosen by %s.", gitops.Name(s.found.Owner), standing.Names(f.order.Approvers))
 	r := record(f.patch, audit.TypeRemedy, audit.Intent, f.order.Digest, string(f.order.Action), message, "")
 	r.Fields, r.Policies = s.fields, audit.Policies(s.coverage.Policies())
 	return append(records, r)
@@ -44,7 +45,7 @@ func intent(f facts, s *situation) []audit.Record {
 
 // confirmedRecord comes before the first push of an edit with consequences. In a batch, the confirmation may be another patch's order.
 func confirmedRecord(f facts, confirmation *v1.Order, coverage *approvals.Coverage) audit.Record {
-	message := fmt.Sprintf("Confirmed by %s:\n%s", names(confirmation.Approvers), strings.Join(confirmation.Confirmed, "\n"))
+	message := fmt.Sprintf("Confirmed by %s:\n%s", standing.Names(confirmation.Approvers), strings.Join(confirmation.Confirmed, "\n"))
 	r := record(f.patch, audit.TypeRemedy, audit.Intent, f.order.Digest, "Consequences", message, "")
 	if confirmation.Digest != f.order.Digest {
 		r.ID = audit.ID(r.ID, confirmation.Digest)

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/pullrequest"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/text/clip"
 )
 
@@ -104,7 +105,7 @@ func (a author) revert(draft *pullrequest.Draft, remedy v1.Remedy) {
 	paths, changes := listFields(draft.Changes[0].Fields)
 	summary := fmt.Sprintf("This undoes a change to %s that %s made. Until it is merged, %s renders that change.\n\n%s",
 		pullrequest.Code(merged.Target.String()), earlierPull(merged), pullrequest.Text(gitops.Name(draft.Owner.Owner)), pullrequest.List(changes, pullrequest.AsIs))
-	facts := append(a.granted(a.facts.patch.GetStatus().Grant), "Undo chosen by: "+pullrequest.Code(names(undo.Approvers)))
+	facts := append(a.granted(a.facts.patch.GetStatus().Grant), "Undo chosen by: "+pullrequest.Code(standing.Names(undo.Approvers)))
 	if warning := otherOldValues(a.facts, remedy); warning != "" {
 		facts = append(facts, pullrequest.Text(warning[1:]))
 	}
@@ -121,7 +122,7 @@ func revertIntent(f facts, fields []v1.FieldChange) (records []audit.Record) {
 			records = append(records, approvals.PatchDecisionRecord(f.patch, decision))
 		}
 	}
-	r := record(f.patch, audit.TypeRemedy, audit.Intent, f.undo.Digest, string(v1.ActionRevert), "Reverting the change in Git, as chosen by "+names(f.undo.Approvers)+".", "")
+	r := record(f.patch, audit.TypeRemedy, audit.Intent, f.undo.Digest, string(v1.ActionRevert), "Reverting the change in Git, as chosen by "+standing.Names(f.undo.Approvers)+".", "")
 	r.Fields = fields
 	return append(records, r)
 }

@@ -133,7 +133,7 @@ func (a author) approval() []string {
 	grant, order := a.facts.grant, a.facts.order
 	lines := a.granted(grant)
 	if order.Digest != grant.Digest {
-		lines = append(lines, "Remedy chosen by: "+pullrequest.Code(names(order.Approvers)))
+		lines = append(lines, "Remedy chosen by: "+pullrequest.Code(standing.Names(order.Approvers)))
 		if order.Reason != "" {
 			lines = append(lines, "Reason: "+pullrequest.Text(order.Reason))
 		}
@@ -146,12 +146,4 @@ func (a author) comment(rule v1.IgnoreRule) string {
 	comment := fmt.Sprintf("Added for %s on %s, the owner of %s. Approved by %s. Reason: %s",
 		a.facts.patch.Ref(), a.settings.Cluster, clip.Text(strings.Join(rule.Paths, ", "), maxInComment), rule.ApprovedBy, clip.Text(rule.Reason, maxInComment))
 	return strings.Join(strings.Fields(notInComment.ReplaceAllString(comment, " ")), " ")
-}
-
-func names(people []v1.Identity) string {
-	all := make([]string, len(people))
-	for i, who := range people {
-		all[i] = who.Username
-	}
-	return strings.Join(all, ", ")
 }

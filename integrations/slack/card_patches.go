@@ -9,6 +9,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -101,7 +102,7 @@ func drawPatch(s *sheet, patch *view.Patch, drawRemarks func()) []slack.BlockEle
 			buttons = append(buttons, button(offer.Action, v1alpha1.VerdictApprove, about)...)
 		}
 		if len(offer.Approvers) > 0 {
-			s.line(bold(votesFor[offer.Action]), plain("%s (%s)", usernames(offer.Approvers), offer.Tally))
+			s.line(bold(votesFor[offer.Action]), plain("%s (%s)", standing.Names(offer.Approvers), offer.Tally))
 		}
 	}
 	if asked := patch.Confirmation(v1alpha1.ActionPullRequest); asked != nil {
@@ -126,14 +127,6 @@ func drawPatch(s *sheet, patch *view.Patch, drawRemarks func()) []slack.BlockEle
 }
 
 var votesFor = map[v1alpha1.Action]string{v1alpha1.ActionKeep: "Votes to keep: ", v1alpha1.ActionIgnoreRule: "Votes for an ignore rule: ", v1alpha1.ActionPullRequest: "Confirmed so far by: "}
-
-func usernames(people []v1alpha1.Identity) string {
-	names := make([]string, len(people))
-	for i, who := range people {
-		names[i] = who.Username
-	}
-	return strings.Join(names, ", ")
-}
 
 func diffLines(diff string) []string {
 	return strings.Split(strings.TrimRight(strings.ReplaceAll(diff, "\r\n", "\n"), "\n"), "\n")

@@ -1,6 +1,10 @@
 package standing
 
-import "github.com/countersign/countersign/api/v1alpha1"
+import (
+	"strings"
+
+	"github.com/countersign/countersign/api/v1alpha1"
+)
 
 // Previewed reports whether the server has shown a Proposal to approvers, or refused it.
 func Previewed(p *v1alpha1.Proposal) bool {
@@ -26,4 +30,13 @@ func Approvers(decisions []v1alpha1.Decision, digest string) []v1alpha1.Identity
 		}
 	}
 	return people
+}
+
+// Names lists people by their user names.
+func Names(people []v1alpha1.Identity) string {
+	all := make([]string, len(people))
+	for i, who := range people {
+		all[i] = who.Username
+	}
+	return strings.Join(all, ", ")
 }

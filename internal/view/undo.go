@@ -77,12 +77,8 @@ func (u *UndoPart) describeDeletion(part approvals.UndoPart, object *v1.CreatedO
 		u.Standing += " Only a vote of its own deletes it."
 		u.Effect = "Votes to delete it, and " + part.Takes + " can go with it. " + deletionTerms
 	}
-	var voters []string
-	for _, who := range standing.Approvers(object.Decisions, part.Digest) {
-		voters = append(voters, who.Username)
-	}
-	if len(voters) > 0 {
-		u.Standing += " Its deletion waits for more votes than those of " + strings.Join(voters, ", ") + "."
+	if voters := standing.Approvers(object.Decisions, part.Digest); len(voters) > 0 {
+		u.Standing += " Its deletion waits for more votes than those of " + standing.Names(voters) + "."
 	}
 }
 

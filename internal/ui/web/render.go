@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/headline"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/text/glyph"
 	"github.com/countersign/countersign/internal/view"
 )
@@ -24,7 +25,7 @@ var (
 
 	pages = template.Must(template.New("").Funcs(template.FuncMap{
 		"text":         visible,
-		"names":        names,
+		"names":        standing.Names,
 		"owner":        gitops.Name,
 		"managedBy":    managedBy,
 		"due":          due,
@@ -99,14 +100,6 @@ func words(name any) string {
 		out.WriteRune(r)
 	}
 	return out.String()
-}
-
-func names(people []v1alpha1.Identity) string {
-	var all []string
-	for _, who := range people {
-		all = append(all, who.Username)
-	}
-	return strings.Join(all, ", ")
 }
 
 func count(n int, one, several string) string {
