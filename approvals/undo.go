@@ -1,7 +1,6 @@
 package approvals
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -87,7 +86,7 @@ func DeclaredInGit(how string) string {
 }
 
 func revertObstacle(p v1alpha1.Patch) string {
-	latest := cmp.Or(standing.GitOps(p).Preparing, standing.Remedy(p))
+	latest := standing.LatestRemedy(p)
 	switch reason := standing.Reason(p); {
 	case slices.Contains(Actions(p), v1alpha1.ActionRevert):
 		return ""

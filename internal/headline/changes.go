@@ -63,19 +63,20 @@ func ofListed(p *v1.Proposal, number int32, ref v1.PatchRef, patch v1.Patch, sto
 	case patch.GetStatus().Grant != nil && (!standing.GrantedBy(patch, p) || !standing.Granted(patch)):
 		return change(number, Edited.Line(), "Its patch has since been edited or approved anew, apart from this Proposal.")
 	}
-	current := change(number, OfPatch(patch), Why(patch))
-	current.PullRequest = latestRemedy(patch).URL
+	line := OfPatch(patch)
+	current := change(number, line, Why(patch, line.Situation))
+	current.PullRequest = standing.LatestRemedy(patch).URL
 	current.Verifying = standing.Verifying(patch) && !standing.Retired(patch) && standing.Reason(patch) != v1.ReasonUndoIncomplete
 	return current
 }
 
-// Why explains a patch's headline, in words that its proposer may read.
-func Why(p v1.Patch) string {
-	switch OfPatch(p).Situation {
+// Why explains a patch's situation, in words that its proposer may read.
+func Why(p v1.Patch, situation Situation) string {
+	switch situation {
 	case Undoing:
 		if standing.Retired(p) || standing.GitOnly(p.GetStatus().Grant) {
 			why := "Git has the change, so a pull request that reverts it is being prepared."
-			if latest := latestRemedy(p); standing.HeldUp(latest) {
+			if latest := standing.LatestRemedy(p); standing.HeldUp(latest) {
 				why += " " + latest.Message
 			}
 			return why

@@ -33,13 +33,9 @@ func putBack(p v1.Patch, live v1.LiveValue) bool {
 	return live.Value == "" && standing.Conflict(p).Status == metav1.ConditionTrue && slices.ContainsFunc(p.GetStatus().Undo, added)
 }
 
-func latestRemedy(p v1.Patch) *v1.Remedy {
-	return cmp.Or(standing.GitOps(p).Preparing, standing.Remedy(p))
-}
-
 // undoOf is empty unless an undo has begun. Where it takes a pull request, the patch's own reason says little of it.
 func undoOf(p v1.Patch) Situation {
-	status, reason, latest := p.GetStatus(), standing.CurrentReason(p), latestRemedy(p)
+	status, reason, latest := p.GetStatus(), standing.CurrentReason(p), standing.LatestRemedy(p)
 	asked := status.RevertOrder != nil && standing.Granted(p)
 	switch {
 	case reason == v1.ReasonUndoIncomplete:
@@ -85,7 +81,7 @@ func situationOf(p v1.Patch) Situation {
 	if standing.Retired(p) {
 		reason = standing.Reason(p)
 	}
-	begun, latest := standing.Applied(p) || status.FirstAppliedTime != nil, latestRemedy(p)
+	begun, latest := standing.Applied(p) || status.FirstAppliedTime != nil, standing.LatestRemedy(p)
 	drifted := reason == v1.ReasonDrifted || reason == v1.ReasonDriftRetryLimitExceeded || reason == v1.ReasonWindowClosed && standing.Drifted(status.Conditions)
 	switch {
 	case reason == "" && !standing.Granted(p):
@@ -144,7 +140,7 @@ func pullRequestOf(remedy *v1.Remedy) Situation {
 }
 
 func inForce(p v1.Patch) Situation {
-	latest, conflict := latestRemedy(p), standing.Conflict(p).Status
+	latest, conflict := standing.LatestRemedy(p), standing.Conflict(p).Status
 	held := standing.Holding(p) && p.GetStatus().Hold.State == v1.HoldActive
 	active := func(rule v1.IgnoreRule) bool { return rule.State == v1.RuleActive }
 	switch {

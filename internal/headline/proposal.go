@@ -28,7 +28,7 @@ func OfProposal(p *v1.Proposal, changes []v1.ChangeStatus) (Line, *v1.ChangeStat
 		return byPhase[phase].Line(), nil
 	case UndoAsked(p, changes):
 		return UndoRequested.Line(), nil
-	case phase == v1.PhaseFailed && slices.ContainsFunc(changes, remains):
+	case phase == v1.PhaseFailed && Remains(changes):
 		return FailedInPart.Line(), nil
 	case phase == v1.PhaseFailed && slices.ContainsFunc(changes, takenBack):
 		return Line{Undone, "Failed, and undone"}, nil
@@ -57,7 +57,7 @@ func OfProposal(p *v1.Proposal, changes []v1.ChangeStatus) (Line, *v1.ChangeStat
 
 // UndoAsked reports whether the proposer has asked for an undo, and there is still something to undo.
 func UndoAsked(p *v1.Proposal, changes []v1.ChangeStatus) bool {
-	return p.Status.UndoRequest != nil && slices.ContainsFunc(changes, remains)
+	return p.Status.UndoRequest != nil && Remains(changes)
 }
 
 // Remains reports whether an undo could still take something back.

@@ -62,7 +62,7 @@ func UndoAwaited(p v1alpha1.Patch) bool {
 	if p.GetStatus().RevertOrder == nil || !Granted(p) {
 		return false
 	}
-	if latest := cmp.Or(GitOps(p).Preparing, Remedy(p)); latest.Reverts != nil {
+	if latest := LatestRemedy(p); latest.Reverts != nil {
 		return latest.State != v1alpha1.RemedyMerged
 	}
 	return !Retired(p) || UndoneInGit(p)

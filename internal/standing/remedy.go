@@ -28,6 +28,9 @@ func GitOps(p v1alpha1.Patch) *v1alpha1.GitOpsStatus {
 // Remedy returns the remedy that was last chosen for a patch, or an empty one that is not part of it.
 func Remedy(p v1alpha1.Patch) *v1alpha1.Remedy { return cmp.Or(GitOps(p).Remedy, &v1alpha1.Remedy{}) }
 
+// LatestRemedy returns the remedy that is being prepared, or else Remedy.
+func LatestRemedy(p v1alpha1.Patch) *v1alpha1.Remedy { return cmp.Or(GitOps(p).Preparing, Remedy(p)) }
+
 // InState reports whether there is a remedy, and it is in one of the states.
 func InState(remedy *v1alpha1.Remedy, states ...v1alpha1.RemedyState) bool {
 	return remedy != nil && slices.Contains(states, remedy.State)

@@ -14,16 +14,17 @@ const UndoFailedPrefix = "The undo failed and will be tried again."
 // UnhealthyMark is in the undoReason of a change that failed its health check. Stored statuses are recognised by it too.
 const UnhealthyMark = " was not healthy within "
 
-// These are in the reason of a patch whose undo found its target gone, or left a field. Stored statuses are recognised by them too.
+// These are in the reason of a patch whose undo wrote a field, found its target gone, or left a field. Stored statuses are recognised by them too.
 const (
-	UndoGoneMark = "The target is gone, so there was nothing to restore."
-	UndoLeftMark = " Left, as someone else has changed them since: "
+	UndoRestoredMark = "Restored: "
+	UndoGoneMark     = "The target is gone, so there was nothing to restore."
+	UndoLeftMark     = " Left, as someone else has changed them since: "
 )
 
 // UndoneInVain reports whether an undo has ended without a write, and the target does not have the old values either.
 func UndoneInVain(p v1alpha1.Patch) bool {
 	status := p.GetStatus()
-	left := strings.Contains(status.Reason, UndoLeftMark) && !strings.Contains(status.Reason, "Restored: ")
+	left := strings.Contains(status.Reason, UndoLeftMark) && !strings.Contains(status.Reason, UndoRestoredMark)
 	return Reason(p) == v1alpha1.ReasonReverted && (left || strings.Contains(status.Reason, UndoGoneMark))
 }
 

@@ -61,7 +61,8 @@ func headlineOf(line headline.Line, detail string) Headline {
 }
 
 func patchHeadline(stored v1.Patch, p *Patch) Headline {
-	h := headlineOf(headline.OfPatch(stored), headline.Why(stored))
+	line := headline.OfPatch(stored)
+	h := headlineOf(line, headline.Why(stored, line.Situation))
 	step := steps[h.State]
 	for _, action := range step.actions {
 		if p.Offered(action) {

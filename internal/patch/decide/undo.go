@@ -188,7 +188,7 @@ func account(restored []v1alpha1.FieldChange, rest *patch.Undo) string {
 	paths := union(approvals.FieldPaths(restored), nil)
 	message := "Nothing was restored."
 	if len(paths) > 0 {
-		message = "Restored: " + some(paths) + "."
+		message = standing.UndoRestoredMark + some(paths) + "."
 	} else if len(rest.Lost) > 0 {
 		message = "No field is known to be restored in full."
 	}
