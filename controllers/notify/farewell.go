@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 )
 
 // farewellTime bounds the tries to mark the messages of a deleted Proposal.
@@ -32,7 +33,7 @@ func (r *reconciler) farewell(ctx context.Context, key client.ObjectKey) (again 
 		return 0
 	}
 	p := kept.(*v1alpha1.Proposal)
-	patches, err := r.patches(ctx, p)
+	patches, err := approvals.PatchesOf(ctx, r.client, p)
 	for _, n := range p.Status.Notifications {
 		if err == nil && n.Channel == r.channel.Name() && n.ID != "" {
 			again, err = r.channel.Sync(ctx, p, patches, *n.DeepCopy(), func(v1alpha1.Notification) error { return nil })

@@ -3,7 +3,6 @@ package notify
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 )
 
 var failures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -64,7 +64,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	patches, err := r.patches(ctx, p)
+	patches, err := approvals.PatchesOf(ctx, r.client, p)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -113,20 +113,6 @@ func (r *reconciler) read(ctx context.Context, key client.ObjectKey) (*v1alpha1.
 		r.ahead.Delete(key)
 	}
 	return cached, err
-}
-
-func (r *reconciler) patches(ctx context.Context, p *v1alpha1.Proposal) ([]v1alpha1.Patch, error) {
-	var patches []v1alpha1.Patch
-	for _, ref := range p.Status.Patches {
-		patch := v1alpha1.NewPatch(ref.Namespace)
-		switch err := r.client.Get(ctx, ref.Key(), patch); {
-		case client.IgnoreNotFound(err) != nil:
-			return nil, fmt.Errorf("reading %s: %w", ref, err)
-		case err == nil && (ref.UID == "" || ref.UID == patch.GetUID()):
-			patches = append(patches, patch)
-		}
-	}
-	return patches, nil
 }
 
 // destinations are those that the policies name now, and those that got a message under earlier policies.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -23,24 +24,20 @@ type catalog struct {
 
 func (s *Server) catalog(v *visit) (*catalog, error) {
 	var (
-		policies   v1alpha1.ApprovalPolicyList
-		proposals  v1alpha1.ProposalList
-		cluster    v1alpha1.ClusterObjectPatchList
-		namespaced v1alpha1.ObjectPatchList
+		policies  v1alpha1.ApprovalPolicyList
+		proposals v1alpha1.ProposalList
 	)
-	for _, list := range []client.ObjectList{&policies, &proposals, &cluster, &namespaced} {
+	for _, list := range []client.ObjectList{&policies, &proposals} {
 		if err := s.Cache.List(v.Context(), list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("reading the %T: %w", list, err)
 		}
 	}
-	c := &catalog{who: *v.who, gate: s.listGate(), proposals: proposals.Items}
+	patches, err := target.AllPatches(v.Context(), s.Cache, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, err
+	}
+	c := &catalog{who: *v.who, gate: s.listGate(), proposals: proposals.Items, patches: patches}
 	c.gate.Policies.Reader = policiesAsRead{s.Cache, policies.Items}
-	for i := range cluster.Items {
-		c.patches = append(c.patches, &cluster.Items[i])
-	}
-	for i := range namespaced.Items {
-		c.patches = append(c.patches, &namespaced.Items[i])
-	}
 	return c, nil
 }
 
