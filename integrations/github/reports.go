@@ -165,8 +165,8 @@ func (v *visit) reportText(patch view.ProposalPatch, offers []view.Offer) string
 		case v1alpha1.ActionPause:
 			effect = "to pause"
 		}
-		if more := offer.Effect + offer.GitEffect; more != "" {
-			effect += ". " + strings.TrimSuffix(more, ".")
+		if offer.Effect != "" {
+			effect += ". " + strings.TrimSuffix(offer.Effect, ".")
 		}
 		accepted += consequences(offer.Confirms)
 		lines = append(lines, fmt.Sprintf("- Comment `/countersign %s%s` %s.", commandWords[offer.Action], suffix, effect))

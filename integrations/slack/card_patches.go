@@ -1,7 +1,6 @@
 package slack
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -97,7 +96,7 @@ func remarksOnPatch(p *view.Proposal, patch *view.Patch) (list []remark) {
 func drawPatch(s *sheet, patch *view.Patch, drawRemarks func()) []slack.BlockElement {
 	var buttons []slack.BlockElement
 	for _, offer := range patch.Offers {
-		about := subject{key: patch.Ref.Key(), uid: patch.Ref.UID, digest: offer.Digest, effect: cmp.Or(offer.Effect, offer.GitEffect), confirms: offer.Confirms != nil, patch: true, muted: len(buttons) > 0}
+		about := subject{key: patch.Ref.Key(), uid: patch.Ref.UID, digest: offer.Digest, effect: offer.Effect, confirms: offer.Confirms != nil, patch: true, muted: len(buttons) > 0}
 		if offer.Confirms == nil || drawConsequences(s, offer) {
 			buttons = append(buttons, button(offer.Action, v1alpha1.VerdictApprove, about)...)
 		}

@@ -22,10 +22,8 @@ type Offer struct {
 	Terms []string `json:"terms,omitempty"`
 	// Tally says how far their votes go. It is empty without any.
 	Tally string `json:"tally,omitempty"`
-	// Effect says what steering the patch in this way does.
+	// Effect says what steering the patch in this way does, or an undo of a change that has been merged.
 	Effect string `json:"effect,omitempty"`
-	// GitEffect says what an undo does about a change that has been merged.
-	GitEffect string `json:"gitEffect,omitempty"`
 }
 
 // Confirmation is what choosing a remedy accepts. A channel shows all of Consequences, or does not offer the remedy.
@@ -58,7 +56,7 @@ func offersOf(p v1.Patch) []Offer {
 			offer.Terms = approvals.KeepTerms(standing.GitOps(p).HoldFor, &v1.PatchSpec{RevertAfter: standing.RevertAfter(p.GetSpec(), p.GetStatus().Grant)})
 		}
 		if action == v1.ActionRevert {
-			offer.GitEffect = gitEffect(p)
+			offer.Effect = gitEffect(p)
 		}
 		offers = append(offers, offer)
 	}

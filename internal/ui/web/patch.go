@@ -113,8 +113,8 @@ func (p *patchPage) Effect(action v1alpha1.Action) string {
 		return "Accepts the consequences above. The pull request opens once the quorum of every policy that covers them or the change has confirmed."
 	}
 	for _, offer := range p.Offers {
-		if effect := offer.Effect + offer.GitEffect; offer.Action == action && effect != "" {
-			return effect
+		if offer.Action == action && offer.Effect != "" {
+			return offer.Effect
 		}
 		if offer.Action == action && len(offer.Terms) > 0 {
 			return strings.Join(offer.Terms, " ") + " It takes the policy's quorum."
