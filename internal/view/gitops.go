@@ -53,6 +53,10 @@ func gitOpsOf(p v1.Patch) GitOps {
 		shown.Verdict = &Verdict{
 			Reverts: conflict.Status, Unmanaged: conflict.Reason == gitops.ReasonNotManaged, Message: conflict.Message, Fields: status.Fields,
 		}
+		held := standing.Holding(p) && p.GetStatus().Hold.State == v1.HoldActive && standing.CurrentReason(p) == v1.ReasonApplied
+		if held && conflict.Status != metav1.ConditionFalse {
+			shown.Verdict.Message = "Without the hold: " + conflict.Message
+		}
 	}
 	if changed := standing.Condition(p.GetStatus().Conditions, v1.ConditionSourceChanged); changed.Reason == v1.ReasonIgnored {
 		shown.KeptOut = changed.Message

@@ -2,6 +2,7 @@ package view_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -183,5 +184,14 @@ func TestAViewTravelsWholeAndWithoutSecrets(t *testing.T) {
 		g.Expect(received).To(BeComparableTo(sent), s.Name)
 		g.Expect(string(encoded)).NotTo(Or(ContainSubstring("credential-id"), ContainSubstring("signature")), s.Name)
 		g.Expect(s.Proposal).To(Equal(before), "the object may be a cache's")
+	}
+}
+
+func TestAVerdictSaysWhenAHoldStandsInItsWay(t *testing.T) {
+	for state, held := range map[string]bool{"held": true, "hold about to end": true, "hold ended": false, "voting to keep": false} {
+		message := of(state).Patches[0].GitOps.Verdict.Message
+		if strings.HasPrefix(message, "Without the hold: ") != held {
+			t.Errorf("%s: got %q", state, message)
+		}
 	}
 }

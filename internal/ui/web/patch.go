@@ -8,7 +8,6 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -76,11 +75,6 @@ func (p *patchPage) Choices() []view.Offer {
 		return slices.Concat(choices[at:at+1], choices[:at], choices[at+1:])
 	}
 	return choices
-}
-
-// Held reports whether a hold keeps the owner from doing what its verdict says.
-func (p *patchPage) Held() bool {
-	return p.Contested() && slices.Contains([]headline.Situation{headline.Held, headline.HeldWithoutRemedy, headline.HoldExpiring}, p.Headline.State)
 }
 
 // refills reports whether the page still has the form that was refused.
