@@ -24,7 +24,7 @@ tested = go list -e -f '{{if or .TestGoFiles .XTestGoFiles .Error}}{{.ImportPath
 
 # Tests named TestSlow... need an API server, a browser or the built program, and so do the suites below test/.
 test-fast:
-	@{ $(call tested,./...) | grep -v /test/; echo ./test/tiers; } | COUNTERSIGN_TEST_FAST=1 sh test/run.sh bin/test/plain -tags $(TAGS) -skip '^TestSlow'
+	@{ $(call tested,./...) | grep -v /test/; echo ./test/tiers ./test/manual; } | COUNTERSIGN_TEST_FAST=1 sh test/run.sh bin/test/plain -tags $(TAGS) -skip '^TestSlow'
 
 # The longest suites start first, and the others pass beside them. make lint vets.
 # The API servers take most of the time, and less of it when they collect garbage less often.
@@ -61,6 +61,7 @@ lint:
 
 generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=config/crd
+	go run ./test/apidoc api/v1alpha1 > docs/api.md
 	@$(MAKE) --no-print-directory chart
 
 # A chart can read no file outside its folder, and Flux drops symbolic links.
@@ -70,7 +71,7 @@ chart:
 	cp config/default/keep.yaml config/chart/generated
 
 check-generated: generate
-	@test -z "$$(git status --porcelain -- api config)" || { git status --short -- api config; echo "Run make generate and commit the result."; exit 1; }
+	@test -z "$$(git status --porcelain -- api config docs/api.md)" || { git status --short -- api config docs/api.md; echo "Run make generate and commit the result."; exit 1; }
 
 check-api: $(APIDIFF)
 	@sh test/upgrade/check-api.sh $(APIDIFF)

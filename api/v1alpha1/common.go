@@ -8,10 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Duration is a Go duration such as 90s, 5m or 24h. It stays a string so that a malformed value
-// cannot break the decoding of a whole list, and 5m is never rewritten as 5m0s.
+// Duration is a Go duration such as 90s, 5m or 24h. There is no unit for days.
 // +kubebuilder:validation:MaxLength=32
-type Duration string
+type Duration string // Not parsed on decoding, so that a malformed value cannot break a whole list, and 5m is never rewritten as 5m0s.
 
 // Or returns the duration, or fallback if it is unset. Admission refuses malformed values.
 func (d Duration) Or(fallback time.Duration) time.Duration {

@@ -51,10 +51,12 @@ const (
 	ReasonSuperseded              = "Superseded"
 )
 
-// PatchStatus has four writers, each with fields of its own: the proposal controller (request,
-// grant), the gate (decisions and orders), the remedy controller (gitOps and its conditions) and the
-// patch controller (the rest). All of them write against the resourceVersion that they read.
+// PatchStatus is where a patch stands, who approved it, and what its undo would restore.
 type PatchStatus struct {
+	// There are four writers, each with fields of its own: the proposal controller (request,
+	// grant), the gate (decisions and orders), the remedy controller (gitOps and its conditions) and the
+	// patch controller (the rest). All of them write against the resourceVersion that they read.
+
 	// Headline says in a few plain words where the patch stands. Each write of the status works it out anew.
 	Headline string `json:"headline,omitempty"`
 	// State is Pending, Applied, NeedsUpdate, Error or Retired.
