@@ -22,16 +22,17 @@ func main() {
 	dir := flag.String("dir", "", "folder for sandbox.json, the kubeconfigs and the server's log (required)")
 	withDemo := flag.Bool("demo", false, "start with a GitOps repository, a policy and two proposals")
 	auto := flag.Bool("auto", false, "walk through the demo, check each step and exit")
+	workloads := flag.Bool("workloads", false, "also run kube-controller-manager and kube-scheduler over simulated nodes, so that workloads roll out")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
-	if err := run(*dir, *withDemo, *auto); err != nil {
+	if err := run(sandbox.Options{Dir: *dir, Workloads: *workloads, Flags: flag.Args()}, *withDemo, *auto); err != nil {
 		fmt.Fprintln(os.Stderr, "sandbox:", err)
 		os.Exit(1)
 	}
 }
 
-func run(dir string, withDemo, auto bool) (err error) {
-	if dir == "" {
+func run(options sandbox.Options, withDemo, auto bool) (err error) {
+	if options.Dir == "" {
 		return errors.New("--dir is required")
 	}
 	self, err := os.Executable()
@@ -41,7 +42,8 @@ func run(dir string, withDemo, auto bool) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	fmt.Println("Starting kube-apiserver, etcd, the stand-ins and countersign serve.")
-	s, err := sandbox.Start(ctx, sandbox.Options{Dir: dir, Program: filepath.Join(filepath.Dir(self), "countersign"), Flags: flag.Args()})
+	options.Program = filepath.Join(filepath.Dir(self), "countersign")
+	s, err := sandbox.Start(ctx, options)
 	if err != nil {
 		return err
 	}

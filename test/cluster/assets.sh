@@ -1,5 +1,6 @@
 #!/bin/sh
 # Prints the folder that holds kube-apiserver, etcd and kubectl, fetching them on first use.
+# Only conda-forge's also holds kube-controller-manager and kube-scheduler.
 set -eu
 cache="${XDG_CACHE_HOME:-$HOME/.cache}/countersign"
 version=1.34.3

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/config"
 )
 
@@ -75,15 +76,22 @@ func (s *Sandbox) applyManifests(ctx context.Context, manifests fs.FS) error {
 	return nil
 }
 
-// grantTargets fills in the aggregated role, as the controller manager would.
+// grantTargets labels a role for aggregation, as an operator would. With no controller manager, it fills in the aggregated role.
 func (s *Sandbox) grantTargets(ctx context.Context) error {
+	rules := s.options.Targets
+	if rules == nil {
+		rules = []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}}
+	}
+	if s.options.Workloads {
+		return s.create(ctx, &rbacv1.ClusterRole{
+			ObjectMeta: metav1.ObjectMeta{Name: "sandbox-targets", Labels: map[string]string{v1alpha1.LabelAggregate: "true"}}, Rules: rules,
+		})
+	}
 	role := &rbacv1.ClusterRole{}
 	if err := s.Cluster.Client.Get(ctx, client.ObjectKey{Name: "countersign-targets"}, role); err != nil {
 		return err
 	}
-	if role.Rules = s.options.Targets; role.Rules == nil {
-		role.Rules = []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}}
-	}
+	role.Rules = rules
 	return s.Cluster.Client.Update(ctx, role)
 }
 

@@ -56,6 +56,8 @@ type Options struct {
 	Slack    slack.Config
 	// Replicas, if set, is how many servers elect a leader and share the sandbox's URL. Use their Kill in place of Restart.
 	Replicas int
+	// Workloads adds the real kube-controller-manager and kube-scheduler, over simulated nodes.
+	Workloads bool
 	// BeforeServer runs when everything is installed and no server has started yet.
 	BeforeServer func(*Sandbox) error
 }
@@ -143,7 +145,7 @@ func (s *Sandbox) startStandIns(context.Context) (err error) {
 	return nil
 }
 
-func (s *Sandbox) startCluster(context.Context) (err error) {
+func (s *Sandbox) startCluster(ctx context.Context) (err error) {
 	standIns := slices.DeleteFunc(gitops.CRDs(), func(standIn *apiextensionsv1.CustomResourceDefinition) bool {
 		return slices.ContainsFunc(s.options.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Name == standIn.Name })
 	})
@@ -151,6 +153,13 @@ func (s *Sandbox) startCluster(context.Context) (err error) {
 		return err
 	}
 	s.undo = append(s.undo, s.Cluster.Stop)
+	if s.options.Workloads {
+		stop, err := s.Cluster.RunWorkloads(ctx, s.options.Dir)
+		if err != nil {
+			return err
+		}
+		s.onStop(stop)
+	}
 	s.server, err = s.newServer()
 	return err
 }
