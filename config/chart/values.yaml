@@ -35,6 +35,10 @@ installCRDs: true
 
 replicas: 2
 
+# The Pods' port that the API server calls. The firewall of a private GKE cluster lets this one through.
+# On Fargate and on the host's network the kubelet has it, so choose another there, such as 9443.
+webhookPort: 10250
+
 # The memory limit also covers the child processes that clone and render repositories.
 resources:
   requests: {cpu: 100m, memory: 256Mi}

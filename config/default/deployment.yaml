@@ -41,7 +41,8 @@ spec:
             - {name: http, containerPort: 8080, protocol: TCP}
             - {name: health, containerPort: 8081, protocol: TCP}
             - {name: metrics, containerPort: 8082, protocol: TCP}
-            - {name: webhook, containerPort: 9443, protocol: TCP}
+            # Change this together with COUNTERSIGN_WEBHOOK_ADDRESS.
+            - {name: webhook, containerPort: 10250, protocol: TCP}
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 2

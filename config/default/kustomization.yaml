@@ -14,6 +14,7 @@ configMapGenerator:
     namespace: countersign
     literals:
       - COUNTERSIGN_OIDC_CLIENT_SECRET_FILE=/etc/countersign/oidc-client-secret
+      - COUNTERSIGN_WEBHOOK_ADDRESS=:10250
 # The CRDs hold the audit log and the namespace holds the keys, so an uninstall leaves both.
 patches:
   - target: {kind: CustomResourceDefinition|Namespace}

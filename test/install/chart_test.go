@@ -2,6 +2,7 @@ package install
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -92,6 +93,25 @@ serviceAccountAnnotations: {example.com/role: archive}`))
 		Expect(only[corev1.ServiceAccount](objects, "ServiceAccount").Annotations).To(HaveKeyWithValue("example.com/role", "archive"))
 	})
 
+	DescribeTable("listens on the webhook's port, and leads there by the name that older Pods give theirs",
+		func(values string, port int) {
+			objects := must(render("countersign", leastValues, "networkPolicy: {enabled: true}", values))
+			container := only[appsv1.Deployment](objects, "Deployment").Spec.Template.Spec.Containers[0]
+			Expect(container.Args).To(ContainElement(fmt.Sprintf("--webhook-address=:%d", port)))
+			Expect(container.Ports).To(ContainElement(corev1.ContainerPort{Name: "webhook", ContainerPort: int32(port), Protocol: corev1.ProtocolTCP}))
+			Expect(only[networkingv1.NetworkPolicy](objects, "NetworkPolicy").Spec.Ingress).To(ContainElement(HaveField("Ports", ConsistOf(HaveField("Port.StrVal", "webhook")))))
+			objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetName() != "countersign-webhook" })
+			Expect(only[corev1.Service](objects, "Service").Spec.Ports).To(ConsistOf(HaveField("TargetPort.StrVal", "webhook")))
+		},
+		Entry("by default", "{}", 10250),
+		Entry("as told", "webhookPort: 9443", 9443),
+		Entry("with the values of a chart that had no such value", "webhookPort: null", 10250),
+	)
+
+	It("has the webhook's port on which config/default listens", func() {
+		Expect(only[corev1.ConfigMap](plain(), "ConfigMap").Data).To(HaveKeyWithValue("COUNTERSIGN_WEBHOOK_ADDRESS", ":10250"))
+	})
+
 	DescribeTable("refuses wrong values and names them",
 		func(values, cause string) {
 			Expect(render("countersign", leastValues, values)).Error().To(MatchError(ContainSubstring(cause)))
@@ -100,6 +120,8 @@ serviceAccountAnnotations: {example.com/role: archive}`))
 		Entry("a misspelt setting", `settings: {clustername: a}`, "clustername"),
 		Entry("a misspelt value", `replicaCount: 3`, "replicaCount"),
 		Entry("an id that YAML has rounded", `settings: {slack-client-id: 1234567890.1234567890}`, "slack-client-id"),
+		Entry("the pages' port for the webhook", `webhookPort: 8080`, "webhookPort"),
+		Entry("a port that only root may open", `webhookPort: 443`, "webhookPort"),
 		Entry("days", `settings: {rejection-cooldown: 1d}`, "rejection-cooldown"),
 		Entry("an unknown credential", `credentials: {slack-token: a}`, "slack-token"),
 		Entry("a token in place of a Secret's name", `credentials: {github-token: ghp_Example}`, "github-token"),

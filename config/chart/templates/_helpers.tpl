@@ -11,12 +11,18 @@ labels: {app.kubernetes.io/name: countersign}
 {{- printf "--%s=%v" (index . 0) (kindIs "float64" $value | ternary (int64 $value) $value) | toJson }}
 {{- end }}
 
+{{/* helm upgrade --reuse-values takes the old chart's defaults, which may lack this one. */}}
+{{- define "countersign.webhookPort" -}}
+{{- .Values.webhookPort | default 10250 | int }}
+{{- end }}
+
 {{- define "countersign.args" -}}
 {{- range list "cluster-name" "external-url" "oidc-issuer-url" "oidc-client-id" }}
 {{- $_ := required (printf "settings.%s is required" .) (get $.Values.settings .) }}
 {{- end -}}
 - serve
 - --namespace={{ .Release.Namespace }}
+- --webhook-address=:{{ include "countersign.webhookPort" . }}
 {{- range $name, $value := .Values.settings }}
 {{- if kindIs "map" $value }}
 {{- range $key, $item := $value }}

@@ -44,7 +44,7 @@ spec:
             - {name: http, containerPort: 8080, protocol: TCP}
             - {name: health, containerPort: 8081, protocol: TCP}
             - {name: metrics, containerPort: 8082, protocol: TCP}
-            - {name: webhook, containerPort: 9443, protocol: TCP}
+            - {name: webhook, containerPort: {{ include "countersign.webhookPort" . }}, protocol: TCP}
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 2

@@ -115,7 +115,7 @@ func (d *doctor) unchecked(area, subject string, err error) {
 	case errors.Is(err, proposer.ErrUnanswered):
 		d.fail(area, "No replica leads: read the server's log, and see who holds the Lease countersign.", "%s", message)
 	case apierrors.IsInternalError(err):
-		d.fail(area, "See that the server's Pods are ready (kubectl get pods, kubectl logs), and that the API server can reach their webhook port.", "%s", message)
+		d.fail(area, unreachable, "%s", message)
 	default:
 		d.fail(area, "Mend the cause, and run doctor again.", "%s", message)
 	}

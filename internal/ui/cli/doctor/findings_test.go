@@ -41,6 +41,12 @@ func TestAWebhookMustCoverEachOperationOfEachResource(t *testing.T) {
 	g.Expect(uncovered(split, shipped)).To(BeEmpty())
 }
 
+func TestAWebhookOutOfReachPointsToTheFirewallAndTheKubelet(t *testing.T) {
+	d := &doctor{}
+	d.unchecked(areaWebhook, "that the webhook answers", apierrors.NewInternalError(errors.New("failed calling webhook: context deadline exceeded")))
+	NewWithT(t).Expect(d.Checks).To(ConsistOf(HaveField("Mend", MatchRegexp("firewall.*GKE.*Fargate.*webhookPort"))))
+}
+
 func TestWhatTheUserMayNotSeeIsNoFailure(t *testing.T) {
 	forbidden := func(cause string) error { return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New(cause)) }
 	for _, c := range []struct {

@@ -20,6 +20,10 @@ import (
 
 const areaWebhook = "Webhook"
 
+const unreachable = "See that the server's Pods are ready (kubectl get pods, kubectl logs), and that no firewall or NetworkPolicy keeps the API server from " +
+	"their port named webhook. A private GKE cluster's firewall admits only 443 and 10250. On Fargate and on the host's network the kubelet has 10250, " +
+	"so set the chart's webhookPort to another."
+
 var exempted = regexp.MustCompile(`system:serviceaccount:([a-z0-9-]+):([a-z0-9.-]+)`)
 
 // configuration stands for both kinds: the validating one has every field that matters here.
