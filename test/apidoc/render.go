@@ -13,8 +13,8 @@ const opening = `<!-- make generate writes this page from the comments in api/v1
 
 # API reference
 
-Every field of the kinds in ~countersign.dev/v1alpha1~. You write Proposals and ApprovalPolicies, and perhaps patches. Countersign
-writes each ~status~. ~kubectl explain proposal.spec~ gives the same text in a cluster.
+Every field of the kinds in ~countersign.dev/v1alpha1~. [Concepts](concepts.md) says how they fit together. You write Proposals and
+ApprovalPolicies, and perhaps patches. Countersign writes each ~status~. ~kubectl explain proposal.spec~ gives the same text in a cluster.
 
 The tables have the rules of the CRDs. Admission checks more: see [patches](patches.md) and [policies](policies.md).
 A time is written as in RFC 3339.
