@@ -26,6 +26,7 @@ func (g *Gate) readProposal(ctx context.Context, req Request) (*v1alpha1.Proposa
 }
 
 func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) {
+	policies := g.Policies.ReadAhead(ctx)
 	p, err := g.readProposal(ctx, req)
 	if err != nil {
 		return Result{}, err
@@ -33,11 +34,11 @@ func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) 
 	if req.Verdict == v1alpha1.VerdictWithdraw {
 		return g.withdraw(ctx, req, p)
 	}
-	coverage, err := g.Policies.ForProposal(ctx, p)
+	coverage, err := policies.ForProposal(ctx, p)
 	if err != nil {
 		return Result{}, err
 	}
-	voters, err := g.Policies.forVote(ctx, p, req.Action, coverage)
+	voters, err := policies.forVote(ctx, p, req.Action, coverage)
 	if err != nil {
 		return Result{}, err
 	}

@@ -2,6 +2,7 @@ package approvals
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/beside"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
 )
@@ -16,20 +18,31 @@ import (
 // Moved says how a target has changed since the preview, or nothing. Asking at a decision
 // spares an approver a yes that would be void a moment later.
 func Moved(ctx context.Context, c client.Client, preview []v1alpha1.ChangePreview) (string, error) {
-	for _, change := range preview {
-		live, err := target.Client{Client: c}.Read(ctx, change.Target)
-		switch missing := apierrors.IsNotFound(err); {
-		case err != nil && !missing:
-			return "", fmt.Errorf("reading %s: %w", change.Target, err)
-		case missing && !change.TargetMissing:
-			return fmt.Sprintf("%s was deleted after the preview.", change.Target), nil
-		case !missing && change.TargetMissing:
-			return fmt.Sprintf("%s was created after the preview.", change.Target), nil
-		case !missing:
-			if paths := patch.Moved(change.Fields, live.Object); len(paths) > 0 {
-				return fmt.Sprintf("%s changed after the preview (%s).", change.Target, strings.Join(paths[:min(len(paths), 5)], ", ")), nil
-			}
+	err := beside.Each(preview, func(change v1alpha1.ChangePreview) error { return checkUnmoved(ctx, c, change) })
+	if how, ok := errors.AsType[moved](err); ok {
+		return string(how), nil
+	}
+	return "", err
+}
+
+// moved says how one target has changed.
+type moved string
+
+func (m moved) Error() string { return string(m) }
+
+func checkUnmoved(ctx context.Context, c client.Client, change v1alpha1.ChangePreview) error {
+	live, err := target.Client{Client: c}.Read(ctx, change.Target)
+	switch missing := apierrors.IsNotFound(err); {
+	case err != nil && !missing:
+		return fmt.Errorf("reading %s: %w", change.Target, err)
+	case missing && !change.TargetMissing:
+		return moved(fmt.Sprintf("%s was deleted after the preview.", change.Target))
+	case !missing && change.TargetMissing:
+		return moved(fmt.Sprintf("%s was created after the preview.", change.Target))
+	case !missing:
+		if paths := patch.Moved(change.Fields, live.Object); len(paths) > 0 {
+			return moved(fmt.Sprintf("%s changed after the preview (%s).", change.Target, strings.Join(paths[:min(len(paths), 5)], ", ")))
 		}
 	}
-	return "", nil
+	return nil
 }

@@ -9,12 +9,29 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/beside"
 )
 
 // Policies reads the ApprovalPolicies, anew for each question.
 type Policies struct {
 	Reader    client.Reader
 	Protected Protected
+
+	// ahead is nil unless ReadAhead made these.
+	ahead *reading
+}
+
+// reading is one list of the policies, which may still be on its way.
+type reading struct {
+	await func() ([]v1alpha1.ApprovalPolicy, error)
+}
+
+// ReadAhead starts to read the policies beside the caller's other reads. What it returns answers every question
+// from that one reading, so it is for one decision or one pass, and is not kept.
+func (p Policies) ReadAhead(ctx context.Context) Policies {
+	ahead := p
+	ahead.ahead = &reading{await: beside.Start(func() ([]v1alpha1.ApprovalPolicy, error) { return p.list(ctx) })}
+	return ahead
 }
 
 // Cover returns the policies that govern the changes, or a Refusal if a field has none.
@@ -32,6 +49,10 @@ func (p Policies) Cover(ctx context.Context, proposer v1alpha1.Proposer, changes
 }
 
 func (p Policies) list(ctx context.Context) ([]v1alpha1.ApprovalPolicy, error) {
+	if p.ahead != nil {
+		policies, err := p.ahead.await()
+		return slices.Clone(policies), err
+	}
 	var list v1alpha1.ApprovalPolicyList
 	if err := p.Reader.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("reading the ApprovalPolicies: %w", err)

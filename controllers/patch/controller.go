@@ -67,7 +67,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	defer func() { _ = r.targetLocks.UnlockKey(key) }()
 
 	w := &writer{client: r.Client, log: r.Audit, events: r.events, patches: &r.patches, clock: r.Clock, stored: object}
-	in := &reader{from: r, writer: w, facts: decide.Facts{
+	in := &reader{from: r, writer: w, policies: r.Policies, facts: decide.Facts{
 		Patch: object, HoldMax: r.HoldMax, Grants: map[types.UID]*v1alpha1.Grant{}, Signed: map[v1alpha1.Signature]bool{},
 	}}
 	plan, err := in.plan(ctx)

@@ -24,6 +24,8 @@ type reader struct {
 	// writer sends the dry runs, and holds the newest reading of the target.
 	writer *writer
 	facts  decide.Facts
+	// policies are read anew for each pass.
+	policies approvals.Policies
 	// mapping is nil if the target's kind is not installed.
 	mapping *meta.RESTMapping
 	// nextPoll is when to read a target again that cannot be watched, or zero.
@@ -149,6 +151,9 @@ func (r *reader) target(ctx context.Context, health bool) decide.Target {
 	if r.mapping == nil {
 		return decide.Target{}
 	}
+	if standing.Reason(object) == "" { // A patch's first look at its target nearly always leads to a write.
+		r.policies = r.from.Policies.ReadAhead(ctx)
+	}
 	live, err := r.writer.targets().Read(ctx, object.Target())
 	if apierrors.IsNotFound(err) {
 		return decide.Target{}
@@ -161,9 +166,9 @@ func (r *reader) target(ctx context.Context, health bool) decide.Target {
 
 func (r *reader) permit(ctx context.Context, read decide.ReadPermit) (decide.Permit, error) {
 	permit, ref := decide.Permit{Paths: read.Paths}, r.facts.Patch.Target()
-	coverage, err := r.from.Policies.ForGrant(ctx, read.Grant, ref, read.Paths)
+	coverage, err := r.policies.ForGrant(ctx, read.Grant, ref, read.Paths)
 	if err == nil {
-		err = r.from.Policies.CheckWrite(ctx, ref, read.Change.Before, read.Change.After)
+		err = r.policies.CheckWrite(ctx, ref, read.Change.Before, read.Change.After)
 	}
 	unused := !standing.Applied(r.facts.Patch)
 	if err == nil && unused {

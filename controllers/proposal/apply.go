@@ -112,6 +112,9 @@ func (r *run) begun(ctx context.Context) (bool, error) {
 	if len(p.Status.Created)+len(p.Status.Patches) > 0 {
 		return true, nil
 	}
+	// Whichever the answer, the policies are asked next.
+	r.policies = r.policies.ReadAhead(ctx)
+	r.previewer.policies = r.policies
 	if len(p.Spec.Objects) > 0 {
 		uid, err := r.createdBy(ctx, p.Status.Preview[0].Target)
 		return uid != "", err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/beside"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/target"
@@ -73,10 +74,11 @@ func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, er
 	if err != nil {
 		return nil, err
 	}
-	for _, change := range declared {
-		if err := checkReadable(ctx, v.targets.Client, p.Spec.Proposer, change.Target); err != nil {
-			return nil, err
-		}
+	err = beside.Each(declared, func(change approvals.Change) error {
+		return checkReadable(ctx, v.targets.Client, p.Spec.Proposer, change.Target)
+	})
+	if err != nil {
+		return nil, err
 	}
 	d := &drawing{planned: map[string]*unstructured.Unstructured{}}
 	for i, change := range declared {

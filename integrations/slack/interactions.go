@@ -14,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/beside"
 	"github.com/countersign/countersign/internal/links"
 	"github.com/countersign/countersign/internal/secretfile"
 	"github.com/countersign/countersign/internal/view"
@@ -160,21 +161,22 @@ func (in *Interactions) account(ctx context.Context, app *installation, payload 
 }
 
 func (in *Interactions) decide(ctx context.Context, account links.Account, request approvals.Request) (answer, error) {
+	identity := beside.Start(func() (v1alpha1.Identity, error) { return in.Identities.Identity(ctx, account) })
 	proposal, page, err := in.readSubject(ctx, request)
+	who, unknown := identity()
 	if err != nil {
 		return answer{}, err
 	}
 	if page != "" {
 		return answer{resultRefused, []span{bold("Not counted. "), plain("This is too large to be shown in full in Slack. "), link("Decide on the review page", page)}}, nil
 	}
-	who, err := in.Identities.Identity(ctx, account)
-	if errors.Is(err, links.ErrNotLinked) {
+	if errors.Is(unknown, links.ErrNotLinked) {
 		address, err := in.Invites.URL(links.Invite{Account: account, Request: request})
 		return answer{resultSignIn, []span{
 			bold("Not counted yet. "), link("Sign in to complete your decision", address), plain(". After that, a decision takes one click."),
 		}}, err
-	} else if err != nil {
-		return answer{}, err
+	} else if unknown != nil {
+		return answer{}, unknown
 	}
 	if request.Who = who; overtaken(request, proposal) {
 		return answer{}, refuse("You have decided again since this click.")

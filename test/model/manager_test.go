@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -114,22 +115,23 @@ type wire struct {
 	wrote func(path string)
 	// fuse counts down to the write at which the wire is cut, as a step's kill does.
 	fuse int
-	cut  bool
+	// cut is also seen by reads that run beside a write.
+	cut atomic.Bool
 }
 
 var errKilled = errors.New("the process is gone")
 
 func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
-	if w.cut {
+	if w.cut.Load() {
 		return nil, errKilled
 	}
 	if r.Method == http.MethodGet || r.URL.Query().Has("dryRun") || strings.HasSuffix(r.URL.Path, "/subjectaccessreviews") {
 		return w.next.RoundTrip(r)
 	}
-	if w.cut = w.fuse == -1; w.cut {
+	if w.cut.Store(w.fuse == -1); w.cut.Load() {
 		return nil, errKilled
 	}
-	w.cut = w.fuse == 1
+	w.cut.Store(w.fuse == 1)
 	w.fuse -= max(-1, min(1, w.fuse))
 	response, err := w.next.RoundTrip(r)
 	if err != nil {
@@ -138,7 +140,7 @@ func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	if response.StatusCode < http.StatusMultipleChoices {
 		w.wrote(r.URL.Path)
 	}
-	if w.cut {
+	if w.cut.Load() {
 		return nil, errors.Join(errKilled, response.Body.Close())
 	}
 	return response, nil

@@ -219,7 +219,7 @@ func (r *run) reconcile(object client.Object) error {
 	p, isPatch := object.(*v1alpha1.ObjectPatch)
 	r.passes[key], r.acting = pass{applied: isPatch && p.Status.AppliedGeneration > 0}, storyName(object)
 	result, err := r.controllers[kindOf(object)].Reconcile(r.ctx, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(object)})
-	if r.acting = ""; r.wire.cut {
+	if r.acting = ""; r.wire.cut.Load() {
 		return r.start()
 	}
 	if last, rests := r.passes[key]; rests {
