@@ -1,18 +1,22 @@
+# The same image as make image builds without a container engine. Tests hold the two together.
 FROM --platform=$BUILDPLATFORM golang:1.26.8 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -tags kustomize_disable_go_plugin_support,disable_grpc_modules -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /image/countersign ./cmd/countersign \
- && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
- && install -m 644 LICENSE /image/LICENSE \
- && install -d -m 1777 /image/tmp
+RUN make image-root IMAGE_PLATFORMS=$TARGETOS/$TARGETARCH VERSION=$VERSION
 
 FROM scratch
-COPY --from=build /image/ /
+COPY --from=build /src/dist/root/ /
+ARG VERSION REVISION SOURCE
+LABEL org.opencontainers.image.title="Countersign"
+LABEL org.opencontainers.image.description="Holds proposed changes to a Kubernetes cluster until a person approves them"
+LABEL org.opencontainers.image.licenses="Apache-2.0"
+LABEL org.opencontainers.image.version="$VERSION"
+LABEL org.opencontainers.image.revision="$REVISION"
+LABEL org.opencontainers.image.source="$SOURCE"
 USER 65532:65532
-EXPOSE 8080 8081 8082 9443
+EXPOSE 8080 8081 8082 10250
 ENTRYPOINT ["/countersign"]
-CMD ["serve"]
+CMD ["serve", "--webhook-address=:10250"]

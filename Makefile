@@ -5,10 +5,14 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= $(shell go env GOOS)/$(shell go env GOARCH)
+IMAGE_PLATFORMS ?= linux/amd64 linux/arm64
+REVISION ?= $(shell git rev-parse HEAD)
+DIST ?= dist
 # Both save resident memory. Without the first, Kustomize imports package plugin, and the linker then keeps every unused
 # symbol. Without the second, Google's storage client brings in xDS for a gRPC transport that it is not asked to use.
 TAGS := kustomize_disable_go_plugin_support,disable_grpc_modules
 
+.PHONY: image image-root test-image FORCE
 .PHONY: build demo test test-fast interop soak bench dist lint generate chart check-generated check-api cluster-binaries object-store gitea helm-kustomize browser
 
 build:
@@ -40,23 +44,45 @@ soak: cluster-binaries
 bench: build cluster-binaries
 	go run ./test/bench --program bin/countersign --dir bin/bench $(if $(SIZES),--sizes $(SIZES)) $(if $(PROFILE),--profile)
 
-dist:
-	rm -rf dist
+# The program as it is shipped, for a platform such as linux/arm64. Go knows whether it is up to date.
+static = $(foreach platform,$(1),bin/static/$(platform)/countersign)
+bin/static/%/countersign: FORCE
+	CGO_ENABLED=0 GOOS=$(*D) GOARCH=$(*F) go build -tags $(TAGS) -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o $@ ./cmd/countersign
+FORCE:
+
+dist: $(call static,$(PLATFORMS))
+	rm -rf $(DIST)/countersign-* $(DIST)/SHA256SUMS
 	set -e; for platform in $(PLATFORMS); do \
-	  os=$${platform%/*} arch=$${platform#*/}; name=countersign-$(VERSION)-$$os-$$arch; \
-	  CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -tags $(TAGS) -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o dist/$$name/ ./cmd/countersign; \
-	  ln -s countersign dist/$$name/kubectl-countersign; ln -s countersign dist/$$name/kubectl_complete-countersign; \
-	  cp -R LICENSE README.md docs config dist/$$name; rm dist/$$name/config/*.go; \
-	  tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	  name=countersign-$(VERSION)-$${platform%/*}-$${platform#*/}; mkdir -p $(DIST)/$$name; \
+	  cp -R $(call static,$$platform) LICENSE README.md docs config $(DIST)/$$name; rm $(DIST)/$$name/config/*.go; \
+	  ln -s countersign $(DIST)/$$name/kubectl-countersign; ln -s countersign $(DIST)/$$name/kubectl_complete-countersign; \
+	  tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; rm -r $(DIST)/$$name; \
 	done
-	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
+	cd $(DIST) && shasum -a 256 *.tar.gz > SHA256SUMS
+
+image: $(call static,$(IMAGE_PLATFORMS))
+	mkdir -p $(DIST)
+	go run ./cmd/image -version "$(VERSION)" -revision "$(REVISION)" -source "$(SOURCE)" -output $(DIST)/image.tar $^
+
+# The files of one platform's image, for the Dockerfile.
+image-root: $(call static,$(IMAGE_PLATFORMS))
+	rm -rf $(DIST)/root && mkdir -p $(DIST)/root
+	go run ./cmd/image -layer -output $(DIST)/layer.tar $^
+	tar -C $(DIST)/root -xpf $(DIST)/layer.tar && rm $(DIST)/layer.tar
+
+# Not part of make test: the static program shares no compiled package with the tests. The suite gets a network of its own,
+# where the chart's ports are free, and is not root there. So it can fetch nothing, and what it needs is fetched first.
+test-image: cluster-binaries helm-kustomize
+	go mod download
+	tools="$$(sh test/image/assets.sh)" && PATH="$$tools:$$PATH" go test -tags $(TAGS),image -ldflags='-s -w' -vet=off -count=1 -timeout 60m \
+	  -exec 'bwrap --dev-bind / / --unshare-net --unshare-user --uid 1000 --gid 1000 --die-with-parent' ./test/image
 
 interop: build cluster-binaries
 	INTEROP_BIN="$(if $(INTEROP_BIN),$$(cd "$(INTEROP_BIN)" && pwd))" go test -tags interop -count=1 -timeout 90m -v ./test/interop -ginkgo.v -ginkgo.timeout 85m -ginkgo.label-filter "$(ONLY)"
 
 # The linter's cache is keyed by content but holds absolute paths, so checkouts that share one report each other's files.
 lint:
-	go vet -tags interop ./...
+	go vet -tags interop,image ./...
 	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" golangci-lint run
 
 generate: $(CONTROLLER_GEN)

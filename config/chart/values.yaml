@@ -1,5 +1,5 @@
 image:
-  # Build the image from the Dockerfile, and name your copy here.
+  # Name your copy of the image here: see docs/install.md. A released chart names the released image.
   repository: countersign
   # The default is the chart's appVersion. A digest wins over a tag.
   tag: ""
