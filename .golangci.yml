@@ -1,7 +1,7 @@
 version: "2"
 run:
   tests: true
-  build-tags: [interop]
+  build-tags: [interop, image]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, ginkgolinter, gocritic, gocyclo, misspell, nilerr, nolintlint, revive, unconvert, unparam]

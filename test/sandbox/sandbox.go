@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
@@ -43,6 +44,8 @@ type Options struct {
 	Dir string
 	// Program is the path of countersign.
 	Program string
+	// Command, if set, says how to run the server in place of Program. It is given the arguments that Program would get.
+	Command func(args []string) *exec.Cmd
 	// Manifests is the config folder that goes with Program. The default is this tree's.
 	Manifests fs.FS
 	// Flags are added to those of countersign serve.

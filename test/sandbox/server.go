@@ -129,9 +129,8 @@ func (s *Sandbox) launch(ctx context.Context, srv *server, flags ...string) erro
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(s.options.Program, slices.Concat(srv.args, flags)...)
-	// Its temporary files go where a killed process leaves no litter.
-	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, append(os.Environ(), "TMPDIR="+s.options.Dir)
+	cmd := s.command(slices.Concat(srv.args, flags))
+	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("starting countersign serve: %w", err)
 	}
@@ -150,6 +149,16 @@ func (s *Sandbox) launch(ctx context.Context, srv *server, flags ...string) erro
 			return srv.ready(ctx) && s.admits(ctx), nil
 		}
 	})
+}
+
+func (s *Sandbox) command(args []string) *exec.Cmd {
+	if s.options.Command != nil {
+		return s.options.Command(args)
+	}
+	cmd := exec.Command(s.options.Program, args...)
+	// Its temporary files go where a killed process leaves no litter.
+	cmd.Env = append(os.Environ(), "TMPDIR="+s.options.Dir)
+	return cmd
 }
 
 func (srv *server) ready(ctx context.Context) bool {
