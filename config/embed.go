@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed crd rbac webhook
 var Manifests embed.FS
+
+// Apps holds the manifests of the Slack and GitHub apps, of which setup makes its links.
+//
+//go:embed slack github
+var Apps embed.FS

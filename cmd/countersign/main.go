@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/ui/cli/drain"
 	"github.com/countersign/countersign/internal/ui/cli/ignores"
 	"github.com/countersign/countersign/internal/ui/cli/proposals"
+	"github.com/countersign/countersign/internal/ui/cli/setup"
 )
 
 func main() {
@@ -30,7 +31,7 @@ func rootCommand() *cobra.Command {
 		Use:   "countersign",
 		Short: "Hold changes to a Kubernetes cluster until a person approves them",
 	}
-	root.AddCommand(serveCommand())
+	root.AddCommand(setup.Command(), serveCommand())
 	root.AddCommand(proposals.Commands()...)
 	root.AddCommand(doctor.Command(), mcpCommand())
 	root.AddCommand(audit.Command(), audit.HistoryCommand())
