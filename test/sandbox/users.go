@@ -89,7 +89,8 @@ func (s *Sandbox) readerRole() (*rbacv1.ClusterRole, error) {
 // followCRDs lets the agent read each custom kind as it is installed. It is run again whenever it returns.
 func (s *Sandbox) followCRDs(ctx context.Context) {
 	admin := s.Cluster.Client
-	crds, err := admin.Watch(ctx, &apiextensionsv1.CustomResourceDefinitionList{})
+	// With no version, a watch waits for the newest, which an old etcd tells only when some CRD changes.
+	crds, err := admin.Watch(ctx, &apiextensionsv1.CustomResourceDefinitionList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	if err != nil {
 		return
 	}

@@ -46,7 +46,8 @@ func Register(ctx context.Context, c client.Client) error {
 
 // Tend looks after all Pods until the context ends or a request fails. Each call begins with the Pods that exist.
 func Tend(ctx context.Context, c client.WithWatch) {
-	pods, err := c.Watch(ctx, &corev1.PodList{})
+	// With no version, a watch waits for the newest, which an old etcd tells only when some Pod changes.
+	pods, err := c.Watch(ctx, &corev1.PodList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	if err != nil {
 		return
 	}
