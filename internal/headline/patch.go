@@ -3,7 +3,6 @@ package headline
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -64,7 +63,7 @@ func undoneLive(p v1.Patch) Situation {
 		return StillInGit
 	case standing.UndoneInVain(p):
 		return NothingRestored
-	case strings.Contains(p.GetStatus().UndoReason, standing.UnhealthyMark):
+	case standing.Unhealthy(p):
 		return Unhealthy
 	}
 	return Undone

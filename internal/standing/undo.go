@@ -11,8 +11,11 @@ import (
 // Stored statuses are recognised by it, so it cannot be reworded.
 const UndoFailedPrefix = "The undo failed and will be tried again."
 
-// UnhealthyMark is in the undoReason of a change that failed its health check. Stored statuses are recognised by it too.
-const UnhealthyMark = " was not healthy within "
+// These are in the undoReason of a change whose health check ran out of time, or failed before that. Stored statuses are recognised by them too.
+const (
+	UnhealthyMark   = " was not healthy within "
+	FailedCheckMark = " failed its health check "
+)
 
 // These are in the reason of a patch whose undo wrote a field, found its target gone, or left a field. Stored statuses are recognised by them too.
 const (
@@ -26,6 +29,12 @@ func UndoneInVain(p v1alpha1.Patch) bool {
 	status := p.GetStatus()
 	left := strings.Contains(status.Reason, UndoLeftMark) && !strings.Contains(status.Reason, UndoRestoredMark)
 	return Reason(p) == v1alpha1.ReasonReverted && (left || strings.Contains(status.Reason, UndoGoneMark))
+}
+
+// Unhealthy reports whether a health check is why the change is taken back.
+func Unhealthy(p v1alpha1.Patch) bool {
+	why := p.GetStatus().UndoReason
+	return strings.Contains(why, UnhealthyMark) || strings.Contains(why, FailedCheckMark)
 }
 
 // Undoing reports whether the change is being taken back. If that fails, it may be a long time before the patch retires.

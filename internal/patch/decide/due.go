@@ -3,10 +3,9 @@ package decide
 import (
 	"fmt"
 
-	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
-
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/health"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
 )
@@ -48,24 +47,21 @@ func owedUndo(l *look) (undo, Step) {
 	return undo{why: verify(l)}, nil
 }
 
-// verify says why the patch must be undone, once the target has run out of time to become healthy.
+// verify says why the patch must be undone, once the target has given up or run out of time to become healthy.
 func verify(l *look) string {
-	late, trouble := l.reached(standing.VerifyBy(l.patch)), "it is gone"
+	late, verdict := l.reached(standing.VerifyBy(l.patch)), health.Verdict{Why: "it is gone"}
 	if l.live != nil {
-		health, err := status.Compute(l.live)
-		switch {
-		case err != nil:
-			trouble = fmt.Sprintf("its status cannot be read: %v", err)
-		case health.Status != status.CurrentStatus:
-			trouble = fmt.Sprintf("%s: %s", health.Status, health.Message)
-		default:
-			// Health under someone else's values says nothing about ours.
-			l.status.Verified = late || patch.Holds(l.status.Undo, l.live.Object)
-			return ""
-		}
+		verdict = health.Of(l.live, l.status.FirstAppliedTime.Time)
 	}
-	if !late {
-		return ""
+	// Under someone else's values, neither health nor failure says anything about ours.
+	ours := l.live != nil && patch.Holds(l.status.Undo, l.live.Object)
+	switch {
+	case verdict.State == health.Healthy:
+		l.status.Verified = late || ours
+	case verdict.State == health.Failed && ours:
+		return fmt.Sprintf("%s%s(%.500s)", l.patch.Target(), standing.FailedCheckMark, verdict.Why)
+	case late:
+		return fmt.Sprintf("%s%s%s (%.500s)", l.patch.Target(), standing.UnhealthyMark, l.spec.Verify.Timeout, verdict.Why)
 	}
-	return fmt.Sprintf("%s%s%s (%.500s)", l.patch.Target(), standing.UnhealthyMark, l.spec.Verify.Timeout, trouble)
+	return ""
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -13,6 +14,7 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/fieldpath"
+	"github.com/countersign/countersign/internal/health"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
@@ -135,7 +137,7 @@ func (u undo) conclude(l *look) Step {
 	case len(rest.Fields) > 0:
 		return u.retry(l, because(v1alpha1.ReasonUndoIncomplete, "%s The API server accepted it, but did not keep %s. %s", standing.UndoFailedPrefix, some(named(rest.Fields)), how))
 	case len(rest.Lost) == 0:
-		return u.finish(l, restored, how)
+		return u.finish(l, restored, strings.TrimSpace(how+" "+health.AfterUndo(l.live, approvals.FieldPaths(restored))))
 	}
 	v := because(v1alpha1.ReasonUndoIncomplete, "The undo is incomplete: %s cannot be found for certain, and may still hold the patch's value. %s "+
 		"Check the target, put back by hand what is needed, and then delete this patch. %s", some(union(rest.Lost, nil)), how, oldValues(record, rest.Lost))
