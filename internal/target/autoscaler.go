@@ -17,26 +17,30 @@ import (
 const replicas = "/spec/replicas"
 
 // Autoscaled returns, for each of the fields that an autoscaler sets, who that is. It makes a
-// request only for spec.replicas.
+// request only for a count of replicas.
 func (c Client) Autoscaled(ctx context.Context, live *unstructured.Unstructured, fields []v1alpha1.FieldChange) (map[string]string, error) {
 	scaled := map[string]string{}
 	owners := OwnersOf(live)
 	for _, f := range fields {
+		moved := false
 		for _, e := range owners.owning(f.Path) {
 			// People use the scale subresource too, through kubectl scale.
-			if e.Subresource == "scale" && (e.Manager == "kube-controller-manager" || strings.HasPrefix(e.Manager, "keda")) {
-				scaled[f.Path] = fmt.Sprintf("an autoscaler (field manager %s)", e.Manager)
+			moved = moved || e.Subresource == "scale" && e.Manager == "kube-controller-manager"
+			if e.Subresource == "scale" && strings.HasPrefix(e.Manager, "keda") {
+				scaled[f.Path] = "KEDA"
 			}
 		}
-		if f.Path != replicas || live.GetNamespace() == "" {
+		if f.Path != replicas && !moved || live.GetNamespace() == "" {
 			continue
 		}
-		name, err := c.autoscalerOf(ctx, live)
-		if err != nil {
-			return nil, err
-		}
-		if name != "" {
+		// An entry in managedFields outlasts its autoscaler, so it decides only without the right to list them.
+		switch name, err := c.autoscalerOf(ctx, live); {
+		case name != "":
 			scaled[f.Path] = "HorizontalPodAutoscaler " + name
+		case err != nil && !apierrors.IsForbidden(err):
+			return nil, err
+		case err != nil && moved:
+			scaled[f.Path] = "a HorizontalPodAutoscaler"
 		}
 	}
 	return scaled, nil
@@ -44,8 +48,7 @@ func (c Client) Autoscaled(ctx context.Context, live *unstructured.Unstructured,
 
 func (c Client) autoscalerOf(ctx context.Context, live *unstructured.Unstructured) (string, error) {
 	var autoscalers autoscalingv2.HorizontalPodAutoscalerList
-	// Without the right to list them, managedFields still tell once the autoscaler has acted.
-	if err := c.List(ctx, &autoscalers, client.InNamespace(live.GetNamespace())); err != nil && !apierrors.IsForbidden(err) {
+	if err := c.List(ctx, &autoscalers, client.InNamespace(live.GetNamespace())); err != nil {
 		return "", fmt.Errorf("listing the HorizontalPodAutoscalers in %s: %w", live.GetNamespace(), err)
 	}
 	for _, autoscaler := range autoscalers.Items {

@@ -88,7 +88,7 @@ func TestReleaseGivesUpOnlyOurOwnPaths(t *testing.T) {
 func TestOnlyAnAutoscalersScaleCounts(t *testing.T) {
 	g := NewWithT(t)
 	live, fields := object(g, shared), []v1alpha1.FieldChange{{Path: replicas}, {Path: "/spec/size"}}
-	g.Expect(Client{}.Autoscaled(t.Context(), live, fields)).To(Equal(map[string]string{replicas: "an autoscaler (field manager keda-operator)"}))
+	g.Expect(Client{}.Autoscaled(t.Context(), live, fields)).To(Equal(map[string]string{replicas: "KEDA"}))
 
 	managed := live.GetManagedFields()
 	managed[1].Manager = "kubectl"
