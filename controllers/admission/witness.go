@@ -70,7 +70,7 @@ func witnessed(req admission.Request) (*audit.Record, error) {
 	grant := p.GetStatus().Grant
 	return &audit.Record{
 		ID: audit.ID("deleted", string(p.GetUID())), Type: audit.TypeGrant, Proposal: grant.Proposal, Patch: new(p.Ref()), Target: new(p.Target()),
-		Digest: grant.Digest, Result: "Deleted", Message: "The patch is deleted. Its target stays as it is.",
+		Digest: grant.Digest, Result: "Deleted", Message: "The patch is deleted, which does not undo its change.",
 	}, nil
 }
 

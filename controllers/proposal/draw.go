@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/clock"
@@ -141,12 +142,18 @@ func explain(ref v1alpha1.ObjectRef, err error) error {
 		return approvals.Refuse(v1alpha1.ReasonInvalidPatch, "The patch does not fit %s: %v.", ref, err)
 	case apierrors.IsAlreadyExists(err):
 		return approvals.Refuse(reasonAlreadyExists, "%s already exists, and spec.objects never overwrites. Use a patch.", ref)
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return namespaceGoing(ref.Namespace)
 	case target.Transient(err):
 		return fmt.Errorf("%s: %w", ref, err)
 	case target.DeniedByRBAC(err):
 		return approvals.Refuse(v1alpha1.ReasonTargetAccessDenied, "Countersign has no right to do this; add the rule to a ClusterRole labelled %s=true: %v.", v1alpha1.LabelAggregate, err)
 	}
 	return approvals.Refuse(v1alpha1.ReasonPreflightRejected, "The API server refused the change to %s: %v.", ref, err)
+}
+
+func namespaceGoing(name string) error {
+	return approvals.Refuse(v1alpha1.ReasonPreflightRejected, "Namespace %s is being deleted, and takes no more changes.", name)
 }
 
 // drawObject shows the manifest rather than the server's answer, which can hold values (an

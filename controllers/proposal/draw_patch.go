@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -49,7 +50,10 @@ func (v previewer) checkNamespace(ctx context.Context, d *drawing, spec *v1alpha
 		return nil
 	}
 	probe := &v1alpha1.ObjectPatch{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "probe-"}, Spec: *spec.DeepCopy()}
-	if apierrors.IsNotFound(v.targets.Create(ctx, probe, client.DryRunAll)) {
+	switch err := v.targets.Create(ctx, probe, client.DryRunAll); {
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return namespaceGoing(namespace)
+	case apierrors.IsNotFound(err):
 		return approvals.Refuse(v1alpha1.ReasonTargetNotFound, "Namespace %s does not exist. Check its name, or create it in spec.objects.", namespace)
 	}
 	return nil

@@ -59,7 +59,7 @@ func ofListed(p *v1.Proposal, number int32, ref v1.PatchRef, patch v1.Patch, sto
 	case gone && (was.Tone() == Over || was == InGit):
 		return stored
 	case gone:
-		return change(number, Untracked.Line(), "Its patch has been deleted, which does not undo a change.")
+		return change(number, Untracked.Line(), "Its patch has been deleted, which does not undo a change, and calls off any repair, health check or timed undo.")
 	case patch.GetStatus().Grant != nil && (!standing.GrantedBy(patch, p) || !standing.Granted(patch)):
 		return change(number, Edited.Line(), "Its patch has since been edited or approved anew, apart from this Proposal.")
 	}
