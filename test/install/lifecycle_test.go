@@ -168,7 +168,7 @@ func operate(ctx context.Context, namespace string, objects manifests) {
 	Eventually(ended).Should(Receive())
 }
 
-// aggregate stands in for kube-controller-manager, which the test cluster lacks.
+// aggregate stands in for kube-controller-manager, which only test/workloads runs.
 func aggregate(ctx context.Context) {
 	GinkgoHelper()
 	role, parts := &rbacv1.ClusterRole{}, &rbacv1.ClusterRoleList{}
