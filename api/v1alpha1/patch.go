@@ -216,7 +216,7 @@ type DriftPolicy struct {
 
 // Verify is a health check after the first apply.
 type Verify struct {
-	// Timeout is how long the target has to become healthy, as kstatus judges it.
+	// Timeout is how long the target has to finish its rollout and become healthy.
 	Timeout Duration `json:"timeout,omitempty"`
 }
 

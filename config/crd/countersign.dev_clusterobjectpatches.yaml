@@ -202,8 +202,8 @@ spec:
                   healthy.
                 properties:
                   timeout:
-                    description: Timeout is how long the target has to become healthy,
-                      as kstatus judges it.
+                    description: Timeout is how long the target has to finish its
+                      rollout and become healthy.
                     maxLength: 32
                     type: string
                 type: object
