@@ -19,7 +19,7 @@ type Access struct {
 
 // Access says what a person may do with a Proposal.
 func (g *Gate) Access(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Proposal) (Access, error) {
-	coverage, err := g.Policies.ForProposal(ctx, p)
+	coverage, err := g.Policies.concerned(ctx, p)
 	result, err := access(who, p.Spec.Proposer, coverage, err)
 	result.See = result.See || g.Audits(who) || coverage == nil && tookPart(who, p.Status.Decisions, p.Status.Grant)
 	if err == nil && !result.Approve && len(p.Status.CreatedObjects) > 0 {
@@ -43,7 +43,7 @@ func (g *Gate) mayDelete(ctx context.Context, who v1alpha1.Identity, p *v1alpha1
 		if err != nil {
 			return false
 		}
-		coverage, err := coverDeletion(policies, p.Spec.Proposer, created)
+		coverage, err := g.Policies.coverDeletion(ctx, policies, p.Spec.Proposer, created)
 		return err == nil && coverage.approves(who)
 	}), err
 }
@@ -110,14 +110,31 @@ func access(who v1alpha1.Identity, proposer v1alpha1.Proposer, coverage *Coverag
 
 // ForProposal returns the policies that govern what a Proposal shows or, until it has a preview, what it asks for.
 func (p Policies) ForProposal(ctx context.Context, proposal *v1alpha1.Proposal) (*Coverage, error) {
-	changes := Previewed(proposal.Status.Preview)
-	if len(changes) == 0 {
-		var err error
-		if changes, err = Declared(&proposal.Spec); err != nil {
-			return nil, err
-		}
+	changes, err := changesOf(proposal)
+	if err != nil {
+		return nil, err
 	}
 	return p.Cover(ctx, proposal.Spec.Proposer, changes...)
+}
+
+func changesOf(proposal *v1alpha1.Proposal) ([]Change, error) {
+	if len(proposal.Status.Preview) > 0 {
+		return Previewed(proposal.Status.Preview), nil
+	}
+	return Declared(&proposal.Spec)
+}
+
+// concerned is ForProposal, with the policies that selected the targets when they were shown.
+func (p Policies) concerned(ctx context.Context, proposal *v1alpha1.Proposal) (*Coverage, error) {
+	changes, err := changesOf(proposal)
+	if err != nil {
+		return nil, err
+	}
+	policies, err := p.over(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
+	return p.coverThenAndNow(ctx, own(policies, proposal.Spec.Proposer), proposal.Spec.Proposer, changes)
 }
 
 // forPatch returns the policies that govern a patch. Taking a proposer's rights away must not protect
@@ -127,20 +144,26 @@ func (p Policies) forPatch(ctx context.Context, object v1alpha1.Patch, grant *v1
 	if err != nil {
 		return nil, err
 	}
-	coverage, err := p.Cover(ctx, grant.Proposer, change)
-	if refusal, ok := errors.AsType[*Refusal](err); !ok || !undo || refusal.Reason != ReasonNotCovered {
-		return coverage, err
+	if !undo {
+		return p.Cover(ctx, grant.Proposer, change)
 	}
-	policies, err := p.list(ctx)
+	changes := []Change{change}
+	policies, err := p.over(ctx, changes)
 	if err != nil {
 		return nil, err
 	}
-	return coverBy(policies, grant.Proposer, []Change{change})
+	coverage, err := p.coverThenAndNow(ctx, own(policies, grant.Proposer), grant.Proposer, changes)
+	if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Reason != ReasonNotCovered {
+		return coverage, err
+	}
+	return p.coverThenAndNow(ctx, policies, grant.Proposer, changes)
 }
 
 // grantedChange returns what a patch has written or, until then, what it may write.
 func grantedChange(object v1alpha1.Patch, grant *v1alpha1.Grant) (Change, error) {
-	change, err := DeclaredPatch(object.GetSpec(), object.Target())
+	declared, err := DeclaredPatch(object.GetSpec(), object.Target())
+	change := granted(grant, object.Target(), declared.Paths)
+	change.Tentative = true
 	if written := object.GetStatus().Undo; len(written) > 0 {
 		change.Paths, change.Tentative = FieldPaths(written), false
 	} else if len(grant.Fields) > 0 {

@@ -25,6 +25,7 @@ func (p Policies) Allowances(ctx context.Context, who v1alpha1.Proposer, now tim
 		allowances = append(allowances, v1alpha1.Allowance{
 			Policy: policy.Name, Targets: policy.Spec.Targets, RequiredApprovals: alone.Quorum(), ExpiresAfter: policy.Spec.ExpiresAfter,
 			Windows: policy.Spec.Windows, Closed: closed, Remedies: alone.Remedies(),
+			Rules: policy.Spec.Rules, AutoApprove: policy.Spec.AutoApprove, GitOnly: policy.Spec.GitOnly,
 		})
 	}
 	return allowances, nil

@@ -17,6 +17,12 @@ type Change struct {
 	Paths  []string
 	// Tentative marks paths that come from a spec alone. They are judged again once the target is read.
 	Tentative bool
+	// Fields are the values that were shown, if any. They tell what the target was before the change, or what a new one will be.
+	Fields []v1alpha1.FieldChange
+	// Routes are what policies made of the target's labels when the change was shown.
+	Routes []v1alpha1.Route
+	// entailed marks a consequence of an edit in Git.
+	entailed bool
 }
 
 // FieldPaths returns the path of each field.
@@ -32,7 +38,10 @@ func FieldPaths(fields []v1alpha1.FieldChange) []string {
 func Previewed(preview []v1alpha1.ChangePreview) []Change {
 	changes := make([]Change, len(preview))
 	for i, p := range preview {
-		changes[i] = Change{Verb: p.Verb, Target: p.Target, Paths: FieldPaths(p.Fields), Tentative: p.TargetMissing && p.Verb == v1alpha1.VerbPatch}
+		changes[i] = Change{Verb: p.Verb, Target: p.Target, Paths: FieldPaths(p.Fields), Tentative: p.TargetMissing && p.Verb == v1alpha1.VerbPatch, Routes: p.Routes}
+		if !changes[i].Tentative {
+			changes[i].Fields = p.Fields
+		}
 	}
 	return changes
 }
@@ -59,7 +68,8 @@ func Declared(spec *v1alpha1.ProposalSpec) ([]Change, error) {
 		if err != nil {
 			return nil, Refuse(ReasonBadRequest, "spec.objects[%d] is not a manifest: %v.", i, err)
 		}
-		changes = append(changes, Change{Verb: v1alpha1.VerbCreate, Target: RefOf(object), Paths: FieldPaths(ManifestFields(object))})
+		fields := ManifestFields(object)
+		changes = append(changes, Change{Verb: v1alpha1.VerbCreate, Target: RefOf(object), Paths: FieldPaths(fields), Fields: fields})
 	}
 	for i := range spec.Patches {
 		change, err := DeclaredPatch(&spec.Patches[i].PatchSpec, spec.Patches[i].Target())
@@ -78,6 +88,15 @@ func DeclaredPatch(spec *v1alpha1.PatchSpec, target v1alpha1.ObjectRef) (Change,
 		return Change{}, Refuse(ReasonBadRequest, "The patch for %s is malformed: %v.", target, err)
 	}
 	return Change{Verb: v1alpha1.VerbPatch, Target: target, Paths: paths, Tentative: true}, nil
+}
+
+// granted returns the change of some paths under a patch's grant.
+func granted(grant *v1alpha1.Grant, target v1alpha1.ObjectRef, paths []string) Change {
+	change := Change{Verb: v1alpha1.VerbPatch, Target: target, Paths: paths, Routes: grant.Routes}
+	if !grant.Predicted { // A prediction may know no old values.
+		change.Fields = grant.Fields
+	}
+	return change
 }
 
 // Manifest decodes an entry of spec.objects.

@@ -65,10 +65,11 @@ func takesQuorum(p v1alpha1.Patch, action v1alpha1.Action) bool {
 func Entailed(consequences []v1alpha1.Consequence) []Change {
 	var changes []Change
 	for _, c := range consequences {
-		if !c.NeedsPolicy() && gitops.Sensitive(c.Object, v1alpha1.FieldChange{Path: c.Path, Before: c.Before, After: c.After}) == "" {
+		field := v1alpha1.FieldChange{Path: c.Path, Before: c.Before, After: c.After}
+		if !c.NeedsPolicy() && gitops.Sensitive(c.Object, field) == "" {
 			continue
 		}
-		changes = append(changes, Change{Verb: v1alpha1.VerbPatch, Target: c.Object, Paths: []string{c.Path}})
+		changes = append(changes, Change{Verb: v1alpha1.VerbPatch, Target: c.Object, Paths: []string{c.Path}, Fields: []v1alpha1.FieldChange{field}, entailed: true})
 	}
 	return changes
 }

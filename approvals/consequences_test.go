@@ -27,7 +27,7 @@ func TestWhichConsequencesNeedAPolicy(t *testing.T) {
 	} {
 		changes := Entailed([]v1alpha1.Consequence{{Kind: c.kind, Object: c.object, Path: c.path}})
 		if c.needs {
-			NewWithT(t).Expect(changes).To(Equal([]Change{{Verb: v1alpha1.VerbPatch, Target: c.object, Paths: []string{c.path}}}))
+			NewWithT(t).Expect(changes).To(Equal([]Change{{Verb: v1alpha1.VerbPatch, Target: c.object, Paths: []string{c.path}, Fields: []v1alpha1.FieldChange{{Path: c.path}}, entailed: true}}))
 		} else {
 			NewWithT(t).Expect(changes).To(BeEmpty(), c.path)
 		}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // DefaultExpiry is how long a Proposal waits where no policy says otherwise.
@@ -16,17 +17,75 @@ const DefaultExpiry = 24 * time.Hour
 
 // Coverage is the policies, at least one, that govern a change. All of them must be satisfied.
 type Coverage struct {
+	// policies are by name, with the groups that approversFrom gave among their approvers. One that gave several changes
+	// different groups is there once for each, as each needs its own quorum.
 	policies []v1alpha1.ApprovalPolicy
+	// written are the same policies as their authors wrote them.
+	written  []v1alpha1.ApprovalPolicy
+	channels []string
+	changes  []Change
+	// scene is nil if the labels are those of the past.
+	scene *scene
+}
+
+// add takes in those of the plain policies that govern a change.
+func (c *Coverage) add(written, plain []v1alpha1.ApprovalPolicy, change Change) {
+	for i := range plain {
+		if !governs(&plain[i], change) {
+			continue
+		}
+		source := written[slices.IndexFunc(written, func(policy v1alpha1.ApprovalPolicy) bool { return policy.Name == plain[i].Name })]
+		c.written = insertPolicy(c.written, source)
+		source.Spec.Approvers = plain[i].Spec.Approvers
+		c.policies = insertPolicy(c.policies, source)
+		if route := plain[i].Spec.Slack; route != nil && route.Channel != "" && !slices.Contains(c.channels, route.Channel) {
+			c.channels = append(c.channels, route.Channel)
+		}
+	}
+}
+
+func insertPolicy(sorted []v1alpha1.ApprovalPolicy, policy v1alpha1.ApprovalPolicy) []v1alpha1.ApprovalPolicy {
+	at, found := slices.BinarySearchFunc(sorted, policy, func(a, b v1alpha1.ApprovalPolicy) int {
+		if a.Name != b.Name {
+			return strings.Compare(a.Name, b.Name)
+		}
+		return slices.CompareFunc(a.Spec.Approvers, b.Spec.Approvers, func(a, b v1alpha1.Subject) int { return strings.Compare(a.Name, b.Name) })
+	})
+	if found {
+		return sorted
+	}
+	return slices.Insert(sorted, at, policy)
 }
 
 // Policies returns the policies as they stood, by name.
-func (c *Coverage) Policies() []v1alpha1.ApprovalPolicy { return c.policies }
+func (c *Coverage) Policies() []v1alpha1.ApprovalPolicy { return c.written }
 
-// Names returns the policies' names.
+// SlackChannels returns the channels that get a card.
+func (c *Coverage) SlackChannels() []string { return c.channels }
+
+// Routes returns what the policies made of the labels of one of the changes, which count from 0.
+func (c *Coverage) Routes(change int) []v1alpha1.Route { return c.changes[change].Routes }
+
+// Approvers returns whom any of the policies asks.
+func (c *Coverage) Approvers() (all []v1alpha1.Subject) {
+	for i := range c.policies {
+		for _, approver := range c.policies[i].Spec.Approvers {
+			if !slices.Contains(all, approver) {
+				all = append(all, approver)
+			}
+		}
+	}
+	return all
+}
+
+// Names returns a name for each quorum: the policy's, followed by its groups if it asks several teams.
 func (c *Coverage) Names() []string {
 	names := make([]string, len(c.policies))
-	for i := range c.policies {
-		names[i] = c.policies[i].Name
+	for i, policy := range c.policies {
+		names[i] = policy.Name
+		if i > 0 && c.policies[i-1].Name == policy.Name || i+1 < len(c.policies) && c.policies[i+1].Name == policy.Name {
+			names[i] += " (" + describe(policy.Spec.Approvers) + ")"
+		}
 	}
 	return names
 }
@@ -74,7 +133,7 @@ func (c *Coverage) Lapsed(grant *v1alpha1.Grant, now time.Time) error {
 func (c *Coverage) Remedies() []v1alpha1.RemedyType {
 	return slices.DeleteFunc([]v1alpha1.RemedyType{v1alpha1.RemedyPullRequest, v1alpha1.RemedyIgnoreRule, v1alpha1.RemedyHold}, func(remedy v1alpha1.RemedyType) bool {
 		return !c.every(func(spec *v1alpha1.ApprovalPolicySpec) bool {
-			return spec.Remedies == nil || slices.Contains(spec.Remedies, remedy)
+			return (spec.Remedies == nil || slices.Contains(spec.Remedies, remedy)) && (!spec.GitOnly || remedy == v1alpha1.RemedyPullRequest)
 		})
 	})
 }
@@ -101,6 +160,29 @@ func (c *Coverage) Trusts(author v1alpha1.Proposer) bool {
 	})
 }
 
+// GitOnly returns the name of a policy that allows no live write, or nothing.
+func (c *Coverage) GitOnly() string {
+	for i := range c.policies {
+		if c.policies[i].Spec.GitOnly {
+			return c.policies[i].Name
+		}
+	}
+	return ""
+}
+
+// Breakable reports whether every policy lets someone break glass.
+func (c *Coverage) Breakable() bool {
+	return c.every(func(spec *v1alpha1.ApprovalPolicySpec) bool { return len(spec.BreakGlass) > 0 })
+}
+
+// CheckAction refuses a way of approving that writes to the cluster, where a policy allows that only by breaking glass.
+func (c *Coverage) CheckAction(action v1alpha1.Action, breakGlass bool) error {
+	if policy := c.GitOnly(); policy != "" && action != v1alpha1.ActionApproveAsPullRequest && !breakGlass {
+		return Refuse(ReasonGitOnly, "ApprovalPolicy %s allows no live write, but by breaking glass. Make the change as a pull request.", policy)
+	}
+	return nil
+}
+
 // Honours refuses a grant whose approvers no longer satisfy the policies.
 func (c *Coverage) Honours(grant *v1alpha1.Grant) error {
 	switch {
@@ -108,16 +190,29 @@ func (c *Coverage) Honours(grant *v1alpha1.Grant) error {
 		if !c.Trusts(grant.Proposer) {
 			return Refuse(ReasonPolicyNotMet, "%s is not a trusted author of every covering policy (%s).", grant.Proposer.Username, strings.Join(c.Names(), ", "))
 		}
+	case standing.AutoApproved(grant):
+		for _, policy := range c.policies {
+			if policy.Spec.AutoApprove == nil || !slices.Contains(grant.AutoApprovedBy, policy.Name) {
+				return Refuse(ReasonPolicyNotMet, "No person approved this change, and ApprovalPolicy %s now asks for one.", policy.Name)
+			}
+		}
 	case grant.BreakGlass:
 		if !slices.ContainsFunc(grant.Approvers, c.breaksGlass) {
 			return Refuse(ReasonPolicyNotMet, "%s may no longer break glass under every covering policy (%s).", grant.ApprovedBy, strings.Join(c.Names(), ", "))
 		}
 	default:
 		if missing := c.missing(grant.Approvers); missing != "" {
-			return Refuse(ReasonPolicyNotMet, "The policies changed after the approval: %s.", missing)
+			return Refuse(ReasonPolicyNotMet, "The policies%s changed after the approval: %s.", c.orLabels(), missing)
 		}
 	}
 	return nil
+}
+
+func (c *Coverage) orLabels() string {
+	if slices.ContainsFunc(c.changes, func(change Change) bool { return len(change.Routes) > 0 }) {
+		return ", or the labels that they go by,"
+	}
+	return ""
 }
 
 // Quorum returns the highest requiredApprovals.

@@ -114,7 +114,10 @@ func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Pro
 		return err
 	}
 	forbidden := slices.ContainsFunc(remediesFor(p, req.Action), func(remedy v1alpha1.RemedyType) bool { return !slices.Contains(coverage.Remedies(), remedy) })
-	if forbidden || p.Status.Review == nil || !slices.Contains(p.Status.Review.Actions, req.Action) {
+	if err := coverage.CheckAction(req.Action, req.BreakGlass); err != nil {
+		return err
+	}
+	if review := p.Status.Review; forbidden || review == nil || !slices.Contains(review.Actions, req.Action) && (!req.BreakGlass || !review.GitOnly) {
 		return Refuse(ReasonNotOffered, "This Proposal cannot be approved that way.")
 	}
 	if req.BreakGlass && len(p.Spec.Objects) > 0 {

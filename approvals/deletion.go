@@ -35,27 +35,44 @@ func (p Policies) ForDeletion(ctx context.Context, proposal *v1alpha1.Proposal, 
 	if err != nil {
 		return nil, err
 	}
-	return coverDeletion(policies, proposal.Spec.Proposer, created)
+	return p.coverDeletion(ctx, policies, proposal.Spec.Proposer, created)
 }
 
-// coverDeletion needs a policy with the verb delete. Those over the creation have their say too, so that a strict one
-// is not stepped around. As for a patch, any proposer's policies will do once the proposer's own are gone.
-func coverDeletion(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, created Change) (*Coverage, error) {
+// coverDeletion goes by the labels that the object has now.
+func (p Policies) coverDeletion(ctx context.Context, policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, created Change) (*Coverage, error) {
 	deleted := created
 	deleted.Verb = v1alpha1.VerbDelete
-	policies = slices.DeleteFunc(slices.Clone(policies), func(policy v1alpha1.ApprovalPolicy) bool {
-		return !governs(&policy, created) && !governs(&policy, deleted)
-	})
-	foreign := func(policy v1alpha1.ApprovalPolicy) bool {
-		return !among(policy.Spec.Proposers, proposer.Username, proposer.Groups)
+	s := p.sceneOf(proposer, []Change{created, deleted})
+	policies, err := s.applicable(ctx, policies)
+	if err != nil {
+		return nil, err
 	}
-	if own := slices.DeleteFunc(slices.Clone(policies), foreign); len(own) > 0 {
-		policies = own
+	changes, err := s.route(ctx, policies)
+	if err != nil {
+		return nil, err
 	}
-	if checkCovered(policies, proposer, deleted) != nil {
+	return coverDeletion(policies, proposer, changes[0], changes[1])
+}
+
+// applicable returns the proposer's own policies. As for a patch, any proposer's will do once those are gone.
+func (s *scene) applicable(ctx context.Context, policies []v1alpha1.ApprovalPolicy) ([]v1alpha1.ApprovalPolicy, error) {
+	mine := own(policies, s.proposer)
+	changes, err := s.route(ctx, mine)
+	if slices.ContainsFunc(changes, func(change Change) bool { return len(governing(mine, change)) > 0 }) {
+		return mine, nil
+	}
+	return policies, err
+}
+
+// coverDeletion needs a policy with the verb delete. Those over the creation have their say too, so that a strict one is not stepped around.
+func coverDeletion(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, created, deleted Change) (*Coverage, error) {
+	if checkCovered(governing(policies, deleted), proposer, deleted) != nil {
 		return nil, Refuse(ReasonNotCovered, "No ApprovalPolicy allows deleting it. Add the verb delete to the target that covers its creation, or delete it by hand.")
 	}
-	coverage := &Coverage{policies: policies}
+	coverage := &Coverage{changes: []Change{created, deleted}}
+	for _, change := range coverage.changes {
+		coverage.add(policies, resolveAll(policies, change), change)
+	}
 	return coverage, coverage.Broken()
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -23,7 +24,31 @@ func Faults(spec *v1alpha1.ApprovalPolicySpec) field.ErrorList {
 	for i, target := range spec.Targets {
 		faults = append(faults, pathFaults(target.Paths, at.Child("targets").Index(i).Child("paths"))...)
 	}
-	return append(faults, pathFaults(spec.IgnorablePaths, at.Child("ignorablePaths"))...)
+	return slices.Concat(faults, pathFaults(spec.IgnorablePaths, at.Child("ignorablePaths")), Malformed(spec))
+}
+
+// Malformed lists the faults in a policy's expressions, selectors and standing approval, which admission refuses.
+func Malformed(spec *v1alpha1.ApprovalPolicySpec) field.ErrorList {
+	at := field.NewPath("spec")
+	var faults field.ErrorList
+	for _, e := range expressionsOf(spec) {
+		if _, err := e.compile(); err != nil {
+			faults = append(faults, field.Invalid(e.at, field.OmitValueType{}, err.Error()))
+		}
+	}
+	for i, target := range spec.Targets {
+		at := at.Child("targets").Index(i)
+		faults = append(faults, validation.ValidateLabelSelector(target.NamespaceSelector, validation.LabelSelectorValidationOptions{}, at.Child("namespaceSelector"))...)
+		faults = append(faults, validation.ValidateLabelSelector(target.Selector, validation.LabelSelectorValidationOptions{}, at.Child("selector"))...)
+		all := func(path string) bool { return strings.Trim(path, "/*") == "" }
+		if spec.AutoApprove != nil && (len(target.Paths) == 0 || slices.ContainsFunc(target.Paths, all)) {
+			faults = append(faults, field.Required(at.Child("paths"), "with autoApprove, each target must name the fields that it opens"))
+		}
+	}
+	if route := spec.Slack; route != nil && route.Channel == "" && route.ChannelFrom == "" {
+		faults = append(faults, field.Required(at.Child("slack", "channel"), "give a channel's id, or channelFrom"))
+	}
+	return faults
 }
 
 func pathFaults(paths []string, at *field.Path) field.ErrorList {
@@ -69,8 +94,14 @@ func Problems(spec *v1alpha1.ApprovalPolicySpec) []string {
 	for _, approver := range spec.Approvers {
 		people[approver.Name] = true
 	}
-	if !trustOnly && !slices.ContainsFunc(spec.Approvers, isKind(rbacv1.GroupKind)) && len(people) < int(quorum(spec)) {
+	if !trustOnly && spec.ApproversFrom == "" && !slices.ContainsFunc(spec.Approvers, isKind(rbacv1.GroupKind)) && len(people) < int(quorum(spec)) {
 		problems = append(problems, fmt.Sprintf("spec.requiredApprovals is %d, but spec.approvers names %d people", quorum(spec), len(people)))
+	}
+	if spec.GitOnly && spec.Remedies != nil && !slices.Contains(spec.Remedies, v1alpha1.RemedyPullRequest) {
+		problems = append(problems, "spec.gitOnly leaves only pull requests, and spec.remedies does not list PullRequest")
+	}
+	if spec.GitOnly && (spec.AutoApprove != nil || len(spec.TrustedAuthors) > 0) {
+		problems = append(problems, "spec.gitOnly allows no live write, so spec.autoApprove and spec.trustedAuthors have no effect")
 	}
 	return problems
 }

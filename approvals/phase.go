@@ -45,5 +45,8 @@ func Await(p *v1alpha1.Proposal, coverage *Coverage) {
 // Void discards a Proposal's decisions and grant, and sends it back to be previewed.
 func Void(p *v1alpha1.Proposal, why string) {
 	p.Status.Digest, p.Status.Decisions, p.Status.Grant, p.Status.Patches, p.Status.Changes = "", nil, nil, nil, nil
+	if review := p.Status.Review; review != nil && review.AutoApproved {
+		review.AutoApproved, review.NotAutoApproved = false, "The approval that the policies gave is void, so a person must decide. "+why
+	}
 	SetPhase(p, v1alpha1.PhasePending, ReasonTargetChanged, why)
 }

@@ -16,9 +16,13 @@ import (
 type Policies struct {
 	Reader    client.Reader
 	Protected Protected
+	// Objects reads the targets and namespaces that policies select or route by. If it is nil, Reader does.
+	Objects ObjectReader
 
 	// ahead is nil unless ReadAhead made these.
 	ahead *reading
+	// listed is nil unless ForList made these.
+	listed *sightings
 }
 
 // reading is one list of the policies, which may still be on its way.
@@ -36,16 +40,37 @@ func (p Policies) ReadAhead(ctx context.Context) Policies {
 
 // Cover returns the policies that govern the changes, or a Refusal if a field has none.
 func (p Policies) Cover(ctx context.Context, proposer v1alpha1.Proposer, changes ...Change) (*Coverage, error) {
+	policies, err := p.over(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
+	return p.coverNow(ctx, policies, own(policies, proposer), proposer, changes)
+}
+
+// Screen refuses changes that no policy would cover, whatever the labels of their targets. It reads no target, and so can
+// come before the check that the proposer may.
+func (p Policies) Screen(ctx context.Context, proposer v1alpha1.Proposer, changes ...Change) error {
+	policies, err := p.over(ctx, changes)
+	if err != nil {
+		return err
+	}
+	return screen(own(policies, proposer), proposer, changes)
+}
+
+// over returns all the policies, unless a target is one that none can open.
+func (p Policies) over(ctx context.Context, changes []Change) ([]v1alpha1.ApprovalPolicy, error) {
 	for _, change := range changes {
 		if err := p.Protected.Check(change.Target); err != nil {
 			return nil, err
 		}
 	}
-	policies, err := p.list(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return cover(policies, proposer, changes)
+	return p.list(ctx)
+}
+
+func own(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer) []v1alpha1.ApprovalPolicy {
+	return slices.DeleteFunc(slices.Clone(policies), func(policy v1alpha1.ApprovalPolicy) bool {
+		return !among(policy.Spec.Proposers, proposer.Username, proposer.Groups)
+	})
 }
 
 func (p Policies) list(ctx context.Context) ([]v1alpha1.ApprovalPolicy, error) {
@@ -62,7 +87,7 @@ func (p Policies) list(ctx context.Context) ([]v1alpha1.ApprovalPolicy, error) {
 
 // ForGrant checks that today's policies still allow a granted write to these paths.
 func (p Policies) ForGrant(ctx context.Context, grant *v1alpha1.Grant, target v1alpha1.ObjectRef, paths []string) (*Coverage, error) {
-	coverage, err := p.Cover(ctx, grant.Proposer, Change{Verb: v1alpha1.VerbPatch, Target: target, Paths: paths})
+	coverage, err := p.Cover(ctx, grant.Proposer, granted(grant, target, paths))
 	if err != nil {
 		return nil, err
 	}
@@ -72,27 +97,29 @@ func (p Policies) ForGrant(ctx context.Context, grant *v1alpha1.Grant, target v1
 	return coverage, nil
 }
 
-func cover(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, changes []Change) (*Coverage, error) {
-	return coverBy(slices.DeleteFunc(policies, func(policy v1alpha1.ApprovalPolicy) bool {
-		return !among(policy.Spec.Proposers, proposer.Username, proposer.Groups)
-	}), proposer, changes)
+func screen(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, changes []Change) error {
+	for _, change := range changes {
+		if err := checkCovered(policies, proposer, change); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// coverBy takes all the policies to apply to the proposer.
+// coverBy takes all the policies to apply to the proposer, and the labels to be as the changes' routes say.
 func coverBy(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, changes []Change) (*Coverage, error) {
 	if len(changes) == 0 {
 		return nil, Refuse(ReasonBadRequest, "There is no change to judge.")
 	}
+	coverage := &Coverage{changes: changes}
 	for _, change := range changes {
-		if err := checkCovered(policies, proposer, change); err != nil {
-			return nil, err
+		plain := resolveAll(policies, change)
+		if err := checkCovered(plain, proposer, change); err != nil {
+			return nil, explainSelectors(err, policies, plain, change)
 		}
+		coverage.add(policies, plain, change)
 	}
-	policies = slices.DeleteFunc(policies, func(policy v1alpha1.ApprovalPolicy) bool {
-		return !slices.ContainsFunc(changes, func(change Change) bool { return governs(&policy, change) })
-	})
-	slices.SortFunc(policies, func(a, b v1alpha1.ApprovalPolicy) int { return strings.Compare(a.Name, b.Name) })
-	return &Coverage{policies: policies}, nil
+	return coverage, nil
 }
 
 // patterns returns the policy's paths for the change's object, and nothing if it does not name that object.

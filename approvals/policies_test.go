@@ -35,6 +35,10 @@ func patching(paths ...string) []Change {
 	return []Change{{Verb: v1alpha1.VerbPatch, Target: web, Paths: paths}}
 }
 
+func cover(policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, changes []Change) (*Coverage, error) {
+	return coverBy(own(policies, proposer), proposer, changes)
+}
+
 func reasonOf(err error) string {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal.Reason

@@ -8,6 +8,8 @@ type Refusal struct {
 	Reason string
 	// Message tells the person why, and what they can do.
 	Message string
+	// Cause is the error of a policy's expression. It may quote values that the proposer must not see, so no channel shows it.
+	Cause string
 }
 
 func (r *Refusal) Error() string { return r.Message }
@@ -18,6 +20,10 @@ const (
 	ReasonProtectedTarget  = "ProtectedTarget"
 	ReasonPolicyInvalid    = "PolicyInvalid"
 	ReasonPolicyNotMet     = "PolicyNotMet"
+	ReasonRuleFailed       = "RuleFailed"
+	ReasonNotRouted        = "NotRouted"
+	ReasonGitOnly          = "GitOnly"
+	ReasonNeedsPerson      = "NeedsPerson"
 	ReasonNotAnApprover    = "NotAnApprover"
 	ReasonOwnProposal      = "OwnProposal"
 	ReasonGone             = "Gone"

@@ -110,7 +110,7 @@ func TestWhichPoliciesGovernADeletion(t *testing.T) {
 		"a malformed path":            {[]v1.ApprovalPolicy{with(policy("a", "spec"), v1.VerbDelete)}, nil, ReasonPolicyInvalid},
 	} {
 		g := NewWithT(t)
-		coverage, err := coverDeletion(c.policies, agent, Change{Verb: v1.VerbCreate, Target: web, Paths: []string{"/spec/replicas", "/spec/paused"}})
+		coverage, err := Policies{}.coverDeletion(t.Context(), c.policies, agent, Change{Verb: v1.VerbCreate, Target: web, Paths: []string{"/spec/replicas", "/spec/paused"}})
 		if g.Expect(reasonOf(err)).To(Equal(c.refusal), name); err == nil {
 			g.Expect(coverage.Names()).To(Equal(c.want), name)
 		}

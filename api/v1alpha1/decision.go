@@ -101,10 +101,14 @@ type Grant struct {
 	Proposer Proposer `json:"proposer"`
 	// Approvers are the people who made up the quorum.
 	Approvers []Identity `json:"approvers,omitempty"`
-	// ApprovedBy names the approvers, or the trusted author, in one line.
+	// ApprovedBy names the approvers, the trusted author or the approving policies, in one line.
 	ApprovedBy string `json:"approvedBy"`
 	// Trusted marks a grant given to a trusted author without a review. It has no fields and no deadline.
 	Trusted bool `json:"trusted,omitempty"`
+	// AutoApprovedBy names the policies whose autoApprove gave the grant. No person has approved it.
+	AutoApprovedBy []string `json:"autoApprovedBy,omitempty"`
+	// Routes say which policies selected a patch's target by its labels. Their approvers can undo it, whatever becomes of the labels.
+	Routes []Route `json:"routes,omitempty"`
 	// Fields are the values that the approvers saw.
 	Fields []FieldChange `json:"fields,omitempty"`
 	// Predicted marks fields whose new values come from the patch alone, as no dry run was possible.

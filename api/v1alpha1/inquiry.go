@@ -97,6 +97,12 @@ type Allowance struct {
 	Policy string `json:"policy"`
 	// Targets are the objects and fields that may be changed.
 	Targets []PolicyTarget `json:"targets,omitempty"`
+	// Rules must hold for each change.
+	Rules []PolicyRule `json:"rules,omitempty"`
+	// AutoApprove says which changes need no person, if every policy that governs them agrees.
+	AutoApprove *AutoApprove `json:"autoApprove,omitempty"`
+	// GitOnly is set if changes can be approved only as pull requests, or by breaking glass.
+	GitOnly bool `json:"gitOnly,omitempty"`
 	// RequiredApprovals is how many people must agree.
 	RequiredApprovals int32 `json:"requiredApprovals"`
 	// ExpiresAfter is how long a Proposal waits for them.

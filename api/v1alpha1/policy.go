@@ -35,8 +35,17 @@ type ApprovalPolicySpec struct {
 	Proposers []Subject `json:"proposers,omitempty"`
 	// Targets are the objects and fields that they may change.
 	Targets []PolicyTarget `json:"targets,omitempty"`
+	// Rules must all hold for each change that the policy governs, or it is refused. Breaking glass overrides none, and an undo is exempt.
+	// +kubebuilder:validation:MaxItems=32
+	Rules []PolicyRule `json:"rules,omitempty"`
 	// Approvers are OIDC users or groups. An empty list matches nobody.
 	Approvers []Subject `json:"approvers,omitempty"`
+	// ApproversFrom is a CEL expression that gives a list of groups, which approve beside the approvers. It sees the target as it is before the change.
+	ApproversFrom string `json:"approversFrom,omitempty"`
+	// AutoApprove approves changes without a person, if every policy that governs them has one that holds.
+	AutoApprove *AutoApprove `json:"autoApprove,omitempty"`
+	// GitOnly allows no live write: a change is approved as a pull request, or by breaking glass.
+	GitOnly bool `json:"gitOnly,omitempty"`
 	// RequiredApprovals is how many different approvers must agree.
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=1
@@ -60,6 +69,41 @@ type ApprovalPolicySpec struct {
 	TrustedAuthors []Subject `json:"trustedAuthors,omitempty"`
 	// BreakGlass are the OIDC users or groups who may approve alone and outside windows, with a reason and a time to revert.
 	BreakGlass []Subject `json:"breakGlass,omitempty"`
+}
+
+// PolicyRule is a condition on the values of a change.
+type PolicyRule struct {
+	// Expression is CEL over object, oldObject, namespaceObject and request, as in a ValidatingAdmissionPolicy. It must give true.
+	// +kubebuilder:validation:MinLength=1
+	Expression string `json:"expression"`
+	// Message tells the proposer what the rule asks for. Left out, the expression does.
+	// +kubebuilder:validation:MaxLength=1000
+	Message string `json:"message,omitempty"`
+}
+
+// AutoApprove is a standing approval by whoever wrote the policy. Each of the policy's targets must list paths.
+type AutoApprove struct {
+	// When is an expression like a rule's, which must hold for each change. Left out, it always does.
+	When string `json:"when,omitempty"`
+	// MaxPerHour is how many changes the policy approves in any 60 minutes. Past that, a person decides.
+	// +kubebuilder:default=10
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000
+	MaxPerHour int32 `json:"maxPerHour,omitempty"`
+}
+
+// Route is what a policy with selectors or routing made of a target, as it was before a change.
+type Route struct {
+	// Policy is the ApprovalPolicy's name.
+	Policy string `json:"policy"`
+	// Selected has the selectors that matched, as text.
+	Selected []string `json:"selected,omitempty"`
+	// Groups are what approversFrom gave.
+	Groups []string `json:"groups,omitempty"`
+	// From is a digest of that expression.
+	From string `json:"from,omitempty"`
+	// Channel is what channelFrom gave.
+	Channel string `json:"channel,omitempty"`
 }
 
 // Subject is a user, a group or a service account, as in an RBAC binding.
@@ -89,6 +133,10 @@ type PolicyTarget struct {
 	// Namespaces are patterns like names. Left out, all namespaces and cluster-scoped objects match. With kind *, no pattern matches a cluster-scoped object.
 	// +kubebuilder:validation:MinItems=1
 	Namespaces []string `json:"namespaces,omitempty"`
+	// NamespaceSelector matches the labels of the object's namespace, or a Namespace's own. It matches no other cluster-scoped object.
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+	// Selector matches the object's labels as they are before the change, and a new object's as they are proposed.
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 	// Paths are JSON pointers that match by segment prefix, * standing for one segment. Left out, all fields match.
 	// +kubebuilder:validation:MinItems=1
 	Paths []string `json:"paths,omitempty"`
@@ -116,11 +164,13 @@ type Window struct {
 	TimeZone string `json:"timeZone,omitempty"`
 }
 
-// SlackRoute says where cards go.
+// SlackRoute says where cards go. It needs a channel, channelFrom or both.
 type SlackRoute struct {
 	// Channel is the channel's id, such as C0123456.
 	// +kubebuilder:validation:MinLength=1
-	Channel string `json:"channel"`
+	Channel string `json:"channel,omitempty"`
+	// ChannelFrom is an expression like approversFrom that gives a channel's id, to use in place of channel. If it gives "", channel is used.
+	ChannelFrom string `json:"channelFrom,omitempty"`
 }
 
 // GitHubRoute says where approval pull requests go.

@@ -186,6 +186,8 @@ type ChangePreview struct {
 	GitOps *Ownership `json:"gitOps,omitempty"`
 	// Supersedes lists the older patches that approval retires.
 	Supersedes []PatchRef `json:"supersedes,omitempty"`
+	// Routes say which policies selected the target by its labels, and whom they asked.
+	Routes []Route `json:"routes,omitempty"`
 	// Warnings are what an approver should know.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -200,6 +202,12 @@ type Review struct {
 	ExpiresAt metav1.Time `json:"expiresAt"`
 	// Actions are the ways to approve: Keep, Apply and ApproveAsPullRequest, as far as each is on offer.
 	Actions []Action `json:"actions"`
+	// GitOnly is set where Apply is left out only because of a policy's gitOnly, so that breaking glass can still choose it.
+	GitOnly bool `json:"gitOnly,omitempty"`
+	// AutoApproved is set if the policies' autoApprove takes the place of people. In a dry run, it would as things stand.
+	AutoApproved bool `json:"autoApproved,omitempty"`
+	// NotAutoApproved says why a person must decide, although a covering policy has autoApprove.
+	NotAutoApproved string `json:"notAutoApproved,omitempty"`
 	// Keep is set where a GitOps owner would revert a change that can be held. It joins the actions once its proof is in.
 	Keep *KeepOffer `json:"keep,omitempty"`
 	// SlackChannels get a card.

@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/internal/ui/cli/doctor"
 	"github.com/countersign/countersign/internal/ui/cli/drain"
 	"github.com/countersign/countersign/internal/ui/cli/ignores"
+	"github.com/countersign/countersign/internal/ui/cli/policytest"
 	"github.com/countersign/countersign/internal/ui/cli/proposals"
 	"github.com/countersign/countersign/internal/ui/cli/setup"
 )
@@ -39,6 +40,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(gitWorkerCommand())
 	root.AddCommand(ignores.Command())
 	root.AddCommand(planCommand())
+	root.AddCommand(policytest.Command())
 	root.AddCommand(drain.Command())
 	root.AddCommand(versionCommand())
 	return root

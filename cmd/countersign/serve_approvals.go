@@ -35,7 +35,7 @@ func (a *approvalsPart) wire(ctx context.Context, s *server) error {
 	s.gate.Cooldown = approvals.Cooldown{Client: s.client, Namespace: s.namespace, Length: a.cooldown}
 	proposals := &proposal.Reconciler{
 		Settings: proposal.Settings{Cluster: s.clusterName, PagesURL: s.externalURL, Namespace: s.namespace, Cooldown: s.gate.Cooldown, MaxOpen: s.maxOpen, HoldMax: s.holdMax},
-		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Clock: clock.RealClock{},
+		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Clock: clock.RealClock{}, Gate: s.gate,
 	}
 	proposals.Host = s.gitHosts.Writable()
 	s.proposals = proposals

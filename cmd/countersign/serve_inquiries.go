@@ -73,7 +73,7 @@ func (p inquiriesPart) slackProbes(s *server, policies []v1alpha1.ApprovalPolicy
 	}
 	var channels []string
 	for _, policy := range policies {
-		if route := policy.Spec.Slack; route != nil && !slices.Contains(channels, route.Channel) {
+		if route := policy.Spec.Slack; route != nil && route.Channel != "" && !slices.Contains(channels, route.Channel) {
 			channels = append(channels, route.Channel)
 			probes = append(probes, inquiry.Probe{
 				Area: area, Subject: "Channel " + route.Channel, Works: "can be read", Try: func(ctx context.Context) error { return client.CheckChannel(ctx, route.Channel) },

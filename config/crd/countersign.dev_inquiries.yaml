@@ -480,6 +480,23 @@ spec:
                   description: Allowance is the part of an ApprovalPolicy that its
                     proposers may see. It names no person and no channel.
                   properties:
+                    autoApprove:
+                      description: AutoApprove says which changes need no person,
+                        if every policy that governs them agrees.
+                      properties:
+                        maxPerHour:
+                          default: 10
+                          description: MaxPerHour is how many changes the policy approves
+                            in any 60 minutes. Past that, a person decides.
+                          format: int32
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                        when:
+                          description: When is an expression like a rule's, which
+                            must hold for each change. Left out, it always does.
+                          type: string
+                      type: object
                     closed:
                       description: Closed says why the policy allows no write at this
                         moment.
@@ -488,6 +505,10 @@ spec:
                       description: ExpiresAfter is how long a Proposal waits for them.
                       maxLength: 32
                       type: string
+                    gitOnly:
+                      description: GitOnly is set if changes can be approved only
+                        as pull requests, or by breaking glass.
+                      type: boolean
                     policy:
                       description: Policy is the ApprovalPolicy's name.
                       type: string
@@ -506,6 +527,27 @@ spec:
                       description: RequiredApprovals is how many people must agree.
                       format: int32
                       type: integer
+                    rules:
+                      description: Rules must hold for each change.
+                      items:
+                        description: PolicyRule is a condition on the values of a
+                          change.
+                        properties:
+                          expression:
+                            description: Expression is CEL over object, oldObject,
+                              namespaceObject and request, as in a ValidatingAdmissionPolicy.
+                              It must give true.
+                            minLength: 1
+                            type: string
+                          message:
+                            description: Message tells the proposer what the rule
+                              asks for. Left out, the expression does.
+                            maxLength: 1000
+                            type: string
+                        required:
+                        - expression
+                        type: object
+                      type: array
                     targets:
                       description: Targets are the objects and fields that may be
                         changed.
@@ -527,6 +569,54 @@ spec:
                               type: string
                             minItems: 1
                             type: array
+                          namespaceSelector:
+                            description: NamespaceSelector matches the labels of the
+                              object's namespace, or a Namespace's own. It matches
+                              no other cluster-scoped object.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
                           namespaces:
                             description: Namespaces are patterns like names. Left
                               out, all namespaces and cluster-scoped objects match.
@@ -543,6 +633,54 @@ spec:
                               type: string
                             minItems: 1
                             type: array
+                          selector:
+                            description: Selector matches the object's labels as they
+                              are before the change, and a new object's as they are
+                              proposed.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
                           verbs:
                             description: Verbs are patch, create and delete, which
                               lets approvers undo a creation. Left out, only patch
@@ -746,6 +884,37 @@ spec:
                       description: Predicted marks fields whose new values come from
                         the spec alone, as no dry run was possible.
                       type: boolean
+                    routes:
+                      description: Routes say which policies selected the target by
+                        its labels, and whom they asked.
+                      items:
+                        description: Route is what a policy with selectors or routing
+                          made of a target, as it was before a change.
+                        properties:
+                          channel:
+                            description: Channel is what channelFrom gave.
+                            type: string
+                          from:
+                            description: From is a digest of that expression.
+                            type: string
+                          groups:
+                            description: Groups are what approversFrom gave.
+                            items:
+                              type: string
+                            type: array
+                          policy:
+                            description: Policy is the ApprovalPolicy's name.
+                            type: string
+                          selected:
+                            description: Selected has the selectors that matched,
+                              as text.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - policy
+                        type: object
+                      type: array
                     supersedes:
                       description: Supersedes lists the older patches that approval
                         retires.
@@ -838,11 +1007,21 @@ spec:
                       description: Action is what a person decides on.
                       type: string
                     type: array
+                  autoApproved:
+                    description: AutoApproved is set if the policies' autoApprove
+                      takes the place of people. In a dry run, it would as things
+                      stand.
+                    type: boolean
                   expiresAt:
                     description: ExpiresAt is when the Proposal expires without a
                       decision.
                     format: date-time
                     type: string
+                  gitOnly:
+                    description: GitOnly is set where Apply is left out only because
+                      of a policy's gitOnly, so that breaking glass can still choose
+                      it.
+                    type: boolean
                   githubRepositories:
                     description: GitHubRepositories get a pull request.
                     items:
@@ -873,6 +1052,10 @@ spec:
                     required:
                     - changes
                     type: object
+                  notAutoApproved:
+                    description: NotAutoApproved says why a person must decide, although
+                      a covering policy has autoApprove.
+                    type: string
                   policies:
                     description: Policies names the covering policies.
                     items:

@@ -32,6 +32,10 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings, rolebindings]
     verbs: [list]
+  # For policies that select or route by a namespace's labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -60,7 +64,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: counters
 subjects:
   - {kind: ServiceAccount, name: countersign, namespace: countersign}
 ---
-# Keys, account links, rejections and the leader's lease.
+# Keys, account links, rejections, the count of approvals without a person, and the leader's lease.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

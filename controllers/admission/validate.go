@@ -87,7 +87,7 @@ func validatePatch(req admission.Request, object, old *loose) admission.Response
 	return verdict(req, faults).WithWarnings(warnings...)
 }
 
-// validatePolicy refuses only malformed durations. Other faults are warnings and show in the Ready
+// validatePolicy refuses malformed durations, and what approvals.Malformed finds. Other faults are warnings and show in the Ready
 // condition: a stored faulty policy blocks what it governs, while a refused one would leave the old
 // and perhaps laxer one in force.
 func validatePolicy(req admission.Request) admission.Response {
@@ -95,7 +95,7 @@ func validatePolicy(req admission.Request) admission.Response {
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	faults := checkDuration(policy.Spec.ExpiresAfter, specPath.Child("expiresAfter"))
+	faults := append(approvals.Malformed(&policy.Spec), checkDuration(policy.Spec.ExpiresAfter, specPath.Child("expiresAfter"))...)
 	for i, window := range policy.Spec.Windows {
 		faults = append(faults, checkDuration(window.Duration, specPath.Child("windows").Index(i).Child("duration"))...)
 	}

@@ -85,6 +85,8 @@ func (r *reader) learn(ctx context.Context, read decide.Read) (err error) {
 		var permit decide.Permit
 		permit, err = r.permit(ctx, read)
 		f.Permits = append(f.Permits, permit)
+	case decide.ReadRuling:
+		f.Ruling, err = known(r.ruling(ctx, read))
 	case decide.ReadOwnerHold:
 		f.OwnerHold, err = known(r.ownerHold(ctx))
 	case decide.ReadSigned:
@@ -170,6 +172,9 @@ func (r *reader) permit(ctx context.Context, read decide.ReadPermit) (decide.Per
 	if err == nil {
 		err = r.policies.CheckWrite(ctx, ref, read.Change.Before, read.Change.After)
 	}
+	if err == nil {
+		err = coverage.CheckAction(read.Grant.Action, read.Grant.BreakGlass)
+	}
 	unused := !standing.Applied(r.facts.Patch)
 	if err == nil && unused {
 		err = coverage.Lapsed(read.Grant, r.from.Clock.Now())
@@ -180,7 +185,7 @@ func (r *reader) permit(ctx context.Context, read decide.ReadPermit) (decide.Per
 	} else if err != nil {
 		return permit, err
 	}
-	permit.Policies = audit.Policies(coverage.Policies())
+	permit.Policies, permit.ReadsValues = audit.Policies(coverage.Policies()), coverage.ReadsValues()
 	if closed, recheck, why := coverage.Closed(r.from.Clock.Now()); closed {
 		if unused {
 			recheck = decide.Earliest(recheck, coverage.Lapses(read.Grant))
@@ -191,6 +196,20 @@ func (r *reader) permit(ctx context.Context, read decide.ReadPermit) (decide.Per
 			ref, until.UTC().Format(time.RFC3339))}
 	}
 	return permit, nil
+}
+
+func (r *reader) ruling(ctx context.Context, read decide.ReadRuling) (*approvals.Refusal, error) {
+	coverage, err := r.policies.ForGrant(ctx, read.Grant, r.facts.Patch.Target(), read.Paths)
+	if err == nil {
+		err = coverage.CheckRulesOf(ctx, 0, read.Effect)
+	}
+	if err == nil && standing.AutoApproved(read.Grant) {
+		err = coverage.CheckAutoApproval(ctx, read.Effect)
+	}
+	if refusal, refused := errors.AsType[*approvals.Refusal](err); refused {
+		return refusal, nil
+	}
+	return nil, err
 }
 
 func (r *reader) ownerHold(ctx context.Context) (decide.Hold, error) {

@@ -4,7 +4,6 @@ package policy
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -25,8 +24,6 @@ import (
 
 // kindRecheck is how soon a policy notices that a kind has been installed.
 const kindRecheck = time.Minute
-
-var channelID = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
 
 // Reconciler writes the status of ApprovalPolicies.
 type Reconciler struct {
@@ -111,7 +108,7 @@ func (r *Reconciler) judge(policy *v1alpha1.ApprovalPolicy, unknown []string) me
 	if policy.Spec.Slack != nil && !r.Slack {
 		problems = append(problems, "spec.slack is set, but the server runs without Slack settings")
 	}
-	if policy.Spec.Slack != nil && !channelID.MatchString(policy.Spec.Slack.Channel) {
+	if policy.Spec.Slack != nil && policy.Spec.Slack.Channel != "" && !approvals.IsChannelID(policy.Spec.Slack.Channel) {
 		problems = append(problems, "spec.slack.channel must be a channel's id, such as C0123456, and not its name")
 	}
 	if policy.Spec.GitHub != nil && !r.GitHub {

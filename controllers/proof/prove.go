@@ -114,6 +114,9 @@ func (v prover) allow(ctx context.Context, p *v1.Proposal, consequences []v1.Con
 	if err == nil {
 		err = coverage.Broken()
 	}
+	if err == nil {
+		err = coverage.CheckConsequences(ctx)
+	}
 	if fault.Refused(err) {
 		return fault.Refuse("The edit has a consequence that is not allowed. %v", err)
 	} else if err != nil {

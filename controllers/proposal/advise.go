@@ -33,16 +33,24 @@ func (r *Reconciler) DryRun(ctx context.Context, spec v1alpha1.ProposalSpec) (*v
 	if err := r.Cooldown.Check(ctx, &p.Spec, d.preview, now); err != nil {
 		return nil, err
 	}
-	return &v1alpha1.InquiryStatus{Preview: d.preview, Review: summary(p, d)}, nil
+	p.Status.Preview, p.Status.Review = d.preview, summary(p, d)
+	if err := r.foreseeAutoApproval(ctx, p, d); err != nil {
+		return nil, err
+	}
+	return &v1alpha1.InquiryStatus{Preview: p.Status.Preview, Review: p.Status.Review}, nil
 }
 
 // Owner judges a change to some fields. As for a preview, a policy must name the object and the user must be allowed to get it.
 func (r *Reconciler) Owner(ctx context.Context, who v1alpha1.Proposer, question v1alpha1.OwnerQuestion) (*v1alpha1.InquiryStatus, error) {
 	ref := question.Target
-	if _, err := r.Policies.Cover(ctx, who, approvals.Change{Verb: v1alpha1.VerbPatch, Target: ref}); err != nil {
+	policies, change := r.Policies.ReadAhead(ctx), approvals.Change{Verb: v1alpha1.VerbPatch, Target: ref}
+	if err := policies.Screen(ctx, who, change); err != nil {
 		return nil, err
 	}
 	if err := checkReadable(ctx, r.Client, who, ref); err != nil {
+		return nil, err
+	}
+	if _, err := policies.Cover(ctx, who, change); err != nil {
 		return nil, err
 	}
 	live, err := target.Client{Client: r.Client}.Read(ctx, ref)

@@ -143,7 +143,7 @@ func (r *run) preflight(ctx context.Context) error {
 		return approvals.Refuse(approvals.ReasonTargetChanged, "The cluster changed after the approval.")
 	}
 	r.coverage = d.coverage
-	return nil
+	return r.checkStillAutomatic(ctx, d)
 }
 
 // cover reads today's policies, once a pass.
@@ -163,7 +163,7 @@ func (r *run) permit(ctx context.Context) error {
 	if err := r.cover(ctx); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.coverage.Lapsed(grant, now), r.coverage.Honours(grant)); err != nil {
+	if err := cmp.Or(r.coverage.Lapsed(grant, now), r.coverage.Honours(grant), r.coverage.CheckAction(grant.Action, grant.BreakGlass)); err != nil {
 		return err
 	}
 	// A lone patch waits for its window by itself, and says so in its own status.

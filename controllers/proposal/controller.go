@@ -59,6 +59,8 @@ type Reconciler struct {
 	Audit    *audit.Log
 	Owners   Owners
 	Clock    clock.PassiveClock
+	// Gate gives the policies' standing approvals. If it is nil, people decide on everything.
+	Gate *approvals.Gate
 
 	cache  client.Reader
 	events events.EventRecorder

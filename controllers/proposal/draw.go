@@ -1,12 +1,10 @@
 package proposal
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,6 +50,10 @@ type drawing struct {
 	gitAllowed bool
 	// gitOnly is set if the owner's webhook refuses a live write.
 	gitOnly bool
+	// gitOnlyPolicy names a policy that allows no live write.
+	gitOnlyPolicy string
+	// effects has each change's target before and after it.
+	effects []approvals.Effect
 	// gitObstacle says why the changes cannot go to Git, though their owners are known.
 	gitObstacle string
 	owned       []owned
@@ -68,11 +70,8 @@ func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, er
 	if err != nil {
 		return nil, err
 	}
-	coverage, err := v.policies.Cover(ctx, p.Spec.Proposer, declared...)
-	if err == nil && p.Status.PreviewCount == 0 {
-		err = coverage.Broken()
-	}
-	if err != nil {
+	v.policies = v.policies.ReadAhead(ctx)
+	if err := v.policies.Screen(ctx, p.Spec.Proposer, declared...); err != nil {
 		return nil, err
 	}
 	err = beside.Each(declared, func(change approvals.Change) error {
@@ -81,7 +80,14 @@ func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, er
 	if err != nil {
 		return nil, err
 	}
-	d := &drawing{planned: map[string]*unstructured.Unstructured{}}
+	coverage, err := v.policies.Cover(ctx, p.Spec.Proposer, declared...)
+	if err == nil && p.Status.PreviewCount == 0 {
+		err = coverage.Broken()
+	}
+	if err != nil {
+		return nil, err
+	}
+	d := &drawing{planned: map[string]*unstructured.Unstructured{}, effects: make([]approvals.Effect, len(declared))}
 	for i, change := range declared {
 		var preview v1alpha1.ChangePreview
 		if change.Verb == v1alpha1.VerbCreate {
@@ -94,20 +100,15 @@ func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, er
 		}
 		d.preview = append(d.preview, preview)
 	}
-	if d.coverage, err = v.policies.Cover(ctx, p.Spec.Proposer, approvals.Previewed(d.preview)...); err != nil {
+	if err := v.judge(ctx, d, p); err != nil {
 		return nil, err
-	}
-	d.gitAllowed = v.host != nil && slices.Contains(d.coverage.Remedies(), v1alpha1.RemedyPullRequest)
-	if d.gitOnly && !d.offersPullRequest() {
-		return nil, approvals.Refuse(v1alpha1.ReasonPreflightRejected, "Config Sync refuses live writes to these fields, and a pull request is not possible here. %s",
-			cmp.Or(d.gitObstacle, "Make the change in Git."))
 	}
 	_, _, closed := d.coverage.Closed(v.clock.Now())
 	unkept, err := v.judgeKeep(ctx, d)
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range []string{unkept, d.offerWarning(&p.Spec), closed} {
+	for _, warning := range []string{unkept, d.gitOnlyWarning(), d.offerWarning(&p.Spec), closed} {
 		if warning != "" {
 			d.preview[0].Warnings = append(d.preview[0].Warnings, warning)
 		}
@@ -176,6 +177,6 @@ func (v previewer) drawObject(ctx context.Context, d *drawing, p *v1alpha1.Propo
 	} else if err != nil {
 		return preview, explain(ref, err)
 	}
-	d.planned[target.Key(ref)] = object
+	d.planned[target.Key(ref)], d.effects[index].After = object, object.Object
 	return preview, nil
 }

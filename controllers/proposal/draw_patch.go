@@ -44,7 +44,7 @@ func (v previewer) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Propos
 	return preview, v.nameSuperseded(ctx, patchRef(p, index), spec, live, &preview)
 }
 
-// checkNamespace refuses a patch that would have no namespace to wait in. It asks by a dry run, as Countersign may not read namespaces.
+// checkNamespace refuses a patch that would have no namespace to wait in. It asks by a dry run, as a role from an earlier release may not read namespaces.
 func (v previewer) checkNamespace(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, namespace string) error {
 	if namespace == "" || d.planned[target.Key(v1alpha1.ObjectRef{APIVersion: "v1", Kind: "Namespace", Name: namespace})] != nil {
 		return nil
@@ -85,7 +85,7 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 	plan, err := v.targets.Try(target.CollectWarnings(ctx, &preview.Warnings), change, ref.Subresource)
 	switch {
 	case gitops.BlockedByConfigSync(err):
-		d.gitOnly, preview.Predicted, plan.Fields = true, true, change.Fields
+		d.gitOnly, preview.Predicted, plan.Fields, plan.Result = true, true, change.Fields, change.After
 		preview.Warnings = append(preview.Warnings, "Config Sync refuses live writes to these fields, so this can only be approved as a pull request.")
 	case err != nil:
 		return explain(ref, err)
@@ -95,7 +95,7 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 	case len(patch.Changed(plan.Fields)) == 0:
 		preview.Warnings = append(preview.Warnings, "The target already has these values.")
 	}
-	preview.Fields = plan.Fields
+	preview.Fields, d.effects[len(d.preview)] = plan.Fields, approvals.Effect{Before: live.Object, After: plan.Result}
 	if ref.APIVersion == "v1" && ref.Kind == "Service" && nodePorts(plan.Fields) > nodePorts(change.Fields) {
 		preview.Warnings = append(preview.Warnings, "The API server picks a new node port at the write. The one shown here only stands in for it.")
 	}

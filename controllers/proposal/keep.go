@@ -28,6 +28,9 @@ type owned struct {
 
 // judgeKeep notes which changes Keep would hold, or returns the warning that says why it is not offered.
 func (v previewer) judgeKeep(ctx context.Context, d *drawing) (warning string, err error) {
+	if d.gitOnlyPolicy != "" {
+		return "", nil
+	}
 	kept, why := d.keepable(func(c owned) string { return d.holdObstacle(c, v.host) })
 	if len(kept) > 0 {
 		why, err = hold.Missing(ctx, v.targets.Client)

@@ -53,6 +53,9 @@ func (r *run) createObject(ctx context.Context, index int) error {
 		if err := r.policies.CheckWrite(ctx, change.Target, nil, object.Object); err != nil {
 			return err
 		}
+		if err := r.checkRules(ctx, index, object); err != nil {
+			return err
+		}
 		intent.Stage, intent.Policies, intent.Message = audit.Intent, audit.Policies(r.coverage.Policies()), "Creating "+change.Target.String()+"."
 		if err := r.audit.Append(ctx, intent); err != nil {
 			return err

@@ -1,11 +1,13 @@
 package proposal
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/gitops"
 )
 
@@ -29,7 +31,7 @@ func (d *drawing) offersPullRequest() bool {
 
 // wantsPullRequest needs every change to have an owner to send it to, and one of them to need it.
 func (d *drawing) wantsPullRequest() bool {
-	conflict := d.gitOnly
+	conflict := d.gitOnly || d.gitOnlyPolicy != ""
 	for _, change := range d.preview {
 		if change.GitOps == nil || change.GitOps.Owner == nil || change.GitOps.Conflict == metav1.ConditionUnknown || change.Target.Subresource != "" {
 			return false
@@ -49,4 +51,26 @@ func (d *drawing) offerWarning(spec *v1alpha1.ProposalSpec) string {
 		return "If this is approved as a pull request, the target's health is not checked and nothing is undone."
 	}
 	return ""
+}
+
+// checkWay refuses a Proposal that could not be approved in any way.
+func (d *drawing) checkWay(spec *v1alpha1.ProposalSpec) error {
+	switch instead := cmp.Or(d.gitObstacle, "Make the change in Git."); {
+	case d.offersPullRequest():
+	case d.gitOnly:
+		return approvals.Refuse(v1alpha1.ReasonPreflightRejected, "Config Sync refuses live writes to these fields, and a pull request is not possible here. %s", instead)
+	case d.gitOnlyPolicy != "" && (!d.coverage.Breakable() || len(spec.Objects) > 0):
+		return approvals.Refuse(approvals.ReasonGitOnly, "ApprovalPolicy %s allows no live write, and a pull request is not possible here. %s", d.gitOnlyPolicy, instead)
+	}
+	return nil
+}
+
+func (d *drawing) gitOnlyWarning() string {
+	switch {
+	case d.gitOnlyPolicy == "":
+		return ""
+	case d.offersPullRequest():
+		return "ApprovalPolicy " + d.gitOnlyPolicy + " allows no live write, so this is approved as a pull request."
+	}
+	return "ApprovalPolicy " + d.gitOnlyPolicy + " allows no live write, and a pull request is not possible here. Only breaking glass can approve this."
 }

@@ -59,6 +59,9 @@ func decisionRecords(p *v1alpha1.Proposal) []audit.Record {
 	for i, decision := range p.Status.Decisions {
 		records[i] = approvals.DecisionRecord(p, decision)
 	}
+	if standing.AutoApproved(p.Status.Grant) {
+		records = append(records, approvals.AutoApprovalRecord(p))
+	}
 	return records
 }
 
@@ -70,6 +73,9 @@ func grantRecord(object v1alpha1.Patch, grant *v1alpha1.Grant, coverage *approva
 	}
 	if grant.Trusted {
 		record.Actor, record.Result, record.Message = audit.User(grant.Proposer), "Trusted", "Granted without a review to the trusted author "+grant.ApprovedBy+"."
+	}
+	if standing.AutoApproved(grant) {
+		record.Result = audit.ResultAutoApproved
 	}
 	if grant.BreakGlass {
 		record.Message += fmt.Sprintf(" Glass was broken, so the change is undone after %s at the latest.", grant.RevertAfter)

@@ -94,7 +94,7 @@ func (r requester) ask(ctx context.Context, object v1alpha1.Patch) error {
 	if coverage != nil {
 		_, err := r.granter.store(ctx, object, &v1alpha1.Grant{
 			Action: v1alpha1.ActionApply, Digest: approvals.TrustedDigest(object), Proposer: author,
-			ApprovedBy: author.Username, Trusted: true, IssuedAt: metav1.NewMicroTime(r.clock.Now()),
+			ApprovedBy: author.Username, Trusted: true, Routes: coverage.Routes(0), IssuedAt: metav1.NewMicroTime(r.clock.Now()),
 		}, coverage)
 		return err
 	}
@@ -117,7 +117,7 @@ func (r requester) trusting(ctx context.Context, object v1alpha1.Patch, author v
 		return nil, err
 	}
 	coverage, err := r.policies.Cover(ctx, author, change)
-	if err != nil || !coverage.Trusts(author) {
+	if err != nil || !coverage.Trusts(author) || coverage.GitOnly() != "" {
 		return nil, err
 	}
 	if err := coverage.Broken(); err != nil {

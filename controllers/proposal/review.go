@@ -46,7 +46,7 @@ func (r *Reconciler) review(ctx context.Context, p *v1alpha1.Proposal) (time.Dur
 		}
 		return 0, err
 	}
-	if expire(p, deadline(p), r.Clock.Now()) {
+	if p.Status.Phase == v1alpha1.PhaseApproved || expire(p, deadline(p), r.Clock.Now()) {
 		return 0, nil
 	}
 	return nextLook(p, r.Clock.Now()), nil
@@ -82,7 +82,8 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 			return err
 		}
 	}
-	count := p.Status.PreviewCount
+	count, unshown := p.Status.PreviewCount, p.Status
+	unshown.Conditions = slices.Clone(unshown.Conditions)
 	digest, err := approvals.Digest(r.Cluster, p, count, d.preview)
 	if err != nil {
 		return err
@@ -107,24 +108,27 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 	}
 	offerKeep(p)
 	approvals.Await(p, d.coverage)
-	return nil
+	if unshown.PreviewCount > 0 {
+		keepPersonNeeded(p, unshown.Review)
+	} else if err = r.tryAutoApproval(ctx, p, d); err != nil {
+		p.Status = unshown // Once it is shown, it is for people to decide.
+	}
+	return err
 }
 
 func summary(p *v1alpha1.Proposal, d *drawing) *v1alpha1.Review {
 	review := &v1alpha1.Review{
 		Policies: d.coverage.Names(), RequiredApprovals: d.coverage.Quorum(),
-		ExpiresAt: expiresAt(p, d.coverage),
+		ExpiresAt: expiresAt(p, d.coverage), Actions: []v1alpha1.Action{}, SlackChannels: d.coverage.SlackChannels(),
+		GitOnly: d.gitOnlyPolicy != "" && !d.gitOnly,
 	}
-	if !d.gitOnly {
+	if !d.gitOnly && !review.GitOnly {
 		review.Actions = append(review.Actions, v1alpha1.ActionApply)
 	}
 	if d.offersPullRequest() {
 		review.Actions = append(review.Actions, v1alpha1.ActionApproveAsPullRequest)
 	}
 	for _, policy := range d.coverage.Policies() {
-		if route := policy.Spec.Slack; route != nil && !slices.Contains(review.SlackChannels, route.Channel) {
-			review.SlackChannels = append(review.SlackChannels, route.Channel)
-		}
 		if route := policy.Spec.GitHub; route != nil && !slices.ContainsFunc(review.GitHubRepositories, func(name string) bool { return strings.EqualFold(name, route.Repository) }) {
 			review.GitHubRepositories = append(review.GitHubRepositories, route.Repository)
 		}

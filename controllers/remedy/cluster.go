@@ -151,6 +151,9 @@ func (c apiCluster) cover(ctx context.Context, p v1.Patch, order *v1.Order, cons
 	if err == nil {
 		err = c.checkContent(ctx, consequences)
 	}
+	if err == nil {
+		err = coverage.CheckConsequences(ctx)
+	}
 	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
 		return nil, fault.Refuse("The edit has a consequence that is not allowed. %s%s", refusal.Message, toCover(consequences))
 	} else if err != nil {

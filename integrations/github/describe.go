@@ -102,6 +102,8 @@ func (v *visit) instructions() string {
 	switch {
 	case v.plainApproval() == v1alpha1.ActionApproveAsPullRequest:
 		approve = "- **Approve** in a review to have the change proposed to Git as a pull request. The live object is not written.\n"
+	case v.p.Review.GitOnly:
+		approve = "- An approving review does not count. Only breaking glass, on the review page, can approve this.\n"
 	case v.p.Review.Offers(v1alpha1.ActionApproveAsPullRequest):
 		approve += "- Comment `/countersign approve-as-pr` instead to have it proposed to Git only, with no write to the live object.\n"
 	}

@@ -51,6 +51,9 @@ func summarise(p *view.Proposal) summary {
 func describe(p *view.Proposal) *outcome {
 	o := &outcome{summary: summarise(p), Approvals: p.Tally(), ToConfirm: p.ToConfirm, Keep: p.Keep.Lines(), Outcomes: p.Outcomes, Changes: p.Previews()}
 	o.Next = nextByPhase[o.Phase]
+	if p.AutoApproved() {
+		o.Approvals = "none: approved by " + p.Grant.ApprovedBy
+	}
 	switch {
 	case o.Phase == v1alpha1.PhaseRefused:
 		o.Next = cmp.Or(corrections[o.Reason], o.Next)
@@ -108,6 +111,9 @@ var nextByPhase = map[v1alpha1.Phase]string{
 var corrections = map[string]string{
 	approvals.ReasonNotCovered:        "Call list_policies, and change only the objects and paths that it lists. A list in patch replaces the whole list; use jsonPatch for one item.",
 	approvals.ReasonProtectedTarget:   "No policy can allow this. Leave that object out.",
+	approvals.ReasonRuleFailed:        "Propose values that meet the rule, and try them with dryRun. list_policies has every rule. Do not reach the same values in smaller steps.",
+	approvals.ReasonNotRouted:         "If the message names no correction, tell the person you work for: an administrator must label the target or mend the policy.",
+	approvals.ReasonGitOnly:           "This target changes only through Git. Tell the person you work for.",
 	approvals.ReasonPolicyInvalid:     askAdmin,
 	approvals.ReasonRecentlyRejected:  "Read the reason with get_proposal, and propose something else.",
 	v1alpha1.ReasonTargetAccessDenied: askAdmin,

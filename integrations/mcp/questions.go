@@ -24,6 +24,9 @@ func (t *tools) listPolicies(ctx context.Context, _ *sdk.CallToolRequest, _ stru
 	}
 	return policies{answer.Policies, "A path covers all below it, and * stands for any one segment or any text in a name. " +
 		"Omitted names, namespaces or paths mean all; an omitted group is the core group; omitted verbs mean patch only. " +
+		"A selector must match the object's labels, and a namespaceSelector its namespace's. Every rule of every matching policy must hold: " +
+		"it is CEL, in which object is the target after the change and oldObject before. " +
+		"No person is asked if every matching policy has an autoApprove that holds. A dry run tells both. " +
 		"You must also be allowed to get each target. Secrets and Countersign's own objects are never targets."}, nil
 }
 

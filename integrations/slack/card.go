@@ -117,6 +117,9 @@ func drawStanding(p *view.Proposal, page string, cut bool) *sheet {
 	if next := p.Headline.Next; p.Headline.Tone == view.ToneAttention || next.URL != "" {
 		standing.line(bold("Next: "), plain("%s", next.Words))
 	}
+	if p.AutoApproved() {
+		standing.line(bold("Approved by "), plain("%s.", sentence(p.Grant.ApprovedBy, reasonRoom)))
+	}
 	for _, d := range p.Decisions {
 		standing.line(vote(p, d)...)
 	}

@@ -37,6 +37,9 @@ const (
 	TypePrune    Type = "prune"
 )
 
+// ResultAutoApproved is the result of a decision and a grant that policies gave without a person.
+const ResultAutoApproved = "AutoApproved"
+
 // Stage tells the record before an act from the one after. It is empty for an observation.
 type Stage string
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
@@ -45,6 +47,14 @@ type Program struct {
 
 	program cel.Program
 	size    int64
+}
+
+// Reads reports whether the program names one of the variables.
+func (p *Program) Reads(variables ...string) (reads bool) {
+	ast.PostOrderVisit(p.Tree, ast.NewExprVisitor(func(e ast.Expr) {
+		reads = reads || e.Kind() == ast.IdentKind && slices.Contains(variables, strings.TrimPrefix(e.AsIdent(), "."))
+	}))
+	return reads
 }
 
 // Eval runs the program. It fails with ErrTooCostly, with the context's error, or with the expression's own.

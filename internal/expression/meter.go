@@ -71,6 +71,7 @@ func (m *meter) price(function string, operands []ref.Val) {
 	}
 	before := m.spent
 	m.weighAll(operands)
+	m.priceLibrary(function, operands, m.spent-before)
 	if len(operands) < 2 {
 		return
 	}
@@ -87,11 +88,40 @@ func (m *meter) price(function string, operands []ref.Val) {
 	case "format":
 		// A number can print as hundreds of digits.
 		m.charge(16 * (m.spent - before))
-	case "matches":
+	case "matches", "find":
 		m.priceMatch(first, second)
+	case "findAll":
+		// Each match may look at all of the text that is left.
+		unpriced := m.spent
+		m.priceMatch(first, second)
+		m.charge((m.spent-unpriced)*(length(first)/100) + length(first))
 	case "getFullYear", "getMonth", "getDayOfYear", "getDayOfMonth", "getDate", "getDayOfWeek", "getHours", "getMinutes", "getSeconds", "getMilliseconds":
 		// The time zone is read from a file each time.
 		m.charge(200)
+	}
+}
+
+var exponent = regexp.MustCompile(`[eE][+-]?0*[1-9][0-9]{3}`)
+
+// priceLibrary charges for what Kubernetes' and CEL's further libraries do beyond going through operands of this weight.
+func (m *meter) priceLibrary(function string, operands []ref.Val, weight int64) {
+	first := operands[0]
+	switch function {
+	case "sets.contains", "sets.equivalent", "sets.intersects", "distinct":
+		m.charge(weight * max(count(first), count(operands[len(operands)-1])) / 2)
+	case "sort", "@sortByAssociatedKeys":
+		m.charge(8 * weight)
+	case "lists.range":
+		size, _ := first.(types.Int)
+		m.charge(min(max(0, int64(size)), maxBudget))
+	case "quantity", "isQuantity":
+		// A quantity is worked out to all of its digits, of which an exponent can stand for billions.
+		if m.charge(length(first) * length(first) / bytesPerUnit); exponent.MatchString(text(first)) {
+			m.charge(maxBudget)
+		}
+	case "url", "semver":
+		// Later calls go through the result again, and cannot weigh it.
+		m.charge(50 * length(first))
 	}
 }
 

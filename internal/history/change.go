@@ -72,6 +72,10 @@ func (c *change) grant(r audit.Record) {
 	case grants(r):
 		c.digest, c.row.Fields, c.live = r.Digest, r.Fields, End{State: NotYet, Time: r.Time}
 		c.approval, _ = strings.CutPrefix(r.Message, "Approved by ")
+		if c.row.AutoApproved = ""; r.Result == audit.ResultAutoApproved {
+			c.row.AutoApproved, _, _ = strings.Cut(c.approval+" ", ". ")
+			c.approval = ""
+		}
 		if c.row.Trusted = r.Result == "Trusted" && r.Actor != nil; c.row.Trusted {
 			c.row.Proposer, c.approval = v1alpha1.Proposer{Username: r.Actor.Username, Groups: r.Actor.Groups}, ""
 		}

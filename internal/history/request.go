@@ -41,6 +41,7 @@ func (q *request) add(r audit.Record, targets []v1alpha1.ObjectRef) {
 		return
 	case r.Type == audit.TypeDecision && r.Actor != nil:
 		q.votes = append(q.votes, vote{Approver{r.Actor.Username, r.Message}, r.Digest, r.Result})
+	case r.Result == audit.ResultAutoApproved: // It is no vote and no end. Each change's grant tells of it.
 	case r.Result == "Proposed" && r.Actor != nil:
 		q.proposer = v1alpha1.Proposer{Username: r.Actor.Username, Groups: r.Actor.Groups}
 		q.title, q.rationale, _ = strings.Cut(r.Message, "\n\n")

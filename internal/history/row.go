@@ -21,7 +21,9 @@ type Row struct {
 	// Approvers made up the quorum. Votes that reached none are left out.
 	Approvers []Approver `json:"approvers,omitempty"`
 	// Trusted is set for a trusted author's patch, which nobody reviews.
-	Trusted      bool          `json:"trusted,omitempty"`
+	Trusted bool `json:"trusted,omitempty"`
+	// AutoApproved says which policies approved the change, if no person did.
+	AutoApproved string        `json:"autoApproved,omitempty"`
 	BreakGlass   bool          `json:"breakGlass,omitempty"`
 	Title        string        `json:"title,omitempty"`
 	Rationale    string        `json:"rationale,omitempty"`

@@ -40,3 +40,6 @@ func Names(people []v1alpha1.Identity) string {
 	}
 	return strings.Join(all, ", ")
 }
+
+// AutoApproved reports whether policies gave a grant, which may be nil, without a person.
+func AutoApproved(grant *v1alpha1.Grant) bool { return grant != nil && len(grant.AutoApprovedBy) > 0 }

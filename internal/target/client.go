@@ -36,6 +36,8 @@ type Plan struct {
 	Fields []v1alpha1.FieldChange
 	// Dropped are the named paths for which the API server accepts the new value but does not keep it.
 	Dropped []string
+	// Result is the whole object.
+	Result map[string]any
 }
 
 // Resolve finds the target's resource, and checks its scope.
@@ -103,7 +105,7 @@ func Outcome(change *patch.Change, result *unstructured.Unstructured) Plan {
 	for i := range fields {
 		fields[i].Managers = owners.Managers(fields[i].Path)
 	}
-	return Plan{Fields: fields, Dropped: change.Dropped(fields)}
+	return Plan{Fields: fields, Dropped: change.Dropped(fields), Result: result.Object}
 }
 
 // Write turns the live object before into after. It carries the resourceVersion of before, so it

@@ -134,6 +134,9 @@ func (p *Proposal) approving() Next {
 	if p.Review.Offers(v1.ActionApproveAsPullRequest) {
 		return Next{Words: "Read the changes, and approve them as a pull request or reject them.", Action: v1.ActionApproveAsPullRequest}
 	}
+	if p.Review.GitOnly {
+		return Next{Words: "Read the changes. They can be rejected, or in an emergency approved by breaking glass on the review page."}
+	}
 	return Next{Words: "Read the changes, and approve or reject them. A plain approval does not last, as a GitOps tool puts a change back."}
 }
 

@@ -19,6 +19,10 @@ type Review struct {
 	// Actions are the ways in which the Proposal can be approved.
 	Actions   []v1.Action `json:"actions,omitempty"`
 	ExpiresAt time.Time   `json:"expiresAt"`
+	// GitOnly is true if a policy allows a live write only by breaking glass.
+	GitOnly bool `json:"gitOnly,omitempty"`
+	// AutoApproved is true if the policies approve in place of people.
+	AutoApproved bool `json:"autoApproved,omitempty"`
 	// URL is the review page.
 	URL string `json:"url,omitempty"`
 }
@@ -30,7 +34,10 @@ func reviewOf(status *v1.ProposalStatus) *Review {
 	}
 	shown := &Review{
 		Policies: review.Policies, Approvers: standing.Approvers(status.Decisions, status.Digest), Required: review.RequiredApprovals,
-		Actions: review.Actions, ExpiresAt: review.ExpiresAt.Time, URL: review.URL,
+		Actions: review.Actions, ExpiresAt: review.ExpiresAt.Time, URL: review.URL, GitOnly: review.GitOnly,
+	}
+	if shown.AutoApproved = review.AutoApproved; shown.AutoApproved {
+		shown.Required = 0
 	}
 	// Each policy needs its own approvers, so those who have approved may not be all that it takes.
 	if given := int32(len(shown.Approvers)); status.Phase == v1.PhaseAwaitingApproval && len(review.Policies) > 1 {
@@ -52,6 +59,8 @@ func (p *Proposal) Count() string {
 	switch {
 	case p.Review == nil:
 		return ""
+	case p.AutoApproved():
+		return "Approved by policy, without a person"
 	case p.Waiting() && len(p.Review.Policies) > 1:
 		return fmt.Sprintf("%d of at least %d", len(p.Review.Approvers), p.Review.Required)
 	}
@@ -66,9 +75,14 @@ func (p *Proposal) Tally() string {
 	return fmt.Sprintf("%d/%d", len(p.Review.Approvers), p.Review.Required)
 }
 
+// AutoApproved reports whether the policies have approved the Proposal without a person. Its grant names them.
+func (p *Proposal) AutoApproved() bool {
+	return p.Grant != nil && p.Review != nil && p.Review.AutoApproved
+}
+
 // Breakable reports whether breaking glass can approve the Proposal. Creation is not undone by itself, and neither is a change of Git.
 func (p *Proposal) Breakable() bool {
-	return p.Waiting() && len(p.Spec.Objects) == 0 && p.Review.Offers(v1.ActionApply)
+	return p.Waiting() && len(p.Spec.Objects) == 0 && (p.Review.Offers(v1.ActionApply) || p.Review.GitOnly)
 }
 
 // Grant says who allowed a change, and on what terms.

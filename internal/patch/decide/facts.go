@@ -48,6 +48,8 @@ type Facts struct {
 	// Autoscalers names the autoscaler of each drifted field that has one.
 	Autoscalers Fact[map[string]string]
 	Permits     []Permit
+	// Ruling is nil unless the policies refuse the values of a first write.
+	Ruling Fact[*approvals.Refusal]
 	// OwnerHold comes from the sync windows of the target's GitOps owner.
 	OwnerHold Fact[Hold]
 	// LaterMoved says how the target of one of the Proposal's later changes has moved, or nothing.
@@ -97,6 +99,8 @@ type Permit struct {
 	Refusal  *approvals.Refusal
 	Policies []audit.Policy
 	Window   Hold
+	// ReadsValues is set if they also have a say on the values.
+	ReadsValues bool
 }
 
 // Hold forbids writes for now. The zero Hold is none.

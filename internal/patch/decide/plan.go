@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/patch"
 )
@@ -107,6 +108,13 @@ type (
 		Grant  *v1alpha1.Grant
 		Change *patch.Change
 		Paths  []string
+	}
+	// ReadRuling asks for Facts.Ruling, from the policies that permit a write to the paths.
+	ReadRuling struct {
+		isRead
+		Grant  *v1alpha1.Grant
+		Paths  []string
+		Effect approvals.Effect
 	}
 	// ReadOwnerHold asks for Facts.OwnerHold.
 	ReadOwnerHold struct{ isRead }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
 )
@@ -43,4 +44,20 @@ func permit(l *look, change *patch.Change, paths []string) (Permit, Step) {
 		return p, because(v1alpha1.ReasonWindowClosed, "%s", owner.Value.Why)
 	}
 	return p, nil
+}
+
+// checkRules returns no step if the policies allow the values of a first write. A repair is not asked about, as
+// its old values are whatever the drift has left.
+func checkRules(l *look, allowed Permit, trial Trial) Step {
+	switch ruling := l.facts.Ruling; {
+	case !allowed.ReadsValues || standing.Applied(l.patch):
+	case !ruling.Known:
+		return ReadRuling{Grant: l.grant, Paths: allowed.Paths, Effect: approvals.Effect{Before: trial.On, After: trial.Result}}
+	case ruling.Value == nil:
+	case ruling.Value.Reason == approvals.ReasonNeedsPerson:
+		return void(l, ruling.Value.Message)
+	default:
+		return because(v1alpha1.ReasonNotApproved, "%s", ruling.Value.Message)
+	}
+	return nil
 }

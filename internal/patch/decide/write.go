@@ -84,6 +84,9 @@ func (w write) attempt(l *look) Step {
 	if step != nil {
 		return step
 	}
+	if step := checkRules(l, allowed, trial); step != nil {
+		return step
+	}
 	if step := prepareUndo(l, trial); step != nil {
 		return step
 	}

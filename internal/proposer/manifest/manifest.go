@@ -92,6 +92,24 @@ func Value(input io.Reader) (json.RawMessage, error) {
 	return values[0].json, nil
 }
 
+// Objects reads objects of any kind as JSON, with the items of a List in its place.
+func Objects(input io.Reader) (objects []json.RawMessage, err error) {
+	values, err := split(input)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range values {
+		items, isList, err := itemsOf(v.json)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", v.line, err)
+		} else if !isList {
+			items = []json.RawMessage{v.json}
+		}
+		objects = append(objects, items...)
+	}
+	return objects, nil
+}
+
 // Decode fills into from JSON. Each unknown field is an error that names its path.
 func Decode(raw json.RawMessage, into any) error {
 	faults, err := kjson.UnmarshalStrict(raw, into)

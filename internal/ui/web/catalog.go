@@ -43,7 +43,7 @@ func (s *Server) catalog(v *visit) (*catalog, error) {
 
 // listGate answers from cached policies, because a list asks once for each row.
 func (s *Server) listGate() *approvals.Gate {
-	return &approvals.Gate{Auditors: s.Gate.Auditors, Policies: approvals.Policies{Reader: s.Cache, Protected: s.Gate.Policies.Protected}}
+	return &approvals.Gate{Auditors: s.Gate.Auditors, Policies: approvals.Policies{Reader: s.Cache, Objects: s.Gate.Client, Protected: s.Gate.Policies.Protected}.ForList()}
 }
 
 // policiesAsRead spares each row a deep copy of every policy.

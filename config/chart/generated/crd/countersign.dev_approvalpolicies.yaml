@@ -85,6 +85,28 @@ spec:
                   - name
                   type: object
                 type: array
+              approversFrom:
+                description: ApproversFrom is a CEL expression that gives a list of
+                  groups, which approve beside the approvers. It sees the target as
+                  it is before the change.
+                type: string
+              autoApprove:
+                description: AutoApprove approves changes without a person, if every
+                  policy that governs them has one that holds.
+                properties:
+                  maxPerHour:
+                    default: 10
+                    description: MaxPerHour is how many changes the policy approves
+                      in any 60 minutes. Past that, a person decides.
+                    format: int32
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  when:
+                    description: When is an expression like a rule's, which must hold
+                      for each change. Left out, it always does.
+                    type: string
+                type: object
               breakGlass:
                 description: BreakGlass are the OIDC users or groups who may approve
                   alone and outside windows, with a reason and a time to revert.
@@ -121,6 +143,10 @@ spec:
                   and then how long an approval waits for its first apply.
                 maxLength: 32
                 type: string
+              gitOnly:
+                description: 'GitOnly allows no live write: a change is approved as
+                  a pull request, or by breaking glass.'
+                type: boolean
               github:
                 description: GitHub opens a pull request to review for each Proposal.
                 properties:
@@ -186,6 +212,29 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              rules:
+                description: Rules must all hold for each change that the policy governs,
+                  or it is refused. Breaking glass overrides none, and an undo is
+                  exempt.
+                items:
+                  description: PolicyRule is a condition on the values of a change.
+                  properties:
+                    expression:
+                      description: Expression is CEL over object, oldObject, namespaceObject
+                        and request, as in a ValidatingAdmissionPolicy. It must give
+                        true.
+                      minLength: 1
+                      type: string
+                    message:
+                      description: Message tells the proposer what the rule asks for.
+                        Left out, the expression does.
+                      maxLength: 1000
+                      type: string
+                  required:
+                  - expression
+                  type: object
+                maxItems: 32
+                type: array
               slack:
                 description: Slack sends a card for each Proposal.
                 properties:
@@ -193,8 +242,11 @@ spec:
                     description: Channel is the channel's id, such as C0123456.
                     minLength: 1
                     type: string
-                required:
-                - channel
+                  channelFrom:
+                    description: ChannelFrom is an expression like approversFrom that
+                      gives a channel's id, to use in place of channel. If it gives
+                      "", channel is used.
+                    type: string
                 type: object
               targets:
                 description: Targets are the objects and fields that they may change.
@@ -216,6 +268,54 @@ spec:
                         type: string
                       minItems: 1
                       type: array
+                    namespaceSelector:
+                      description: NamespaceSelector matches the labels of the object's
+                        namespace, or a Namespace's own. It matches no other cluster-scoped
+                        object.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
                     namespaces:
                       description: Namespaces are patterns like names. Left out, all
                         namespaces and cluster-scoped objects match. With kind *,
@@ -231,6 +331,53 @@ spec:
                         type: string
                       minItems: 1
                       type: array
+                    selector:
+                      description: Selector matches the object's labels as they are
+                        before the change, and a new object's as they are proposed.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
                     verbs:
                       description: Verbs are patch, create and delete, which lets
                         approvers undo a creation. Left out, only patch matches.

@@ -1892,8 +1892,8 @@ spec:
                       must not be written.
                     type: string
                   approvedBy:
-                    description: ApprovedBy names the approvers, or the trusted author,
-                      in one line.
+                    description: ApprovedBy names the approvers, the trusted author
+                      or the approving policies, in one line.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -1926,6 +1926,12 @@ spec:
                       - subject
                       - username
                       type: object
+                    type: array
+                  autoApprovedBy:
+                    description: AutoApprovedBy names the policies whose autoApprove
+                      gave the grant. No person has approved it.
+                    items:
+                      type: string
                     type: array
                   breakGlass:
                     description: BreakGlass marks a grant whose first apply ignores
@@ -2125,6 +2131,38 @@ spec:
                     description: RevertAfter is how long a break-glass change lasts.
                     maxLength: 32
                     type: string
+                  routes:
+                    description: Routes say which policies selected a patch's target
+                      by its labels. Their approvers can undo it, whatever becomes
+                      of the labels.
+                    items:
+                      description: Route is what a policy with selectors or routing
+                        made of a target, as it was before a change.
+                      properties:
+                        channel:
+                          description: Channel is what channelFrom gave.
+                          type: string
+                        from:
+                          description: From is a digest of that expression.
+                          type: string
+                        groups:
+                          description: Groups are what approversFrom gave.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          description: Policy is the ApprovalPolicy's name.
+                          type: string
+                        selected:
+                          description: Selected has the selectors that matched, as
+                            text.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - policy
+                      type: object
+                    type: array
                   signature:
                     description: Signature covers the fields above and the UID and
                       spec of the object that holds the grant.
@@ -2461,8 +2499,8 @@ spec:
                           object must not be written.
                         type: string
                       approvedBy:
-                        description: ApprovedBy names the approvers, or the trusted
-                          author, in one line.
+                        description: ApprovedBy names the approvers, the trusted author
+                          or the approving policies, in one line.
                         type: string
                       approvers:
                         description: Approvers are the people who made up the quorum.
@@ -2496,6 +2534,12 @@ spec:
                           - subject
                           - username
                           type: object
+                        type: array
+                      autoApprovedBy:
+                        description: AutoApprovedBy names the policies whose autoApprove
+                          gave the grant. No person has approved it.
+                        items:
+                          type: string
                         type: array
                       breakGlass:
                         description: BreakGlass marks a grant whose first apply ignores
@@ -2700,6 +2744,38 @@ spec:
                           lasts.
                         maxLength: 32
                         type: string
+                      routes:
+                        description: Routes say which policies selected a patch's
+                          target by its labels. Their approvers can undo it, whatever
+                          becomes of the labels.
+                        items:
+                          description: Route is what a policy with selectors or routing
+                            made of a target, as it was before a change.
+                          properties:
+                            channel:
+                              description: Channel is what channelFrom gave.
+                              type: string
+                            from:
+                              description: From is a digest of that expression.
+                              type: string
+                            groups:
+                              description: Groups are what approversFrom gave.
+                              items:
+                                type: string
+                              type: array
+                            policy:
+                              description: Policy is the ApprovalPolicy's name.
+                              type: string
+                            selected:
+                              description: Selected has the selectors that matched,
+                                as text.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - policy
+                          type: object
+                        type: array
                       signature:
                         description: Signature covers the fields above and the UID
                           and spec of the object that holds the grant.

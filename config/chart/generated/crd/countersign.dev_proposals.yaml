@@ -748,8 +748,8 @@ spec:
                       must not be written.
                     type: string
                   approvedBy:
-                    description: ApprovedBy names the approvers, or the trusted author,
-                      in one line.
+                    description: ApprovedBy names the approvers, the trusted author
+                      or the approving policies, in one line.
                     type: string
                   approvers:
                     description: Approvers are the people who made up the quorum.
@@ -782,6 +782,12 @@ spec:
                       - subject
                       - username
                       type: object
+                    type: array
+                  autoApprovedBy:
+                    description: AutoApprovedBy names the policies whose autoApprove
+                      gave the grant. No person has approved it.
+                    items:
+                      type: string
                     type: array
                   breakGlass:
                     description: BreakGlass marks a grant whose first apply ignores
@@ -981,6 +987,38 @@ spec:
                     description: RevertAfter is how long a break-glass change lasts.
                     maxLength: 32
                     type: string
+                  routes:
+                    description: Routes say which policies selected a patch's target
+                      by its labels. Their approvers can undo it, whatever becomes
+                      of the labels.
+                    items:
+                      description: Route is what a policy with selectors or routing
+                        made of a target, as it was before a change.
+                      properties:
+                        channel:
+                          description: Channel is what channelFrom gave.
+                          type: string
+                        from:
+                          description: From is a digest of that expression.
+                          type: string
+                        groups:
+                          description: Groups are what approversFrom gave.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          description: Policy is the ApprovalPolicy's name.
+                          type: string
+                        selected:
+                          description: Selected has the selectors that matched, as
+                            text.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - policy
+                      type: object
+                    type: array
                   signature:
                     description: Signature covers the fields above and the UID and
                       spec of the object that holds the grant.
@@ -1387,6 +1425,37 @@ spec:
                       description: Predicted marks fields whose new values come from
                         the spec alone, as no dry run was possible.
                       type: boolean
+                    routes:
+                      description: Routes say which policies selected the target by
+                        its labels, and whom they asked.
+                      items:
+                        description: Route is what a policy with selectors or routing
+                          made of a target, as it was before a change.
+                        properties:
+                          channel:
+                            description: Channel is what channelFrom gave.
+                            type: string
+                          from:
+                            description: From is a digest of that expression.
+                            type: string
+                          groups:
+                            description: Groups are what approversFrom gave.
+                            items:
+                              type: string
+                            type: array
+                          policy:
+                            description: Policy is the ApprovalPolicy's name.
+                            type: string
+                          selected:
+                            description: Selected has the selectors that matched,
+                              as text.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - policy
+                        type: object
+                      type: array
                     supersedes:
                       description: Supersedes lists the older patches that approval
                         retires.
@@ -1674,11 +1743,21 @@ spec:
                       description: Action is what a person decides on.
                       type: string
                     type: array
+                  autoApproved:
+                    description: AutoApproved is set if the policies' autoApprove
+                      takes the place of people. In a dry run, it would as things
+                      stand.
+                    type: boolean
                   expiresAt:
                     description: ExpiresAt is when the Proposal expires without a
                       decision.
                     format: date-time
                     type: string
+                  gitOnly:
+                    description: GitOnly is set where Apply is left out only because
+                      of a policy's gitOnly, so that breaking glass can still choose
+                      it.
+                    type: boolean
                   githubRepositories:
                     description: GitHubRepositories get a pull request.
                     items:
@@ -1709,6 +1788,10 @@ spec:
                     required:
                     - changes
                     type: object
+                  notAutoApproved:
+                    description: NotAutoApproved says why a person must decide, although
+                      a covering policy has autoApprove.
+                    type: string
                   policies:
                     description: Policies names the covering policies.
                     items:

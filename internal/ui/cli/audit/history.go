@@ -150,6 +150,8 @@ func approvedBy(row history.Row) string {
 	switch {
 	case row.Trusted:
 		return "nobody (trusted author)"
+	case row.AutoApproved != "":
+		return row.AutoApproved
 	case row.BreakGlass:
 		return list(row.ApproverNames()) + " (broke glass)"
 	}

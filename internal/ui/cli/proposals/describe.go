@@ -71,6 +71,9 @@ func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) 
 	quote(t, "To confirm:", p.ToConfirm)
 	if review := p.Review; review != nil {
 		field(t, "Policies", strings.Join(review.Policies, ", "))
+		if p.AutoApproved() {
+			field(t, "Approved by", p.Grant.ApprovedBy)
+		}
 		if p.Waiting() {
 			field(t, "Expires", stamp(review.ExpiresAt))
 		}
