@@ -2,6 +2,7 @@ package proposal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -11,15 +12,28 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/target"
 )
 
-// DryRun returns the first preview that a Proposal would get, or its refusal. Nothing is stored and nobody is told.
+// DryRun returns the first preview that a Proposal would get, or its refusal, once the log has it. Nobody is told.
 func (r *Reconciler) DryRun(ctx context.Context, spec v1alpha1.ProposalSpec) (*v1alpha1.InquiryStatus, error) {
-	now := r.Clock.Now()
-	p := &v1alpha1.Proposal{ObjectMeta: metav1.ObjectMeta{UID: uuid.NewUUID(), CreationTimestamp: metav1.NewTime(now)}, Spec: spec}
+	p := &v1alpha1.Proposal{ObjectMeta: metav1.ObjectMeta{UID: uuid.NewUUID(), CreationTimestamp: metav1.NewTime(r.Clock.Now())}, Spec: spec}
+	answer, err := r.dryRun(ctx, p)
+	refusal, refused := errors.AsType[*approvals.Refusal](err)
+	if err != nil && !refused {
+		return nil, err
+	}
+	cause, records := dryRunRecords(p, answer, refusal)
+	if err := r.Audit.Meter.Note(ctx, audit.FromDryRuns(spec.Proposer), cause, records...); err != nil {
+		return nil, fmt.Errorf("recording the dry run: %w", err)
+	}
+	return answer, err
+}
+
+func (r *Reconciler) dryRun(ctx context.Context, p *v1alpha1.Proposal) (*v1alpha1.InquiryStatus, error) {
 	if err := r.admit(ctx, p); err != nil {
 		return nil, err
 	}
@@ -30,7 +44,7 @@ func (r *Reconciler) DryRun(ctx context.Context, spec v1alpha1.ProposalSpec) (*v
 	if err := d.coverage.Broken(); err != nil {
 		return nil, err
 	}
-	if err := r.Cooldown.Check(ctx, &p.Spec, d.preview, now); err != nil {
+	if err := r.Cooldown.Check(ctx, &p.Spec, d.preview, r.Clock.Now()); err != nil {
 		return nil, err
 	}
 	p.Status.Preview, p.Status.Review = d.preview, summary(p, d)

@@ -52,6 +52,22 @@ func previewRecords(p *v1alpha1.Proposal, digest string, count int32, d *drawing
 	return records
 }
 
+// dryRunRecords also returns what makes two dry runs alike. refusal is nil if there is an answer.
+func dryRunRecords(p *v1alpha1.Proposal, answer *v1alpha1.InquiryStatus, refusal *approvals.Refusal) (cause string, records []audit.Record) {
+	targets := approvals.Targets(&p.Spec)
+	record := audit.Record{ID: audit.ID("dry run", string(p.UID)), Type: audit.TypeDryRun, Actor: audit.User(p.Spec.Proposer)}
+	if refusal != nil {
+		record.Result, record.Message = "Refused", fmt.Sprintf("%s: %s", refusal.Reason, refusal.Message)
+		return fmt.Sprint(refusal.Reason, targets), []audit.Record{record.About(targets...).Brief()}
+	}
+	for i, change := range answer.Preview {
+		shown := record.About(change.Target)
+		shown.ID, shown.Result, shown.Fields = audit.ID(record.ID, fmt.Sprint(i)), "Drawn", change.Fields
+		records = append(records, shown)
+	}
+	return fmt.Sprint(targets), records
+}
+
 // decisionRecords repeats what the gate recorded after storing each decision, in case it was
 // killed in between. The ids are the gate's, so they do not read as new events.
 func decisionRecords(p *v1alpha1.Proposal) []audit.Record {

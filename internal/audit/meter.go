@@ -26,6 +26,9 @@ type Source string
 // FromUser is the source of a Kubernetes user's Proposals.
 func FromUser(user v1alpha1.Proposer) Source { return Source("user " + user.Username) }
 
+// FromDryRuns is the source of a user's dry runs. Nobody can refund those, so they must not cost the user its right to propose.
+func FromDryRuns(user v1alpha1.Proposer) Source { return Source("dry runs " + user.Username) }
+
 // FromPerson is the source of a person's refused decisions.
 func FromPerson(who v1alpha1.Identity) Source { return Source("person " + ID(who.Issuer, who.Subject)) }
 

@@ -22,6 +22,7 @@ type Type string
 const (
 	TypeProposal Type = "proposal"
 	TypePreview  Type = "preview"
+	TypeDryRun   Type = "dry-run"
 	TypeDecision Type = "decision"
 	TypeLink     Type = "link"
 	TypeGrant    Type = "grant"

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
 )
 
 var _ = Describe("The command line", func() {
@@ -108,6 +109,12 @@ var _ = Describe("The command line", func() {
 		Expect(result.Status.Review.Policies).To(ConsistOf(s.name))
 		Expect(bot.run(resize("5", "--dry-run")...)).To(And(exitWith(3, "ConfigMap.data of type string"), HaveField("Out", Not(ContainSubstring("colour")))))
 		Expect(bot.run("propose", "cm/settings", "-n", s.name, "-p", "immutable: true", "--dry-run")).To(exitWith(3, "The paths allowed are /data"))
+
+		By("recording what was shown, and what was refused")
+		Expect(exportedRecords(auditor{box.Kubeconfig, ""}.run("export", "--target", "cm/"+s.name+"/settings"))).To(ContainElements(
+			And(HaveField("Type", audit.TypeDryRun), HaveField("Result", "Drawn"), HaveField("Actor.Username", HaveSuffix(":bot")), HaveField("Fields", ConsistOf(HaveField("After", `"large"`)))),
+			And(HaveField("Type", audit.TypeDryRun), HaveField("Result", "Refused"), HaveField("Message", ContainSubstring("The paths allowed are /data"))),
+		))
 
 		By("hiding a covered target that the agent may not get")
 		hidden := s.name + "-hidden"
