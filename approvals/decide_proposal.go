@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/status"
 )
 
@@ -99,6 +100,7 @@ func (g *Gate) checkOpen(req Request, p *v1alpha1.Proposal, coverage *Coverage) 
 		shown, digest = "The preview or the edit of Git", KeepDigest(p)
 	}
 	switch phase := p.Status.Phase; {
+	case req.BreakGlass && headline.AwaitsWindow(p) && req.Digest == digest:
 	case phase.Final() || phase == v1alpha1.PhaseApproved:
 		return Refuse(ReasonClosed, "This Proposal is already %s.", strings.ToLower(string(phase)))
 	case !g.now().Before(ExpiresAt(p, coverage)):
@@ -122,6 +124,9 @@ func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Pro
 	}
 	if req.BreakGlass && len(p.Spec.Objects) > 0 {
 		return Refuse(ReasonNotOffered, "A Proposal that creates objects cannot be approved by breaking glass, as creation is not undone by itself.")
+	}
+	if p.Status.Phase == v1alpha1.PhaseApproved {
+		return nil // Only its patches can tell their own writes from a move, and they look before each.
 	}
 	moved, err := Moved(ctx, g.Client, p.Status.Preview)
 	if err != nil || moved == "" {
@@ -163,6 +168,8 @@ func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.
 	result := Result{Quorum: true, Message: "Approved. Countersign is applying the change."}
 	closed, opens, why := coverage.Closed(g.now())
 	switch {
+	case latest.BreakGlass && p.Status.Grant != nil:
+		result.Message += fmt.Sprintf(" This replaces the earlier approval: the change is undone after %s, and does not come back with its window.", latest.RevertAfter)
 	case latest.BreakGlass:
 	case action == v1alpha1.ActionApproveAsPullRequest:
 		grant.Deadline = nil

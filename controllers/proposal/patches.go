@@ -119,7 +119,8 @@ func (r *run) ensurePatch(ctx context.Context, index int) (v1alpha1.Patch, error
 	if !belongsTo(object, p) {
 		return nil, patchGone(ref)
 	}
-	if !holdsGrantOf(object, p) {
+	// Glass may be broken after the patch got the first approval.
+	if !holdsGrantOf(object, p) || r.grant.BreakGlass && !object.GetStatus().Grant.BreakGlass {
 		if object, err = r.grantPatch(ctx, index, object); err != nil {
 			return nil, err
 		}

@@ -94,6 +94,7 @@ func grantRecord(object v1alpha1.Patch, grant *v1alpha1.Grant, coverage *approva
 		record.Result = audit.ResultAutoApproved
 	}
 	if grant.BreakGlass {
+		record.ID = audit.ID(record.ID, "glass") // It may follow an ordinary grant of the same digest.
 		record.Message += fmt.Sprintf(" Glass was broken, so the change is undone after %s at the latest.", grant.RevertAfter)
 	}
 	if !standing.GitOnly(grant) {

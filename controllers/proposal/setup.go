@@ -107,7 +107,7 @@ func indexProposals(ctx context.Context, indexer client.FieldIndexer) error {
 var phaseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, current := e.ObjectOld.(*v1alpha1.Proposal), e.ObjectNew.(*v1alpha1.Proposal)
 	return old.Status.Phase != current.Status.Phase || old.Status.Digest != current.Status.Digest || old.UID != current.UID ||
-		!old.Status.FinishedAt.Equal(current.Status.FinishedAt)
+		!old.Status.FinishedAt.Equal(current.Status.FinishedAt) || !equality.Semantic.DeepEqual(old.Status.Grant, current.Status.Grant)
 }}
 
 // proofChanged leaves out the steps of a proof that change no offer.

@@ -55,6 +55,12 @@ func OfProposal(p *v1.Proposal, changes []v1.ChangeStatus) (Line, *v1.ChangeStat
 	return atRest(p, changes)
 }
 
+// AwaitsWindow reports whether an approved Proposal waits for a window with none of its changes made.
+func AwaitsWindow(p *v1.Proposal) bool {
+	begun := slices.ContainsFunc(p.Status.Changes, func(c v1.ChangeStatus) bool { return Situation(c.State) != AwaitingWindow })
+	return p.Status.Phase == v1.PhaseApproved && p.DeletionTimestamp == nil && standing.Ready(p.Status.Conditions).Reason == v1.ReasonWindowClosed && !begun
+}
+
 // UndoAsked reports whether the proposer has asked for an undo, and there is still something to undo.
 func UndoAsked(p *v1.Proposal, changes []v1.ChangeStatus) bool {
 	return p.Status.UndoRequest != nil && Remains(changes)

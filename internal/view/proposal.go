@@ -31,6 +31,8 @@ type Proposal struct {
 	// Phase is never empty.
 	Phase v1.Phase `json:"phase"`
 	Stage Stage    `json:"stage"`
+	// AwaitsWindow is set if it is approved, and a window holds all of it back.
+	AwaitsWindow bool `json:"awaitsWindow,omitempty"`
 	// Cause says why the Proposal is in its phase. It is empty before the server's first look.
 	Cause Cause `json:"cause,omitzero"`
 	// Lapse says why a change that was made is not in effect now.
@@ -99,7 +101,7 @@ func Of(p *v1.Proposal, patches ...v1.Patch) *Proposal {
 		Phase: cmp.Or(status.Phase, v1.PhasePending), Stage: stageOf(p, patches), Cause: causeOf(standing.Ready(status.Conditions)),
 		ToConfirm: toConfirm(status.Conditions), Deleted: p.DeletionTimestamp != nil,
 		Digest: status.Digest, Changes: changesOf(p), Review: reviewOf(status), Decisions: status.Decisions, Grant: grantOf(status.Grant),
-		Created: status.Created, Made: status.Patches, Undo: undoOf(p, patches),
+		Created: status.Created, Made: status.Patches, Undo: undoOf(p, patches), AwaitsWindow: headline.AwaitsWindow(p),
 	}
 	if shown.Keep = keepOf(p); shown.Review != nil && shown.DigestFor(v1.ActionKeep) == "" {
 		shown.Review.Actions = slices.DeleteFunc(slices.Clone(shown.Review.Actions), func(action v1.Action) bool { return action == v1.ActionKeep })

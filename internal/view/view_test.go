@@ -167,7 +167,7 @@ func TestAnEditKeepsWhatWasWrittenApartFromWhatIsApproved(t *testing.T) {
 
 func TestBreakingGlass(t *testing.T) {
 	g := NewWithT(t)
-	for state, want := range map[string]bool{"waiting": true, "new": false, "approved": false, "waiting with several changes": false, "waiting for Git only": false} {
+	for state, want := range map[string]bool{"waiting": true, "new": false, "approved": false, "withdrawn": false, "waiting with several changes": false, "waiting for Git only": false} {
 		g.Expect(of(state).Breakable()).To(Equal(want), state)
 	}
 	g.Expect(of("glass broken").Patches[0].Terms).To(ContainElement("Undone after 1h."))

@@ -188,6 +188,30 @@ var _ = Describe("An ApprovalPolicy", func() {
 		Eventually(card(p)).Should(ContainSubstring("oncall broke glass, to be undone after 2h"))
 	})
 
+	DescribeTable("lets glass be broken on an approved Proposal that waits for its window", func(keys ...string) {
+		box.OIDC.SetGroups("oncall", "on-call")
+		s := newScene(alwaysClosed, func(spec *v1alpha1.ApprovalPolicySpec) {
+			spec.BreakGlass = []v1alpha1.Subject{{Kind: "Group", Name: "on-call"}}
+		})
+		var changes []v1alpha1.ProposedPatch
+		for _, key := range keys {
+			changes = append(changes, s.setting(key, "urgent"))
+		}
+		p := s.propose(changes...)
+		approve(p)
+		Eventually(func() string { return reread(p).Status.Headline }).Should(Equal("Waiting for its window"))
+		Expect(reviewPage(oidc.NewBrowser(), "approver2", p).Form("BreakGlass")).To(BeNil())
+
+		Expect(decideOnPage("oncall", p, "BreakGlass", url.Values{"reason": {"The shop is down."}, "revertAfter": {"2h"}})).To(ContainSubstring("replaces the earlier approval"))
+		awaitPhase(p, v1alpha1.PhaseApplied)
+		for _, key := range keys {
+			Expect(s.values()).To(HaveKeyWithValue(key, "urgent"))
+		}
+		Expect(s.patches()).To(HaveEach(HaveField("Status", And(HaveField("Temporary", true), HaveField("Grant.ApprovedBy", "oncall")))))
+		Expect(audit.About(ctx, admin, patchOf(p).GetUID())).To(ContainElement(HaveField("Message", ContainSubstring("Glass was broken"))))
+		Expect(reviewPage(oidc.NewBrowser(), "oncall", p).Form("BreakGlass")).To(BeNil())
+	}, Entry("whose patch waits", "size"), Entry("with several changes", "size", "colour"))
+
 	DescribeTable("says in Ready what is wrong with it",
 		func(spoil func(*v1alpha1.ApprovalPolicySpec), status metav1.ConditionStatus, cause string) {
 			s := newScene(spoil)

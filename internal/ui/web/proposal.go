@@ -92,6 +92,9 @@ func validName(namespace, name string) bool {
 
 // Choices are the ways in which the visitor can approve.
 func (p *proposalPage) Choices() []v1alpha1.Action {
+	if !p.Open() {
+		return nil
+	}
 	return slices.DeleteFunc(slices.Clone(p.Review.Actions), func(action v1alpha1.Action) bool { return !p.mayChoose(action) })
 }
 
@@ -122,7 +125,7 @@ func (p *proposalPage) refills() bool {
 }
 
 // CanBreakGlass leaves out what the gate would refuse.
-func (p *proposalPage) CanBreakGlass() bool { return p.Access.BreakGlass && p.Open() && p.Breakable() }
+func (p *proposalPage) CanBreakGlass() bool { return p.Access.BreakGlass && p.Breakable() }
 
 // Manifest is the request as its proposer wrote it.
 func (p *proposalPage) Manifest() (string, error) {
