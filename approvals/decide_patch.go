@@ -23,7 +23,7 @@ func Actions(p v1alpha1.Patch) []v1alpha1.Action {
 	switch {
 	case !standing.Granted(p) || Ordered(p, status.RevertOrder):
 		return nil
-	case standing.UndoneInGit(p):
+	case standing.UndoneInGit(p), standing.Done(p) && len(status.Undo) > 0:
 		return []v1alpha1.Action{v1alpha1.ActionRevert}
 	case standing.Retired(p) || standing.GitOnly(status.Grant) && standing.Remedy(p).Reverts != nil:
 		return nil

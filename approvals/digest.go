@@ -30,6 +30,9 @@ func Digest(cluster string, p *v1alpha1.Proposal, count int32, preview []v1alpha
 				parts = append(parts, "field", field.Path, field.Before, field.After)
 			}
 		}
+		if change.PinnedUID != "" {
+			parts = append(parts, "pinned", string(change.PinnedUID))
+		}
 		for _, older := range change.Supersedes {
 			parts = append(parts, "supersedes", string(older.UID))
 		}

@@ -39,6 +39,8 @@ func checkUnmoved(ctx context.Context, c client.Client, change v1alpha1.ChangePr
 		return moved(fmt.Sprintf("%s was deleted after the preview.", change.Target))
 	case !missing && change.TargetMissing:
 		return moved(fmt.Sprintf("%s was created after the preview.", change.Target))
+	case !missing && change.PinnedUID != "" && change.PinnedUID != live.GetUID():
+		return moved(fmt.Sprintf("%s was deleted and made again after the preview.", change.Target))
 	case !missing:
 		if paths := patch.Moved(change.Fields, live.Object); len(paths) > 0 {
 			return moved(fmt.Sprintf("%s changed after the preview (%s).", change.Target, strings.Join(paths[:min(len(paths), 5)], ", ")))

@@ -31,7 +31,7 @@ func steering(p v1alpha1.Patch) (actions []v1alpha1.Action) {
 	insisting := standing.Holding(p) || status.DriftRetryCount > 0
 	switch {
 	case Ordered(p, status.SteerOrder):
-	case reason == v1alpha1.ReasonPaused && !pausedUntil.IsZero(), unrepaired && !inVain:
+	case reason == v1alpha1.ReasonPaused && !pausedUntil.IsZero(), unrepaired && !inVain && !p.GetSpec().Once:
 		actions = append(actions, v1alpha1.ActionReapply)
 	case insisting && slices.Contains([]string{v1alpha1.ReasonApplied, v1alpha1.ReasonDrifted}, reason):
 		actions = append(actions, v1alpha1.ActionPause)

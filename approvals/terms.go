@@ -13,6 +13,8 @@ import (
 func Terms(spec *v1alpha1.PatchSpec) []string {
 	var terms []string
 	switch drift := spec.Drift; {
+	case spec.Once:
+		terms = append(terms, "Written once, to this object and never to a namesake. It is not repaired or kept.")
 	case drift == nil:
 		terms = append(terms, "Drift is reported, not repaired.")
 	case drift.RetryAmount == nil || *drift.RetryAmount == 0:

@@ -100,7 +100,7 @@ func revertObstacle(p v1alpha1.Patch) string {
 		return "It has been undone."
 	case reason == v1alpha1.ReasonSuperseded:
 		return "Newer patches have taken its fields over. Undo those."
-	case standing.Retired(p):
+	case standing.Retired(p) && !standing.Done(p):
 		return "Git declares it, and not through a pull request of Countersign's. Revert it in Git."
 	case standing.UndoAwaited(p):
 		return "It is being undone."

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // Identity is a person, as the OIDC provider describes them.
 type Identity struct {
@@ -113,6 +116,8 @@ type Grant struct {
 	Fields []FieldChange `json:"fields,omitempty"`
 	// Predicted marks fields whose new values come from the patch alone, as no dry run was possible.
 	Predicted bool `json:"predicted,omitempty"`
+	// PinnedUID is the UID of the object that the approvers of a one-time change saw.
+	PinnedUID types.UID `json:"pinnedUID,omitempty"`
 	// Supersedes lists the older patches from which this one takes fields over.
 	Supersedes []PatchRef `json:"supersedes,omitempty"`
 	// Kept lists the changes that are kept. A patch's grant has its own alone.

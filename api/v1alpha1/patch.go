@@ -148,6 +148,9 @@ type PatchSpec struct {
 	Verify *Verify `json:"verify,omitempty"`
 	// RevertAfter undoes the patch this long after it was first applied.
 	RevertAfter Duration `json:"revertAfter,omitempty"`
+	// Once writes the patch to one object, and never again or to a namesake, as for a restart or a cordon. The patch then retires
+	// as Done, and can still be undone. It cannot be changed, and excludes drift.
+	Once bool `json:"once,omitempty"`
 }
 
 // TargetRef names a patch's target.

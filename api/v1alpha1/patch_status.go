@@ -46,6 +46,8 @@ const (
 	ReasonLivePatchRejected       = "LivePatchRejected"
 	ReasonPatchNotApplied         = "PatchNotApplied"
 	ReasonUndoIncomplete          = "UndoIncomplete"
+	ReasonTargetGone              = "TargetGone"
+	ReasonDone                    = "Done"
 	ReasonHandedOver              = "HandedOver"
 	ReasonReverted                = "Reverted"
 	ReasonSuperseded              = "Superseded"
@@ -93,6 +95,8 @@ type PatchStatus struct {
 	Verified bool `json:"verified,omitempty"`
 	// TargetUID is the UID of the object that was patched in this cycle. A namesake is patched anew.
 	TargetUID types.UID `json:"targetUID,omitempty"`
+	// PinnedUID is the UID of the only object that a one-time patch may write.
+	PinnedUID types.UID `json:"pinnedUID,omitempty"`
 	// PendingWrite is the target's resourceVersion while a write is under way, so that a crash cannot hide one.
 	PendingWrite string `json:"pendingWrite,omitempty"`
 	// RestartedBy is the order of the last ignore rule that started a new cycle.

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Proposal asks people to approve changes to the cluster. Nothing changes until they do.
@@ -182,6 +183,8 @@ type ChangePreview struct {
 	Predicted bool `json:"predicted,omitempty"`
 	// TargetMissing marks a target that does not exist yet.
 	TargetMissing bool `json:"targetMissing,omitempty"`
+	// PinnedUID is the UID of the object that a one-time change is for. A namesake is not changed.
+	PinnedUID types.UID `json:"pinnedUID,omitempty"`
 	// GitOps says who else manages the target.
 	GitOps *Ownership `json:"gitOps,omitempty"`
 	// Supersedes lists the older patches that approval retires.

@@ -225,6 +225,11 @@ spec:
                           description: Namespace is the target's namespace. Leave
                             it out for a cluster-scoped target.
                           type: string
+                        once:
+                          description: |-
+                            Once writes the patch to one object, and never again or to a namesake, as for a restart or a cordon. The patch then retires
+                            as Done, and can still be undone. It cannot be changed, and excludes drift.
+                          type: boolean
                         patch:
                           description: 'Patch is an RFC 7386 merge patch: null deletes
                             a field, and a list replaces the whole list.'
@@ -880,6 +885,10 @@ spec:
                       - message
                       - reason
                       type: object
+                    pinnedUID:
+                      description: PinnedUID is the UID of the object that a one-time
+                        change is for. A namesake is not changed.
+                      type: string
                     predicted:
                       description: Predicted marks fields whose new values come from
                         the spec alone, as no dry run was possible.

@@ -84,6 +84,9 @@ func validatePatch(req admission.Request, object, old *loose) admission.Response
 	if typedOld != nil && typedOld.Spec.TargetRef != typed.Spec.TargetRef {
 		faults = append(faults, field.Forbidden(specPath.Child("targetRef"), "it is immutable; write a new patch"))
 	}
+	if typedOld != nil && typedOld.Spec.Once != typed.Spec.Once {
+		faults = append(faults, field.Forbidden(specPath.Child("once"), "it is immutable; write a new patch"))
+	}
 	return verdict(req, faults).WithWarnings(warnings...)
 }
 

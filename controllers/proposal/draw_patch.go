@@ -28,6 +28,11 @@ func (v previewer) drawPatch(ctx context.Context, d *drawing, p *v1alpha1.Propos
 	spec, ref := &p.Spec.Patches[index].PatchSpec, p.Spec.Patches[index].Target()
 	preview := v1alpha1.ChangePreview{Verb: v1alpha1.VerbPatch, Target: ref}
 	live, err := v.targets.Read(ctx, ref)
+	if spec.Once && client.IgnoreNotFound(err) == nil {
+		if preview.PinnedUID, err = pin(p, len(d.preview), ref, live); err != nil {
+			return preview, err
+		}
+	}
 	switch {
 	case apierrors.IsNotFound(err):
 		if err = v.checkNamespace(ctx, d, spec, ref.Namespace); err == nil {

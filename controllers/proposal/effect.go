@@ -102,5 +102,5 @@ func outOfEffect(object v1alpha1.Patch) bool {
 	if reason == "" {
 		return false
 	}
-	return standing.Failed(object) || standing.Drifted(object.GetStatus().Conditions) || standing.Retired(object) && reason != v1alpha1.ReasonHandedOver
+	return standing.Failed(object) || standing.Drifted(object.GetStatus().Conditions) || standing.Retired(object) && !standing.Fulfilled(object)
 }

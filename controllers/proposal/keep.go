@@ -66,6 +66,9 @@ func (d *drawing) keepable(obstacle func(owned) string) (changes []int32, why st
 }
 
 func (d *drawing) holdObstacle(c owned, host gitops.Host) string {
+	if c.spec.Once {
+		return "A one-time change is not held."
+	}
 	change := d.preview[c.number-1]
 	if why := cmp.Or(d.coverage.HoldObstacle(change.Target, change.Fields), hold.Obstacle(c.owner, c.live)); why != "" {
 		return why

@@ -13,6 +13,9 @@ import (
 
 // gitObstacle says why a change cannot go to Git, or returns "". owner is nil unless exactly one is confirmed.
 func gitObstacle(spec *v1alpha1.PatchSpec, owner *gitops.Found, host gitops.Host) string {
+	if spec.Once {
+		return "The change is meant to be made once, and Git would keep it for good."
+	}
 	if spec.RevertAfter != "" {
 		return "The change is meant for a limited time, and Git would keep it for good."
 	}

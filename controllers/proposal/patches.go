@@ -163,6 +163,6 @@ func (r *run) grantPatch(ctx context.Context, index int, object v1alpha1.Patch) 
 	grant := r.grant.DeepCopy()
 	approvals.Narrow(grant, len(p.Spec.Objects)+index+1)
 	grant.Fields, grant.Predicted, grant.Supersedes, grant.IssuedAt = change.Fields, change.Predicted, change.Supersedes, metav1.NewMicroTime(r.clock.Now())
-	grant.Routes = r.coverage.Routes(len(p.Spec.Objects) + index)
+	grant.Routes, grant.PinnedUID = r.coverage.Routes(len(p.Spec.Objects)+index), change.PinnedUID
 	return r.granter.store(ctx, object, grant, r.coverage, decisionRecords(p)...)
 }

@@ -37,6 +37,7 @@ const (
 	reasonNotApplied       = "NotApplied"
 	reasonNotCovered       = "NotCovered"
 	reasonTargetUnreadable = "TargetUnreadable"
+	reasonOnce             = "Once"
 	reasonRetired          = "Retired"
 )
 
@@ -124,6 +125,8 @@ func (a *assessor) exempt(ctx context.Context, patch v1.Patch, state *v1.GitOpsS
 		return verdict(metav1.ConditionUnknown, reasonNotApplied, "The patch is assessed once it has been approved and applied as it now stands."), nil
 	case err != nil:
 		return metav1.Condition{}, err
+	case patch.GetSpec().Once:
+		return verdict(metav1.ConditionFalse, reasonOnce, "A one-time change is not kept against an owner, so none is looked for."), nil
 	case patch.Target().Subresource != "":
 		resize := gitops.Resize()
 		return verdict(resize.Conflict, resize.Reason, resize.Message), nil

@@ -45,7 +45,7 @@ func owed(p v1alpha1.Patch, others []v1alpha1.Patch, proposals []v1alpha1.Propos
 		return "it has an ignore rule on record"
 	case gitOps.Preparing != nil || standing.InState(gitOps.Remedy, v1alpha1.RemedyOpen):
 		return "its pull request may be open"
-	case p.GetStatus().PendingWrite != "" || standing.Undoing(p) && standing.Reason(p) != v1alpha1.ReasonReverted:
+	case p.GetStatus().PendingWrite != "" || standing.Undoing(p) && standing.Reason(p) != v1alpha1.ReasonReverted, standing.Done(p) && p.GetStatus().RevertOrder != nil:
 		return "its undo or its last write has not finished"
 	case slices.ContainsFunc(others, func(other v1alpha1.Patch) bool { return patchNeeds(other, p) }):
 		return "another patch of its target goes by it"
@@ -73,7 +73,7 @@ func patchNeeds(other, retired v1alpha1.Patch) bool {
 func proposalNeeds(proposal *v1alpha1.Proposal, retired v1alpha1.Patch) bool {
 	status := &proposal.Status
 	if status.FinishedAt != nil {
-		return status.Phase == v1alpha1.PhaseApplied && names(status.Patches, retired) && standing.Reason(retired) != v1alpha1.ReasonHandedOver &&
+		return status.Phase == v1alpha1.PhaseApplied && names(status.Patches, retired) && !standing.Fulfilled(retired) &&
 			!meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionInEffect)
 	}
 	maker, _ := standing.MadeBy(retired)

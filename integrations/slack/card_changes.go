@@ -89,6 +89,9 @@ func diff(fields []v1alpha1.FieldChange) []string {
 // afterwards names the later writes that an approval also allows.
 func afterwards(spec *v1alpha1.PatchSpec) []span {
 	var parts []string
+	if spec.Once {
+		parts = append(parts, "does not write the change again, to this object or to a namesake")
+	}
 	if limit, repairs := repairLimit(spec); repairs && limit == 0 {
 		parts = append(parts, "repairs drift without limit")
 	} else if repairs {

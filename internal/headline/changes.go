@@ -56,7 +56,7 @@ func ofObject(p *v1.Proposal, number int) v1.ChangeStatus {
 func ofListed(p *v1.Proposal, number int32, ref v1.PatchRef, patch v1.Patch, stored v1.ChangeStatus) v1.ChangeStatus {
 	was := Situation(stored.State)
 	switch gone := patch.GetUID() != ref.UID; {
-	case gone && (was.Tone() == Over || was == InGit):
+	case gone && (was.Tone() == Over || was == InGit || was == Done):
 		return stored
 	case gone:
 		return change(number, Untracked.Line(), "Its patch has been deleted, which does not undo a change, and calls off any repair, health check or timed undo.")
@@ -74,7 +74,7 @@ func ofListed(p *v1.Proposal, number int32, ref v1.PatchRef, patch v1.Patch, sto
 func Why(p v1.Patch, situation Situation) string {
 	switch situation {
 	case Undoing:
-		if standing.Retired(p) || standing.GitOnly(p.GetStatus().Grant) {
+		if standing.Retired(p) && !standing.Done(p) || standing.GitOnly(p.GetStatus().Grant) {
 			why := "Git has the change, so a pull request that reverts it is being prepared."
 			if latest := standing.LatestRemedy(p); standing.HeldUp(latest) {
 				why += " " + latest.Message

@@ -51,7 +51,7 @@ func undoOf(p v1.Patch) Situation {
 		return Undoing
 	case reason == v1.ReasonReverted:
 		return undoneLive(p)
-	case !standing.Retired(p) && reason != "" && standing.Undoing(p):
+	case !standing.Retired(p) && reason != "" && standing.Undoing(p), asked && standing.Done(p):
 		return Undoing
 	}
 	return ""
@@ -72,7 +72,7 @@ func undoneLive(p v1.Patch) Situation {
 var byReason = map[string]Situation{
 	v1.ReasonHandedOver: InGit, v1.ReasonReverted: Undone, v1.ReasonSuperseded: Replaced, v1.ReasonAwaitingApproval: AwaitingApproval,
 	v1.ReasonPaused: Paused, v1.ReasonRetrying: Retrying, v1.ReasonTargetNotFound: AwaitingTarget, v1.ReasonTargetMissing: TargetGone,
-	v1.ReasonTargetAlreadyClaimed: Blocked, v1.ReasonSourceChanged: SourceChanged,
+	v1.ReasonTargetAlreadyClaimed: Blocked, v1.ReasonSourceChanged: SourceChanged, v1.ReasonDone: Done,
 }
 
 func situationOf(p v1.Patch) Situation {

@@ -72,7 +72,7 @@ func Remains(changes []v1.ChangeStatus) bool { return slices.ContainsFunc(change
 // remains reports whether a change was made, and no undo of it is under way or done.
 func remains(c v1.ChangeStatus) bool {
 	return slices.Contains([]Situation{
-		InForce, Created, Verifying, Contested, Remedying, Ignored, Held, HeldWithoutRemedy, HoldExpiring, InGit, AwaitingSync, AwaitingConfirmation,
+		InForce, Done, Created, Verifying, Contested, Remedying, Ignored, Held, HeldWithoutRemedy, HoldExpiring, InGit, AwaitingSync, AwaitingConfirmation,
 		Drifted, Repairing, DriftedRemedying, OutOfRepairs, Paused, DriftedPaused, Stopped, StillInGit, DeletionRefused,
 	}, Situation(c.State))
 }

@@ -69,6 +69,7 @@ const (
 	HeldWithoutRemedy Situation = "HeldWithoutRemedy"
 	HoldExpiring      Situation = "HoldExpiring"
 	InGit             Situation = "InGit"
+	Done              Situation = "Done"
 )
 
 // The situations of a change that was made, and that the cluster has lost or is no longer watched for.
@@ -146,6 +147,7 @@ var phrases = map[Situation]phrase{
 	HeldWithoutRemedy: {Attention, "Held, with no pull request"},
 	HoldExpiring:      {Attention, "Held, but not for long"},
 	InGit:             {Good, "In Git"},
+	Done:              {Good, "Done"},
 
 	Drifted:          {Attention, "{lost}"},
 	Repairing:        {Waiting, "{lost}, repair due"},

@@ -64,7 +64,7 @@ func end(state State, r audit.Record) End { return End{state, r.Time, r.Message}
 
 // over reports whether the cluster has heard the last of the change.
 func (c *change) over() bool {
-	return slices.Contains([]State{Undone, NothingUndone, Superseded, HandedOver}, c.live.State)
+	return slices.Contains([]State{Undone, NothingUndone, Superseded, HandedOver, Done}, c.live.State)
 }
 
 func (c *change) grant(r audit.Record) {
@@ -90,6 +90,8 @@ func (c *change) grant(r audit.Record) {
 		c.live.Detail += " Until then: " + string(before) + "."
 	case r.Result == v1alpha1.ReasonHandedOver:
 		c.live, c.inGit = end(HandedOver, r), end(HandedOver, r)
+	case r.Result == v1alpha1.ReasonDone:
+		c.live = end(Done, r)
 	case r.Result == v1alpha1.ReasonSuperseded:
 		c.live = end(Superseded, r)
 	case r.Result == v1alpha1.ReasonReverted:

@@ -93,6 +93,7 @@ const (
 	Unknown        State = "Outcome not recorded"
 	Created        State = "Created"
 	Applied        State = "Applied"
+	Done           State = "Done once"
 	AppliedInPart  State = "Applied in part"
 	Drifted        State = "Changed by someone else"
 	GitMovedOn     State = "Stopped, as Git changed"

@@ -73,6 +73,9 @@ func Validate(spec *v1alpha1.PatchSpec, at *field.Path) field.ErrorList {
 			errs = append(errs, field.Invalid(at.Child("retryInterval"), drift.RetryInterval, "must be at most 24h"))
 		}
 	}
+	if spec.Once && spec.Drift != nil {
+		errs = append(errs, field.Forbidden(at.Child("drift"), "a patch with once is never repaired; leave one of them out"))
+	}
 	if spec.Verify != nil {
 		errs = append(errs, validateDuration(spec.Verify.Timeout, at.Child("verify", "timeout"))...)
 	}

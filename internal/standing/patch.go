@@ -9,7 +9,13 @@ import (
 // Applied reports whether the spec as it stands has been applied. It may have drifted or been undone since.
 func Applied(p v1alpha1.Patch) bool { return p.GetStatus().AppliedGeneration == p.GetGeneration() }
 
-// Retired reports whether a patch has been undone, replaced or handed over.
+// Done reports whether a one-time patch has retired with its change made. It can still be undone.
+func Done(p v1alpha1.Patch) bool { return Reason(p) == v1alpha1.ReasonDone }
+
+// Fulfilled reports whether a patch has retired because its change needs it no longer.
+func Fulfilled(p v1alpha1.Patch) bool { return Done(p) || Reason(p) == v1alpha1.ReasonHandedOver }
+
+// Retired reports whether a patch is done, or has been undone, replaced or handed over.
 func Retired(p v1alpha1.Patch) bool { return p.GetStatus().State == v1alpha1.StateRetired }
 
 // Ended reports whether a patch has retired or is being deleted.

@@ -40,7 +40,7 @@ var patchShares = map[Writer]share{
 		fields: []string{
 			"State", "Outcome", "Reason", "Target", "ObservedGeneration", "AppliedGeneration", "Cycle", "RetryCount",
 			"DriftRetryCount", "NextDriftRetryTime", "DriftFreeSince", "LastAttemptTime", "LastAppliedTime", "FirstAppliedTime",
-			"Verified", "TargetUID", "PendingWrite", "RestartedBy", "Undo", "EarlierUndo", "Temporary", "UndoReason",
+			"Verified", "TargetUID", "PinnedUID", "PendingWrite", "RestartedBy", "Undo", "EarlierUndo", "Temporary", "UndoReason",
 			"UndoParents", "VoidedDigest", "Ceded", "Undone", "UndoneInPart", "Owed", "Hold", "Live",
 		},
 		conditions: []string{v1alpha1.ConditionReady, v1alpha1.ConditionDrifted},

@@ -71,6 +71,7 @@ var steps = map[headline.Situation]step{
 	headline.PullRequestStopped:   {words: "Commit the change to Git by hand, or let the Proposal expire.", actions: []v1.Action{v1.ActionPullRequest}},
 
 	headline.InForce:           {words: nothing},
+	headline.Done:              {words: nothing},
 	headline.Created:           {words: nothing},
 	headline.Verifying:         {words: "Nothing needs doing: the change is undone unless its target becomes healthy in time."},
 	headline.Contested:         {words: byHand, actions: remedies},

@@ -92,6 +92,14 @@ func waitingFor(reason, message string) step {
 
 func verified(s *State) { s.Proposal.Spec.Patches[0].Verify = &v1.Verify{Timeout: "5m"} }
 
+func oneTime(s *State) {
+	s.Proposal.Spec.Patches[0].Once, s.Proposal.Spec.Patches[0].Drift = true, nil
+}
+
+func done(s *State) {
+	setState(s.first(), v1.StateRetired, v1.ReasonDone, "ConfigMap shop/limits was changed once, and is not watched.")
+}
+
 func handedOver(s *State) {
 	remedy(v1.Remedy{State: v1.RemedyMerged, URL: "https://git.example/shop/pull/7", Message: "It was merged."})(s)
 	s.first().GitOps.Offers, s.first().GitOps.HandedOverAt = nil, "0123456789ab"

@@ -83,6 +83,7 @@ func All() []State {
 		state("created by an earlier release", several, applied, withoutUIDs),
 		state("waiting for its window", approved, granted, waitingFor(v1.ReasonWindowClosed, "The window of policy shop opens at 2020-03-02T22:00:00Z.")),
 		state("waiting for its target", approved, granted, waitingFor(v1.ReasonTargetNotFound, "ConfigMap shop/limits does not exist. The patch applies when it appears.")),
+		state("done once", oneTime, applied, done),
 		state("checking health", verified, applied),
 		state("undone as unhealthy", verified, applied, unhealthy),
 		state("overwritten by a person", applied, overwritten),

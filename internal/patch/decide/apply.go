@@ -19,6 +19,11 @@ func converge(l *look) Step {
 			return step
 		}
 	}
+	if l.spec.Once {
+		if step := convergeOnce(l); step != nil {
+			return step
+		}
+	}
 	switch {
 	case l.live == nil && standing.Applied(l.patch):
 		l.status.NextDriftRetryTime, l.status.TargetUID = nil, ""

@@ -39,6 +39,8 @@ func startCycle(l *look) Step {
 		return Consume{}
 	case s.State == v1alpha1.StateRetired && standing.Reason(l.patch) == v1alpha1.ReasonHandedOver && standing.RevertedInGit(l.patch):
 		return because(v1alpha1.ReasonReverted, "Undone in Git, after its hand-over.")
+	case standing.Done(l.patch):
+		return resumeDone(l)
 	case s.State == v1alpha1.StateRetired:
 		return unchanged(l.patch)
 	}

@@ -26,6 +26,7 @@ var rules = []func(*look) Step{
 	retireIfReplaced,
 	undoIfDue,
 	undoEarlier,
+	finishOnce,
 	stopIfSourceChanged,
 	takeKeepOrder,
 	stayStopped,
@@ -35,6 +36,7 @@ var rules = []func(*look) Step{
 
 // Next returns what a patch does next.
 func Next(facts Facts, now time.Time) Plan {
+	facts = pinned(facts)
 	l := &look{facts: facts, now: now, live: facts.Target.Value.Live}
 	l.draft(facts.Patch)
 	var step Step

@@ -30,7 +30,7 @@ func retireIfReplaced(l *look) Step {
 		return retire(l, v)
 	}
 	for _, newer := range l.facts.Others.Value {
-		if supersedes(newer, l.patch) {
+		if supersedes(newer, l.patch) || followed(l.patch, newer) {
 			if step := yieldTo(l, newer); step != nil {
 				return step
 			}

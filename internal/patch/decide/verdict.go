@@ -20,6 +20,7 @@ var states = map[string]v1alpha1.State{
 	v1alpha1.ReasonApplied:             v1alpha1.StateApplied,
 	v1alpha1.ReasonTargetMissing:       v1alpha1.StateNeedsUpdate,
 	v1alpha1.ReasonDrifted:             v1alpha1.StateNeedsUpdate,
+	v1alpha1.ReasonDone:                v1alpha1.StateRetired,
 	v1alpha1.ReasonHandedOver:          v1alpha1.StateRetired,
 	v1alpha1.ReasonReverted:            v1alpha1.StateRetired,
 	v1alpha1.ReasonSuperseded:          v1alpha1.StateRetired,
@@ -49,7 +50,7 @@ func (v Verdict) state() v1alpha1.State {
 }
 
 func (v Verdict) conclude(l *look) {
-	state, ready := v.state(), v.Reason == v1alpha1.ReasonApplied || v.Reason == v1alpha1.ReasonHandedOver
+	state, ready := v.state(), v.Reason == v1alpha1.ReasonApplied || v.Reason == v1alpha1.ReasonHandedOver || v.Reason == v1alpha1.ReasonDone
 	l.status.State, l.status.Reason, l.status.Outcome = state, v.Message, ""
 	if ready {
 		l.status.Outcome = v1alpha1.OutcomeSuccess

@@ -163,6 +163,9 @@ func (w write) succeed(l *look, fields []v1alpha1.FieldChange) Verdict {
 		s.Hold.TargetGeneration = l.live.GetGeneration()
 	}
 	noteOwed(l)
+	if l.spec.Once {
+		l.wakeAt(l.now) // To retire. A write that changes nothing brings no event.
+	}
 	return holding(l)
 }
 

@@ -104,7 +104,7 @@ func (r changeRow) Hidden() int { return max(0, len(r.Fields)-fieldsARow) }
 // Tone is the colour of the change's end.
 func (r changeRow) Tone() string {
 	switch r.End.State {
-	case changes.Applied, changes.Created, changes.Merged, changes.HandedOver:
+	case changes.Applied, changes.Done, changes.Created, changes.Merged, changes.HandedOver:
 		return "good"
 	case changes.Failed, changes.UndoIncomplete, changes.UndoGivenUp, changes.AppliedInPart:
 		return "bad"

@@ -146,6 +146,11 @@ spec:
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
+              once:
+                description: |-
+                  Once writes the patch to one object, and never again or to a namesake, as for a restart or a cordon. The patch then retires
+                  as Done, and can still be undone. It cannot be changed, and excludes drift.
+                type: boolean
               patch:
                 description: 'Patch is an RFC 7386 merge patch: null deletes a field,
                   and a list replaces the whole list.'
@@ -2081,6 +2086,10 @@ spec:
                       - owner
                       type: object
                     type: array
+                  pinnedUID:
+                    description: PinnedUID is the UID of the object that the approvers
+                      of a one-time change saw.
+                    type: string
                   predicted:
                     description: Predicted marks fields whose new values come from
                       the patch alone, as no dry run was possible.
@@ -2693,6 +2702,10 @@ spec:
                           - owner
                           type: object
                         type: array
+                      pinnedUID:
+                        description: PinnedUID is the UID of the object that the approvers
+                          of a one-time change saw.
+                        type: string
                       predicted:
                         description: Predicted marks fields whose new values come
                           from the patch alone, as no dry run was possible.
@@ -2838,6 +2851,10 @@ spec:
               pendingWrite:
                 description: PendingWrite is the target's resourceVersion while a
                   write is under way, so that a crash cannot hide one.
+                type: string
+              pinnedUID:
+                description: PinnedUID is the UID of the only object that a one-time
+                  patch may write.
                 type: string
               reason:
                 description: Reason explains the state in a sentence.

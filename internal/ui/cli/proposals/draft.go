@@ -21,7 +21,7 @@ import (
 )
 
 // patchFlags describe the change to KIND/NAME. A file holds its own.
-var patchFlags = []string{"patch", "patch-file", "json-patch", "subresource", "repair", "revert-after", "verify-timeout"}
+var patchFlags = []string{"patch", "patch-file", "json-patch", "subresource", "repair", "once", "revert-after", "verify-timeout"}
 
 // drafting turns propose's command line into Proposals.
 type drafting struct {
@@ -29,7 +29,7 @@ type drafting struct {
 	name, title, rationale, home             string
 	patch, patchFile, jsonPatch, subresource string
 	revertAfter, verifyTimeout               string
-	repair                                   bool
+	repair, once                             bool
 }
 
 func (d *drafting) addFlags(cmd *cobra.Command) {
@@ -44,6 +44,7 @@ func (d *drafting) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&d.jsonPatch, "json-patch", "", "list of selector operations for KIND/NAME, as JSON or YAML")
 	flags.StringVar(&d.subresource, "subresource", "", "resize, to change a running Pod's resources")
 	flags.BoolVar(&d.repair, "repair", false, "repair drift, with the default interval and limit")
+	flags.BoolVar(&d.once, "once", false, "write to this very object once and then stop watching it, as for a restart or a cordon")
 	flags.StringVar(&d.revertAfter, "revert-after", "", "undo the patch after this long, such as 2h")
 	flags.StringVar(&d.verifyTimeout, "verify-timeout", "", "undo the patch if the target is not healthy within this time")
 	cmd.MarkFlagsMutuallyExclusive("patch", "patch-file")
@@ -114,7 +115,7 @@ func (d *drafting) fromTarget(s *session, arg string) ([]manifest.Document, erro
 }
 
 func (d *drafting) spec(stdin io.Reader) (v1alpha1.PatchSpec, error) {
-	spec := v1alpha1.PatchSpec{RevertAfter: v1alpha1.Duration(d.revertAfter)}
+	spec := v1alpha1.PatchSpec{RevertAfter: v1alpha1.Duration(d.revertAfter), Once: d.once}
 	if d.repair {
 		spec.Drift = &v1alpha1.DriftPolicy{}
 	}
