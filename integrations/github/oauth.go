@@ -41,7 +41,12 @@ func (s *SignIn) config(secret, redirectURL string) *oauth2.Config {
 	}
 }
 
-// AuthURL implements links.Prover. Plain OAuth has no nonce.
+// ProofURL implements links.Prover. A host has one sign-in for all its accounts.
+func (s *SignIn) ProofURL(_ links.Account, state, nonce, verifier, redirectURL string) string {
+	return s.AuthURL(state, nonce, verifier, redirectURL)
+}
+
+// AuthURL is where the browser signs in to GitHub. Plain OAuth has no nonce.
 func (s *SignIn) AuthURL(state, _, verifier, redirectURL string) string {
 	return s.config("", redirectURL).AuthCodeURL(state, oauth2.S256ChallengeOption(verifier))
 }

@@ -40,19 +40,29 @@ func (s *SignIn) config(redirectURL string) *oauth2.Config {
 	}
 }
 
-// AuthURL is where the browser signs in to Slack.
+// ProofURL names the account's workspace. Left to itself, Slack takes the one that the browser used last, and refuses any but the app's own.
+// It leaves PKCE out, which Slack keeps for apps without a secret: the nonce ties the code to this sign-in.
+func (s *SignIn) ProofURL(account links.Account, state, nonce, _, redirectURL string) string {
+	options := []oauth2.AuthCodeOption{oidc.Nonce(nonce)}
+	if account.Realm != "" {
+		options = append(options, oauth2.SetAuthURLParam("team", account.Realm))
+	}
+	return s.config(redirectURL).AuthCodeURL(state, options...)
+}
+
+// AuthURL is ProofURL for an account that is not known.
 func (s *SignIn) AuthURL(state, nonce, verifier, redirectURL string) string {
-	return s.config(redirectURL).AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier))
+	return s.ProofURL(links.Account{}, state, nonce, verifier, redirectURL)
 }
 
 // Account redeems a code, and returns the account that signed in. Slack's access token is not kept.
-func (s *SignIn) Account(ctx context.Context, code, nonce, verifier, redirectURL string) (links.Account, error) {
+func (s *SignIn) Account(ctx context.Context, code, nonce, _, redirectURL string) (links.Account, error) {
 	config := s.config(redirectURL)
 	var err error
 	if config.ClientSecret, err = s.clientSecret.Read(); err != nil {
 		return links.Account{}, fmt.Errorf("reading the Slack client secret: %w", err)
 	}
-	token, err := config.Exchange(oidc.ClientContext(ctx, s.client.http), code, oauth2.VerifierOption(verifier))
+	token, err := config.Exchange(oidc.ClientContext(ctx, s.client.http), code)
 	if err != nil {
 		return links.Account{}, fmt.Errorf("redeeming the code from Slack: %w", err)
 	}

@@ -26,8 +26,9 @@ func TestSignIn(t *testing.T) {
 	var prover links.Prover = NewSignIn(NewClient(server.URL, ""), standin.ClientID, secretfile.File(secret))
 	const back = "https://countersign.example/auth/slack/callback"
 	verifier := oauth2.GenerateVerifier()
+	want := links.Account{Channel: v1alpha1.ChannelSlack, Realm: standin.TeamID, ID: "U0APPROVER1", Name: "approver1"}
 	signIn := func(user string) (code string) {
-		response, err := newHTTPClient().PostForm(prover.AuthURL("state", "nonce", verifier, back), url.Values{"user": {user}})
+		response, err := newHTTPClient().PostForm(prover.ProofURL(want, "state", "nonce", verifier, back), url.Values{"user": {user}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -40,19 +41,14 @@ func TestSignIn(t *testing.T) {
 	}
 
 	used := signIn("approver1")
-	want := links.Account{Channel: v1alpha1.ChannelSlack, Realm: standin.TeamID, ID: "U0APPROVER1", Name: "approver1"}
 	if got, err := prover.Account(t.Context(), used, "nonce", verifier, back); got != want || err != nil {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
-	if got, err := prover.Account(t.Context(), signIn("partner"), "nonce", verifier, back); got.Realm != "T0PARTNER" || err != nil {
-		t.Errorf("got %v, %v; want the partner's own workspace", got, err)
-	}
-	for name, test := range map[string]struct{ code, nonce, verifier, want string }{
-		"a used code":      {used, "nonce", verifier, "invalid_code"},
-		"another nonce":    {signIn("approver1"), "other", verifier, "another sign-in"},
-		"another verifier": {signIn("approver1"), "nonce", oauth2.GenerateVerifier(), "invalid_code_verifier"},
+	for name, test := range map[string]struct{ code, nonce, want string }{
+		"a used code":   {used, "nonce", "invalid_code"},
+		"another nonce": {signIn("approver1"), "other", "another sign-in"},
 	} {
-		if _, err := prover.Account(t.Context(), test.code, test.nonce, test.verifier, back); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := prover.Account(t.Context(), test.code, test.nonce, verifier, back); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
 		}
 	}

@@ -47,8 +47,8 @@ func (a Account) String() string {
 
 // Prover has a channel's own sign-in say which account is at the browser.
 type Prover interface {
-	// AuthURL is where the browser signs in. The verifier is for PKCE.
-	AuthURL(state, nonce, verifier, redirectURL string) string
+	// ProofURL is where the browser signs in to show that it has the account. The verifier is for PKCE.
+	ProofURL(account Account, state, nonce, verifier, redirectURL string) string
 	// Account redeems the code that the browser brought back.
 	Account(ctx context.Context, code, nonce, verifier, redirectURL string) (Account, error)
 }

@@ -40,7 +40,7 @@ func (s *Server) startProof(v *visit, f flow) error {
 	if err := s.saveFlow(v, f); err != nil {
 		return err
 	}
-	return v.redirect(prover.AuthURL(f.State, f.Nonce, f.Verifier, s.address(proofPaths[channel])))
+	return v.redirect(prover.ProofURL(f.Invite.Account, f.State, f.Nonce, f.Verifier, s.address(proofPaths[channel])))
 }
 
 // formPost turns a provider's cross-site POST, which brings no SameSite cookie, into a GET, which does.

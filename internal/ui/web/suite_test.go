@@ -152,7 +152,7 @@ func (p prover) via(redirectURL string) string {
 	return redirectURL
 }
 
-func (p prover) AuthURL(state, nonce, verifier, redirectURL string) string {
+func (p prover) ProofURL(_ links.Account, state, nonce, verifier, redirectURL string) string {
 	defer GinkgoRecover()
 	return must(p.client.AuthURL(context.Background(), state, nonce, verifier, p.via(redirectURL)))
 }

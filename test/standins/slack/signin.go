@@ -2,8 +2,6 @@ package slack
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"net/http"
 	"net/url"
 	"slices"
@@ -23,6 +21,7 @@ type authorization struct {
 }
 
 // serveAuthorize is Sign in with Slack. Its form picks the account with the field user.
+// Every browser has last used another workspace, where the app is not installed.
 func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	scopes := strings.Fields(query.Get("scope"))
@@ -33,8 +32,12 @@ func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "invalid client_id, redirect_uri, response_type or scope", http.StatusBadRequest)
 		return
 	}
+	if query.Get("team") != TeamID {
+		http.Error(w, "invalid_team_for_non_distributed_app", http.StatusBadRequest)
+		return
+	}
 	user, ok := FindUser(r.PostFormValue("user"))
-	if !ok {
+	if !ok || user.TeamID != TeamID {
 		render(w, "signin", object{"Action": r.URL.RequestURI(), "Users": people(), "Viewer": viewer(r)})
 		return
 	}
@@ -52,8 +55,7 @@ func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 func (s *Server) exchangeCode(args url.Values) object {
 	granted, known := s.codes[args.Get("code")]
 	delete(s.codes, args.Get("code"))
-	verifier := sha256.Sum256([]byte(args.Get("code_verifier")))
-	switch challenge := granted.request.Get("code_challenge"); {
+	switch {
 	case args.Get("client_id") != ClientID:
 		return failure("invalid_client_id")
 	case args.Get("client_secret") != ClientSecret:
@@ -62,8 +64,8 @@ func (s *Server) exchangeCode(args url.Values) object {
 		return failure("invalid_code")
 	case args.Get("redirect_uri") != granted.request.Get("redirect_uri"):
 		return failure("bad_redirect_uri")
-	case challenge != "" && challenge != base64.RawURLEncoding.EncodeToString(verifier[:]):
-		return failure("invalid_code_verifier")
+	case granted.request.Has("code_challenge") || args.Has("code_verifier"):
+		return failure("internal_error") // What Slack has been seen to say to PKCE beside a secret.
 	}
 	token, err := s.idToken(granted)
 	if err != nil {
