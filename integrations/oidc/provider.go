@@ -39,6 +39,8 @@ type Config struct {
 	IssuerURL    string
 	ClientID     string
 	ClientSecret secretfile.File
+	// RedirectURL is the one that is registered for the client. Check sends it, as authentik refuses the client without it.
+	RedirectURL string
 	// Scopes are requested beside openid.
 	Scopes []string
 	// Parameters are added to the authorization request, such as Google's access_type.
@@ -71,7 +73,7 @@ func New(config Config) *Provider {
 // Check tries the settings. ErrIssuer and ErrClient mean a wrong one; any other error may be an outage.
 func (p *Provider) Check(ctx context.Context) error {
 	// The token endpoint authenticates the client before it looks at the code.
-	client, _, err := p.oauth(ctx, "")
+	client, _, err := p.oauth(ctx, p.config.RedirectURL)
 	if err != nil {
 		return err
 	}
@@ -167,8 +169,9 @@ func (p *Provider) Refresh(ctx context.Context, last links.Login) (links.Login, 
 }
 
 // spent reports whether the provider refuses the refresh token for good. The standard's word is invalid_grant; Dex says invalid_request.
+// Entra ID has two more, for a person who must authenticate or consent again.
 func spent(answer *oauth2.RetrieveError) bool {
-	return answer.ErrorCode == "invalid_grant" || answer.ErrorCode == "invalid_request"
+	return slices.Contains([]string{"invalid_grant", "invalid_request", "interaction_required", "consent_required"}, answer.ErrorCode)
 }
 
 func (p *Provider) oauth(ctx context.Context, redirectURL string) (*oauth2.Config, *discovery, error) {

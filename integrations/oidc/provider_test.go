@@ -33,7 +33,7 @@ func start(t *testing.T) (*standin.Server, oidc.Config) {
 	server := standin.New(redirectURL)
 	t.Cleanup(server.Close)
 	return server, oidc.Config{
-		IssuerURL: server.URL, ClientID: standin.ClientID, ClientSecret: secret(t, standin.ClientSecret+"\n"),
+		IssuerURL: server.URL, ClientID: standin.ClientID, ClientSecret: secret(t, standin.ClientSecret+"\n"), RedirectURL: redirectURL,
 		Scopes:  []string{"profile", "email", "groups", "offline_access"},
 		Mapping: oidc.Mapping{UsernameClaim: "preferred_username", UsernamePrefix: "-", GroupsClaim: "groups"},
 	}
@@ -188,6 +188,9 @@ func TestRefresh(t *testing.T) {
 		"a token for someone else":      {behaviour: standin.Behaviour{Claims: claims{"sub": "approver2"}}, err: MatchError(links.ErrRevoked), rotated: true},
 		"an expired token":              {behaviour: standin.Behaviour{Expired: true}, err: passing, rotated: true},
 		"overage":                       {behaviour: standin.Behaviour{Overage: true}, err: HaveField("Reason", "GroupOverage"), rotated: true},
+		"Entra wants MFA again":         {behaviour: standin.Behaviour{RefreshError: "interaction_required"}, err: MatchError(links.ErrRevoked)},
+		"Entra wants consent again":     {behaviour: standin.Behaviour{RefreshError: "consent_required"}, err: MatchError(links.ErrRevoked)},
+		"an expired client secret":      {behaviour: standin.Behaviour{RefreshError: "invalid_client"}, err: passing},
 		"an outage is no revocation":    {behaviour: standin.Behaviour{Outage: standin.Failing}, err: passing},
 		"a rate limit is no revocation": {behaviour: standin.Behaviour{Outage: standin.RateLimited}, err: passing},
 	} {

@@ -48,6 +48,9 @@ type Behaviour struct {
 	// Claims are set last in the ID token, and UserInfo in the UserInfo answer. A nil value removes the claim.
 	Claims, UserInfo map[string]any
 
+	// RefreshError is the answer to every refresh, such as Entra ID's interaction_required.
+	RefreshError string
+
 	NoRefreshTokens    bool
 	NoIDTokenOnRefresh bool
 }

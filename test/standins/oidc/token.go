@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -40,6 +41,11 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) redeemCode(w http.ResponseWriter, r *http.Request) {
+	// authentik looks at this before the code, and blames the client.
+	if back, err := url.Parse(r.PostForm.Get("redirect_uri")); err != nil || !s.registered(back) {
+		fail(w, http.StatusBadRequest, "invalid_client")
+		return
+	}
 	g := s.codes[r.PostForm.Get("code")]
 	delete(s.codes, r.PostForm.Get("code"))
 	if g == nil || time.Since(g.signedIn) > codeLifetime || g.redirectURL != r.PostForm.Get("redirect_uri") ||
@@ -52,6 +58,10 @@ func (s *Server) redeemCode(w http.ResponseWriter, r *http.Request) {
 
 // redeemRefreshToken ends the whole sign-in when a spent token returns, as providers that rotate them do.
 func (s *Server) redeemRefreshToken(w http.ResponseWriter, token string) {
+	if s.behaviour.RefreshError != "" {
+		fail(w, http.StatusBadRequest, s.behaviour.RefreshError)
+		return
+	}
 	g := s.refresh[token]
 	if g != nil && g.refreshToken != token {
 		g.revoked = true
