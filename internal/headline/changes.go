@@ -89,7 +89,7 @@ func Why(p v1.Patch, situation Situation) string {
 	case StillInGit:
 		return "Git has the change, and no reverting pull request is open, so each sync applies it."
 	case UndoneInGit:
-		return "The reverting pull request is merged. The cluster has the old values from the next sync at the latest."
+		return "Git has the old values. The cluster has them from the next sync at the latest."
 	case Applying:
 		return "It is approved, and has not been written yet."
 	}

@@ -30,3 +30,11 @@ func TestAStatusFromAnEarlierReleaseIsNotInForceOnceItHasLapsed(t *testing.T) {
 	line, _ := headline.OfProposal(p, []v1.ChangeStatus{})
 	NewWithT(t).Expect(line.Words).To(Equal("No longer in force"))
 }
+
+func TestAnUndoThatNeededNoPullRequestNamesNone(t *testing.T) {
+	g, patch := NewWithT(t), states.Named("reverted in Git").Patches[0]
+	remedy := patch.GetStatus().GitOps.Remedy
+	remedy.URL, remedy.Message = "", "Git already has the old values at c0ffee0."
+	g.Expect(headline.OfPatch(patch).Situation).To(Equal(headline.UndoneInGit))
+	g.Expect(headline.Why(patch, headline.UndoneInGit)).To(And(HavePrefix("Git has the old values."), Not(ContainSubstring("pull request"))))
+}

@@ -72,6 +72,9 @@ func RemedyState(r *v1.Remedy) string {
 	if standing.TakenOut(r) {
 		return "Left by this change"
 	}
+	if r.State == v1.RemedyMerged && r.URL == "" {
+		return "Not needed" // Git had the values before one was opened.
+	}
 	return cmp.Or(string(r.State), "Being prepared")
 }
 
