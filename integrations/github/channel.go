@@ -109,7 +109,10 @@ type visit struct {
 
 func (v *visit) run(ctx context.Context) error {
 	if v.progress.Finished {
-		return v.followUp(ctx)
+		if v.note.ID == "" || v.p.Deleted {
+			return nil
+		}
+		return cmp.Or(v.followUp(ctx), v.followStatus(ctx))
 	}
 	if v.showable() {
 		if err := v.publish(ctx); err != nil {
@@ -130,7 +133,7 @@ func (v *visit) run(ctx context.Context) error {
 		}
 	}
 	// A missing permission for statuses is reported, but holds up no vote and no outcome.
-	statusErr := v.setStatus(ctx)
+	statusErr := v.setStatus(ctx, v.talk.pull.Head.SHA)
 	if statusErr != nil && !permanent(statusErr) {
 		return statusErr
 	}
@@ -152,7 +155,7 @@ func (v *visit) run(ctx context.Context) error {
 // followUp looks at a pull request that is closed with its outcome only if there is something to say or to read.
 func (v *visit) followUp(ctx context.Context) error {
 	hasNews := len(v.news()) > 0
-	if v.note.ID == "" || v.p.Deleted || !hasNews && !v.listens() {
+	if !hasNews && !v.listens() {
 		return nil
 	}
 	entry, _ := v.channel.feeds.LoadOrStore(v.repository, &feed{client: v.client, repository: v.repository})

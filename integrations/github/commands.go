@@ -117,7 +117,7 @@ func (v *visit) obey(ctx context.Context, c comment, command command) (string, e
 // commandRequest ties a command to the digest that was on show when it was written.
 func (v *visit) commandRequest(c comment, command command) (request approvals.Request, err error) {
 	request = v.request(v.source(c), command.action, v1alpha1.VerdictApprove, command.reason)
-	if c.edited() {
+	if c.edited {
 		return request, approvals.Refuse(approvals.ReasonBadRequest, "It was edited, and others can edit your comments. Write a new one.")
 	}
 	if command.change == 0 && !command.whole && v.p.Several() {

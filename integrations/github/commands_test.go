@@ -277,3 +277,66 @@ var _ = Describe("A vote by comment", func() {
 		Expect(w.voters()).To(BeEmpty())
 	})
 })
+
+var _ = Describe("A comment whose update time is after its creation", func() {
+	It("counts, and is not said twice, unless it was edited", func() {
+		w := open(2)
+		w.hub.LagComments()
+		id := w.comment("approver1", "/countersign approve-as-pr")
+		w.poll()
+		Expect(w.voters()).To(ConsistOf("approver1"))
+
+		must(w.hub.Review(repo, 1, "approver2", standin.Commented, "/countersign approve-as-pr"))
+		w.poll()
+		w.poll()
+		Expect(w.said("@approver2")).To(HaveLen(1))
+		Expect(w.hub.Requests("graphql")).To(HaveLen(len(w.pull().Comments)), "each comment is asked about once")
+
+		Expect(w.hub.EditComment(repo, 1, id, "/countersign approve-as-pr\nSomeone else's reason.")).To(Succeed())
+		w.poll()
+		Expect(w.voters()).To(BeEmpty())
+	})
+
+	It("waits while GitHub cannot tell, and counts as edited if it will not", func() {
+		w := open(2)
+		w.hub.LagComments()
+		w.comment("approver1", "/countersign approve-as-pr")
+		w.hub.Fail("graphql", http.StatusBadGateway, 1)
+		Expect(w.sync()).Error().To(MatchError(ContainSubstring("was edited: GitHub answered 502")))
+		Expect(w.said("@approver1")).To(BeEmpty())
+
+		w.hub.Fail("graphql", http.StatusForbidden, -1)
+		w.review("approver2", standin.Approved)
+		w.poll()
+		Expect(w.said("It was edited")).To(HaveLen(1))
+		Expect(w.voters()).To(ConsistOf("approver2"))
+	})
+})
+
+var _ = Describe("The status of the closed pull request", func() {
+	It("follows the headline to the undo, but not through single repairs", func() {
+		w := applied(1)
+		Expect(w.status()).To(Equal("success: In force; 1 of 1 approvals"))
+		w.updatePatch(0, func(s *v1alpha1.PatchStatus) {
+			ready(v1alpha1.StateNeedsUpdate, v1alpha1.ReasonDrifted)(s)
+			s.NextDriftRetryTime = new(metav1.NowMicro())
+		})
+		w.poll()
+		Expect(w.pull().Statuses).To(HaveLen(1))
+
+		w.updatePatch(0, ready(v1alpha1.StateRetired, v1alpha1.ReasonReverted))
+		w.hub.Fail("statuses", http.StatusBadGateway, 1)
+		Expect(w.sync()).Error().To(MatchError(ContainSubstring("commit status")))
+		w.poll()
+		Expect(w.status()).To(Equal("failure: Undone; 1 of 1 approvals"))
+		Expect(w.pull().Statuses).To(HaveLen(2))
+	})
+
+	It("is asked for once where the permission is missing", func() {
+		w := applied(1)
+		w.hub.Fail("statuses", http.StatusForbidden, -1)
+		w.updatePatch(0, ready(v1alpha1.StateRetired, v1alpha1.ReasonReverted))
+		w.poll()
+		Expect(w.hub.Requests("statuses")).To(HaveExactElements(HaveField("Status", http.StatusCreated), HaveField("Status", http.StatusForbidden)))
+	})
+})

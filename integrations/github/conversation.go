@@ -14,14 +14,14 @@ import (
 
 type comment struct {
 	ID        int64     `json:"id"`
+	NodeID    string    `json:"node_id"`
 	User      user      `json:"user"`
 	Body      string    `json:"body"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// edited matters because anyone with write access can change a comment, which then keeps its author.
+	edited bool
 }
-
-// edited matters because anyone with write access can change a comment, which then keeps its author.
-func (c comment) edited() bool { return !c.UpdatedAt.Equal(c.CreatedAt) }
 
 // conversation is the comments of a pull request that Countersign opened, oldest first.
 type conversation struct {
@@ -35,6 +35,11 @@ func (c *Client) conversation(ctx context.Context, repository string, p pull) (*
 	comments, err := list[comment](ctx, c, repository, fmt.Sprintf("/issues/%d/comments", p.Number), nil)
 	if err != nil {
 		return nil, fmt.Errorf("reading the comments of %s#%d: %w", repository, p.Number, err)
+	}
+	for i := range comments {
+		if comments[i].edited, err = c.wasEdited(ctx, comments[i]); err != nil {
+			return nil, fmt.Errorf("asking whether comment %d of %s#%d was edited: %w", comments[i].ID, repository, p.Number, err)
+		}
 	}
 	return &conversation{client: c, repository: repository, pull: p, comments: comments}, nil
 }
@@ -54,7 +59,7 @@ func (t *conversation) said(key string) int64 {
 	wanted := marker(key)
 	for _, c := range slices.Backward(t.comments) {
 		ours := c.User.ID != 0 && (c.User.ID == t.pull.User.ID || c.User.ID == t.client.self.Load())
-		if ours && !c.edited() && strings.HasPrefix(c.Body, wanted) {
+		if ours && !c.edited && strings.HasPrefix(c.Body, wanted) {
 			return c.ID
 		}
 	}

@@ -194,8 +194,8 @@ func fieldDiff(fields []v1alpha1.FieldChange) string {
 	return cmp.Or(diff.String(), "(no field changes)")
 }
 
-// headline sets the words in bold, and does not repeat them where the detail begins with them.
-func headline(h view.Headline) string {
+// boldHeadline sets the words in bold, and does not repeat them where the detail begins with them.
+func boldHeadline(h view.Headline) string {
 	if rest, begins := strings.CutPrefix(h.Detail, h.Words+" "); begins {
 		return "**" + h.Words + "** " + prose(rest)
 	}
@@ -204,7 +204,7 @@ func headline(h view.Headline) string {
 
 func (v *visit) outcomeText() string {
 	var text document
-	if text.add("%s", headline(v.p.Headline)); v.p.Withdrawn() {
+	if text.add("%s", boldHeadline(v.p.Headline)); v.p.Withdrawn() {
 		return text.String()
 	}
 	if grant := v.p.Grant; grant != nil {

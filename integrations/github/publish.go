@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/text/markdown"
-	"github.com/countersign/countersign/internal/view"
 )
 
 // The ways in which a pull request comes to show something else than the current preview.
@@ -204,41 +202,6 @@ func (v *visit) foreignHead(ctx context.Context) error {
 			"Decide on [the review page](%s), or put the branch back and review again:\n\n%s",
 		v.pageURL(), markdown.Fence("sh", fmt.Sprintf("git push --force origin %s:refs/heads/%s", v.note.Commit, v.progress.Branch))))
 	return err
-}
-
-// setStatus shows the count on the head commit.
-func (v *visit) setStatus(ctx context.Context) error {
-	state, description := v.standing()
-	sha := v.talk.pull.Head.SHA
-	if v.progress.Status == hash(sha, state, description) {
-		return nil
-	}
-	status := gh.RepoStatus{State: &state, Description: &description, Context: new("countersign/" + v.channel.Cluster), TargetURL: new(v.pageURL())}
-	if err := v.client.send(ctx, http.MethodPost, v.repository, "/statuses/"+sha, status, nil); err != nil {
-		return fmt.Errorf("setting the commit status of %s#%s: %w", v.repository, v.note.ID, err)
-	}
-	v.progress.Status = hash(sha, state, description)
-	return nil
-}
-
-// standing uses only fixed words and numbers, which keeps the description under GitHub's 140 characters.
-func (v *visit) standing() (state, description string) {
-	// A Proposal that was refused before its first preview has no review.
-	review := cmp.Or(v.p.Review, &view.Review{Required: 1})
-	count := fmt.Sprintf("%d of %d approvals", len(review.Approvers), review.Required)
-	switch {
-	case v.talk.pull.Head.SHA != v.note.Commit:
-		return "error", "Not the commit that Countersign pushed"
-	case v.p.Phase == v1alpha1.PhaseApplied, v.p.Phase == v1alpha1.PhaseApproved && !v.p.Over():
-		return "success", v.p.Outcome() + " with " + count
-	case v.p.Over():
-		return "failure", v.p.Outcome() + " with " + count
-	case !v.p.Open():
-		return "pending", "The preview is being drawn again"
-	case review.Reached() || len(review.Policies) > 1:
-		return "pending", count + "; each policy needs its own approvers"
-	}
-	return "pending", count
 }
 
 // finish closes the pull request with the outcome. GitHub keeps its diff after the branch is gone.

@@ -131,7 +131,7 @@ var _ = Describe("A Proposal's pull request", func() {
 		w := open(1)
 		must(w.hub.Review(repo, 1, "approver1", standin.ChangesRequested, strings.Repeat("No. ", 2000)))
 		w.poll()
-		Expect(w.status()).To(Equal("failure: Rejected with 0 of 1 approvals"))
+		Expect(w.status()).To(Equal("failure: Rejected; 0 of 1 approvals"))
 	})
 
 	It("is closed when the Proposal is withdrawn", func() {

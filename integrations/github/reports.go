@@ -30,7 +30,7 @@ type newsItem struct {
 func (v *visit) lastReport(patch v1alpha1.PatchRef) (report v1alpha1.PatchReport, stands bool) {
 	for _, report := range v.progress.Reports {
 		if report.Patch == patch.UID {
-			return report, v.talk == nil || slices.ContainsFunc(v.talk.comments, func(c comment) bool { return c.ID == report.Comment && !c.edited() })
+			return report, v.talk == nil || slices.ContainsFunc(v.talk.comments, func(c comment) bool { return c.ID == report.Comment && !c.edited })
 		}
 	}
 	return v1alpha1.PatchReport{}, false

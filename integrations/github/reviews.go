@@ -112,7 +112,7 @@ func (v *visit) lapsed(source string, reviews, latest []review) bool {
 		return !v.intact || !slices.ContainsFunc(latest, func(r review) bool { return r.User.ID == reviews[at].User.ID && r.State == reviewApproved })
 	}
 	if strings.HasPrefix(source, v.note.URL+"#") {
-		return !v.intact || !slices.ContainsFunc(v.comments, func(c comment) bool { return v.source(c) == source && !c.edited() })
+		return !v.intact || !slices.ContainsFunc(v.comments, func(c comment) bool { return v.source(c) == source && !c.edited })
 	}
 	return false
 }

@@ -46,7 +46,7 @@ var _ = Describe("Reviews", func() {
 		id := w.review("approver2", standin.Approved)
 		w.review("approver2", standin.Commented)
 		w.poll()
-		Expect(w.status()).To(Equal("success: Approved with 2 of 2 approvals"))
+		Expect(w.status()).To(Equal("pending: Being applied; 2 of 2 approvals"))
 		Expect(w.proposal().Status.Decisions[1].Source).To(Equal(strconv.FormatInt(id, 10)))
 		Expect(w.proposal().Status.Grant.Action).To(Equal(v1alpha1.ActionApply))
 		Expect(w.said("")).To(BeEmpty())

@@ -42,7 +42,7 @@ func TestApprovalPullRequests(t *testing.T) {
 func TestStatusesOutcomesAndReports(t *testing.T) {
 	states.Snapshot(t, "reports", func(s states.State) string {
 		v := visitTo(t, s)
-		state, description := v.standing()
+		state, description := v.standing(v.note.Commit)
 		text := fmt.Sprintf("status %s: %s\nshown %t, listens %t\n", state, description, v.showable(), v.listens())
 		if v.p.Over() {
 			text += "---- outcome\n" + v.outcomeText() + "\n"

@@ -122,7 +122,7 @@ var _ = Describe("Across channels", func() {
 		Expect(votes(p)).To(Equal([]string{"approver1 Slack", "approver3 Web", "approver2 GitHub"}))
 		Expect(s.values()).To(HaveKeyWithValue("size", "large"))
 		Expect(history(p)).To(ContainElement("decision outcome Withdraw"))
-		repository.awaitStatus("Applied with 3 of 3 approvals")
+		repository.awaitStatus("In force; 3 of 3 approvals")
 	})
 
 	It("the gate refuses the same people everywhere and says why, whatever their rights in the cluster", func() {

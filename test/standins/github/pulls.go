@@ -64,11 +64,14 @@ type Review struct {
 // Comment is a comment in a pull request's conversation, in the API's form.
 type Comment struct {
 	ID        int64     `json:"id"`
+	NodeID    string    `json:"node_id"`
 	User      *User     `json:"user"`
 	Body      string    `json:"body"`
 	IssueURL  string    `json:"issue_url"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
+
+	editedAt *time.Time // Only GraphQL tells.
 }
 
 // Status is a commit status, in the API's form.
@@ -155,6 +158,13 @@ func (s *Server) Comment(name string, number int, login, body string) (id int64,
 	return id, err
 }
 
+// LagComments gives each new comment an update time that is a second after its creation, as GitHub does now and then.
+func (s *Server) LagComments() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.commentLag = time.Second
+}
+
 // EditComment replaces a comment's text. As on GitHub, it keeps its author whoever edits it.
 func (s *Server) EditComment(name string, number int, id int64, body string) error {
 	return s.withPull(name, number, func(_ *repository, pull *Pull) error {
@@ -164,6 +174,7 @@ func (s *Server) EditComment(name string, number int, id int64, body string) err
 		}
 		comment := &pull.Comments[at]
 		comment.Body, comment.UpdatedAt = body, now().Add(time.Second) // No person edits within the second.
+		comment.editedAt = new(comment.UpdatedAt)
 		s.deliver("issue_comment", "edited", pull, object{"comment": *comment})
 		return nil
 	})
@@ -225,9 +236,10 @@ func (s *Server) comment(pull *Pull, login, body string) (Comment, error) {
 	}
 	at := now()
 	comment := Comment{
-		ID: s.nextID(), User: new(s.user(login)), Body: body, CreatedAt: at, UpdatedAt: at,
+		ID: s.nextID(), User: new(s.user(login)), Body: body, CreatedAt: at,
 		IssueURL: fmt.Sprintf("%s/api/v3/repos/%s/issues/%d", s.URL, pull.Repository, pull.Number),
 	}
+	comment.NodeID, comment.UpdatedAt = fmt.Sprint("IC_", comment.ID), at.Add(s.commentLag)
 	pull.Comments = append(pull.Comments, comment)
 	s.deliver("issue_comment", "created", pull, object{"comment": comment})
 	return comment, nil

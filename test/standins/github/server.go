@@ -47,6 +47,7 @@ type Server struct {
 	codes         map[string]authorization
 	userTokens    map[string]User
 	webhookURL    string
+	commentLag    time.Duration
 	faults        []*fault
 	limit         rateLimit
 	requests      []Request
@@ -81,6 +82,8 @@ func New() (*Server, error) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/api/v3/"):
 			api.ServeHTTP(w, r)
+		case r.URL.Path == "/api/graphql" && r.Method == http.MethodPost:
+			s.serveGraphQL(w, r)
 		case gitPath.MatchString(r.URL.Path):
 			s.serveGit(w, r)
 		default:
