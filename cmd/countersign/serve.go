@@ -11,14 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/countersign/countersign/internal/secretfile"
 )
 
 // part is one area of the server, with its own settings.
 type part interface {
 	addFlags(flags *pflag.FlagSet)
-	// check names each missing or wrong setting. It runs before anything is started.
+	// check names each missing or wrong flag. It runs before anything is started. It reads no credential and calls no outside
+	// service, and nor does wire: those can go bad while the server runs, and the next start must still keep patches up.
 	check() error
 	// wire adds the part to the server. It may use what earlier parts have added.
 	wire(ctx context.Context, s *server) error
@@ -29,22 +28,22 @@ func serveCommand() *cobra.Command {
 	log, web, slack := &auditPart{}, &webPart{settings: &s.settings}, &slackPart{}
 	retired := &retentionPart{}
 	github := &githubPart{}
-	hosts := &hostsPart{github: github}
+	hosts, owners, remedies := &hostsPart{github: github}, &gitopsPart{}, &remedyPart{}
 	parts := []part{
 		&s.settings,
 		log,
 		&allowancePart{},
 		&webhookPart{server: s},
-		&gitopsPart{},
+		owners,
 		web,
 		slack,
 		github,
 		hosts,
 		&approvalsPart{},
 		patchPart{server: s},
-		&remedyPart{},
+		remedies,
 		retired,
-		inquiriesPart{log, web, slack, retired, hosts},
+		inquiriesPart{log, web, slack, retired, github, hosts, owners, remedies},
 		notifyPart{},
 	}
 	cmd := &cobra.Command{
@@ -88,19 +87,9 @@ func readEnvironment(flags *pflag.FlagSet) error {
 	return errors.Join(problems...)
 }
 
-func required(flag, value string) error {
+func required[T ~string](flag string, value T) error {
 	if value == "" {
 		return fmt.Errorf("--%s is required", flag)
-	}
-	return nil
-}
-
-func checkSecret(flag string, file secretfile.File) error {
-	if file == "" {
-		return required(flag, "")
-	}
-	if _, err := file.Read(); err != nil {
-		return fmt.Errorf("--%s: %w", flag, err)
 	}
 	return nil
 }

@@ -34,5 +34,11 @@ func (a *auditPart) probes() []inquiry.Probe {
 	default:
 		packing.Subject = "The server runs with --audit-packing=off"
 	}
-	return []inquiry.Probe{room, packing}
+	if a.url == "" {
+		return []inquiry.Probe{room, packing}
+	}
+	return []inquiry.Probe{room, packing, {
+		Area: area, Subject: "The export", Works: "has not failed", Try: func(context.Context) error { return a.exporter.Failure() },
+		Mend: "Check --audit-export-url, its credentials, and that the Pod can reach it. Nothing is pruned until an export succeeds.",
+	}}
 }

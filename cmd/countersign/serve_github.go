@@ -59,31 +59,25 @@ func (g *githubPart) checkClient() error {
 		problems = append(problems, fmt.Errorf("--github-url: %w", err))
 	}
 	if reviews {
-		problems = append(problems, required("github-client-id", g.clientID), checkSecret("github-client-secret-file", g.clientSecret))
-	}
-	if g.webhookSecret != "" {
-		problems = append(problems, checkSecret("github-webhook-secret-file", g.webhookSecret))
+		problems = append(problems, required("github-client-id", g.clientID), required("github-client-secret-file", g.clientSecret))
 	}
 	err := errors.Join(problems...)
 	if err != nil {
 		return err
 	}
-	// All else is checked by now.
-	if g.client, err = github.New(c); err != nil {
-		return fmt.Errorf("--github-private-key-file: %w", err)
-	}
-	return nil
+	g.client, err = github.New(c)
+	return err
 }
 
 func (g *githubPart) checkCredentials(app bool) error {
 	c := g.config
 	if !app {
-		return checkSecret("github-token-file", c.TokenFile)
+		return nil
 	}
 	if c.TokenFile != "" {
 		return errors.New("--github-token-file cannot be combined with --github-app-id, --github-installation-id or --github-private-key-file")
 	}
-	problems := []error{checkSecret("github-private-key-file", c.PrivateKeyFile)}
+	problems := []error{required("github-private-key-file", c.PrivateKeyFile)}
 	if c.AppID <= 0 {
 		problems = append(problems, errors.New("--github-app-id is required: it is on the App's settings page"))
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/countersign/countersign/controllers/inquiry"
 	"github.com/countersign/countersign/integrations/argocd"
 	"github.com/countersign/countersign/integrations/configsync"
 	"github.com/countersign/countersign/integrations/flux"
@@ -34,26 +34,25 @@ func (g *gitopsPart) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&g.destinations, "argocd-destination", nil, "names and server URLs under which Argo CD knows this cluster (default: its API server's URL and, for serve, --cluster-name)")
 }
 
-func (g *gitopsPart) check() error {
+func (g *gitopsPart) check() (err error) {
 	if len(validation.IsDNS1123Label(g.namespace)) > 0 {
 		return fmt.Errorf("--argocd-namespace must be a namespace's name, not %q", g.namespace)
 	}
 	if g.hubKubeconfig == "" {
 		return nil
 	}
-	// Not the deferred loader, which in a Pod would take an empty file for this cluster.
-	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: g.hubKubeconfig}).Load()
-	if err != nil {
-		return fmt.Errorf("--argocd-hub-kubeconfig: %w", err)
+	g.hub, err = gitops.FromKubeconfig(g.hubKubeconfig)
+	return err
+}
+
+func (g *gitopsPart) probes() []inquiry.Probe {
+	if g.hub == nil {
+		return nil
 	}
-	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
-	if err == nil {
-		g.hub, err = gitops.NewCluster(config)
-	}
-	if err != nil {
-		return fmt.Errorf("--argocd-hub-kubeconfig: %w", err)
-	}
-	return nil
+	return []inquiry.Probe{{
+		Area: "Argo CD", Subject: "The hub", Works: "lists its Applications", Try: func(ctx context.Context) error { return g.hub.Reach(ctx, argocd.Watched()[0]) },
+		Mend: "Check --argocd-hub-kubeconfig, its rights, and that the Pod can reach the hub.",
+	}}
 }
 
 func (g *gitopsPart) wire(_ context.Context, s *server) error {
@@ -100,6 +99,13 @@ func whyCommand() *cobra.Command {
 		return g.finder(local, hub, config.Host), err
 	})
 	g.addFlags(cmd.Flags())
-	cmd.PreRunE = func(*cobra.Command, []string) error { return g.check() }
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if g.hubKubeconfig != "" {
+			if _, err := gitops.ReadKubeconfig(g.hubKubeconfig); err != nil {
+				return fmt.Errorf("--argocd-hub-kubeconfig: %w", err)
+			}
+		}
+		return g.check()
+	}
 	return cmd
 }

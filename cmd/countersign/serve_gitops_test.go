@@ -1,34 +1,20 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
+
+	. "github.com/onsi/gomega"
 )
 
 func TestGitOpsSettings(t *testing.T) {
-	kubeconfig := func(content string) string {
-		name := filepath.Join(t.TempDir(), "kubeconfig")
-		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return name
-	}
-	for _, c := range []struct {
-		part gitopsPart
-		flag string
-	}{
-		{gitopsPart{namespace: "Argo CD"}, "--argocd-namespace"},
-		{gitopsPart{namespace: "argocd", hubKubeconfig: filepath.Join(t.TempDir(), "absent")}, "--argocd-hub-kubeconfig"},
-		{gitopsPart{namespace: "argocd", hubKubeconfig: kubeconfig("")}, "--argocd-hub-kubeconfig"},
-	} {
-		if err := c.part.check(); err == nil || !strings.Contains(err.Error(), c.flag) {
-			t.Errorf("%+v: got %v, want an error that names %s", c.part, err, c.flag)
-		}
-	}
-	valid := gitopsPart{namespace: "argocd", hubKubeconfig: kubeconfig(`{current-context: hub, contexts: [{name: hub, context: {cluster: hub}}], clusters: [{name: hub, cluster: {server: "http://hub.invalid"}}]}`)}
-	if err := valid.check(); err != nil || valid.hub == nil {
-		t.Errorf("a valid kubeconfig gave no hub: %v", err)
-	}
+	g := NewWithT(t)
+	g.Expect((&gitopsPart{namespace: "Argo CD"}).check()).To(MatchError(ContainSubstring("--argocd-namespace")))
+
+	part := &gitopsPart{namespace: "argocd", hubKubeconfig: "absent"}
+	g.Expect(part.check()).To(Succeed())
+	g.Expect(findings(t, part.probes())).To(MatchError(ContainSubstring("reading the hub's kubeconfig: open absent")))
+
+	why := whyCommand()
+	g.Expect(why.Flags().Set("argocd-hub-kubeconfig", "absent")).To(Succeed())
+	g.Expect(why.PreRunE(why, nil)).To(MatchError(ContainSubstring("--argocd-hub-kubeconfig")))
 }

@@ -54,6 +54,10 @@ func (h *hostsPart) check() error {
 		h.add("gitea-url", h.gitea, func(site forge.Site) error { return h.addWritable("Gitea", gitea.New(site)) }),
 		h.add("git-read-url", h.read, func(site forge.Site) error {
 			h.hosts = append(h.hosts, site)
+			h.probes = append(h.probes, readable("Git", "git-credentials-file", h.logins, func() error {
+				_, _, err := site.Login()
+				return err
+			})...)
 			return nil
 		}),
 	}
@@ -88,9 +92,6 @@ func (h *hostsPart) add(flag string, addresses []string, use func(forge.Site) er
 				site.Aliases = append(site.Aliases, strings.ToLower(name))
 			}
 		}
-		if _, _, err := site.Login(); err != nil {
-			return fmt.Errorf("--git-credentials-file: %w", err)
-		}
 		if err := use(site); err != nil {
 			return fmt.Errorf("--%s: %w", flag, err)
 		}
@@ -99,8 +100,8 @@ func (h *hostsPart) add(flag string, addresses []string, use func(forge.Site) er
 }
 
 func (h *hostsPart) addWritable(service string, host rest.Host) error {
-	if _, token, _ := host.Login(); token == "" {
-		return fmt.Errorf("--git-credentials-file needs a line %s://USER:TOKEN@%s", host.URL.Scheme, host.URL.Host)
+	if h.logins == "" {
+		return fmt.Errorf("--git-credentials-file is required, with a line %s://USER:TOKEN@%s", host.URL.Scheme, host.URL.Host)
 	}
 	h.hosts = append(h.hosts, host)
 	h.probes = append(h.probes, inquiry.Probe{

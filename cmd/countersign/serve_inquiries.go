@@ -8,21 +8,26 @@ import (
 
 	"github.com/spf13/pflag"
 	"golang.org/x/oauth2"
+	"k8s.io/utils/clock"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/controllers/inquiry"
 	"github.com/countersign/countersign/integrations/oidc"
 	"github.com/countersign/countersign/integrations/slack"
 	"github.com/countersign/countersign/internal/links"
+	"github.com/countersign/countersign/internal/secretfile"
 )
 
 // inquiriesPart answers dry runs, agents' questions and `countersign doctor`. It has no settings of its own.
 type inquiriesPart struct {
-	audit   *auditPart
-	web     *webPart
-	slack   *slackPart
-	retired *retentionPart
-	hosts   *hostsPart
+	audit    *auditPart
+	web      *webPart
+	slack    *slackPart
+	retired  *retentionPart
+	github   *githubPart
+	hosts    *hostsPart
+	owners   *gitopsPart
+	remedies *remedyPart
 }
 
 func (inquiriesPart) addFlags(*pflag.FlagSet) {}
@@ -32,9 +37,9 @@ func (inquiriesPart) check() error { return nil }
 func (p inquiriesPart) wire(_ context.Context, s *server) error {
 	inquiries := &inquiry.Reconciler{Client: s.client, Adviser: s.proposals, Messenger: s.proposals, URL: s.externalURL}
 	inquiries.Probes = func(policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
-		return slices.Concat(p.coreProbes(s), p.slackProbes(s, policies), githubProbes(s, policies), p.hosts.probes, p.audit.probes())
+		return slices.Concat(p.coreProbes(s), p.serviceProbes(s, policies), p.audit.probes())
 	}
-	return inquiries.Setup(s.manager)
+	return errors.Join(inquiries.Setup(s.manager), s.manager.Add(&inquiry.Lookout{Probes: p.serviceProbes(s, nil), Clock: clock.RealClock{}}))
 }
 
 func (p inquiriesPart) coreProbes(s *server) []inquiry.Probe {
@@ -44,12 +49,19 @@ func (p inquiriesPart) coreProbes(s *server) []inquiry.Probe {
 			_, err := s.keys.Public(ctx)
 			return err
 		},
-	}, {
-		Area: "OIDC", Subject: p.web.oidc.IssuerURL, Works: "answers as the issuer and accepts the client",
-		Mend: "Check --oidc-issuer-url, --oidc-client-id, --oidc-client-secret-file, and that the Pod can reach the provider.",
-		// A new client, since the one in use remembers the provider's discovery document.
-		Try: oidc.New(p.web.oidc).Check,
 	}, p.retired.probe(s.origin)}
+}
+
+// serviceProbes try the outside services and their credentials, none of which the start waits for.
+func (p inquiriesPart) serviceProbes(s *server, policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
+	provider := []inquiry.Probe{{
+		Area: "OIDC", Subject: p.web.oidc.IssuerURL, Works: "answers as the issuer and accepts the client",
+		Mend: "Check --oidc-issuer-url, --oidc-client-id, --oidc-client-secret-file, that the client has the redirect URL " + p.web.oidc.RedirectURL +
+			", and that the Pod can reach the provider.",
+		// A new client, since the one in use remembers the provider's discovery document.
+		Try: func(ctx context.Context) error { return oidc.New(p.web.oidc).Check(ctx) },
+	}}
+	return slices.Concat(provider, p.slackProbes(s, policies), p.githubProbes(s, policies), p.hosts.probes, p.remedies.probes(), p.owners.probes())
 }
 
 func (p inquiriesPart) slackProbes(s *server, policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
@@ -71,6 +83,7 @@ func (p inquiriesPart) slackProbes(s *server, policies []v1alpha1.ApprovalPolicy
 			Mend: "Give --slack-app-token-file a token with connections:write, and turn on Socket Mode.",
 		})
 	}
+	probes = append(probes, readableSecret(area, "slack-signing-secret-file", p.slack.signingSecret)...)
 	var channels []string
 	for _, policy := range policies {
 		if route := policy.Spec.Slack; route != nil && route.Channel != "" && !slices.Contains(channels, route.Channel) {
@@ -84,7 +97,7 @@ func (p inquiriesPart) slackProbes(s *server, policies []v1alpha1.ApprovalPolicy
 	return probes
 }
 
-func githubProbes(s *server, policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
+func (p inquiriesPart) githubProbes(s *server, policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
 	const area = "GitHub"
 	if s.github == nil {
 		return []inquiry.Probe{{Area: area, Subject: "The server runs without --github-app-id or --github-token-file"}}
@@ -99,6 +112,7 @@ func githubProbes(s *server, policies []v1alpha1.ApprovalPolicy) []inquiry.Probe
 			Mend: "Copy --github-client-id and --github-client-secret-file from the App's settings page.",
 		})
 	}
+	probes = append(probes, readableSecret(area, "github-webhook-secret-file", p.github.webhookSecret)...)
 	var repositories []string
 	for _, policy := range policies {
 		if route := policy.Spec.GitHub; route != nil && !slices.Contains(repositories, route.Repository) {
@@ -111,6 +125,24 @@ func githubProbes(s *server, policies []v1alpha1.ApprovalPolicy) []inquiry.Probe
 		}
 	}
 	return probes
+}
+
+// readable tries a credential that no service can be asked about. Without the flag there is no probe.
+func readable[T ~string](area, flag string, file T, read func() error) []inquiry.Probe {
+	if file == "" {
+		return nil
+	}
+	return []inquiry.Probe{{
+		Area: area, Subject: "--" + flag, Works: "can be read", Try: func(context.Context) error { return read() },
+		Mend: "Correct the Secret that holds the file. It is read again at each use.",
+	}}
+}
+
+func readableSecret(area, flag string, file secretfile.File) []inquiry.Probe {
+	return readable(area, flag, file, func() error {
+		_, err := file.Read()
+		return err
+	})
 }
 
 // tryClient redeems a code that was never issued. A service that objects to the code has found no fault with the client.

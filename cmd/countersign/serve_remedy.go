@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/clock"
 
+	"github.com/countersign/countersign/controllers/inquiry"
 	"github.com/countersign/countersign/controllers/remedy"
 	"github.com/countersign/countersign/integrations/git"
 	"github.com/countersign/countersign/internal/pullrequest"
@@ -49,8 +51,7 @@ func (r *remedyPart) addFlags(flags *pflag.FlagSet) {
 
 func (r *remedyPart) check() error {
 	r.limits.Memory, r.limits.Size, r.limits.Cache = r.memory.Value(), r.size.Value(), r.cache.Value()
-	_, unreadable := hosts.ReadLogins(r.chartLogins)
-	problems := []error{unreadable, r.author.CheckKey()}
+	var problems []error
 	want := func(holds bool, message string) {
 		if !holds {
 			problems = append(problems, errors.New(message))
@@ -68,6 +69,13 @@ func (r *remedyPart) check() error {
 		want(host != "" && !strings.ContainsAny(host, "/@* "), "--chart-host takes a name or name:port, with no scheme, path or wildcard")
 	}
 	return errors.Join(problems...)
+}
+
+func (r *remedyPart) probes() []inquiry.Probe {
+	return slices.Concat(readable("Git", "git-signing-key-file", r.author.KeyFile, r.author.CheckKey), readable("Git", "chart-credentials-file", r.chartLogins, func() error {
+		_, err := hosts.ReadLogins(r.chartLogins)
+		return err
+	}))
 }
 
 func (r *remedyPart) wire(ctx context.Context, s *server) error {

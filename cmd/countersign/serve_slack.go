@@ -37,17 +37,11 @@ func (p *slackPart) check() error {
 		return nil
 	}
 	problems := []error{
-		checkURL("slack-url", p.url), checkEncrypted("slack-url", p.url), checkSecret("slack-bot-token-file", p.botToken),
-		required("slack-client-id", p.clientID), checkSecret("slack-client-secret-file", p.clientSecret),
+		checkURL("slack-url", p.url), checkEncrypted("slack-url", p.url), required("slack-bot-token-file", p.botToken),
+		required("slack-client-id", p.clientID), required("slack-client-secret-file", p.clientSecret),
 	}
 	if p.signingSecret == "" && p.appToken == "" {
 		problems = append(problems, errors.New("--slack-signing-secret-file or --slack-app-token-file is required, or no click could arrive"))
-	}
-	if p.signingSecret != "" {
-		problems = append(problems, checkSecret("slack-signing-secret-file", p.signingSecret))
-	}
-	if p.appToken != "" {
-		problems = append(problems, checkSecret("slack-app-token-file", p.appToken))
 	}
 	return errors.Join(problems...)
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -11,9 +9,7 @@ import (
 
 func TestSlackSettings(t *testing.T) {
 	g := NewWithT(t)
-	secret, empty := filepath.Join(t.TempDir(), "secret"), filepath.Join(t.TempDir(), "empty")
-	g.Expect(os.WriteFile(secret, []byte("secret\n"), 0o600)).To(Succeed())
-	g.Expect(os.WriteFile(empty, []byte("\n"), 0o600)).To(Succeed())
+	const secret = "absent"
 	check := func(args ...string) error {
 		flags, part := pflag.NewFlagSet("serve", pflag.ContinueOnError), &slackPart{}
 		part.addFlags(flags)
@@ -31,8 +27,6 @@ func TestSlackSettings(t *testing.T) {
 	for _, wrong := range [][2]string{
 		{"--slack-bot-token-file", ""},
 		{"--slack-signing-secret-file", ""},
-		{"--slack-signing-secret-file", empty},
-		{"--slack-app-token-file", secret + ".absent"},
 		{"--slack-client-id", ""},
 		{"--slack-client-secret-file", ""},
 		{"--slack-url", "slack.com"},

@@ -7,11 +7,9 @@ import (
 	"net"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/discovery"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -19,9 +17,6 @@ import (
 	"github.com/countersign/countersign/internal/links"
 	"github.com/countersign/countersign/internal/ui/web"
 )
-
-// providerPatience is how long a provider that does not answer may delay the start.
-const providerPatience = 5 * time.Second
 
 // webPart is OIDC sign-in, account links and the review page.
 type webPart struct {
@@ -50,7 +45,7 @@ func (w *webPart) check() error {
 	c := &w.oidc
 	problems := []error{
 		checkURL("oidc-issuer-url", c.IssuerURL), checkEncrypted("oidc-issuer-url", c.IssuerURL), checkEncrypted("external-url", w.settings.externalURL),
-		required("oidc-client-id", c.ClientID), checkSecret("oidc-client-secret-file", c.ClientSecret), required("oidc-username-claim", c.UsernameClaim),
+		required("oidc-client-id", c.ClientID), required("oidc-client-secret-file", c.ClientSecret), required("oidc-username-claim", c.UsernameClaim),
 	}
 	if external, err := url.Parse(w.settings.externalURL); err == nil && external.Host != "" && (external.Path != "" || external.Fragment != "") {
 		problems = append(problems, errors.New("--external-url cannot have a path: the review page needs a host name of its own"))
@@ -79,10 +74,8 @@ func checkEncrypted(flag, value string) error {
 
 // wire leaves s.provers empty. Slack and GitHub add theirs before the server starts.
 func (w *webPart) wire(ctx context.Context, s *server) error {
-	provider, err := w.provider(ctx)
-	if err != nil {
-		return err
-	}
+	w.oidc.RedirectURL = web.CallbackURL(s.externalURL)
+	provider := oidc.New(w.oidc)
 	sealer, err := links.LoadSealer(ctx, s.client, s.namespace)
 	if err != nil {
 		return err
@@ -107,20 +100,4 @@ func (w *webPart) wire(ctx context.Context, s *server) error {
 	}
 	s.mux.Handle("/", handler)
 	return s.manager.Add(s.links)
-}
-
-// provider fails for a setting that the provider refuses, but not for an outage: patches must be kept up without it.
-func (w *webPart) provider(ctx context.Context) (*oidc.Provider, error) {
-	ctx, cancel := context.WithTimeout(ctx, providerPatience)
-	defer cancel()
-	provider := oidc.New(w.oidc)
-	switch err := provider.Check(ctx); {
-	case errors.Is(err, oidc.ErrIssuer):
-		return nil, fmt.Errorf("--oidc-issuer-url: %w", err)
-	case errors.Is(err, oidc.ErrClient):
-		return nil, fmt.Errorf("--oidc-client-id, --oidc-client-secret-file: %w", err)
-	case err != nil:
-		log.FromContext(ctx).Error(err, "Nobody can sign in until the provider at --oidc-issuer-url answers")
-	}
-	return provider, nil
 }

@@ -70,6 +70,6 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: credentials
-          secret: {secretName: countersign-credentials}
+          secret: {secretName: countersign-credentials, optional: true}
         - name: tmp
           emptyDir: {sizeLimit: 4Gi}

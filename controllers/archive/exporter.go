@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/robfig/cron/v3"
@@ -19,6 +20,8 @@ const (
 	retryInterval = time.Minute
 	// runTimeout ends a run whose upload hangs. The files that it has finished stay finished.
 	runTimeout = 30 * time.Minute
+	// overdue is when a run that has not ended is reported, as its destination may hang.
+	overdue = 2 * time.Minute
 )
 
 // ParseSchedule reads five cron fields in UTC, or a descriptor such as @hourly or @every 10m.
@@ -43,22 +46,40 @@ type Exporter struct {
 	Retention time.Duration
 	Monitor   *Monitor
 	Clock     clock.Clock
+
+	failure atomic.Pointer[error]
+}
+
+// Failure returns why the last run failed, or that the present one is overdue. Otherwise it is nil.
+func (e *Exporter) Failure() error {
+	if err := e.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Start runs once at once, so that a wrong destination shows at the rollout and a missed run is made up, and then on schedule.
 func (e *Exporter) Start(ctx context.Context) error {
 	for {
+		late := time.AfterFunc(overdue, func() {
+			err := fmt.Errorf("it has run for more than %s, and is given up after %s", overdue, runTimeout)
+			e.failure.Store(&err)
+			log.FromContext(ctx).Error(err, "the scheduled export of the audit log is overdue")
+		})
 		err := e.run(ctx)
+		late.Stop()
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // The server is stopping.
 		}
 		now := e.Clock.Now().UTC()
 		wait := e.Schedule.Next(now).Sub(now)
 		if err != nil {
+			err = withoutSecrets(err)
 			exportFailures.Inc()
-			log.FromContext(ctx).Error(withoutSecrets(err), "the scheduled export of the audit log failed")
+			log.FromContext(ctx).Error(err, "the scheduled export of the audit log failed")
 			wait = min(wait, retryInterval)
 		}
+		e.failure.Store(&err)
 		_, _ = e.Monitor.measure(ctx, 0)
 		select {
 		case <-ctx.Done():

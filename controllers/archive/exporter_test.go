@@ -109,10 +109,12 @@ var _ = Describe("the scheduled export", func() {
 		Expect(value(exportFailures) - failures).To(BeEquivalentTo(1))
 		Expect(string(output.Contents())).To(And(ContainSubstring("SignatureDoesNotMatch"), Not(ContainSubstring("secret-key")), Not(ContainSubstring("pruned"))))
 		Expect(value(backlogSegments)).To(BeEquivalentTo(3))
+		Expect(e.Failure()).To(MatchError(ContainSubstring("SignatureDoesNotMatch")))
 
 		GinkgoT().Setenv("AWS_SECRET_ACCESS_KEY", objectstore.SecretKey)
 		pass(time.Minute)
 		Expect(archived(ctx, s3URL("refused"), "")).To(Equal("a b c"))
+		Expect(e.Failure()).To(Succeed())
 	})
 
 	It("does not make a folder that is missing, as a volume may not be mounted", func(ctx context.Context) {

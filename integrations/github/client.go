@@ -61,7 +61,7 @@ type issue struct {
 	at    time.Time
 }
 
-// New checks that the credentials can be read. It does not call GitHub, whose outage must not stop a start.
+// New neither reads the credentials nor calls GitHub, as neither may stop a start. CheckCredentials does both.
 func New(config Config) (*Client, error) {
 	host, err := parseHost(cmp.Or(config.URL, DefaultURL))
 	if err != nil {
@@ -80,7 +80,6 @@ func New(config Config) (*Client, error) {
 		c.token, err = installationTokens(config, host, limited)
 	default:
 		c.token = func(context.Context) (string, error) { return config.TokenFile.Read() }
-		_, err = config.TokenFile.Read()
 	}
 	if err != nil {
 		return nil, err
@@ -137,11 +136,7 @@ func (a authenticator) RoundTrip(request *http.Request) (*http.Response, error) 
 }
 
 func installationTokens(config Config, host host, transport http.RoundTripper) (func(context.Context) (string, error), error) {
-	signer := keyFile(config.PrivateKeyFile)
-	if _, err := signer.Sign(jwt.RegisteredClaims{}); err != nil {
-		return nil, err
-	}
-	app, err := ghinstallation.NewAppsTransportWithOptions(transport, config.AppID, ghinstallation.WithSigner(signer))
+	app, err := ghinstallation.NewAppsTransportWithOptions(transport, config.AppID, ghinstallation.WithSigner(keyFile(config.PrivateKeyFile)))
 	if err != nil {
 		return nil, err
 	}

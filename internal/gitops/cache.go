@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -26,6 +27,10 @@ type Cache struct {
 	watches map[*Kind]*watch
 	// probeInterval is how often a kind is asked for again where no watch will say that it has come.
 	probeInterval time.Duration
+	// pulse is taken only of a hub.
+	pulse pulse
+	// first is the kind that the pulse asks for.
+	first *Kind
 
 	mu          sync.Mutex
 	subscribers []func(Change)
@@ -34,7 +39,9 @@ type Cache struct {
 // NewCache returns a cache of the kinds. Until it is started it reads directly.
 func NewCache(direct *Direct, kinds ...*Kind) *Cache {
 	c := &Cache{direct: direct, watches: map[*Kind]*watch{}, probeInterval: 10 * time.Second}
+	c.pulse.patience, c.pulse.silent = hubPatience, make(chan struct{})
 	for _, kind := range kinds {
+		c.first = cmp.Or(c.first, kind)
 		c.watches[kind] = &watch{informer: c.newInformer(kind), wake: make(chan struct{}, 1)}
 	}
 	return c
@@ -53,6 +60,11 @@ func (*Cache) NeedLeaderElection() bool { return false }
 // Start watches until the context ends.
 func (c *Cache) Start(ctx context.Context) error {
 	var running sync.WaitGroup
+	if c.Hub {
+		running.Go(func() {
+			c.pulse.take(ctx, c.probeInterval, func(ctx context.Context) error { return c.direct.Reach(ctx, c.first) })
+		})
+	}
 	for kind, w := range c.watches {
 		running.Go(func() {
 			for c.await(ctx, kind, w) {
@@ -81,6 +93,8 @@ func (c *Cache) announce(kind *Kind, versions ...*unstructured.Unstructured) {
 
 // Get implements Cluster.
 func (c *Cache) Get(ctx context.Context, kind *Kind, namespace, name string) (*unstructured.Unstructured, error) {
+	ctx, done := c.pulse.guard(ctx)
+	defer done()
 	obj, err := c.direct.Get(ctx, kind, namespace, name)
 	w := c.watches[kind]
 	switch {
@@ -102,6 +116,8 @@ func (c *Cache) List(ctx context.Context, kind *Kind) ([]*unstructured.Unstructu
 			return sorted(informer.GetStore().List()), nil
 		}
 	}
+	ctx, done := c.pulse.guard(ctx)
+	defer done()
 	return c.direct.List(ctx, kind)
 }
 
@@ -118,6 +134,8 @@ func (c *Cache) Managing(ctx context.Context, kind *Kind, key string) ([]*unstru
 			return nil, failure
 		}
 	}
+	ctx, done := c.pulse.guard(ctx)
+	defer done()
 	return c.direct.Managing(ctx, kind, key)
 }
 

@@ -81,6 +81,14 @@ func NewCluster(config *rest.Config) (*Direct, error) {
 	return &Direct{client: client}, nil
 }
 
+// Reach makes the smallest request that shows whether a kind is installed and may be listed.
+func (d *Direct) Reach(ctx context.Context, kind *Kind) error {
+	ctx, cancel := context.WithTimeout(ctx, getTimeout)
+	defer cancel()
+	_, err := d.client.Resource(kind.Resource).List(ctx, metav1.ListOptions{Limit: 1})
+	return err
+}
+
 // Get implements Cluster.
 func (d *Direct) Get(ctx context.Context, kind *Kind, namespace, name string) (*unstructured.Unstructured, error) {
 	// Names come from labels and annotations, where anyone may write anything.

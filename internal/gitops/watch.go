@@ -109,9 +109,7 @@ func (c *Cache) await(ctx context.Context, kind *Kind, w *watch) bool {
 }
 
 func (c *Cache) probe(ctx context.Context, kind *Kind, w *watch) error {
-	brief, cancel := context.WithTimeout(ctx, getTimeout)
-	defer cancel()
-	_, err := c.direct.client.Resource(kind.Resource).List(brief, metav1.ListOptions{Limit: 1})
+	err := c.direct.Reach(ctx, kind)
 	if err != nil && !apierrors.IsNotFound(err) && w.failed() == nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Cannot list a GitOps kind; will keep trying", "kind", kind.Name)
 	}

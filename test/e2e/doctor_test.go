@@ -62,7 +62,7 @@ var _ = Describe("doctor", func() {
 		for _, check := range checks {
 			areas = append(areas, check.Area)
 		}
-		Expect(slices.Compact(areas)).To(Equal([]string{"CRDs", "Webhook", "RBAC", "Policies", "Keys", "OIDC", "Patches", "Slack", "GitHub", "Audit log", "Pages"}))
+		Expect(slices.Compact(areas)).To(Equal([]string{"CRDs", "Webhook", "RBAC", "Policies", "Keys", "Patches", "OIDC", "Slack", "GitHub", "Audit log", "Pages"}))
 
 		By("telling an agent what it may not check")
 		Expect(examine(bot, 0)).To(And(

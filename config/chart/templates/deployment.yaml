@@ -79,6 +79,7 @@ spec:
               {{- $parts := split "/" $source }}
               - secret:
                   name: {{ $parts._0 | quote }}
+                  optional: true
                   items: [{key: {{ $parts._1 | default $name | quote }}, path: {{ $name }}}]
               {{- end }}
         - name: tmp

@@ -24,6 +24,9 @@ const (
 	confirmPath  = links.InvitePath + "/confirm"
 )
 
+// CallbackURL is where the OIDC provider returns browsers, for pages at an address without a trailing slash.
+func CallbackURL(address string) string { return address + callbackPath }
+
 // proofPaths are where each channel's own sign-in returns.
 var proofPaths = map[v1alpha1.Channel]string{
 	v1alpha1.ChannelSlack:  "/auth/slack/callback",

@@ -21,7 +21,8 @@ func (s *Server) startSignIn(v *visit, f flow) error {
 	address, err := s.Provider.AuthURL(v.Context(), f.State, f.Nonce, f.Verifier, s.address(callbackPath))
 	if err != nil {
 		log.FromContext(v.Context()).Error(err, "Starting a sign-in failed")
-		return fault(http.StatusServiceUnavailable, "The identity provider cannot be reached, so you cannot sign in now. Nothing was decided. Try again in a moment.")
+		return fault(http.StatusServiceUnavailable, "The identity provider cannot be reached, or Countersign's settings for it are wrong, so you cannot sign in now. "+
+			"Nothing was decided. Try again in a moment. If it lasts, ask an administrator to run countersign doctor.")
 	}
 	s.dropOldFlows(v)
 	if err := s.saveFlow(v, f); err != nil {
