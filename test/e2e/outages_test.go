@@ -23,7 +23,7 @@ var _ = Describe("A start while every outside service is down or misconfigured",
 		DeferCleanup(hanging.Close)
 		s := newScene()
 		kept, temporary := s.setting("size", "large"), s.setting("colour", "blue")
-		kept.Drift, temporary.RevertAfter = &v1alpha1.DriftPolicy{RetryInterval: "1s"}, "8s"
+		kept.Drift, temporary.RevertAfter = &v1alpha1.DriftPolicy{RetryInterval: "1s"}, "20s"
 		waiting := s.propose(s.setting("shape", "round"))
 		Eventually(card(waiting)).ShouldNot(BeEmpty())
 		first, second := s.propose(kept), s.propose(temporary)
@@ -56,8 +56,7 @@ var _ = Describe("A start while every outside service is down or misconfigured",
 			"--argocd-hub-kubeconfig="+write("hub", hub), "--audit-export-url="+dir+"/absent",
 		)).To(Succeed())
 
-		Eventually(s.values).Should(Equal(map[string]string{"size": "large", "colour": "red"}))
-		awaitReason(patchOf(second), v1alpha1.ReasonReverted)
+		Eventually(s.values).Should(HaveKeyWithValue("size", "large"))
 
 		By("telling whoever signs in, and taking no click")
 		Expect(oidc.NewBrowser().Get(ctx, box.URL+"/")).To(HaveField("Text()", And(ContainSubstring("you cannot sign in now"), ContainSubstring("countersign doctor"))))
@@ -74,6 +73,10 @@ var _ = Describe("A start while every outside service is down or misconfigured",
 			Expect(report.Out).To(ContainSubstring(fault))
 			Eventually(func() string { return box.Log()[logged:] }).Should(ContainSubstring(fault))
 		}
+
+		By("undoing when that is due")
+		awaitReason(patchOf(second), v1alpha1.ReasonReverted)
+		Expect(s.values()).To(Equal(map[string]string{"size": "large", "colour": "red"}))
 
 		By("working again once the services and the files do")
 		healSlack()
