@@ -12,6 +12,7 @@ import (
 	"github.com/bradleyfalzon/ghinstallation/v2"
 	"github.com/golang-jwt/jwt/v4"
 	gh "github.com/google/go-github/v60/github"
+	tokens "github.com/google/go-github/v88/github"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
@@ -141,7 +142,10 @@ func installationTokens(config Config, host host, transport http.RoundTripper) (
 		return nil, err
 	}
 	app.BaseURL = host.api.String()
-	return ghinstallation.NewFromAppsTransport(app, config.InstallationID).Token, nil
+	installation := ghinstallation.NewFromAppsTransport(app, config.InstallationID)
+	// Without options the request's body would be null, where GitHub describes an object.
+	installation.InstallationTokenOptions = &tokens.InstallationTokenOptions{}
+	return installation.Token, nil
 }
 
 // keyFile reads the App's key for each signature, so that a rotated key needs no restart.

@@ -36,7 +36,7 @@ func (s signer) SignedCommit(ctx context.Context, repository string, content for
 			return content.Pushed, nil
 		}
 	}
-	var entries []*gh.TreeEntry
+	entries := []*gh.TreeEntry{} // GitHub wants a list, not null.
 	for _, file := range content.Files {
 		// Without content, go-github sends the null that deletes a file.
 		entry := &gh.TreeEntry{Path: &file.Path, Mode: new("100644"), Type: new("blob")}

@@ -20,6 +20,7 @@ func (s *Server) repositoryJSON(name string) object {
 // pullJSON is a pull request in the API's form. Only the whole form has "merged" and "merged_by"; lists leave them out.
 func (s *Server) pullJSON(pull *Pull, whole bool) object {
 	repo := s.repositoryJSON(pull.Repository)
+	delete(repo, "custom_properties") // A pull request holds a shorter form.
 	result := object{
 		"number": pull.Number, "state": pull.State, "title": pull.Title, "body": pull.Body, "html_url": pull.URL, "user": s.user(self),
 		"head":      object{"ref": pull.Head, "sha": pull.HeadSHA, "repo": repo},

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -61,6 +62,9 @@ func (s *Server) createInstallationToken(c *call) (any, error) {
 	}
 	if c.PathValue("id") != strconv.Itoa(InstallationID) {
 		return nil, errNotFound
+	}
+	if body, _ := io.ReadAll(c.Body); len(body) > 0 && body[0] != '{' {
+		return nil, refuse(http.StatusUnprocessableEntity, "Invalid request: the body is not an object.")
 	}
 	token := "ghs_" + strings.Repeat(rand.Text()+".", 19) + rand.Text()
 	s.installations[token] = now().Add(time.Hour)
