@@ -58,11 +58,12 @@ func (a *answers) channelSections() []section {
 			return nil
 		}
 		unknown := func(name string) bool { return name != slackHTTP && name != slackSocket && name != gitHub }
-		if slices.Equal(chosen, []string{noChannel}) {
+		switch {
+		case slices.Equal(chosen, []string{noChannel}):
 			chosen = nil
-		} else if len(chosen) == 0 || slices.ContainsFunc(chosen, unknown) || has(slackHTTP) && has(slackSocket) {
+		case len(chosen) == 0 || slices.ContainsFunc(chosen, unknown) || has(slackHTTP) && has(slackSocket):
 			return fmt.Errorf("choose %s, as in %s,%s", choices, slackHTTP, gitHub)
-		} else if !a.Ingress() {
+		case !a.Ingress():
 			return errors.New("choose none, as the apps need a host with HTTPS")
 		}
 		for _, err := range []error{

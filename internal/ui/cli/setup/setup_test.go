@@ -178,10 +178,10 @@ func TestThePolicyCoversOneFieldForOneAgent(t *testing.T) {
 func TestHostsAndImagesAreTakenAsPeopleWriteThem(t *testing.T) {
 	g := NewWithT(t)
 	for host, want := range map[string]string{
-		" Approve.Example.org ": "https://approve.example.org", "https://a.example.org:443/": "https://a.example.org",
+		"Approve.Example.org": "https://approve.example.org", "https://a.example.org:443/": "https://a.example.org",
 		"a.example.org:8443": "https://a.example.org:8443", "http://localhost:9000": "http://localhost:9000",
 	} {
-		r, forwarded := succeed(t, least, flags{"host": host}), strings.HasPrefix(want, "http:")
+		r, forwarded := succeed(t, least, flags{"host": " " + host + " "}), strings.HasPrefix(want, "http:")
 		g.Expect(r.values(g).Settings).To(HaveKeyWithValue("external-url", want))
 		g.Expect(r.values(g).Ingress).To(Equal(map[string]any{"enabled": !forwarded}))
 		g.Expect(strings.Contains(r.out, "kubectl port-forward --namespace countersign service/countersign 9000:80")).To(Equal(forwarded))

@@ -144,7 +144,7 @@ func (a *answers) takeApprover(value string) error {
 	case p.name == "":
 		// The provider is reported as missing, and its rules are not known.
 	case strings.HasPrefix(subject.Name, "system:"):
-		return errors.New("nobody signs in under a name that starts with system:")
+		return errors.New("nobody signs in under a name that starts with system:, which Kubernetes reserves")
 	case !user && p.GroupsClaim == "":
 		return errors.New("nobody has groups, as there is no groups claim: give user:NAME")
 	case !prefixed:
