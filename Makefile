@@ -45,9 +45,10 @@ bench: build cluster-binaries
 	go run ./test/bench --program bin/countersign --dir bin/bench $(if $(SIZES),--sizes $(SIZES)) $(if $(PROFILE),--profile)
 
 # The program as it is shipped, for a platform such as linux/arm64. Go knows whether it is up to date.
+# Without Git's state in it, a clone and the Dockerfile's copy of the source give the same bytes.
 static = $(foreach platform,$(1),bin/static/$(platform)/countersign)
 bin/static/%/countersign: FORCE
-	CGO_ENABLED=0 GOOS=$(*D) GOARCH=$(*F) go build -tags $(TAGS) -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o $@ ./cmd/countersign
+	CGO_ENABLED=0 GOOS=$(*D) GOARCH=$(*F) go build -tags $(TAGS) -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$(VERSION)" -o $@ ./cmd/countersign
 FORCE:
 
 dist: $(call static,$(PLATFORMS))
