@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Broken, anywhere in an image's name, makes its container crash without end.
+// Broken makes a container crash without end, if it is anywhere in the image's name.
 const Broken = "broken"
 
 func tend(ctx context.Context, c client.Client, pod *corev1.Pod) error {
