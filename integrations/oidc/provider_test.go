@@ -263,6 +263,7 @@ func TestCheckTellsAWrongSettingFromAnOutage(t *testing.T) {
 		g.Expect(provider.Check(brief)).To(And(MatchError(ContainSubstring("does not answer")), Not(MatchError(oidc.ErrIssuer))))
 		cancel()
 	}
-	server.Set(standin.Behaviour{})
+	server.Set(standin.Behaviour{RedirectFirst: true})
 	g.Expect(provider.Check(t.Context())).To(Succeed())
+	g.Expect(with(func(c *oidc.Config) { c.RedirectURL = "" })).To(MatchError(oidc.ErrClient))
 }

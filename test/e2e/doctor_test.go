@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/test/standins/oidc"
 	"github.com/countersign/countersign/test/standins/slack"
 )
 
@@ -56,6 +57,8 @@ var _ = Describe("doctor", func() {
 		}
 		judged()
 
+		box.OIDC.Set(oidc.Behaviour{RedirectFirst: true})
+		DeferCleanup(box.OIDC.Set, oidc.Behaviour{})
 		checks := examine(administrator(), 0)
 		Expect(checks).To(HaveEach(HaveField("Result", v1alpha1.CheckOK)))
 		var areas []string

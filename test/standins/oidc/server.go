@@ -48,6 +48,8 @@ type Behaviour struct {
 	// Claims are set last in the ID token, and UserInfo in the UserInfo answer. A nil value removes the claim.
 	Claims, UserInfo map[string]any
 
+	// RedirectFirst looks at a code's redirect URL before the code, and blames the client, as authentik does.
+	RedirectFirst bool
 	// RefreshError is the answer to every refresh, such as Entra ID's interaction_required.
 	RefreshError string
 

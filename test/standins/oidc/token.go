@@ -41,8 +41,7 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) redeemCode(w http.ResponseWriter, r *http.Request) {
-	// authentik looks at this before the code, and blames the client.
-	if back, err := url.Parse(r.PostForm.Get("redirect_uri")); err != nil || !s.registered(back) {
+	if back, err := url.Parse(r.PostForm.Get("redirect_uri")); s.behaviour.RedirectFirst && (err != nil || !s.registered(back)) {
 		fail(w, http.StatusBadRequest, "invalid_client")
 		return
 	}
