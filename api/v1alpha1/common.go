@@ -90,6 +90,8 @@ type FieldChange struct {
 	// Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
 	// all of the schema's keys or by its content. Only a record of a write has it.
 	Pinned string `json:"pinned,omitempty"`
+	// Precedes names the items that came after a list item that is removed, nearest first, so that an undo puts it back in its place.
+	Precedes []string `json:"precedes,omitempty"`
 	// Before is the old value as compact JSON with sorted keys. It is empty if the field was absent.
 	Before string `json:"before,omitempty"`
 	// After is the new value as the API server stores it, in the same form. It is empty if the field is removed.

@@ -123,15 +123,26 @@ type ObjectPatchList struct {
 	Items []ObjectPatch `json:"items"`
 }
 
-// PatchSpec is a change to one object. It needs patch, jsonPatch or both.
+// PatchSpec is a change to one object. It needs strategicMerge or patch, jsonPatch, or jsonPatch with one of those.
 type PatchSpec struct {
 	// TargetRef names the object to change. It cannot be changed.
 	TargetRef TargetRef `json:"targetRef"`
-	// Patch is an RFC 7386 merge patch: null deletes a field, and a list replaces the whole list.
+	// StrategicMerge is a patch as for kubectl patch, and the form to use for most changes. Items of a list with keys, such as
+	// containers and env, merge by their key, and {name: x, $patch: delete} removes one. null deletes a field. A list without
+	// keys, such as tolerations or args, replaces the whole list: add to it with jsonPatch.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +structType=atomic
+	StrategicMerge *runtime.RawExtension `json:"strategicMerge,omitempty"`
+	// ListKeys says how the lists in strategicMerge merge, for a kind that is not one of Kubernetes' own.
+	// Admission sets it from the cluster's schema, so that an approved patch keeps its meaning.
+	// +kubebuilder:validation:MaxItems=100
+	// +listType=atomic
+	ListKeys []ListKeys `json:"listKeys,omitempty"`
+	// Patch is an RFC 7386 merge patch: null deletes a field, and a list replaces the whole list, even one of containers.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +structType=atomic
 	Patch *runtime.RawExtension `json:"patch,omitempty"`
-	// JSONPatch changes selected list items, in order, after patch.
+	// JSONPatch has operations on single fields and list items. They run in order, after strategicMerge or patch.
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic
 	JSONPatch []SelectorOperation `json:"jsonPatch,omitempty"`
@@ -151,6 +162,25 @@ type PatchSpec struct {
 	// Once writes the patch to one object, and never again or to a namesake, as for a restart or a cordon. The patch then retires
 	// as Done, and can still be undone. It cannot be changed, and excludes drift.
 	Once bool `json:"once,omitempty"`
+}
+
+// How a list merges, as x-kubernetes-list-type says it.
+const (
+	ListAtomic = "atomic"
+	ListSet    = "set"
+	ListMap    = "map"
+)
+
+// ListKeys is what a schema says of one list.
+type ListKeys struct {
+	// Path is the list's JSON pointer, with * for the items of the lists that it lies in.
+	Path string `json:"path"`
+	// Type is map (items merge by their keys), set (values are added) or atomic (the list is replaced).
+	// +kubebuilder:validation:Enum=atomic;set;map
+	Type string `json:"type"`
+	// Keys are the members that together identify an item of a map.
+	// +listType=atomic
+	Keys []string `json:"keys,omitempty"`
 }
 
 // TargetRef names a patch's target.
@@ -184,17 +214,18 @@ const (
 	MatchAll        = "All"
 )
 
-// SelectorOperation changes the list items that a CEL expression selects.
+// SelectorOperation changes a field, or the list items that a path names or a CEL expression selects.
 type SelectorOperation struct {
-	// Op is replace (the item or any existing path below it), or add or remove (one direct member of the item).
+	// Op is add (sets a value, and makes missing parents), replace (sets one that exists) or remove.
 	// +kubebuilder:validation:Enum=add;replace;remove
 	Op string `json:"op"`
-	// Path is a JSON pointer with exactly one @ segment, which stands for the selected items.
+	// Path is a JSON pointer. A segment such as [name=app] names a list item, and one @ stands for the items that selector picks.
+	// With add, a last segment of - appends the value to a list that lacks it: /spec/template/spec/tolerations/-.
 	// +kubebuilder:validation:MaxLength=1024
 	Path string `json:"path"`
-	// Selector is a CEL expression over item, such as item.name == "app".
+	// Selector is a CEL expression over item, such as item.name == "app". It is given only if path has an @.
 	// +kubebuilder:validation:MaxLength=1024
-	Selector string `json:"selector"`
+	Selector string `json:"selector,omitempty"`
 	// MatchPolicy is ExactlyOne or All.
 	// +kubebuilder:validation:Enum=ExactlyOne;All
 	// +kubebuilder:default=ExactlyOne

@@ -136,11 +136,11 @@ spec:
                           type: string
                       type: object
                     jsonPatch:
-                      description: JSONPatch changes selected list items, in order,
-                        after patch.
+                      description: JSONPatch has operations on single fields and list
+                        items. They run in order, after strategicMerge or patch.
                       items:
-                        description: SelectorOperation changes the list items that
-                          a CEL expression selects.
+                        description: SelectorOperation changes a field, or the list
+                          items that a path names or a CEL expression selects.
                         properties:
                           matchPolicy:
                             default: ExactlyOne
@@ -150,22 +150,23 @@ spec:
                             - All
                             type: string
                           op:
-                            description: Op is replace (the item or any existing path
-                              below it), or add or remove (one direct member of the
-                              item).
+                            description: Op is add (sets a value, and makes missing
+                              parents), replace (sets one that exists) or remove.
                             enum:
                             - add
                             - replace
                             - remove
                             type: string
                           path:
-                            description: Path is a JSON pointer with exactly one @
-                              segment, which stands for the selected items.
+                            description: |-
+                              Path is a JSON pointer. A segment such as [name=app] names a list item, and one @ stands for the items that selector picks.
+                              With add, a last segment of - appends the value to a list that lacks it: /spec/template/spec/tolerations/-.
                             maxLength: 1024
                             type: string
                           selector:
                             description: Selector is a CEL expression over item, such
-                              as item.name == "app".
+                              as item.name == "app". It is given only if path has
+                              an @.
                             maxLength: 1024
                             type: string
                           value:
@@ -175,7 +176,39 @@ spec:
                         required:
                         - op
                         - path
-                        - selector
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    listKeys:
+                      description: |-
+                        ListKeys says how the lists in strategicMerge merge, for a kind that is not one of Kubernetes' own.
+                        Admission sets it from the cluster's schema, so that an approved patch keeps its meaning.
+                      items:
+                        description: ListKeys is what a schema says of one list.
+                        properties:
+                          keys:
+                            description: Keys are the members that together identify
+                              an item of a map.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          path:
+                            description: Path is the list's JSON pointer, with * for
+                              the items of the lists that it lies in.
+                            type: string
+                          type:
+                            description: Type is map (items merge by their keys),
+                              set (values are added) or atomic (the list is replaced).
+                            enum:
+                            - atomic
+                            - set
+                            - map
+                            type: string
+                        required:
+                        - path
+                        - type
                         type: object
                       maxItems: 100
                       type: array
@@ -191,7 +224,7 @@ spec:
                       type: boolean
                     patch:
                       description: 'Patch is an RFC 7386 merge patch: null deletes
-                        a field, and a list replaces the whole list.'
+                        a field, and a list replaces the whole list, even one of containers.'
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
@@ -213,6 +246,14 @@ spec:
                         was first applied.
                       maxLength: 32
                       type: string
+                    strategicMerge:
+                      description: |-
+                        StrategicMerge is a patch as for kubectl patch, and the form to use for most changes. Items of a list with keys, such as
+                        containers and env, merge by their key, and {name: x, $patch: delete} removes one. null deletes a field. A list without
+                        keys, such as tolerations or args, replaces the whole list: add to it with jsonPatch.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
                     targetRef:
                       description: TargetRef names the object to change. It cannot
                         be changed.
@@ -835,6 +876,13 @@ spec:
                             Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
                             all of the schema's keys or by its content. Only a record of a write has it.
                           type: string
+                        precedes:
+                          description: Precedes names the items that came after a
+                            list item that is removed, nearest first, so that an undo
+                            puts it back in its place.
+                          items:
+                            type: string
+                          type: array
                         rivals:
                           description: Rivals lists the other field managers from
                             which a repair has since taken the field back.
@@ -1320,6 +1368,13 @@ spec:
                               Pinned is the path by which an undo finds the field again, where Path is not enough for that: each item is named by
                               all of the schema's keys or by its content. Only a record of a write has it.
                             type: string
+                          precedes:
+                            description: Precedes names the items that came after
+                              a list item that is removed, nearest first, so that
+                              an undo puts it back in its place.
+                            items:
+                              type: string
+                            type: array
                           rivals:
                             description: Rivals lists the other field managers from
                               which a repair has since taken the field back.

@@ -10,12 +10,12 @@ spec:
   patches:
     - namespace: shop
       targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
-      patch:
-        spec: {replicas: 3}
-      # A merge patch would replace the whole list of containers, which the policy does not allow.
-      jsonPatch:
-        - op: replace
-          path: /spec/template/spec/containers/@/resources/limits/memory
-          selector: item.name == "web"
-          value: 512Mi
+      strategicMerge:
+        spec:
+          replicas: 3
+          template:
+            spec:
+              containers:
+                - name: web
+                  resources: {limits: {memory: 512Mi}}
       drift: {retryInterval: 1m, retryAmount: 3}

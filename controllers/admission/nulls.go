@@ -17,6 +17,7 @@ func lostNulls(object *loose) []string {
 		return nil
 	}
 	lost := missingNulls("spec.patch", applied.Spec["patch"], object.Spec["patch"])
+	lost = append(lost, missingNulls("spec.strategicMerge", applied.Spec["strategicMerge"], object.Spec["strategicMerge"])...)
 	written, _ := applied.Spec["patches"].([]any)
 	stored, _ := object.Spec["patches"].([]any)
 	for i := range min(len(written), len(stored)) {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"reflect"
@@ -11,10 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/target"
 )
 
 // stamp edits single fields. Re-encoding the object would lose the nulls of a merge patch.
-func stamp(_ context.Context, req admission.Request) admission.Response {
+func (w *Webhook) stamp(ctx context.Context, req admission.Request) admission.Response {
 	object, old, err := decode[loose](req)
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
@@ -22,13 +24,23 @@ func stamp(_ context.Context, req admission.Request) admission.Response {
 	if object.Spec == nil {
 		return admission.Denied("spec is required")
 	}
+	listKeys, err := w.stampListKeys(ctx, req.Kind.Kind, object, old)
+	if errors.Is(err, target.ErrNoSchema) {
+		return admission.Denied(err.Error())
+	} else if err != nil {
+		return admission.Errored(http.StatusServiceUnavailable, err)
+	}
+	var response admission.Response
 	switch req.Kind.Kind {
 	case v1alpha1.KindProposal:
-		return stampProposal(req, old)
+		response = stampProposal(req, old)
 	case v1alpha1.KindInquiry:
-		return stampInquiry(req, old)
+		response = stampInquiry(req, old)
+	default:
+		response = stampPatch(req, object, old)
 	}
-	return stampPatch(req, object, old)
+	response.Patches = append(response.Patches, listKeys...)
+	return response
 }
 
 func stampProposal(req admission.Request, old *loose) admission.Response {

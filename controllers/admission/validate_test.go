@@ -124,13 +124,13 @@ func TestWhoeverEditsASpecBecomesItsAuthor(t *testing.T) {
 		req.Operation, req.OldObject.Raw = admissionv1.Update, []byte(patch("first", "large"))
 		return req
 	}
-	g.Expect(stamp(t.Context(), update(patch("first", "large"))).Patches).To(BeEmpty())
+	g.Expect((&Webhook{}).stamp(t.Context(), update(patch("first", "large"))).Patches).To(BeEmpty())
 
 	edit := update(patch("first", "huge"))
-	g.Expect(stamp(t.Context(), edit).Patches).To(ConsistOf(HaveField("Value", map[string]string{v1alpha1.AnnotationAuthor: `{"username":"agent"}`})))
+	g.Expect((&Webhook{}).stamp(t.Context(), edit).Patches).To(ConsistOf(HaveField("Value", map[string]string{v1alpha1.AnnotationAuthor: `{"username":"agent"}`})))
 	g.Expect((&Webhook{}).validate(t.Context(), edit).Result.Message).To(ContainSubstring("only Countersign sets it"), "the stamp was undone")
 
-	renamed := stamp(t.Context(), update(patch("admin", "large")))
+	renamed := (&Webhook{}).stamp(t.Context(), update(patch("admin", "large")))
 	g.Expect(renamed.Patches).To(ConsistOf(HaveField("Value", map[string]string{v1alpha1.AnnotationAuthor: "first", v1alpha1.AnnotationProposal: "agents/first"})))
 	g.Expect(renamed.Warnings).To(ConsistOf(ContainSubstring("yours was ignored")))
 }

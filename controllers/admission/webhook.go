@@ -8,6 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/discovery"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +19,7 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/keys"
 	"github.com/countersign/countersign/internal/seats"
+	"github.com/countersign/countersign/internal/target"
 )
 
 // Webhook answers the API server. The webhook configuration exempts the controller's own requests,
@@ -30,15 +32,21 @@ type Webhook struct {
 	// MaxOpen is how many open Proposals one proposer may have. 0 is unlimited.
 	MaxOpen int
 
-	cache client.Reader
-	seats *seats.Seats
+	cache   client.Reader
+	seats   *seats.Seats
+	schemas *target.Schemas
 }
 
 // Setup serves the paths that config/webhook names.
 func (w *Webhook) Setup(ctx context.Context, mgr ctrl.Manager) (err error) {
 	w.cache = mgr.GetCache()
+	root, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	w.schemas = target.NewSchemas(root.RESTClient())
 	server := mgr.GetWebhookServer()
-	server.Register("/stamp", &admission.Webhook{Handler: admission.HandlerFunc(stamp)})
+	server.Register("/stamp", &admission.Webhook{Handler: admission.HandlerFunc(w.stamp)})
 	server.Register("/validate", &admission.Webhook{Handler: admission.HandlerFunc(w.validate)})
 	server.Register("/witness", &admission.Webhook{Handler: admission.HandlerFunc(w.witness)})
 	server.Register("/hold", &admission.Webhook{Handler: Holder{Cache: w.cache, Grants: approvals.Grants{Keys: w.Keys}, Clock: clock.RealClock{}}})

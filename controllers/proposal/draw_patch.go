@@ -17,6 +17,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
 	"github.com/countersign/countersign/internal/standing"
@@ -80,7 +81,11 @@ func drawMissing(d *drawing, spec *v1alpha1.PatchSpec, preview *v1alpha1.ChangeP
 
 func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.PatchSpec, live *unstructured.Unstructured, preview *v1alpha1.ChangePreview) error {
 	ref := preview.Target
-	change, err := patch.ApplyContext(ctx, spec, live.Object)
+	others, err := target.Patches(ctx, v.cache, ref)
+	if err != nil {
+		return err
+	}
+	change, err := patch.Holder{Spec: spec, Whole: patch.Restated(spec, others)}.Apply(ctx, live.Object)
 	if err != nil {
 		return explain(ref, err)
 	}
@@ -115,10 +120,6 @@ func (v previewer) drawLive(ctx context.Context, d *drawing, spec *v1alpha1.Patc
 	if ref.Subresource != "" {
 		preview.GitOps = new(gitops.Resize())
 		return nil
-	}
-	others, err := target.Patches(ctx, v.cache, ref)
-	if err != nil {
-		return err
 	}
 	ownership, owner, err := v.owners.Examine(ctx, live, patch.InheritManagers(plan.Fields, others, live.Object))
 	if err != nil {
@@ -189,7 +190,9 @@ func takeOverWarnings(older v1alpha1.Patch, spec *v1alpha1.PatchSpec, fields []v
 		}
 		warnings = append(warnings, fmt.Sprintf("Approval %s what %s set only for a time, as this change keeps it: %s.", fate, older.Ref(), clip.Text(strings.Join(outliving, "; "), 600)))
 	}
-	if status.Temporary && !retires && slices.ContainsFunc(rest.Fields, func(f v1alpha1.FieldChange) bool { return strings.HasPrefix(f.After, "[") }) {
+	if status.Temporary && !retires && slices.ContainsFunc(rest.Fields, func(f v1alpha1.FieldChange) bool {
+		return strings.HasPrefix(f.After, "[") || f.Before == "" && fieldpath.EndsInKey(f.Path)
+	}) {
 		warnings = append(warnings, fmt.Sprintf("A list item that %s has added goes with its undo, and takes this change with it.", older.Ref()))
 	}
 	ends := func(rule v1alpha1.IgnoreRule) bool {

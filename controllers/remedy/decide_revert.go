@@ -104,7 +104,7 @@ func reversed(made writeback.Change, source standing.Source) writeback.Change {
 		if recorded, known := source.Recorded(field); known && recorded.Digest == "" && !wants(made, field, recorded.Value) {
 			old = recorded.Value
 		}
-		back.Fields = append(back.Fields, v1.FieldChange{Path: field.Path, Pinned: field.Pinned, Before: field.After, After: old})
+		back.Fields = append(back.Fields, v1.FieldChange{Path: field.Path, Pinned: field.Pinned, Precedes: field.Precedes, Before: field.After, After: old})
 	}
 	return back
 }

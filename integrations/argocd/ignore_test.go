@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/fieldpath"
@@ -129,6 +130,23 @@ func TestRuleIsExactAndEndsTheConflict(t *testing.T) {
 			g.Expect(after.Assess(live, []v1.FieldChange{other}).Conflict).To(BeEquivalentTo("True"))
 		}
 	}
+}
+
+func TestARuleForAStrategicMergeCoversLeavesAndNoItems(t *testing.T) {
+	g := NewWithT(t)
+	rule := func(containers string) (*gitops.Ignore, error) {
+		fields, err := patch.Predict(&v1.PatchSpec{
+			TargetRef:      v1.TargetRef{APIVersion: "apps/v1", Kind: "Deployment"},
+			StrategicMerge: &runtime.RawExtension{Raw: []byte(`{"spec":{"template":{"spec":{"containers":[` + containers + `]}}}}`)},
+		}, web().Object)
+		g.Expect(err).NotTo(HaveOccurred())
+		return owner(t, app()).Ignore(web(), fields, nil)
+	}
+	// Argo CD leaves a variable alone that Git does not declare.
+	plan, err := rule(`{"name":"app","resources":{"requests":{"cpu":"1"}},"env":[{"name":"A","value":"a"}]}`)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(plan.Rule.Paths).To(Equal([]string{CPU}))
+	g.Expect(rule(`{"name":"proxy","$patch":"delete"}`)).Error().To(MatchError(ContainSubstring("would give away more than the patched fields")))
 }
 
 func TestNoRuleWhereItWouldMisbehave(t *testing.T) {

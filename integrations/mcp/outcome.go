@@ -109,7 +109,7 @@ var nextByPhase = map[v1alpha1.Phase]string{
 
 // corrections say what an agent can do about each kind of refusal.
 var corrections = map[string]string{
-	approvals.ReasonNotCovered:        "Call list_policies, and change only the objects and paths that it lists. A list in patch replaces the whole list; use jsonPatch for one item.",
+	approvals.ReasonNotCovered:        "Call list_policies, and change only the objects and paths that it lists. A list in patch replaces the whole list; use strategicMerge for one item.",
 	approvals.ReasonProtectedTarget:   "No policy can allow this. Leave that object out.",
 	approvals.ReasonRuleFailed:        "Propose values that meet the rule, and try them with dryRun. list_policies has every rule. Do not reach the same values in smaller steps.",
 	approvals.ReasonNotRouted:         "If the message names no correction, tell the person you work for: an administrator must label the target or mend the policy.",
@@ -119,7 +119,7 @@ var corrections = map[string]string{
 	v1alpha1.ReasonTargetAccessDenied: askAdmin,
 	v1alpha1.ReasonUnsupportedTarget:  "Check apiVersion and kind, which is case-sensitive. A namespaced target needs namespace beside targetRef; a cluster-scoped one must have none.",
 	v1alpha1.ReasonTargetNotFound:     "Correct the namespace beside targetRef.",
-	v1alpha1.ReasonInvalidPatch:       "Read the target again: a selector must match its items, and a path to replace must exist.",
+	v1alpha1.ReasonInvalidPatch:       "Read the target again: a container must be named as it is there, a selector must match its items, and a path to replace must exist.",
 	v1alpha1.ReasonPreflightRejected:  "Correct the value that the API server objects to, and try it with dryRun.",
 	"ProposerCannotRead":              askAdmin,
 	"TooManyOpen":                     "Withdraw a Proposal that is no longer needed, or wait for a decision on one.",

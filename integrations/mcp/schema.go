@@ -24,6 +24,7 @@ func proposeSchema() (*jsonschema.Schema, error) {
 		return nil, err
 	}
 	dropExtensions(&spec)
+	delete(spec.Properties["patches"].Items.Properties, "listKeys") // Admission sets it.
 	return &jsonschema.Schema{
 		Type: "object", Required: []string{"title"},
 		PropertyOrder: []string{"title", "rationale", "patches", "objects", "name", "dryRun"},

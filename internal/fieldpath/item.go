@@ -43,27 +43,30 @@ func ItemKey(segment string) (key, value string, ok bool) {
 
 // Index returns the position of the one item that a segment names, or -1.
 func Index(list []any, segment string) int {
-	var found []int
+	if found := Matches(list, segment); len(found) == 1 {
+		return found[0]
+	}
+	return -1
+}
+
+// Matches returns the positions of all the items that go by a name.
+func Matches(list []any, segment string) []int {
 	switch key, value, keyed := ItemKey(segment); {
 	case keyed:
-		found = Where(list, func(item any) bool {
+		return Where(list, func(item any) bool {
 			text, ok := keyText(item, key)
 			return ok && text == value
 		})
 	case !byContent(segment):
 		if i, err := strconv.Atoi(segment); err == nil && i >= 0 && i < len(list) && strconv.Itoa(i) == segment {
-			return i
+			return []int{i}
 		}
+		return nil
 	case segment[1] == '#':
-		found = byDigest(list, segment[2:len(segment)-1])
-	default:
-		part := Decode(segment[1 : len(segment)-1])
-		found = Where(list, func(item any) bool { return part != nil && Contains(item, part) })
+		return byDigest(list, segment[2:len(segment)-1])
 	}
-	if len(found) != 1 {
-		return -1
-	}
-	return found[0]
+	part := Decode(segment[1 : len(segment)-1])
+	return Where(list, func(item any) bool { return part != nil && Contains(item, part) })
 }
 
 func byDigest(list []any, name string) []int {

@@ -86,6 +86,16 @@ func byKey(item any, key string) string {
 	return ""
 }
 
+// Names returns the [key=value] segments by which people may know an item, best first.
+func Names(item any) (names []string) {
+	for _, key := range itemKeys {
+		if name := byKey(item, key); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // Distinct reports whether people know two items by different names, however alike the rest is.
 func Distinct(a, b any) bool {
 	for _, key := range itemKeys {

@@ -50,6 +50,7 @@ func Lookup(obj map[string]any, path string) string {
 }
 
 // Set stores a JSON value at a path, and makes missing parent objects. An empty value removes the field.
+// An item that its list lacks is put at the end.
 func Set(obj map[string]any, path, value string) error {
 	segments := Split(path)
 	if len(segments) == 0 || obj == nil {
@@ -60,6 +61,9 @@ func Set(obj map[string]any, path, value string) error {
 		if err := kjson.Unmarshal([]byte(value), &decoded); err != nil {
 			return fmt.Errorf("cannot set %s: the value is not JSON: %w", path, err)
 		}
+	}
+	if decoded != nil && Vacant(obj, path) && Index([]any{decoded}, segments[len(segments)-1]) == 0 {
+		return Insert(obj, path, decoded, nil)
 	}
 	if _, err := Put(obj, segments, decoded); err != nil {
 		return fmt.Errorf("cannot set %s: %w", path, err)

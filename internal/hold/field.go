@@ -116,12 +116,7 @@ func placed(obj map[string]any, path string) bool {
 	if _, found := fieldpath.Locate(obj, path); found {
 		return true
 	}
-	parent := parentOf(path)
+	parent := fieldpath.Parent(path)
 	_, found := fieldpath.Locate(obj, parent)
 	return found && (fieldpath.Lookup(obj, parent) == "" || fieldpath.Missing(obj, path))
-}
-
-func parentOf(path string) string {
-	segments := fieldpath.Split(path)
-	return fieldpath.Join(segments[:max(len(segments)-1, 0)]...)
 }

@@ -57,11 +57,11 @@ func (u Update) Preserve(p v1alpha1.Patch, now time.Time) (kept []string) {
 
 // mayMakeParents is false where the update drops an object that was there before the patch: Git has moved on.
 func mayMakeParents(path string, old, next map[string]any, made []string) bool {
-	at := parentOf(path)
+	at := fieldpath.Parent(path)
 	if _, isItem := indexIn(old, path); isItem {
-		at = parentOf(at)
+		at = fieldpath.Parent(at)
 	}
-	for ; at != "" && fieldpath.Lookup(next, at) == ""; at = parentOf(at) {
+	for ; at != "" && fieldpath.Lookup(next, at) == ""; at = fieldpath.Parent(at) {
 		if !slices.ContainsFunc(made, func(parent string) bool { return fieldpath.Position(old, parent) == fieldpath.Position(old, at) }) {
 			return false
 		}
@@ -95,7 +95,7 @@ func restore(fields []Field, old, next map[string]any) {
 	}
 	for _, f := range gone {
 		_ = fieldpath.Set(next, f.Exact(), "")
-		for at := parentOf(f.Exact()); fieldpath.Lookup(old, at) == "" && slices.Contains([]string{"{}", "[]"}, fieldpath.Lookup(next, at)); at = parentOf(at) {
+		for at := fieldpath.Parent(f.Exact()); fieldpath.Lookup(old, at) == "" && slices.Contains([]string{"{}", "[]"}, fieldpath.Lookup(next, at)); at = fieldpath.Parent(at) {
 			_ = fieldpath.Set(next, at, "")
 		}
 	}
@@ -106,7 +106,7 @@ func restore(fields []Field, old, next map[string]any) {
 	}
 	slices.SortFunc(added, func(a, b Field) int { return cmp.Compare(place(a), place(b)) })
 	for _, f := range added {
-		parent := fieldpath.Split(parentOf(f.Exact()))
+		parent := fieldpath.Split(fieldpath.Parent(f.Exact()))
 		list, _ := fieldpath.Descend(next, parent).([]any)
 		item := fieldpath.Clone(fieldpath.Descend(old, fieldpath.Split(f.Exact())))
 		_, _ = fieldpath.Put(next, parent, slices.Insert(list, min(place(f), len(list)), item))

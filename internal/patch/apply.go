@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/expression"
 	"github.com/countersign/countersign/internal/fieldpath"
 )
 
@@ -19,15 +17,17 @@ type Change struct {
 	Before, After map[string]any
 	// Fields are the fields that the spec names, including those that are right already.
 	Fields []v1alpha1.FieldChange
-	// positions holds the path of each field with indexes for keys.
+	// positions holds the path of each field in After, with indexes for keys. An item that is removed keeps its name.
 	positions []string
 }
 
-// touch is a field that a run of a program names.
-type touch struct {
-	segments []string
-	// key is the member by which the selector picked the item, if it is that simple.
-	key string
+// newChange takes fields whose paths hold both before and after.
+func newChange(before, after map[string]any, fields []v1alpha1.FieldChange) *Change {
+	change := &Change{Before: before, After: after, Fields: fields}
+	for _, f := range fields {
+		change.positions = append(change.positions, fieldpath.Position(after, f.Path))
+	}
+	return change
 }
 
 // Apply runs a spec on a copy of the object. Its errors are ErrInvalid.
@@ -45,67 +45,130 @@ func ApplyContext(ctx context.Context, spec *v1alpha1.PatchSpec, obj map[string]
 }
 
 func (p *program) apply(ctx context.Context, obj map[string]any) (*Change, error) {
-	after := fieldpath.Clone(obj)
-	touched, err := p.run(ctx, after)
-	if err == nil && len(p.operations) > 0 {
-		err = p.idempotent(ctx, after)
-	}
+	change, err := p.change(ctx, obj)
 	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	change := &Change{Before: obj, After: after}
-	for _, t := range outermost(touched) {
-		change.positions = append(change.positions, fieldpath.Join(t.segments...))
-		change.Fields = append(change.Fields, v1alpha1.FieldChange{
-			Path:   fieldpath.Name(obj, after, t.segments, t.key),
-			Before: fieldpath.Encode(fieldpath.Descend(obj, t.segments)),
-			After:  fieldpath.Encode(fieldpath.Descend(after, t.segments)),
-		})
-	}
 	return change, nil
+}
+
+func (p *program) change(ctx context.Context, obj map[string]any) (*Change, error) {
+	r, err := p.run(ctx, obj)
+	if err != nil {
+		return nil, err
+	}
+	paths, err := r.paths()
+	if err != nil {
+		return nil, err
+	}
+	after := r.result()
+	fields := make([]v1alpha1.FieldChange, len(paths))
+	for i, path := range paths {
+		fields[i] = v1alpha1.FieldChange{Path: path, Before: fieldpath.Lookup(obj, path), After: fieldpath.Lookup(after, path)}
+		if fields[i].After == "" && fieldpath.EndsInKey(path) {
+			fields[i].Precedes = fieldpath.Following(obj, path)
+		}
+	}
+	if len(p.operations) > 0 {
+		err = p.idempotent(ctx, after)
+	}
+	return newChange(obj, after, fields), err
+}
+
+func (p *program) idempotent(ctx context.Context, after map[string]any) error {
+	again, err := p.run(ctx, after)
+	if err != nil {
+		return fmt.Errorf("it is not idempotent, as a second run fails: %w", err)
+	}
+	if !equal(again.result(), after) {
+		return errors.New("it is not idempotent, as a second run changes the target again")
+	}
+	return nil
 }
 
 // Without returns the change with some of its fields left as they are.
 func (c *Change) Without(paths []string) (*Change, error) {
-	rest := &Change{Before: c.Before, After: fieldpath.Clone(c.After)}
+	after := fieldpath.Clone(c.After)
+	var items []string
 	for i, f := range c.Fields {
-		if !slices.Contains(paths, f.Path) {
-			rest.Fields, rest.positions = append(rest.Fields, f), append(rest.positions, c.positions[i])
-		} else if err := fieldpath.Set(rest.After, f.Path, f.Before); err != nil {
+		switch {
+		case !slices.Contains(paths, f.Path):
+		case fieldpath.Vacant(c.Before, f.Path) || fieldpath.Vacant(c.After, f.Path):
+			items = append(items, f.Path)
+		default:
+			if err := fieldpath.Set(after, c.positions[i], f.Before); err != nil {
+				return nil, err
+			}
+		}
+	}
+	// Items come and go last, as that moves the others.
+	for _, path := range items {
+		if err := copyItem(c.Before, after, path); err != nil {
 			return nil, err
 		}
 	}
-	return rest, nil
+	return newChange(c.Before, after, slices.DeleteFunc(slices.Clone(c.Fields), func(f v1alpha1.FieldChange) bool { return slices.Contains(paths, f.Path) })), nil
+}
+
+// copyItem adds or removes a list item, so that one object has it if another does.
+func copyItem(from, onto map[string]any, path string) error {
+	if item := fieldpath.Descend(from, fieldpath.Split(path)); item != nil {
+		return fieldpath.Insert(onto, path, fieldpath.Clone(item), fieldpath.Following(from, path))
+	}
+	err := fieldpath.Set(onto, path, "")
+	if list := fieldpath.Parent(path); err == nil && fieldpath.Lookup(onto, list) == "[]" && fieldpath.Lookup(from, list) == "" {
+		return fieldpath.Set(onto, list, "")
+	}
+	return err
 }
 
 // Predict returns the fields that a spec names, with the values that the spec alone gives them.
-// With a nil object, selected items appear as @.
+// With a nil object, an item appears as @ unless the spec gives its name.
 func Predict(spec *v1alpha1.PatchSpec, obj map[string]any) ([]v1alpha1.FieldChange, error) {
 	if obj != nil {
-		change, err := Apply(spec, obj)
-		if err != nil {
-			return nil, err
-		}
-		return change.Fields, nil
+		return PredictAs(spec, obj, nil)
 	}
 	parsed, err := load(spec)
 	if err != nil {
 		return nil, err
 	}
 	var fields []v1alpha1.FieldChange
-	for _, l := range parsed.leaves {
-		fields = append(fields, v1alpha1.FieldChange{Path: fieldpath.Join(l.segments...), After: fieldpath.Encode(l.value)})
-	}
-	for _, o := range parsed.operations {
-		fields = append(fields, v1alpha1.FieldChange{Path: fieldpath.Join(o.list...) + fieldpath.Join(fieldpath.Selected) + fieldpath.Join(o.below...), After: fieldpath.Encode(o.value)})
+	for _, s := range parsed.settings() {
+		if !s.ifNew {
+			fields = append(fields, s.field())
+		}
 	}
 	return fields, nil
 }
 
-// Paths returns the paths that a spec touches, with @ for selected items.
+// PredictAs is Predict for another copy of an object whose fields are known, such as Git's. An item or a list that is one
+// field there is one here too.
+func PredictAs(spec *v1alpha1.PatchSpec, obj map[string]any, known []v1alpha1.FieldChange) ([]v1alpha1.FieldChange, error) {
+	change, err := Holder{Spec: spec, Whole: known}.Apply(context.Background(), obj)
+	if err != nil {
+		return nil, err
+	}
+	return change.Fields, nil
+}
+
+// Values returns each field whose value follows from the spec alone, named as by Predict, and each item as it would be added.
+func Values(spec *v1alpha1.PatchSpec) (fields []v1alpha1.FieldChange) {
+	parsed, err := load(spec)
+	if err != nil {
+		return nil
+	}
+	for _, s := range parsed.settings() {
+		if !s.partial {
+			fields = append(fields, s.field())
+		}
+	}
+	return fields
+}
+
+// Paths returns the paths that a spec touches, named as by Predict.
 func Paths(spec *v1alpha1.PatchSpec) ([]string, error) {
 	fields, err := Predict(spec, nil)
 	var paths []string
@@ -140,46 +203,12 @@ func leavesOf(obj map[string]any, prefix []string) []leaf {
 	return leaves
 }
 
-// run changes obj in place.
-func (p *program) run(ctx context.Context, obj map[string]any) ([]touch, error) {
-	var touched []touch
-	for _, l := range p.leaves {
-		names, err := l.merge(obj)
-		if err != nil {
-			return nil, fmt.Errorf("patch: %w", err)
-		}
-		if names {
-			touched = append(touched, touch{segments: l.segments})
-		}
-	}
-	var budget expression.Budget
-	for i, o := range p.operations {
-		items, err := o.run(ctx, obj, &budget)
-		if err != nil && (!p.lenient || ctx.Err() != nil) {
-			return nil, fmt.Errorf("jsonPatch[%d]: %w", i, err)
-		}
-		touched = append(touched, items...)
-	}
-	return touched, nil
-}
-
-func (p *program) idempotent(ctx context.Context, after map[string]any) error {
-	again := fieldpath.Clone(after)
-	if _, err := p.run(ctx, again); err != nil {
-		return fmt.Errorf("it is not idempotent, as a second run fails: %w", err)
-	}
-	if fieldpath.Encode(again) != fieldpath.Encode(after) {
-		return errors.New("it is not idempotent, as a second run changes the target again")
-	}
-	return nil
-}
-
 // merge stores the leaf, and reports whether it names a field: an empty object merged into an object names none.
 func (l leaf) merge(obj map[string]any) (bool, error) {
 	parents, last := l.segments[:len(l.segments)-1], l.segments[len(l.segments)-1]
 	for i, segment := range parents {
 		if _, isList := obj[segment].([]any); isList {
-			return false, fmt.Errorf("%s is a list; give the whole list, or change its items with jsonPatch", fieldpath.Join(parents[:i+1]...))
+			return false, fmt.Errorf("%s is a list; give the whole list, or change its items with strategicMerge", fieldpath.Join(parents[:i+1]...))
 		}
 		next, isObject := obj[segment].(map[string]any)
 		if !isObject && l.value == nil {
@@ -199,58 +228,6 @@ func (l leaf) merge(obj map[string]any) (bool, error) {
 		delete(obj, last)
 	}
 	return true, nil
-}
-
-func (o operation) run(ctx context.Context, obj map[string]any, budget *expression.Budget) ([]touch, error) {
-	list, ok := fieldpath.Descend(obj, o.list).([]any)
-	if !ok {
-		return nil, fmt.Errorf("the target has no list at %s", fieldpath.Join(o.list...))
-	}
-	found, err := o.selector.matches(ctx, list, len(fieldpath.Encode(o.value)), budget)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(found) == 0:
-		return nil, fmt.Errorf("the selector matches no item of %s", fieldpath.Join(o.list...))
-	case len(found) > 1 && !o.all:
-		return nil, fmt.Errorf("the selector matches %d items of %s; narrow it, or set matchPolicy to All", len(found), fieldpath.Join(o.list...))
-	}
-	var touched []touch
-	for _, i := range found {
-		segments := extend(extend(o.list, strconv.Itoa(i)), o.below...)
-		if o.op == v1alpha1.OpReplace && fieldpath.Descend(obj, segments) == nil {
-			return nil, fmt.Errorf("there is no %s to replace; add sets a member that may be absent", fieldpath.Join(segments...))
-		}
-		if _, isObject := list[i].(map[string]any); o.op != v1alpha1.OpReplace && !isObject {
-			return nil, fmt.Errorf("item %d of %s is not an object, so it has no members to %s", i, fieldpath.Join(o.list...), o.op)
-		}
-		touched = append(touched, touch{segments, o.selector.key})
-	}
-	for _, t := range touched {
-		if _, err := fieldpath.Put(obj, t.segments, fieldpath.Clone(o.value)); err != nil {
-			return nil, err
-		}
-	}
-	return touched, nil
-}
-
-// outermost drops repeats, and fields that lie inside another one.
-func outermost(touched []touch) []touch {
-	first := map[string]int{}
-	for i, t := range slices.Backward(touched) {
-		first[fieldpath.Join(t.segments...)] = i
-	}
-	var kept []touch
-	for i, t := range touched {
-		covered := first[fieldpath.Join(t.segments...)] != i
-		for n := 1; n < len(t.segments) && !covered; n++ {
-			_, covered = first[fieldpath.Join(t.segments[:n]...)]
-		}
-		if !covered {
-			kept = append(kept, t)
-		}
-	}
-	return kept
 }
 
 func extend(segments []string, more ...string) []string { return slices.Concat(segments, more) }

@@ -34,12 +34,20 @@ const items = "items: [{name: a, size: 1}, {name: b, size: 2}], other: {k: v}"
 
 func TestApply(t *testing.T) {
 	for name, c := range map[string]struct{ spec, after, paths string }{
-		"null deletes":           {"patch: {other: {k: null}}", "items: [{name: a, size: 1}, {name: b, size: 2}], other: {}", "/other/k"},
-		"a list replaces":        {"patch: {items: [{name: c}]}", "items: [{name: c}], other: {k: v}", "/items"},
-		"keys are escaped":       {"patch: {other: {a/b~: 1}}", "items: [{name: a, size: 1}, {name: b, size: 2}], other: {k: v, a/b~: 1}", "/other/a~1b~0"},
-		"replace below an item":  {op("replace", "/items/@/size", `item.name == "b"`, "value: 9"), "items: [{name: a, size: 1}, {name: b, size: 9}], other: {k: v}", "/items/[name=b]/size"},
-		"replace an item":        {op("replace", "/items/@", `item.name == "a"`, "value: {name: a}"), "items: [{name: a}, {name: b, size: 2}], other: {k: v}", "/items/[name=a]"},
-		"remove from every item": {op("remove", "/items/@/size", "true", "matchPolicy: All"), "items: [{name: a}, {name: b}], other: {k: v}", "/items/[name=a]/size /items/[name=b]/size"},
+		"null deletes":             {"patch: {other: {k: null}}", "items: [{name: a, size: 1}, {name: b, size: 2}], other: {}", "/other/k"},
+		"a list replaces":          {"patch: {items: [{name: c}]}", "items: [{name: c}], other: {k: v}", "/items"},
+		"keys are escaped":         {"patch: {other: {a/b~: 1}}", "items: [{name: a, size: 1}, {name: b, size: 2}], other: {k: v, a/b~: 1}", "/other/a~1b~0"},
+		"replace below an item":    {op("replace", "/items/@/size", `item.name == "b"`, "value: 9"), "items: [{name: a, size: 1}, {name: b, size: 9}], other: {k: v}", "/items/[name=b]/size"},
+		"replace an item":          {op("replace", "/items/@", `item.name == "a"`, "value: {name: a}"), "items: [{name: a}, {name: b, size: 2}], other: {k: v}", "/items/[name=a]"},
+		"remove from every item":   {op("remove", "/items/@/size", "true", "matchPolicy: All"), "items: [{name: a}, {name: b}], other: {k: v}", "/items/[name=a]/size /items/[name=b]/size"},
+		"an item by its name":      {op("replace", "/items/[name=b]/size", "", "value: 9"), "items: [{name: a, size: 1}, {name: b, size: 9}], other: {k: v}", "/items/[name=b]/size"},
+		"add makes parents":        {op("add", "/items/@/x/z", `item.name == "a"`, "value: 9"), "items: [{name: a, size: 1, x: {z: 9}}, {name: b, size: 2}], other: {k: v}", "/items/[name=a]/x/z"},
+		"add a named item":         {op("add", "/items/[name=a]/env/[name=E]", "", "value: {name: E}"), "items: [{name: a, size: 1, env: [{name: E}]}, {name: b, size: 2}], other: {k: v}", "/items/[name=a]/env/[name=E]"},
+		"remove a named item":      {op("remove", "/items/[name=a]", "", ""), "items: [{name: b, size: 2}], other: {k: v}", "/items/[name=a]"},
+		"append an item":           {op("add", "/items/-", "", "value: {key: c}"), "items: [{name: a, size: 1}, {name: b, size: 2}, {key: c}], other: {k: v}", "/items/[key=c]"},
+		"append one that is there": {op("add", "/items/-", "", "value: {name: a, size: 1}"), items, ""},
+		"append a word":            {op("add", "/words/-", "", "value: -v"), items + ", words: [-v]", "/words"},
+		"a field in no list":       {op("remove", "/other/k", "", ""), "items: [{name: a, size: 1}, {name: b, size: 2}], other: {}", "/other/k"},
 		"operations follow patch": {"patch: {items: [{name: c}]}, " + op("add", "/items/@/size", `item.name == "c"`, "value: 3"),
 			"items: [{name: c, size: 3}], other: {k: v}", "/items"},
 	} {
@@ -49,7 +57,7 @@ func TestApply(t *testing.T) {
 			change, err := patch.Apply(spec(g, c.spec), live)
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(change.After).To(Equal(object(g, c.after)))
-			g.Expect(patch.Changed(change.Fields)).To(Equal(strings.Fields(c.paths)))
+			g.Expect(patch.Changed(change.Fields)).To(HaveExactElements(strings.Fields(c.paths)))
 			g.Expect(live).To(Equal(object(g, items)))
 		})
 	}
@@ -58,12 +66,15 @@ func TestApply(t *testing.T) {
 func TestApplyRefuses(t *testing.T) {
 	g, hundred := NewWithT(t), "["+strings.Repeat("1,", 99)+"1]"
 	for text, cause := range map[string]string{
-		op("replace", "/items/@/size", `item.name == "z"`, "value: 1"):                                                          "matches no item",
-		op("replace", "/items/@/size", "item.size > 0", "value: 1"):                                                             "matches 2 items",
-		op("replace", "/items/@/size", "item.size == 1", "value: 5"):                                                            "not idempotent",
-		op("replace", "/items/@/other", `item.name == "a"`, "value: 1"):                                                         "no /items/0/other to replace",
-		op("replace", "/other/@/size", "true", "value: 1"):                                                                      "no list at /other",
-		"patch: {items: {size: 1}}":                                                                                             "is a list",
+		op("replace", "/items/@/size", `item.name == "z"`, "value: 1"):  "matches no item",
+		op("replace", "/items/@/size", "item.size > 0", "value: 1"):     "matches 2 items",
+		op("replace", "/items/@/size", "item.size == 1", "value: 5"):    "not idempotent",
+		op("replace", "/items/@/other", `item.name == "a"`, "value: 1"): "no /items/[name=a]/other to replace",
+		op("replace", "/other/@/size", "true", "value: 1"):              "no list at /other",
+		op("add", "/items/[name=z]/size", "", "value: 1"):               "has no item [name=z], but has [name=a], [name=b]",
+		op("add", "/items/0/size", "", "value: 1"):                      "whose items may move",
+		op("remove", "/items/0", "", ""):                                "name an item",
+		"patch: {items: {size: 1}}":                                     "is a list",
 		op("add", "/items/@/size", fmt.Sprintf("%[1]s.all(a, %[1]s.all(b, %[1]s.all(c, item.size > 0)))", hundred), "value: 1"): "cost",
 	} {
 		g.Expect(patch.Apply(spec(g, text), object(g, items))).Error().To(And(MatchError(patch.ErrInvalid), MatchError(ContainSubstring(cause))), text)
@@ -85,7 +96,7 @@ func TestValidateNamesTheField(t *testing.T) {
 		op("replace", "/items/0/size", "true", "value: 1"):  "spec.jsonPatch[0].path",
 		op("replace", "/a/@/b/@", "true", "value: 1"):       "spec.jsonPatch[0].path",
 		op("add", "/items/@", "true", "value: 1"):           "spec.jsonPatch[0].path",
-		op("remove", "/items/@/a/b", "true", ""):            "spec.jsonPatch[0].path",
+		op("add", "/items/[name=a]", "", "value: {}"):       "spec.jsonPatch[0].path",
 		op("remove", "/items/@/a", "true", "value: 1"):      "spec.jsonPatch[0].value",
 		op("add", "/items/@/a", "true", "value: null"):      "spec.jsonPatch[0].value",
 		op("add", "/items/@/a", "item.name ==", "value: 1"): "spec.jsonPatch[0].selector",

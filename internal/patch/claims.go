@@ -8,53 +8,46 @@ import (
 	"github.com/countersign/countersign/internal/fieldpath"
 )
 
-// claim is a path as a spec spells it. A simple selector says by which key and value its @ is picked.
-type claim struct {
-	segments   []string
-	key, value string
-}
-
 // Overlap reports whether two specs for one target could set the same leaf, or a leaf and its parent.
 // A malformed spec sets nothing.
-func Overlap(a, b *v1alpha1.PatchSpec) bool {
-	theirs := claims(b)
-	return slices.ContainsFunc(claims(a), func(mine claim) bool { return slices.ContainsFunc(theirs, mine.overlaps) })
+func Overlap(a, b *v1alpha1.PatchSpec) bool { return overlap(claims(a), claims(b)) }
+
+func overlap(ours, theirs [][]string) bool {
+	return slices.ContainsFunc(ours, func(mine []string) bool {
+		return slices.ContainsFunc(theirs, func(other []string) bool {
+			shared := min(len(mine), len(other))
+			return slices.EqualFunc(mine[:shared], other[:shared], mayBeOne)
+		})
+	})
 }
 
-func claims(spec *v1alpha1.PatchSpec) []claim {
+// claims returns the paths that a spec sets, with each item named as well as the spec tells.
+func claims(spec *v1alpha1.PatchSpec) (all [][]string) {
 	parsed, err := load(spec)
 	if err != nil {
 		return nil
 	}
-	var all []claim
-	for _, l := range parsed.leaves {
-		all = append(all, claim{segments: l.segments})
-	}
-	for _, o := range parsed.operations {
-		all = append(all, claim{slices.Concat(o.list, []string{fieldpath.Selected}, o.below), o.selector.key, o.selector.value})
+	for _, s := range parsed.settings() {
+		if !s.ifNew {
+			all = append(all, s.claim())
+		}
 	}
 	return all
 }
 
-func (c claim) overlaps(other claim) bool {
-	for i := range min(len(c.segments), len(other.segments)) {
-		switch mine, theirs := c.segments[i], other.segments[i]; {
-		case mine == fieldpath.Selected && theirs == fieldpath.Selected:
-			// Only two values of one key are sure to be different items.
-			if c.key != "" && c.key == other.key && c.value != other.value {
-				return false
-			}
-		case mine != theirs && mine != fieldpath.Selected && theirs != fieldpath.Selected:
-			return false
-		}
-	}
-	return true
+// mayBeOne reports whether two segments could name the same thing. Only two values of one key are sure to be different items.
+func mayBeOne(a, b string) bool {
+	keyA, _, keyedA := fieldpath.ItemKey(a)
+	keyB, _, keyedB := fieldpath.ItemKey(b)
+	return a == b || a == fieldpath.Selected || b == fieldpath.Selected || (keyedA || keyedB) && keyA != keyB
 }
 
 // Holder is a spec, with what its patch has written and lost so far.
 type Holder struct {
 	Spec *v1alpha1.PatchSpec
 	Record
+	// Whole are fields that stay whole, where the spec alone would name only leaves in them. Those on record do so too.
+	Whole []v1alpha1.FieldChange
 }
 
 // HolderOf returns a patch as it is stored.
@@ -62,19 +55,21 @@ func HolderOf(p v1alpha1.Patch) Holder {
 	return Holder{Spec: p.GetSpec(), Record: RecordOf(p.GetStatus())}
 }
 
-// Apply runs the spec. An operation whose fields have all been ceded need not fit any more.
+// Apply runs the spec. Once it has been written, it adds no list item but those that it added then.
+// An operation whose fields have all been ceded need not fit any more.
 func (h Holder) Apply(ctx context.Context, live map[string]any) (*Change, error) {
 	parsed, err := load(h.Spec)
 	if err != nil {
 		return nil, err
 	}
+	parsed.holder = h
 	change, misfit := parsed.apply(ctx, live)
 	if misfit == nil || len(h.Ceded) == 0 {
 		return change, misfit
 	}
 	parsed.lenient = true
 	if change, err = parsed.apply(ctx, live); err != nil || slices.ContainsFunc(h.Fields, func(f v1alpha1.FieldChange) bool {
-		return !f.SideEffect && !slices.Contains(change.positions, fieldpath.Position(change.After, f.Exact()))
+		return !f.SideEffect && !slices.ContainsFunc(change.positions, isAt(f, change.After))
 	}) {
 		return nil, misfit
 	}
@@ -87,7 +82,7 @@ func (h Holder) Yield(taken []v1alpha1.FieldChange, live map[string]any) Record 
 	if len(h.Spec.JSONPatch) == 0 {
 		return rest
 	}
-	claimed := Holder{h.Spec, rest}.positions(live)
+	claimed := Holder{Spec: h.Spec, Record: rest}.positions(live)
 	for _, t := range taken {
 		theirs := fieldpath.Position(live, t.Exact())
 		if !t.SideEffect && slices.ContainsFunc(claimed, func(mine string) bool { return fieldpath.Overlap(mine, theirs) }) {
@@ -100,13 +95,24 @@ func (h Holder) Yield(taken []v1alpha1.FieldChange, live map[string]any) Record 
 
 // Clashes reports whether two patches claim the same leaf of a target. Without the target, any two that could, do.
 func (h Holder) Clashes(other Holder, live map[string]any) bool {
-	if overlap := Overlap(h.Spec, other.Spec); !overlap || live == nil {
-		return overlap
+	if could := overlap(h.claims(), other.claims()); !could || live == nil {
+		return could
 	}
 	theirs := other.positions(live)
 	return slices.ContainsFunc(h.positions(live), func(mine string) bool {
 		return slices.ContainsFunc(theirs, func(position string) bool { return fieldpath.Overlap(mine, position) })
 	})
+}
+
+// claims has the fields on record too, since an item that was added is claimed as a whole.
+func (h Holder) claims() [][]string {
+	all := claims(h.Spec)
+	for _, f := range h.Fields {
+		if !f.SideEffect {
+			all = append(all, fieldpath.Split(f.Path))
+		}
+	}
+	return all
 }
 
 // positions returns where the leaves are that the patch claims. One whose spec no longer fits still has those that it wrote.
@@ -119,7 +125,9 @@ func (h Holder) positions(live map[string]any) []string {
 	}
 	if change, err := h.Apply(context.Background(), live); err == nil {
 		kept, _ := change.Keeping(h.Record)
-		positions = append(positions, kept.positions...)
+		for _, f := range kept.Fields {
+			positions = append(positions, fieldpath.Position(live, f.Path))
+		}
 	}
 	return positions
 }

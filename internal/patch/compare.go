@@ -53,8 +53,16 @@ func (c *Change) Stored(result map[string]any) []v1alpha1.FieldChange {
 		// Nothing will be written, so nothing else changes either.
 		return fields
 	}
-	c.differences(c.Before, result, nil, func(segments []string, before, after any) {
-		path := fieldpath.Name(c.Before, result, segments, "")
+	// With the named items added and removed, the others stand where they do in the result.
+	base := withItems(fieldpath.Clone(c.Before), fields)
+	c.differences(base, result, nil, func(segments []string, before, after any) {
+		path := fieldpath.Name(base, result, segments, "")
+		if slices.ContainsFunc(c.positions, func(position string) bool { return fieldpath.Within(position, fieldpath.Join(segments...)) }) {
+			if len(asList(before)) == 0 && is[[]any](before) && after == nil {
+				return // The list has gone with its last item.
+			}
+			before = fieldpath.Descend(c.Before, fieldpath.Split(path))
+		}
 		fields = append(fields, v1alpha1.FieldChange{Path: path, Before: fieldpath.Encode(before), After: fieldpath.Encode(after), SideEffect: true})
 	})
 	return fields

@@ -17,10 +17,14 @@ func Inherit(fields []v1alpha1.FieldChange, earlier Record, live map[string]any)
 		position := fieldpath.Position(live, f.Exact())
 		for _, e := range earlier.Fields {
 			theirs, found := fieldpath.Locate(live, e.Exact())
-			if !found || !fieldpath.Overlap(position, theirs) {
+			if !fieldpath.Overlap(position, theirs) && !isAt(e, live)(position) {
 				continue
 			}
 			now := with(live, fields[n:n+1], oldValue)
+			if !found {
+				inheritRemoved(f, e, now)
+				continue
+			}
 			m := &merger{live: now, ceded: earlier.cededIn(live)}
 			if before, ok := m.past(e, theirs, position); ok && before != f.Before {
 				if f.Before = before; fieldpath.Within(position, theirs) {
@@ -31,6 +35,15 @@ func Inherit(fields []v1alpha1.FieldChange, earlier Record, live map[string]any)
 		}
 	}
 	return fields
+}
+
+// inheritRemoved gives a field's old value the item that an earlier write removed from it, or that it is.
+func inheritRemoved(f *v1alpha1.FieldChange, e v1alpha1.FieldChange, now map[string]any) {
+	if e.After != "" || e.Before == "" || !fieldpath.Vacant(now, e.Path) {
+		return
+	}
+	e.After = e.Before
+	f.Before = fieldpath.Lookup(withItems(now, []v1alpha1.FieldChange{e}), f.Exact())
 }
 
 // InheritManagers returns the fields of a write, with the managers from whom earlier patches took them. The live object
@@ -57,6 +70,9 @@ func InheritManagers(fields []v1alpha1.FieldChange, others []v1alpha1.Patch, liv
 func (m *merger) past(e v1alpha1.FieldChange, theirs, position string) (string, bool) {
 	before, after, at := fieldpath.Decode(e.Before), fieldpath.Decode(e.After), fieldpath.Split(theirs)
 	segments := fieldpath.Split(position)
+	if before == nil && len(at) < len(segments) && isItem(m.live, theirs) {
+		return "", false
+	}
 	for len(at) < len(segments) {
 		segment := segments[len(at)]
 		switch items, isList := fieldpath.Descend(m.live, at).([]any); {

@@ -41,6 +41,8 @@ func (m *merger) revert(before, after, now any, at []string) any {
 	switch {
 	case equal(now, after) && !shared:
 		return before
+	case before == nil && is[map[string]any](after) && isItem(m.live, position):
+		return nil // The item itself was the change, so it goes with whatever has been done to it.
 	case opens && is[map[string]any](now) && (before == nil || is[map[string]any](before)) && (after == nil || is[map[string]any](after)):
 		return m.revertMembers(before, after, now.(map[string]any), at)
 	case opens && is[[]any](now) && (before == nil || is[[]any](before)) && (after == nil || is[[]any](after)):

@@ -49,7 +49,20 @@ func with(obj map[string]any, fields []v1alpha1.FieldChange, value func(v1alpha1
 
 // Written returns an object as it is once the fields are written.
 func Written(obj map[string]any, fields []v1alpha1.FieldChange) map[string]any {
-	return with(obj, fields, newValue)
+	return withItems(with(obj, fields, newValue), fields)
+}
+
+// withItems adds and removes, in place, the list items that the fields do.
+func withItems(obj map[string]any, fields []v1alpha1.FieldChange) map[string]any {
+	for _, f := range fields {
+		switch {
+		case f.After == "" && fieldpath.EndsInKey(f.Path):
+			_ = fieldpath.Set(obj, f.Path, "") // What is not there stays so.
+		case f.After != "" && fieldpath.Vacant(obj, f.Path):
+			_ = fieldpath.Insert(obj, f.Path, fieldpath.Decode(f.After), f.Precedes) // It has a place.
+		}
+	}
+	return obj
 }
 
 func isItem(obj map[string]any, position string) bool {
@@ -60,7 +73,15 @@ func isItem(obj map[string]any, position string) bool {
 
 // find returns the index of the field that is at a position of an object, or -1.
 func find(fields []v1alpha1.FieldChange, obj map[string]any, position string) int {
-	return slices.IndexFunc(fields, func(f v1alpha1.FieldChange) bool { return fieldpath.Position(obj, f.Exact()) == position })
+	return slices.IndexFunc(fields, func(f v1alpha1.FieldChange) bool { return isAt(f, obj)(position) })
+}
+
+// isAt returns the test for a field's position in an object. An item that is not there has none, and goes by either of its names.
+func isAt(f v1alpha1.FieldChange, obj map[string]any) func(position string) bool {
+	exact := fieldpath.Position(obj, f.Exact())
+	return func(position string) bool {
+		return position == exact || fieldpath.EndsInKey(position) && position == fieldpath.Position(obj, f.Path)
+	}
 }
 
 // Pin ties the fields of a write to their list items. obj is the object just before or just after the write.

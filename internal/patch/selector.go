@@ -39,7 +39,7 @@ func LimitSelectors(at *field.Path, specs ...*v1alpha1.PatchSpec) field.ErrorLis
 	seen, size := map[string]bool{}, 0
 	for _, spec := range specs {
 		for _, op := range spec.JSONPatch {
-			if !seen[op.Selector] {
+			if op.Selector != "" && !seen[op.Selector] {
 				seen[op.Selector], size = true, size+len(op.Selector)
 			}
 		}
@@ -92,6 +92,9 @@ func equality(expr ast.Expr) (key, value string) {
 func (s *selector) matches(ctx context.Context, list []any, valueSize int, budget *expression.Budget) ([]int, error) {
 	var found []int
 	for i, item := range list {
+		if is[removed](item) {
+			continue
+		}
 		result, err := s.program.Eval(ctx, map[string]any{"item": item}, budget)
 		switch {
 		case errors.Is(err, expression.ErrTooCostly):

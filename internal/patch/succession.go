@@ -2,10 +2,12 @@ package patch
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/fieldpath"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // Cede returns the record without the leaves that a newer patch has set. Of a field that loses only a part, the rest stays.
@@ -29,6 +31,31 @@ func (r Record) Cede(taken []v1alpha1.FieldChange, live map[string]any) Record {
 	}
 	r.Ceded = slices.Compact(slices.Sorted(slices.Values(r.Ceded)))
 	return r
+}
+
+// Restated returns the list items that other patches hold whole, and of which a spec gives every member. The spec takes such an
+// item over whole: if it took only the leaves, the undo of the patch that added the item would take them away.
+func Restated(spec *v1alpha1.PatchSpec, others []v1alpha1.Patch) (items []v1alpha1.FieldChange) {
+	parsed, err := load(spec)
+	if err != nil {
+		return nil
+	}
+	given := map[string]any{}
+	for _, s := range parsed.settings() {
+		if s.ifNew {
+			given[fieldpath.Join(s.segments...)] = s.value
+		}
+	}
+	for _, other := range others {
+		for _, f := range other.GetStatus().Undo {
+			members, _ := fieldpath.Decode(f.After).(map[string]any)
+			leftOut := func(name string) bool { return fieldpath.Child(given[f.Path], name) == nil }
+			if !standing.Retired(other) && members != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(members)), leftOut) && given[f.Path] != nil {
+				items = append(items, f)
+			}
+		}
+	}
+	return items
 }
 
 // addCeded keeps one path for an item without keys that one patch after another has rewritten, by which it is found in any of its forms.
@@ -101,22 +128,23 @@ func (c *Change) Keeping(r Record) (_ *Change, stuck []string) {
 	if len(r.Ceded) == 0 {
 		return c, nil
 	}
-	kept := &Change{Before: c.Before, After: fieldpath.Clone(c.After)}
+	kept := &Change{Before: c.Before, After: fieldpath.Clone(c.After), Fields: slices.Clone(c.Fields), positions: c.positions}
+	var lost []string
 	for i, f := range c.Fields {
 		position := c.positions[i]
 		own := find(r.Fields, c.After, position) >= 0
 		// A selector that holds no field any more claims none in an item that appears either.
 		active := slices.ContainsFunc(r.Fields, func(held v1alpha1.FieldChange) bool { return !held.SideEffect && fieldpath.Alike(held.Path, position) })
 		if !own && (!active || slices.ContainsFunc(r.Ceded, func(path string) bool { return c.cedes(path, position) })) {
-			_ = fieldpath.Set(kept.After, position, f.Before) // It was read from there.
+			lost = append(lost, f.Path)
 			continue
 		}
 		if !own && slices.ContainsFunc(r.Ceded, func(path string) bool { return c.mayHaveCeded(path, position) }) || !c.keepParts(kept.After, r.Ceded, position) {
 			stuck = append(stuck, f.Path)
 		}
-		f.After = fieldpath.Lookup(kept.After, position)
-		kept.Fields, kept.positions = append(kept.Fields, f), append(kept.positions, position)
+		kept.Fields[i].After = fieldpath.Lookup(kept.After, position)
 	}
+	kept, _ = kept.Without(lost) // Their values were read from there.
 	return kept, stuck
 }
 
@@ -132,15 +160,17 @@ func (c *Change) mayHaveCeded(path, position string) bool {
 
 // keepParts gives each ceded part of a field its live value, and reports whether all had a place.
 func (c *Change) keepParts(after map[string]any, ceded []string, position string) bool {
+	var items []string
 	for _, path := range ceded {
 		to, planned := fieldpath.Locate(c.After, path)
 		from, live := fieldpath.Locate(c.Before, path)
-		if !fieldpath.Within(to, position) {
-			continue
-		}
-		if !planned || !live || fieldpath.Set(after, to, fieldpath.Lookup(c.Before, from)) != nil {
+		switch {
+		case !fieldpath.Within(to, position):
+		case fieldpath.EndsInKey(path) && (fieldpath.Vacant(c.After, path) || fieldpath.Vacant(c.Before, path)):
+			items = append(items, path)
+		case !planned || !live || fieldpath.Set(after, to, fieldpath.Lookup(c.Before, from)) != nil:
 			return false
 		}
 	}
-	return true
+	return !slices.ContainsFunc(items, func(path string) bool { return copyItem(c.Before, after, path) != nil })
 }

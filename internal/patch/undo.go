@@ -15,6 +15,8 @@ type Undo struct {
 	Back []string
 	// Left are the leaves that someone else has changed since, and Lost those whose item is gone or cannot be told from another.
 	Left, Lost []string
+	// returning are the removed items that go back into their lists once all positions have been used.
+	returning []v1alpha1.FieldChange
 }
 
 // removed holds an item's place in a list until all positions have been used.
@@ -44,12 +46,18 @@ func (r Record) Restore(live map[string]any) *Undo {
 	}
 	// A child sorts after its parent.
 	for _, parent := range slices.Backward(slices.Sorted(slices.Values(r.Parents))) {
-		if position := fieldpath.Position(live, parent); fieldpath.Lookup(u.After, position) == "{}" && fieldpath.Lookup(live, position) != "{}" {
-			_ = fieldpath.Set(u.After, position, "") // What is there can be removed.
+		if at := fieldpath.Split(fieldpath.Position(live, parent)); hollow(fieldpath.Descend(u.After, at)) && !hollow(fieldpath.Descend(live, at)) {
+			_, _ = fieldpath.Put(u.After, at, nil) // What is there can be removed.
 		}
 	}
 	sweep(u.After)
+	withItems(u.After, u.returning)
 	return u
+}
+
+// hollow reports whether a value is an object or a list that holds nothing.
+func hollow(value any) bool {
+	return fieldpath.Encode(value) == "{}" || is[[]any](value) && !slices.ContainsFunc(asList(value), func(item any) bool { return !is[removed](item) })
 }
 
 // restore undoes one field. One that is done is not written again, whatever it has come to hold since.
@@ -59,8 +67,12 @@ func (u *Undo) restore(f v1alpha1.FieldChange, ceded []string, done bool) {
 	case found:
 	case done:
 		return
-	case f.Before == "" && isItem(u.Before, position) && fieldpath.Missing(u.Before, position):
+	case f.Before == "" && gone(f, u.Before):
 		u.Back = append(u.Back, f.Path)
+		return
+	case f.After == "" && fieldpath.Vacant(u.Before, f.Path):
+		write := v1alpha1.FieldChange{Path: f.Path, Pinned: f.Pinned, Precedes: f.Precedes, After: f.Before, SideEffect: f.SideEffect}
+		u.Fields, u.returning = append(u.Fields, write), append(u.returning, write)
 		return
 	default:
 		u.Lost = append(u.Lost, f.Path)
@@ -99,6 +111,14 @@ func (u *Undo) restore(f v1alpha1.FieldChange, ceded []string, done bool) {
 		return
 	}
 	u.Fields = append(u.Fields, write)
+}
+
+// gone reports whether a field is a list item that is not there. One that is found by its key alone may be ours after an edit.
+func gone(f v1alpha1.FieldChange, live map[string]any) bool {
+	if fieldpath.EndsInKey(f.Path) {
+		return fieldpath.Vacant(live, f.Path)
+	}
+	return fieldpath.Missing(live, fieldpath.Position(live, f.Exact()))
 }
 
 func sweep(node any) any {

@@ -3,8 +3,6 @@ package patch
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/internal/expression"
 	"github.com/countersign/countersign/internal/fieldpath"
 )
 
@@ -24,18 +21,19 @@ const (
 // ErrInvalid marks a spec that is malformed or does not fit its target.
 var ErrInvalid = errors.New("invalid patch")
 
-var pointer = regexp.MustCompile(`^(/([^/~]|~[01])*)+$`)
-
 // reserved are the fields that identify an object or that only the API server writes.
 var reserved = []string{
 	"/apiVersion", "/kind", "/metadata/name", "/metadata/namespace", "/metadata/uid", "/metadata/resourceVersion",
 	"/metadata/generation", "/metadata/creationTimestamp", "/metadata/deletionTimestamp", "/metadata/managedFields",
 }
 
-// program is a spec's patch and selector operations, parsed.
+// program is what a spec changes, parsed.
 type program struct {
 	leaves     []leaf
+	strategic  *mapping
 	operations []operation
+	// holder has what the patch has written and lost so far.
+	holder Holder
 	// lenient passes over an operation that does not fit.
 	lenient bool
 }
@@ -44,15 +42,6 @@ type program struct {
 type leaf struct {
 	segments []string
 	value    any
-}
-
-type operation struct {
-	op string
-	// list and below are the segments before and after the @.
-	list, below []string
-	selector    *selector
-	all         bool
-	value       any
 }
 
 // Validate checks everything about a spec that does not depend on its target.
@@ -115,8 +104,12 @@ func load(spec *v1alpha1.PatchSpec) (*program, error) {
 
 func parse(spec *v1alpha1.PatchSpec, at *field.Path) (*program, field.ErrorList) {
 	hasMerge := spec.Patch != nil && len(spec.Patch.Raw) > 0
-	if !hasMerge && len(spec.JSONPatch) == 0 {
-		return nil, field.ErrorList{field.Required(at.Child("patch"), "give patch, jsonPatch or both")}
+	hasStrategic := spec.StrategicMerge != nil && len(spec.StrategicMerge.Raw) > 0
+	if !hasMerge && !hasStrategic && len(spec.JSONPatch) == 0 {
+		return nil, field.ErrorList{field.Required(at.Child("patch"), "give strategicMerge, patch or jsonPatch")}
+	}
+	if hasMerge && hasStrategic {
+		return nil, field.ErrorList{field.Forbidden(at.Child("patch"), "give strategicMerge or patch, not both")}
 	}
 	if len(spec.JSONPatch) > maxOperations {
 		return nil, field.ErrorList{field.TooMany(at.Child("jsonPatch"), len(spec.JSONPatch), maxOperations)}
@@ -125,6 +118,9 @@ func parse(spec *v1alpha1.PatchSpec, at *field.Path) (*program, field.ErrorList)
 	var errs field.ErrorList
 	if hasMerge {
 		parsed.leaves, errs = parseMerge(spec.Patch.Raw, at.Child("patch"))
+	}
+	if hasStrategic {
+		parsed.strategic, errs = parseStrategic(spec, at.Child("strategicMerge"), listedKeys(spec))
 	}
 	for i, source := range spec.JSONPatch {
 		op, problems := parseOperation(source, at.Child("jsonPatch").Index(i))
@@ -148,7 +144,7 @@ func parseMerge(raw []byte, at *field.Path) (leaves []leaf, errs field.ErrorList
 			errs = append(errs, field.Forbidden(at, name+" cannot be patched; targetRef names the object"))
 		}
 		if last := l.segments[len(l.segments)-1]; last == "$patch" || last == "$retainKeys" || strings.HasPrefix(last, "$setElementOrder/") {
-			errs = append(errs, field.Forbidden(at, "this is a merge patch, not a strategic one; use jsonPatch to change list items"))
+			errs = append(errs, field.Forbidden(at, "this is a merge patch, not a strategic one; give it as strategicMerge"))
 		}
 	}
 	return leaves, errs
@@ -162,54 +158,4 @@ func touchesReserved(segments []string) string {
 		}
 	}
 	return ""
-}
-
-func parseOperation(source v1alpha1.SelectorOperation, at *field.Path) (op operation, errs field.ErrorList) {
-	op = operation{op: source.Op, all: source.MatchPolicy == v1alpha1.MatchAll}
-	if ops := []string{v1alpha1.OpAdd, v1alpha1.OpReplace, v1alpha1.OpRemove}; !slices.Contains(ops, source.Op) {
-		errs = append(errs, field.NotSupported(at.Child("op"), source.Op, ops))
-	}
-	if policies := []string{v1alpha1.MatchExactlyOne, v1alpha1.MatchAll}; source.MatchPolicy != "" && !slices.Contains(policies, source.MatchPolicy) {
-		errs = append(errs, field.NotSupported(at.Child("matchPolicy"), source.MatchPolicy, policies))
-	}
-	if err := op.parsePath(source.Path, at.Child("path")); err != nil {
-		errs = append(errs, err)
-	}
-	var err error
-	if len([]rune(source.Selector)) > expression.MaxLength {
-		errs = append(errs, field.TooLong(at.Child("selector"), "", expression.MaxLength))
-	} else if op.selector, err = compile(source.Selector); err != nil {
-		errs = append(errs, field.Invalid(at.Child("selector"), source.Selector, "must be a CEL condition over item: "+err.Error()))
-	}
-	if source.Value != nil {
-		op.value = fieldpath.Decode(string(source.Value.Raw))
-	}
-	if source.Op == v1alpha1.OpRemove && op.value != nil {
-		errs = append(errs, field.Forbidden(at.Child("value"), "remove takes no value"))
-	} else if source.Op != v1alpha1.OpRemove && op.value == nil {
-		errs = append(errs, field.Required(at.Child("value"), "must be given and not null; use remove to delete a member"))
-	}
-	return op, errs
-}
-
-func (o *operation) parsePath(path string, at *field.Path) *field.Error {
-	if len([]rune(path)) > maxPath {
-		return field.TooLong(at, "", maxPath)
-	}
-	segments := fieldpath.Split(path)
-	i := slices.Index(segments, fieldpath.Selected)
-	if !pointer.MatchString(path) || i < 1 || slices.Contains(segments[i+1:], fieldpath.Selected) {
-		return field.Invalid(at, path, "must be a JSON pointer with exactly one @ segment, such as /spec/containers/@/image")
-	}
-	o.list, o.below = segments[:i], segments[i+1:]
-	if slices.ContainsFunc(segments, func(s string) bool { _, _, keyed := fieldpath.ItemKey(s); return keyed }) {
-		return field.Invalid(at, path, "a [key=value] segment only appears in previews; use an index, or @ with the selector")
-	}
-	if o.op != v1alpha1.OpReplace && len(o.below) != 1 {
-		return field.Invalid(at, path, "add and remove take one direct member of the item; items cannot be inserted or deleted")
-	}
-	if name := touchesReserved(o.list); name != "" {
-		return field.Forbidden(at, name+" cannot be patched")
-	}
-	return nil
 }

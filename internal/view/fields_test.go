@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/fieldpath"
@@ -20,6 +21,30 @@ func compact(before, after string) string {
 		}
 	}
 	return strings.Join(lines, "|")
+}
+
+func TestAWarningNamesTheFormThatKeepsAList(t *testing.T) {
+	g, text := NewWithT(t), &runtime.RawExtension{}
+	const app, proxy = `{"image":"a","name":"app"}`, `{"name":"proxy"}`
+	for _, c := range []struct {
+		spec                      v1.PatchSpec
+		path, before, after, says string
+	}{
+		{v1.PatchSpec{Patch: text}, "/containers", "[" + app + "," + proxy + "]", "[" + app + "]", "removes [name=proxy]. Unlike kubectl patch"},
+		{v1.PatchSpec{StrategicMerge: text}, "/tolerations", `[{"operator":"Exists"}]`, `[{"key":"b"}]`, `removes {"operator":"Exists"}. To add an item and keep the rest, use jsonPatch: add at /tolerations/-.`},
+		{v1.PatchSpec{StrategicMerge: text}, "/tolerations", `[{"key":"a","value":"1"},{"key":"a"}]`, `[{"key":"a"}]`, `removes {"key":"a","value":"1"}.`},
+		{v1.PatchSpec{StrategicMerge: text}, "/args", `["-a","-b"]`, `["-b","-c"]`, `removes "-a".`},
+		{v1.PatchSpec{StrategicMerge: text}, "/containers/[name=app]", "", app, "This adds a container"},
+		{v1.PatchSpec{StrategicMerge: text}, "/tolerations", `[{"key":"a","value":"1"}]`, `[{"key":"a","value":"2"},{"key":"b"}]`, ""},
+		{v1.PatchSpec{StrategicMerge: text}, "/containers/[name=app]", app, "", ""},
+	} {
+		got := listWarnings(&c.spec, []v1.FieldChange{{Path: c.path, Before: c.before, After: c.after}})
+		if c.says == "" {
+			g.Expect(got).To(BeEmpty())
+		} else {
+			g.Expect(got).To(HaveExactElements(ContainSubstring(c.says)))
+		}
+	}
 }
 
 func TestDiffsAreByItemAndField(t *testing.T) {

@@ -136,7 +136,7 @@ func changesOf(p *v1.Proposal) []Change {
 		change := Change{ChangePreview: preview, Number: i + 1}
 		if n := i - len(p.Spec.Objects); n >= 0 && n < len(p.Spec.Patches) {
 			change.Patch = &p.Spec.Patches[n].PatchSpec
-			change.Terms, change.Warnings = approvals.Terms(change.Patch), slices.Concat(removals(preview.Fields), preview.Warnings)
+			change.Terms, change.Warnings = approvals.Terms(change.Patch), slices.Concat(listWarnings(change.Patch, preview.Fields), preview.Warnings)
 		}
 		changes = append(changes, change)
 	}

@@ -61,8 +61,7 @@ func (c Change) Wanted(field v1.FieldChange) []string {
 	if c.Spec == nil {
 		return wanted
 	}
-	written, _ := patch.Predict(c.Spec, nil) // A malformed spec has no approved fields.
-	if value, _, ok := (proposal{written: written}).valueOf(field); ok {
+	if value, _, ok := (proposal{written: patch.Values(c.Spec)}).valueOf(field); ok {
 		wanted = append(wanted, value)
 	}
 	return wanted

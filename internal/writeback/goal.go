@@ -40,12 +40,12 @@ func (p *planner) approvedGoals() ([]goal, error) {
 	fields, proposed := p.change.Fields, proposal{}
 	if spec := p.change.Spec; spec != nil {
 		var err error
-		if proposed.inGit, err = patch.Predict(spec, p.object.Value); len(fields) == 0 {
+		if proposed.inGit, err = patch.PredictAs(spec, p.object.Value, fields); len(fields) == 0 {
 			if fields = proposed.inGit; err != nil {
 				return nil, refuse("The patch does not fit %s as Git declares it: %v.", p.target, err)
 			}
 		}
-		proposed.written, _ = patch.Predict(spec, nil) // A malformed spec has no approved fields.
+		proposed.written = patch.Values(spec)
 	}
 	var goals []goal
 	for _, f := range fields {
@@ -68,7 +68,7 @@ func (p *planner) approvedGoals() ([]goal, error) {
 		p.consequences = append(slices.Clip(p.consequences),
 			v1.Consequence{Kind: v1.ConsequenceField, Object: p.target, Path: g.String(), Before: jsonOf(g.in(p.object.Value))})
 	}
-	return append(goals, removals...), nil
+	return append(inPlace(goals, fields, p.object.Value), removals...), nil
 }
 
 // goalFor returns the goal for an approved field. It is not needed if Git has the value, as proposed or as stored.

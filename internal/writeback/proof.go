@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/writeback/checkout"
 	"github.com/countersign/countersign/internal/writeback/render"
 	"github.com/countersign/countersign/internal/writeback/yamledit"
@@ -83,6 +84,9 @@ func (p *planner) expect(rendered map[string]any) (expected, actual map[string]a
 		if want, err = (yamledit.Change{Path: g.path, Value: g.value, Remove: g.value == nil}).On(want); err != nil {
 			return nil, nil, err
 		}
+		if p.object.Source.Type == render.Helm && g.addsTo(p.object.Value) {
+			want = g.asPlaced(want, rendered)
+		}
 		if g.value == nil {
 			want, got = withoutEmpty(want, g.path), withoutEmpty(got, g.path)
 		}
@@ -95,8 +99,11 @@ func (p *planner) placeOf(c candidate) string { return cmp.Or(c.file, p.owner.na
 // inert are the maps that mean the same empty as absent. Others, such as a selector or automated, do not.
 var inert = []string{"metadata", "labels", "annotations", "data", "resources", "limits", "requests", "nodeSelector", "securityContext", "syncPolicy"}
 
-// withoutEmpty drops the inert maps that the removal of a field leaves empty, which templates keep or drop as they please.
+// withoutEmpty drops the list or the inert maps that the removal of a field leaves empty, which templates keep or drop as they please.
 func withoutEmpty(object any, path []string) any {
+	if list := (goal{path: path}).list(); fieldpath.EndsInKey(fieldpath.Join(path...)) && jsonOf(list.in(object)) == "[]" {
+		object, _ = yamledit.Change{Path: list.path, Remove: true}.On(object)
+	}
 	for n := len(path) - 1; n > 0 && slices.Contains(inert, path[n-1]); n-- {
 		if parent := render.Map(object, path[:n]...); parent != nil && len(parent) == 0 {
 			object, _ = yamledit.Change{Path: path[:n], Remove: true}.On(object)

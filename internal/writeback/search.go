@@ -66,7 +66,7 @@ func (p *planner) search(release *render.Release, g goal, changes []yamledit.Cha
 	}
 	s.trace = release.Trace(s.template)
 	s.outline = newOutline(s.trace.Lines, s.find)
-	if s.now, s.changes = opened(p.object.Value, changes); len(s.changes) == 0 {
+	if s.now, s.changes = opened(p.object.Value, g.asListChange(p.object.Value, changes)); len(s.changes) == 0 {
 		return s
 	}
 	s.want, _ = applyAll(s.now, s.changes)

@@ -107,6 +107,8 @@ var _ = Describe("The command line", func() {
 		dry := bot.run(resize("large", "--dry-run", "-o", "yaml")...)
 		Expect(yaml.UnmarshalStrict([]byte(dry.Out), &result)).To(Succeed(), dry.Err)
 		Expect(result.Status.Review.Policies).To(ConsistOf(s.name))
+		Expect(bot.run(resize("large", "--type=strategic", "--dry-run", "-o", "yaml")...)).To(toPrint("strategicMerge:", "path: /data/size"))
+		Expect(bot.run(resize("large", "--type=json")...)).To(exitWith(2, "--type is strategic or merge"))
 		Expect(bot.run(resize("5", "--dry-run")...)).To(And(exitWith(3, "ConfigMap.data of type string"), HaveField("Out", Not(ContainSubstring("colour")))))
 		Expect(bot.run("propose", "cm/settings", "-n", s.name, "-p", "immutable: true", "--dry-run")).To(exitWith(3, "The paths allowed are /data"))
 

@@ -4,14 +4,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/test/standins/gitops"
 )
 
@@ -119,10 +125,69 @@ var _ = Describe("The MCP server", func() {
 		s.install(autoscaledWeb)
 		proposed := call("propose", false, `{"title":"t","name":"image","patches":[{"namespace":%q,"targetRef":{"apiVersion":"apps/v1","kind":"Deployment","name":"web"},
 			"verify":{"timeout":"2s"},"patch":{"spec":{"template":{"spec":{"containers":[{"name":"new","image":"web:2","resources":{"limits":{"memory":"512m"}}}]}}}}}]}`, s.name)
-		Expect(proposed).To(containAll("and so removes [name=", "The API server warns: ", "fractional byte value"))
+		Expect(proposed).To(containAll("and so removes [name=", "give the same text as strategicMerge", "The API server warns: ", "fractional byte value"))
 		approve(bot.proposal("image"))
 		Expect(answer("get_proposal", `{"name":"image","waitSeconds":120}`)).To(And(HaveKeyWithValue("final", true), HaveKeyWithValue("state", "Unhealthy")))
 		Expect(kubectl("", "get", "proposal", "-n", bot.home, "image")).To(ContainSubstring("Undone, as it was not healthy"))
+	})
+
+	It("makes each everyday change with the one call that its description shows", func() {
+		const pod = "/spec/template/spec"
+		s.install(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {
+			tolerations: [{key: gpu, operator: Exists}],
+			containers: [{name: proxy, image: proxy}, {name: app, image: "shop/web:1.5", env: [{name: MODE, value: fast}], resources: {limits: {cpu: "1"}}}]}}}}`)
+		web := &unstructured.Unstructured{}
+		web.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("Deployment"))
+		live := func(path string) func() string {
+			return func() string {
+				Expect(admin.Get(ctx, client.ObjectKey{Namespace: s.name, Name: "web"}, web)).To(Succeed())
+				return fieldpath.Lookup(web.Object, pod+path)
+			}
+		}
+		arguments := func(form, more string) string {
+			return fmt.Sprintf(`{"title":"t","patches":[{"namespace":%q,"targetRef":{"apiVersion":"apps/v1","kind":"Deployment","name":"web"},%s}]%s}`, s.name, form, more)
+		}
+		apply := func(form string) *v1alpha1.Proposal {
+			GinkgoHelper()
+			p := bot.proposal(answer("propose", "%s", arguments(form, ""))["name"].(string))
+			approve(p)
+			awaitPhase(p, v1alpha1.PhaseApplied)
+			return p
+		}
+		tools, err := session.ListTools(ctx, nil)
+		Expect(err).NotTo(HaveOccurred())
+		examples := map[string]string{}
+		for _, match := range regexp.MustCompile(`(?m)^- ([^:]+): (.+)$`).FindAllStringSubmatch(tools.Tools[slices.IndexFunc(tools.Tools, func(t *sdk.Tool) bool { return t.Name == "propose" })].Description, -1) {
+			examples[match[1]] = match[2]
+		}
+		image, limit, variable := examples["Roll back an image"], examples["Raise or add a limit"], examples["Add or change a variable"]
+		Expect(mistake("propose", "%s", arguments(strings.Replace(image, `"app"`, `"ap"`, 1), `,"dryRun":true`))).To(containAll("has no item [name=ap], but has [name=proxy], [name=app]"))
+		Expect(call("propose", false, "%s", arguments(`"strategicMerge":{"spec":{"template":{"spec":{"tolerations":[{"key":"spot","operator":"Exists"}]}}}}`, `,"dryRun":true`))).To(
+			containAll("and so removes", "gpu", "add at "+pod+"/tolerations/-"))
+
+		for _, form := range []string{image, limit, strings.Replace(limit, `"memory":"1Gi"`, `"cpu":2`, 1), examples["Add a toleration"]} {
+			apply(form)
+		}
+		temporary, sidecar := apply(variable+`,"revertAfter":"1h"`), apply(examples["Remove a sidecar"])
+		Expect(live("/tolerations")()).To(MatchJSON(`[{"key":"gpu","operator":"Exists"},{"key":"spot","operator":"Exists"}]`))
+		Expect(live("/containers/1")()).To(BeEmpty())
+		Expect(live("/containers/0/image")()).To(Equal(`"shop/web:1.4"`))
+		Expect(live("/containers/0/resources")()).To(MatchJSON(`{"limits":{"cpu":"2","memory":"1Gi"}}`))
+		Expect(live("/containers/0/env")()).To(MatchJSON(`[{"name":"MODE","value":"fast"},{"name":"LEVEL","value":"debug"}]`))
+		for _, p := range s.patches() {
+			awaitReason(&p, v1alpha1.ReasonApplied)
+		}
+
+		By("taking a temporary variable over whole, and undoing both kinds of item")
+		longer := apply(strings.Replace(variable, "debug", "trace", 1) + `,"revertAfter":"2h"`)
+		awaitReason(patchOf(temporary), v1alpha1.ReasonSuperseded)
+		for _, p := range []*v1alpha1.Proposal{longer, sidecar} {
+			Eventually(card(p)).Should(ContainSubstring("Undo"))
+			click("approver1", p, "revert")
+			awaitReason(patchOf(p), v1alpha1.ReasonReverted)
+		}
+		Expect(live("/containers/0/name")()).To(Equal(`"proxy"`))
+		Expect(live("/containers/1/env")()).To(MatchJSON(`[{"name":"MODE","value":"fast"}]`))
 	})
 
 	It("explains an owner that the agent cannot read, and says how to correct each mistake", func() {
@@ -144,14 +209,15 @@ var _ = Describe("The MCP server", func() {
 			"patch":{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":9007199254740993}}}}}]}`, s.name)).To(ContainSubstring(`"after":"9007199254740993"`))
 
 		for arguments, advice := range map[string][]string{
-			change(`"patch":{"immutable":true}`, ""):                         {"NotCovered", "The paths allowed are /data", "list_policies"},
-			change(`"patch":{"data":{"a":1}}`, `,"dryRun":true`):             {"PreflightRejected", "of type string", "Correct the value"},
-			change(`"pach":{"data":{"a":"b"}}`, ""):                          {`unknown field "patches[0].pach"`},
-			change(`"patch":{"data":{"a":"b"}}`, `,"dry_run":true`):          {`unknown field "dry_run"`, "nothing was proposed"},
-			change(`"patch":"data: {a: b}"`, ""):                             {"patch", `want "object"`},
-			change(`"patch":{"data":{"a":"b"}},"revertAfter":"2d"`, ""):      {"patches[0].revertAfter", "no unit for days"},
-			change(`"jsonPatch":[{"op":"add","path":"/a","value":"b"}]`, ""): {"selector"},
-			`{"title":"Nothing"}`:                                            {"needs a patch or an object"},
+			change(`"patch":{"immutable":true}`, ""):                             {"NotCovered", "The paths allowed are /data", "list_policies"},
+			change(`"patch":{"data":{"a":1}}`, `,"dryRun":true`):                 {"PreflightRejected", "of type string", "Correct the value"},
+			change(`"pach":{"data":{"a":"b"}}`, ""):                              {`unknown field "patches[0].pach"`},
+			change(`"patch":{"data":{"a":"b"}}`, `,"dry_run":true`):              {`unknown field "dry_run"`, "nothing was proposed"},
+			change(`"patch":"data: {a: b}"`, ""):                                 {"patch", `want "object"`},
+			change(`"patch":{"data":{"a":"b"}},"revertAfter":"2d"`, ""):          {"patches[0].revertAfter", "no unit for days"},
+			change(`"jsonPatch":[{"op":"add","path":"/a/@/b","value":"b"}]`, ""): {"selector"},
+			change(`"strategicMerge":{"data":{"a":["b"]}}`, ""):                  {"schema of ConfigMap has no list at /data/a"},
+			`{"title":"Nothing"}`:                                                {"needs a patch or an object"},
 		} {
 			Expect(mistake("propose", "%s", arguments)).To(containAll(advice...))
 		}

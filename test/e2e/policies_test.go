@@ -60,7 +60,7 @@ var _ = Describe("An ApprovalPolicy", func() {
 		Expect(admin.Create(ctx, policy)).To(Succeed())
 		Eventually(func() string { return ready(reread(policy).Status.Conditions).Reason }).Should(Equal("Valid"))
 
-		image.Spec.Patches[0].JSONPatch[0].Path = "/spec/template/spec/containers/@/image"
+		image.Spec.Patches[0].StrategicMerge = raw(`{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"other"}]}}}}`)
 		Expect(ready(submit(image, v1alpha1.PhaseRefused).Status.Conditions).Reason).To(Equal(approvals.ReasonNotCovered))
 
 		submit(p, v1alpha1.PhaseAwaitingApproval)

@@ -12,7 +12,14 @@ import (
 // maxStored is the most that a patch may take as JSON. etcd takes 1.5 MiB, and the status grows after the write.
 const maxStored = 1 << 20
 
-func holder(l *look) patch.Holder { return patch.Holder{Spec: l.spec, Record: ownRecord(l)} }
+// holder names fields at the first write as the approvers saw them.
+func holder(l *look) patch.Holder {
+	h := patch.Holder{Spec: l.spec, Record: ownRecord(l)}
+	if reviewed(l) {
+		h.Whole = l.grant.Fields
+	}
+	return h
+}
 
 // ownRecord is the record of the spec as it stands. Until that has been applied, what was ceded concerns the one before.
 func ownRecord(l *look) patch.Record {

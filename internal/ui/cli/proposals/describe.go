@@ -138,6 +138,9 @@ func describeRequest(t *cli.Text, spec *v1alpha1.ProposalSpec) {
 }
 
 func describeSpec(t *cli.Text, spec *v1alpha1.PatchSpec) {
+	if spec.StrategicMerge != nil {
+		t.Printf(cli.Plain, "  %s", spec.StrategicMerge.Raw)
+	}
 	if spec.Patch != nil {
 		t.Printf(cli.Plain, "  %s", spec.Patch.Raw)
 	}

@@ -21,13 +21,14 @@ import (
 )
 
 // patchFlags describe the change to KIND/NAME. A file holds its own.
-var patchFlags = []string{"patch", "patch-file", "json-patch", "subresource", "repair", "once", "revert-after", "verify-timeout"}
+var patchFlags = []string{"patch", "patch-file", "type", "json-patch", "subresource", "repair", "once", "revert-after", "verify-timeout"}
 
 // drafting turns propose's command line into Proposals.
 type drafting struct {
 	files                                    []string
 	name, title, rationale, home             string
 	patch, patchFile, jsonPatch, subresource string
+	patchType                                string
 	revertAfter, verifyTimeout               string
 	repair, once                             bool
 }
@@ -39,9 +40,10 @@ func (d *drafting) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&d.title, "title", "", "what the change does, in one line")
 	flags.StringVar(&d.rationale, "rationale", "", "why the change is needed")
 	flags.StringVar(&d.home, "proposal-namespace", "", "where the Proposal goes (default: that of -n if you may propose there, else your context's)")
-	flags.StringVarP(&d.patch, "patch", "p", "", "merge patch for KIND/NAME, as JSON or YAML")
-	flags.StringVar(&d.patchFile, "patch-file", "", "file that holds the merge patch")
-	flags.StringVar(&d.jsonPatch, "json-patch", "", "list of selector operations for KIND/NAME, as JSON or YAML")
+	flags.StringVarP(&d.patch, "patch", "p", "", "patch for KIND/NAME, as JSON or YAML")
+	flags.StringVar(&d.patchFile, "patch-file", "", "file that holds the patch")
+	flags.StringVar(&d.patchType, "type", "merge", "how the patch is read: strategic merges list items by their keys, as kubectl does; merge replaces whole lists")
+	flags.StringVar(&d.jsonPatch, "json-patch", "", "list of operations for KIND/NAME, as JSON or YAML")
 	flags.StringVar(&d.subresource, "subresource", "", "resize, to change a running Pod's resources")
 	flags.BoolVar(&d.repair, "repair", false, "repair drift, with the default interval and limit")
 	flags.BoolVar(&d.once, "once", false, "write to this very object once and then stop watching it, as for a restart or a cordon")
@@ -116,6 +118,10 @@ func (d *drafting) fromTarget(s *session, arg string) ([]manifest.Document, erro
 
 func (d *drafting) spec(stdin io.Reader) (v1alpha1.PatchSpec, error) {
 	spec := v1alpha1.PatchSpec{RevertAfter: v1alpha1.Duration(d.revertAfter), Once: d.once}
+	form, known := map[string]**runtime.RawExtension{"merge": &spec.Patch, "strategic": &spec.StrategicMerge}[d.patchType]
+	if !known {
+		return spec, fmt.Errorf("--type is strategic or merge, not %q; a list of operations goes in --json-patch", d.patchType)
+	}
 	if d.repair {
 		spec.Drift = &v1alpha1.DriftPolicy{}
 	}
@@ -141,7 +147,7 @@ func (d *drafting) spec(stdin io.Reader) (v1alpha1.PatchSpec, error) {
 	if err != nil {
 		return spec, fmt.Errorf("the patch: %w", err)
 	}
-	spec.Patch = &runtime.RawExtension{Raw: raw}
+	*form = &runtime.RawExtension{Raw: raw}
 	return spec, nil
 }
 
