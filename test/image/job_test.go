@@ -183,8 +183,9 @@ var _ = Describe("The chart's Pod, run from the image", Ordered, func() {
 			return *lease.Spec.HolderIdentity, err
 		}
 		Expect(holder()).To(HavePrefix("countersign-0"))
+		process := fmt.Sprintf("/proc/%d", server.pid())
 		Expect(syscall.Kill(server.pid(), syscall.SIGTERM)).To(Succeed())
 		Eventually(holder).Should(BeEmpty())
-		Eventually(fmt.Sprintf("/proc/%d", server.pid())).ShouldNot(BeAnExistingFile())
+		Eventually(process).ShouldNot(BeAnExistingFile())
 	})
 })
