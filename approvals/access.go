@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // Access is what a page may show and offer to a person. Decide checks again.
@@ -17,8 +18,11 @@ type Access struct {
 	Delete bool
 }
 
-// Access says what a person may do with a Proposal.
+// Access says what a person may do with a Proposal. Of an independent one, only the parts are for approvers.
 func (g *Gate) Access(ctx context.Context, who v1alpha1.Identity, p *v1alpha1.Proposal) (Access, error) {
+	if standing.Independent(p) {
+		return Access{See: g.Audits(who) || who.Username == p.Spec.Proposer.Username}, nil
+	}
 	coverage, err := g.Policies.concerned(ctx, p)
 	result, err := access(who, p.Spec.Proposer, coverage, err)
 	result.See = result.See || g.Audits(who) || coverage == nil && tookPart(who, p.Status.Decisions, p.Status.Grant)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/headline"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/status"
 )
 
@@ -31,6 +32,9 @@ func (g *Gate) decideProposal(ctx context.Context, req Request) (Result, error) 
 	p, err := g.readProposal(ctx, req)
 	if err != nil {
 		return Result{}, err
+	}
+	if standing.Independent(p) {
+		return Result{}, errNameChanges
 	}
 	if req.Verdict == v1alpha1.VerdictWithdraw {
 		return g.withdraw(ctx, req, p)

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/status"
 )
 
@@ -22,6 +23,9 @@ func (g *Gate) decideUndo(ctx context.Context, req Request) (Result, error) {
 	p, err := g.readProposal(ctx, req)
 	if err != nil {
 		return Result{}, err
+	}
+	if standing.Independent(p) {
+		return Result{}, errNameChanges
 	}
 	patches, err := PatchesOf(ctx, g.Client, p)
 	if err != nil {

@@ -41,7 +41,9 @@ type Request struct {
 	Patch    *v1alpha1.PatchRef
 	// Digest names what the person saw. For keeping a Proposal, that is its KeepDigest. For undoing one it is its
 	// UndoDigest, and for deleting a created object the DeletionDigest, which also says which object.
-	Digest      string
+	Digest string
+	// Changes takes the place of Digest for an independent Proposal.
+	Changes     []Chosen
 	Reason      string
 	BreakGlass  bool
 	RevertAfter v1alpha1.Duration
@@ -55,6 +57,8 @@ type Result struct {
 	Message string
 	// Quorum is true if this decision completed the approval.
 	Quorum bool
+	// Uncounted is how many of the chosen changes it does not count for.
+	Uncounted int
 }
 
 // Gate authorises and stores every decision.
@@ -81,6 +85,9 @@ func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
 	// A malformed request is not recorded, as it would put its sender's own text into the log.
 	if err := cmp.Or(req.validate(), req.validateBreakGlass()); err != nil {
 		return Result{}, err
+	}
+	if req.Proposal != nil && len(req.Changes) > 0 {
+		return g.decideChanges(ctx, req)
 	}
 	var result Result
 	// After a conflict the whole decision is judged again, as what it was judged by has changed.

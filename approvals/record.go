@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/status"
 )
 
@@ -23,6 +25,30 @@ func DecisionRecord(p *v1alpha1.Proposal, d v1alpha1.Decision) audit.Record {
 		}
 	}
 	return record
+}
+
+// RecordedTargets returns the objects that the records of a Proposal's beginning and end are about. An independent one leaves
+// them to its parts, so that an object's history has each change once.
+func RecordedTargets(p *v1alpha1.Proposal) []v1alpha1.ObjectRef {
+	if standing.Independent(p) {
+		return nil
+	}
+	return Targets(&p.Spec)
+}
+
+// DeletionRecord returns the record of deleting a Proposal whose end has not been recorded.
+func DeletionRecord(p *v1alpha1.Proposal) audit.Record {
+	record := audit.Record{ID: audit.ID("withdrawn", string(p.UID)), Type: audit.TypeProposal, Proposal: new(p.Ref()), Digest: p.Status.Digest, Result: "Withdrawn"}
+	switch phase := p.Status.Phase; {
+	case phase == v1alpha1.PhaseApproved && standing.AllOrNothing(p):
+		record.Result, record.Message = "Deleted", "It was approved already. What has been applied is to be undone, and the rest is called off."
+	case phase == v1alpha1.PhaseApproved:
+		record.Result, record.Message = "Deleted", "It was approved already. What has been applied stays, and the rest is called off."
+	case phase.Final():
+		// The controller has yet to record it, and now never may.
+		record.Result, record.Message = "Deleted", fmt.Sprintf("It had just ended as %s.", strings.ToLower(string(phase)))
+	}
+	return record.About(RecordedTargets(p)...)
 }
 
 // PatchDecisionRecord returns the outcome record of a stored decision on a patch.

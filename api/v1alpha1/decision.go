@@ -100,6 +100,8 @@ type Grant struct {
 	Generation int64 `json:"generation"`
 	// Proposal is the Proposal that was approved. It is absent for a trusted author.
 	Proposal *ProposalRef `json:"proposal,omitempty"`
+	// PartOf is the independent Proposal that it belongs to, whose changes share their pull requests. Only a patch's grant has it.
+	PartOf *ProposalRef `json:"partOf,omitempty"`
 	// Proposer asked for the change.
 	Proposer Proposer `json:"proposer"`
 	// Approvers are the people who made up the quorum.
@@ -144,6 +146,8 @@ type Order struct {
 	Approvers []Identity `json:"approvers"`
 	// Reason is the text of the last approver who gave one.
 	Reason string `json:"reason,omitempty"`
+	// Cause is set if nobody chose this undo: the approvers allowed it with an all-or-nothing Proposal, which has failed in this way.
+	Cause string `json:"cause,omitempty"`
 	// Owner is the GitOps owner that the approvers saw.
 	Owner *GitOpsOwner `json:"owner,omitempty"`
 	// Confirmed lists the consequences that the approvers were shown and accepted. Those of a pull request end with their digest.

@@ -17,6 +17,7 @@ import (
 // +kubebuilder:printcolumn:name=Proposer,type=string,JSONPath=`.spec.proposer.username`,priority=1
 // +kubebuilder:printcolumn:name=Approver,type=string,JSONPath=`.status.grant.approvedBy`,priority=1
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name=Mode,type=string,JSONPath=`.spec.mode`,priority=1
 // +kubebuilder:printcolumn:name=Now,type=string,JSONPath=`.status.headline`
 type Proposal struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -50,6 +51,8 @@ type ProposalSpec struct {
 	Title string `json:"title"`
 	// Rationale says why. Approvers see it as plain text.
 	Rationale string `json:"rationale,omitempty"`
+	// Mode is InOrder if left out: one decision, and a failure stops the later changes and leaves the earlier ones. AllOrNothing: one decision, and a failure or a failed health check undoes the rest; it takes only patches. Independent: each change is decided and made alone, which suits changes for several teams.
+	Mode Mode `json:"mode,omitempty"`
 	// Patches change existing objects, in order, after the objects are created.
 	Patches []ProposedPatch `json:"patches,omitempty"`
 	// Objects are whole manifests to create. An existing object is never overwritten.
@@ -61,6 +64,8 @@ type ProposalSpec struct {
 	SubmittedAt *metav1.MicroTime `json:"submittedAt,omitempty"`
 	// ForPatch names the hand-written patch that this Proposal asks approval for. Only Countersign sets it.
 	ForPatch *PatchRevision `json:"forPatch,omitempty"`
+	// PartOf names the independent Proposal of which this is one change. Only Countersign sets it.
+	PartOf *PartOf `json:"partOf,omitempty"`
 }
 
 // ProposedPatch becomes an ObjectPatch if it has a namespace, and a ClusterObjectPatch if not.
@@ -108,6 +113,9 @@ const (
 	PhaseExpired          Phase = "Expired"
 	PhaseRefused          Phase = "Refused"
 	PhaseSuperseded       Phase = "Superseded"
+	// Only an independent Proposal ends in these: some of its changes were applied, or each was withdrawn.
+	PhasePartlyApplied Phase = "PartlyApplied"
+	PhaseWithdrawn     Phase = "Withdrawn"
 )
 
 // Final reports whether the phase can no longer change.
@@ -119,7 +127,7 @@ func (p Phase) Final() bool {
 type ProposalStatus struct {
 	// Headline says in a few plain words where the Proposal stands now, which its phase does not once it is final. Each write of the status works it out anew.
 	Headline string `json:"headline,omitempty"`
-	// Phase is Pending, AwaitingApproval or Approved, and finally Applied, Failed, Rejected, Expired, Refused or Superseded.
+	// Phase is Pending, AwaitingApproval or Approved, and finally Applied, Failed, Rejected, Expired, Refused or Superseded. An independent Proposal can also end as PartlyApplied or Withdrawn.
 	Phase Phase `json:"phase,omitempty"`
 	// ObservedGeneration is the generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
@@ -147,6 +155,8 @@ type ProposalStatus struct {
 	Patches []PatchRef `json:"patches,omitempty"`
 	// Changes says where each change that has been begun stands now, as a proposer may not read patches.
 	Changes []ChangeStatus `json:"changes,omitempty"`
+	// Parts has an entry for each change of an independent Proposal, whose preview and changes repeat theirs.
+	Parts []PartStatus `json:"parts,omitempty"`
 	// UndoRequest is set while the proposer asks for an undo.
 	UndoRequest *UndoRequest `json:"undoRequest,omitempty"`
 	// FinishedAt is when the phase became final. The Proposal is deleted seven days later.

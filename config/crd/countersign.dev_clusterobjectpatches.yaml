@@ -519,6 +519,11 @@ spec:
                       - username
                       type: object
                     type: array
+                  cause:
+                    description: 'Cause is set if nobody chose this undo: the approvers
+                      allowed it with an all-or-nothing Proposal, which has failed
+                      in this way.'
+                    type: string
                   confirmed:
                     description: Confirmed lists the consequences that the approvers
                       were shown and accepted. Those of a pull request end with their
@@ -628,6 +633,11 @@ spec:
                       - username
                       type: object
                     type: array
+                  cause:
+                    description: 'Cause is set if nobody chose this undo: the approvers
+                      allowed it with an all-or-nothing Proposal, which has failed
+                      in this way.'
+                    type: string
                   confirmed:
                     description: Confirmed lists the consequences that the approvers
                       were shown and accepted. Those of a pull request end with their
@@ -2141,6 +2151,25 @@ spec:
                       - owner
                       type: object
                     type: array
+                  partOf:
+                    description: PartOf is the independent Proposal that it belongs
+                      to, whose changes share their pull requests. Only a patch's
+                      grant has it.
+                    properties:
+                      name:
+                        description: Name is the Proposal's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the Proposal's namespace.
+                        type: string
+                      uid:
+                        description: UID tells the Proposal from a later one of the
+                          same name.
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
                   pinnedUID:
                     description: PinnedUID is the UID of the object that the approvers
                       of a one-time change saw.
@@ -2373,6 +2402,11 @@ spec:
                           - username
                           type: object
                         type: array
+                      cause:
+                        description: 'Cause is set if nobody chose this undo: the
+                          approvers allowed it with an all-or-nothing Proposal, which
+                          has failed in this way.'
+                        type: string
                       confirmed:
                         description: Confirmed lists the consequences that the approvers
                           were shown and accepted. Those of a pull request end with
@@ -2764,6 +2798,25 @@ spec:
                           - owner
                           type: object
                         type: array
+                      partOf:
+                        description: PartOf is the independent Proposal that it belongs
+                          to, whose changes share their pull requests. Only a patch's
+                          grant has it.
+                        properties:
+                          name:
+                            description: Name is the Proposal's name.
+                            type: string
+                          namespace:
+                            description: Namespace is the Proposal's namespace.
+                            type: string
+                          uid:
+                            description: UID tells the Proposal from a later one of
+                              the same name.
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        type: object
                       pinnedUID:
                         description: PinnedUID is the UID of the object that the approvers
                           of a one-time change saw.
@@ -2960,6 +3013,11 @@ spec:
                       - username
                       type: object
                     type: array
+                  cause:
+                    description: 'Cause is set if nobody chose this undo: the approvers
+                      allowed it with an all-or-nothing Proposal, which has failed
+                      in this way.'
+                    type: string
                   confirmed:
                     description: Confirmed lists the consequences that the approvers
                       were shown and accepted. Those of a pull request end with their
@@ -3115,6 +3173,11 @@ spec:
                       - username
                       type: object
                     type: array
+                  cause:
+                    description: 'Cause is set if nobody chose this undo: the approvers
+                      allowed it with an all-or-nothing Proposal, which has failed
+                      in this way.'
+                    type: string
                   confirmed:
                     description: Confirmed lists the consequences that the approvers
                       were shown and accepted. Those of a pull request end with their
@@ -3227,6 +3290,11 @@ spec:
                       - username
                       type: object
                     type: array
+                  cause:
+                    description: 'Cause is set if nobody chose this undo: the approvers
+                      allowed it with an all-or-nothing Proposal, which has failed
+                      in this way.'
+                    type: string
                   confirmed:
                     description: Confirmed lists the consequences that the approvers
                       were shown and accepted. Those of a pull request end with their

@@ -137,6 +137,18 @@ spec:
                     - kind
                     - name
                     type: object
+                  mode:
+                    description: 'Mode is InOrder if left out: one decision, and a
+                      failure stops the later changes and leaves the earlier ones.
+                      AllOrNothing: one decision, and a failure or a failed health
+                      check undoes the rest; it takes only patches. Independent: each
+                      change is decided and made alone, which suits changes for several
+                      teams.'
+                    enum:
+                    - InOrder
+                    - AllOrNothing
+                    - Independent
+                    type: string
                   objects:
                     description: Objects are whole manifests to create. An existing
                       object is never overwritten.
@@ -144,6 +156,35 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
+                  partOf:
+                    description: PartOf names the independent Proposal of which this
+                      is one change. Only Countersign sets it.
+                    properties:
+                      change:
+                        description: 'Change counts from 1: the objects first, then
+                          the patches.'
+                        format: int32
+                        type: integer
+                      changes:
+                        description: Changes is how many there are.
+                        format: int32
+                        type: integer
+                      name:
+                        description: Name is the Proposal's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the Proposal's namespace.
+                        type: string
+                      uid:
+                        description: UID tells the Proposal from a later one of the
+                          same name.
+                        type: string
+                    required:
+                    - change
+                    - changes
+                    - name
+                    - namespace
+                    type: object
                   patches:
                     description: Patches change existing objects, in order, after
                       the objects are created.

@@ -41,6 +41,10 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      priority: 1
+      type: string
     - jsonPath: .status.headline
       name: Now
       type: string
@@ -96,6 +100,17 @@ spec:
                 - kind
                 - name
                 type: object
+              mode:
+                description: 'Mode is InOrder if left out: one decision, and a failure
+                  stops the later changes and leaves the earlier ones. AllOrNothing:
+                  one decision, and a failure or a failed health check undoes the
+                  rest; it takes only patches. Independent: each change is decided
+                  and made alone, which suits changes for several teams.'
+                enum:
+                - InOrder
+                - AllOrNothing
+                - Independent
+                type: string
               objects:
                 description: Objects are whole manifests to create. An existing object
                   is never overwritten.
@@ -103,6 +118,35 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              partOf:
+                description: PartOf names the independent Proposal of which this is
+                  one change. Only Countersign sets it.
+                properties:
+                  change:
+                    description: 'Change counts from 1: the objects first, then the
+                      patches.'
+                    format: int32
+                    type: integer
+                  changes:
+                    description: Changes is how many there are.
+                    format: int32
+                    type: integer
+                  name:
+                    description: Name is the Proposal's name.
+                    type: string
+                  namespace:
+                    description: Namespace is the Proposal's namespace.
+                    type: string
+                  uid:
+                    description: UID tells the Proposal from a later one of the same
+                      name.
+                    type: string
+                required:
+                - change
+                - changes
+                - name
+                - namespace
+                type: object
               patches:
                 description: Patches change existing objects, in order, after the
                   objects are created.
@@ -605,6 +649,11 @@ spec:
                             - username
                             type: object
                           type: array
+                        cause:
+                          description: 'Cause is set if nobody chose this undo: the
+                            approvers allowed it with an all-or-nothing Proposal,
+                            which has failed in this way.'
+                          type: string
                         confirmed:
                           description: Confirmed lists the consequences that the approvers
                             were shown and accepted. Those of a pull request end with
@@ -990,6 +1039,25 @@ spec:
                       - owner
                       type: object
                     type: array
+                  partOf:
+                    description: PartOf is the independent Proposal that it belongs
+                      to, whose changes share their pull requests. Only a patch's
+                      grant has it.
+                    properties:
+                      name:
+                        description: Name is the Proposal's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the Proposal's namespace.
+                        type: string
+                      uid:
+                        description: UID tells the Proposal from a later one of the
+                          same name.
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
                   pinnedUID:
                     description: PinnedUID is the UID of the object that the approvers
                       of a one-time change saw.
@@ -1303,6 +1371,51 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              parts:
+                description: Parts has an entry for each change of an independent
+                  Proposal, whose preview and changes repeat theirs.
+                items:
+                  description: PartStatus follows the Proposal in which one change
+                    of an independent Proposal is decided and made.
+                  properties:
+                    approvals:
+                      description: Approvals says, while it waits for them, how many
+                        are given and needed.
+                      type: string
+                    change:
+                      description: Change counts from 1, in the preview's order.
+                      format: int32
+                      type: integer
+                    expiresAt:
+                      description: ExpiresAt is set while it waits for approval.
+                      format: date-time
+                      type: string
+                    name:
+                      description: Name is that Proposal's, in this one's namespace.
+                      type: string
+                    phase:
+                      description: Phase is its phase, or Withdrawn if it was deleted
+                        before it ended.
+                      type: string
+                    previewCount:
+                      description: PreviewCount says how often its preview has been
+                        drawn.
+                      format: int32
+                      type: integer
+                    slackChannels:
+                      description: SlackChannels are those whose cards list the change.
+                      items:
+                        type: string
+                      type: array
+                    uid:
+                      description: UID is empty until it has been made.
+                      type: string
+                  required:
+                  - change
+                  - name
+                  - phase
+                  type: object
+                type: array
               patches:
                 description: Patches names each patch made from this Proposal, in
                   the order of spec.patches.
@@ -1329,7 +1442,8 @@ spec:
                 type: array
               phase:
                 description: Phase is Pending, AwaitingApproval or Approved, and finally
-                  Applied, Failed, Rejected, Expired, Refused or Superseded.
+                  Applied, Failed, Rejected, Expired, Refused or Superseded. An independent
+                  Proposal can also end as PartlyApplied or Withdrawn.
                 type: string
               preview:
                 description: 'Preview describes each change: the objects first, then

@@ -97,6 +97,13 @@ func checkChanges(spec *v1alpha1.ProposalSpec) field.ErrorList {
 		return field.ErrorList{field.Forbidden(specPath, fmt.Sprintf("it holds %d changes, and the limit is %d", count, maxChanges))}
 	}
 	faults := append(checkObjects(spec), checkPatches(spec.Patches)...)
+	if spec.Mode == v1alpha1.ModeAllOrNothing && len(spec.Objects) > 0 {
+		faults = append(faults, field.Forbidden(specPath.Child("objects"),
+			"mode AllOrNothing takes only patches, as deleting a created object takes a vote; create the objects in an earlier Proposal"))
+	}
+	if spec.PartOf != nil {
+		faults = append(faults, field.Forbidden(specPath.Child("partOf"), "only Countersign sets it"))
+	}
 	if len(faults) > 0 {
 		return faults
 	}

@@ -51,6 +51,9 @@ func TestAMalformedProposalIsRefusedByItsCause(t *testing.T) {
 		"spec.objects[0].metadata: Forbidden":        `"objects":[` + strings.Replace(object, `"name"`, `"uid":"1","name"`, 1) + `]`,
 		"spec.objects[1]: Duplicate value":           `"objects":[` + object + "," + object + `]`,
 		"spec.forPatch":                              patches(sound) + `,"forPatch":{"kind":"ObjectPatch","name":"x"}`,
+		"spec.partOf":                                patches(sound) + `,"partOf":{"namespace":"shop","name":"x","change":1,"changes":2}`,
+		"AllOrNothing takes only patches":            patches(sound) + `,"mode":"AllOrNothing","objects":[` + object + `]`,
+		"spec.patches[1]: Forbidden":                 patches(sound, sound) + `,"mode":"Independent"`,
 		"spec.proposer":                              patches(sound) + `,"proposer":{"username":"admin"}`,
 	} {
 		response := validate(spec)

@@ -54,14 +54,7 @@ func witnessed(req admission.Request) (*audit.Record, error) {
 		if err := utiljson.Unmarshal(req.OldObject.Raw, &p); err != nil || p.Status.FinishedAt != nil || p.Status.Phase.Final() && p.Status.PreviewCount > 0 {
 			return nil, err
 		}
-		record := audit.Record{ID: audit.ID("withdrawn", string(p.UID)), Type: audit.TypeProposal, Proposal: new(p.Ref()), Digest: p.Status.Digest, Result: "Withdrawn"}
-		if p.Status.Phase == v1alpha1.PhaseApproved {
-			record.Result, record.Message = "Deleted", "It was approved already. What has been applied stays, and the rest is called off."
-		} else if p.Status.Phase.Final() {
-			// The controller has yet to record it, and now never may.
-			record.Result, record.Message = "Deleted", fmt.Sprintf("It had just ended as %s.", strings.ToLower(string(p.Status.Phase)))
-		}
-		return new(record.About(approvals.Targets(&p.Spec)...)), nil
+		return new(approvals.DeletionRecord(&p)), nil
 	}
 	p := v1alpha1.NewPatch(req.Namespace)
 	if err := utiljson.Unmarshal(req.OldObject.Raw, p); err != nil || p.GetStatus().Grant == nil {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/status"
 )
 
@@ -53,7 +54,12 @@ func (s *store) updateStatus(ctx context.Context, change func(*v1alpha1.Proposal
 			return err
 		}
 		if p.Status.Review != nil {
-			meta.SetStatusCondition(&p.Status.Conditions, notified(p, s.all))
+			// An independent Proposal has the cards, and its parts the pull requests, so neither can say that there is no channel.
+			if c := notified(p, s.all); c.Reason == ReasonNoChannel && (standing.Independent(p) || p.Spec.PartOf != nil) {
+				meta.RemoveStatusCondition(&p.Status.Conditions, c.Type)
+			} else {
+				meta.SetStatusCondition(&p.Status.Conditions, c)
+			}
 		}
 		if equality.Semantic.DeepEqual(&p.Status, before) {
 			return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/fieldpath"
 	"github.com/countersign/countersign/internal/gitops"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -36,6 +37,9 @@ func (r *Reconciler) DryRun(ctx context.Context, spec v1alpha1.ProposalSpec) (*v
 func (r *Reconciler) dryRun(ctx context.Context, p *v1alpha1.Proposal) (*v1alpha1.InquiryStatus, error) {
 	if err := r.admit(ctx, p); err != nil {
 		return nil, err
+	}
+	if standing.Independent(p) {
+		return r.dryRunParts(ctx, p)
 	}
 	d, err := r.previewer().draw(ctx, p)
 	if err != nil {

@@ -51,13 +51,13 @@ func (r *Reconciler) apply(ctx context.Context, p *v1alpha1.Proposal) (time.Dura
 		previewer: r.previewer(), granter: r.granter(),
 		proposal: p, made: tally{done: len(p.Status.Created) + max(0, len(p.Status.Patches)-1)},
 	}
-	err = pass.advance(ctx)
+	err = pass.advance(ctx, patches)
 	// The cache may not have a new patch yet, so here a missing one is not taken for deleted.
 	noteChanges(p, slices.Concat(pass.read, slices.DeleteFunc(patches, func(object v1alpha1.Patch) bool { return object.GetUID() == "" })))
 	return conclude(p, pass.made, err, r.Clock.Now())
 }
 
-func (r *run) advance(ctx context.Context) error {
+func (r *run) advance(ctx context.Context, cached []v1alpha1.Patch) error {
 	p := r.proposal
 	if err := r.verify(ctx); err != nil {
 		return err
@@ -78,13 +78,16 @@ func (r *run) advance(ctx context.Context) error {
 	if standing.GitOnly(r.grant) {
 		return r.advancePullRequests(ctx)
 	}
+	if err := r.checkWhole(ctx, cached); err != nil {
+		return err
+	}
 	for i := r.made.done - len(p.Spec.Objects); i < len(p.Spec.Patches); i++ {
 		if err := r.advancePatch(ctx, i); err != nil {
 			return err
 		}
 		r.made.done++
 	}
-	return nil
+	return r.checkWhole(ctx, cached)
 }
 
 // verify trusts nothing in the status that the signature does not cover.

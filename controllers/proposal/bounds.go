@@ -36,6 +36,9 @@ func (r *Reconciler) admit(ctx context.Context, p *v1alpha1.Proposal) error {
 
 // seat holds the cap where admission cannot: each replica knows only of the Proposals that it has just admitted itself.
 func (r *Reconciler) seat(ctx context.Context, p *v1alpha1.Proposal) error {
+	if p.Spec.PartOf != nil { // The whole has the seat.
+		return nil
+	}
 	err := r.seats.Show(ctx, p)
 	if _, full := errors.AsType[*seats.Full](err); full {
 		return approvals.Refuse(reasonTooManyOpen, "%v. Withdraw one or wait for a decision, and propose again.", err)
@@ -54,7 +57,7 @@ func (r *Reconciler) recordPreview(ctx context.Context, p *v1alpha1.Proposal, co
 func (r *Reconciler) recordOutcome(ctx context.Context, p *v1alpha1.Proposal) error {
 	source, records := audit.FromUser(p.Spec.Proposer), outcomeRecords(p)
 	switch {
-	case p.Status.Grant != nil || p.Status.Phase == v1alpha1.PhaseRejected:
+	case p.Status.Grant != nil || slices.Contains([]v1alpha1.Phase{v1alpha1.PhaseRejected, v1alpha1.PhaseApplied, v1alpha1.PhasePartlyApplied}, p.Status.Phase):
 		r.Audit.Meter.Refund(source, p.UID)
 		return r.Audit.Append(ctx, records...)
 	case p.Status.PreviewCount > 0:
@@ -68,7 +71,7 @@ func (r *Reconciler) recordOutcome(ctx context.Context, p *v1alpha1.Proposal) er
 
 // trimUnseen makes room for a Proposal that has ended without a preview. No cap counts those, and they would stay for days.
 func (r *Reconciler) trimUnseen(ctx context.Context, p *v1alpha1.Proposal) error {
-	if p.Status.PreviewCount > 0 {
+	if p.Status.PreviewCount > 0 || p.Spec.PartOf != nil {
 		return nil
 	}
 	var kept v1alpha1.ProposalList

@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // tally is what a pass knows to be made of a Proposal's changes.
@@ -51,6 +52,10 @@ func stop(p *v1alpha1.Proposal, t tally, refusal *approvals.Refusal) {
 			unmade = append(unmade, change)
 		}
 	}
+	sequel := t.successions
+	if standing.AllOrNothing(p) && len(made) > 0 {
+		sequel = undoFollows
+	}
 	switch {
 	case len(made) == 0 && refusal.Reason == approvals.ReasonTargetChanged:
 		approvals.Void(p, refusal.Message)
@@ -60,10 +65,10 @@ func stop(p *v1alpha1.Proposal, t tally, refusal *approvals.Refusal) {
 		approvals.SetPhase(p, v1alpha1.PhaseSuperseded, refusal.Reason, refusal.Message)
 	case refusal.Reason == reasonPatchGone:
 		approvals.SetPhase(p, v1alpha1.PhaseFailed, refusal.Reason,
-			fmt.Sprintf("%s Its change may have been made: the audit log tells. Seen to be applied: %s. Not seen to be applied: %s.%s", refusal.Message, list(made), list(unmade), t.successions))
+			fmt.Sprintf("%s Its change may have been made: the audit log tells. Seen to be applied: %s. Not seen to be applied: %s.%s", refusal.Message, list(made), list(unmade), sequel))
 	default:
 		approvals.SetPhase(p, v1alpha1.PhaseFailed, refusal.Reason,
-			fmt.Sprintf("%s Applied: %s. Not applied: %s.%s", refusal.Message, list(made), list(unmade), t.successions))
+			fmt.Sprintf("%s Applied: %s. Not applied: %s.%s", refusal.Message, list(made), list(unmade), sequel))
 	}
 }
 

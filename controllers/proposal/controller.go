@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -83,12 +84,24 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if p.Status.FinishedAt != nil {
 		return r.retain(ctx, p)
 	}
+	if err := r.guard(ctx, p); err != nil {
+		return settle(0, client.IgnoreNotFound(err))
+	}
+	orphaned, err := r.orphaned(ctx, p)
 	step := r.review
 	switch {
+	case err != nil:
+		return ctrl.Result{}, err
 	case p.Status.Phase.Final():
 		step = r.finish
+	case orphaned:
+		return settle(0, r.removePart(ctx, p))
+	case p.DeletionTimestamp != nil && slices.Contains(p.Finalizers, undoFinalizer):
+		step = callOff
 	case p.DeletionTimestamp != nil:
 		return ctrl.Result{}, nil
+	case standing.Independent(p):
+		step = r.split
 	case p.Status.Phase == v1alpha1.PhaseApproved:
 		step = r.apply
 	}
@@ -118,6 +131,10 @@ func (r *Reconciler) store(ctx context.Context, before, p *v1alpha1.Proposal) er
 		r.announce(p)
 	}
 	return nil
+}
+
+func (r *Reconciler) pageOf(p *v1alpha1.Proposal) string {
+	return r.PagesURL + "/proposals/" + p.Ref().Key().String()
 }
 
 func (r *Reconciler) announce(p *v1alpha1.Proposal) {

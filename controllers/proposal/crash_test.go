@@ -54,6 +54,7 @@ func TestSlowCrashAtEveryWrite(t *testing.T) {
 			}
 		})
 	}
+	t.Run("fails all or nothing", w.crashWhileFailing)
 	t.Run("deletes an object", w.crashWhileDeleting)
 	t.Run("refuses an order for another UID", w.swapUnderAnOrder)
 }
@@ -186,7 +187,7 @@ func (w *world) history(ctx context.Context, g Gomega, p *v1alpha1.Proposal) []s
 	return history
 }
 
-func (w *world) propose(ctx context.Context, g Gomega, creates bool) (*v1alpha1.Proposal, *corev1.ConfigMap) {
+func (w *world) propose(ctx context.Context, g Gomega, creates bool, edits ...func(*v1alpha1.ProposalSpec)) (*v1alpha1.Proposal, *corev1.ConfigMap) {
 	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "settings-"}, Data: map[string]string{"size": "small"}}
 	g.Expect(w.api.Client.Create(ctx, settings)).To(Succeed())
 	p := &v1alpha1.Proposal{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: settings.Name}, Spec: v1alpha1.ProposalSpec{
@@ -199,6 +200,9 @@ func (w *world) propose(ctx context.Context, g Gomega, creates bool) (*v1alpha1.
 	if creates {
 		manifest := fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":"default","name":"%s-extra"}}`, settings.Name)
 		p.Spec.Objects = []runtime.RawExtension{{Raw: manifest}}
+	}
+	for _, edit := range edits {
+		edit(&p.Spec)
 	}
 	g.Expect(w.api.Client.Create(ctx, p)).To(Succeed())
 	g.Eventually(w.cache.Get, time.Minute, time.Millisecond).WithArguments(ctx, client.ObjectKeyFromObject(p), &v1alpha1.Proposal{}).Should(Succeed())

@@ -17,11 +17,20 @@ import (
 	"github.com/countersign/countersign/internal/beside"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/patch"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
 // maxPreview leaves room in a patch's status, which holds the fields twice, below etcd's limit.
 const maxPreview = 400 << 10
+
+// previewRoom has the parts of an independent Proposal share what its status can repeat of them.
+func previewRoom(spec *v1alpha1.ProposalSpec) int {
+	if spec.PartOf == nil {
+		return maxPreview
+	}
+	return min(maxPreview, (600<<10)/int(spec.PartOf.Changes))
+}
 
 // The reasons for which a preview is refused, beside those of approvals and of a patch.
 const (
@@ -100,6 +109,9 @@ func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, er
 		}
 		d.preview = append(d.preview, preview)
 	}
+	if standing.AllOrNothing(p) {
+		d.gitObstacle = "The Proposal is all or nothing, and a change that reaches the cluster through Git is not undone by itself."
+	}
 	if err := v.judge(ctx, d, p); err != nil {
 		return nil, err
 	}
@@ -115,8 +127,8 @@ func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, er
 	}
 	if encoded, err := json.Marshal(d.preview); err != nil {
 		return nil, err
-	} else if len(encoded) > maxPreview {
-		return nil, approvals.Refuse(reasonTooLarge, "The values before and after take %d KiB, and the limit is %d KiB. Change less at once.", len(encoded)>>10, maxPreview>>10)
+	} else if room := previewRoom(&p.Spec); len(encoded) > room {
+		return nil, approvals.Refuse(reasonTooLarge, "The values before and after take %d KiB, and the limit is %d KiB. Change less at once.", len(encoded)>>10, room>>10)
 	}
 	return d, nil
 }

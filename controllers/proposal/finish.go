@@ -2,6 +2,7 @@ package proposal
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -19,6 +20,9 @@ const retention = 7 * 24 * time.Hour
 // finish follows the write that made a phase final, so that the log never holds an outcome that
 // lost a race. finishedAt marks it done; until then a restart repeats it.
 func (r *Reconciler) finish(ctx context.Context, p *v1alpha1.Proposal) (time.Duration, error) {
+	if err := r.undoAll(ctx, p); err != nil {
+		return 0, err
+	}
 	if err := r.removeUnused(ctx, p); err != nil {
 		return 0, err
 	}
@@ -36,7 +40,7 @@ func (r *Reconciler) finish(ctx context.Context, p *v1alpha1.Proposal) (time.Dur
 // removeUnused deletes a patch that was made for an approval which then became void. It would
 // otherwise wait for approval for ever.
 func (r *Reconciler) removeUnused(ctx context.Context, p *v1alpha1.Proposal) error {
-	if p.Status.PreviewCount == 0 || p.Spec.ForPatch != nil || len(p.Spec.Patches) == 0 || len(p.Status.Patches) > 0 {
+	if p.Status.PreviewCount == 0 || p.Spec.ForPatch != nil || standing.Independent(p) || len(p.Spec.Patches) == 0 || len(p.Status.Patches) > 0 {
 		return nil
 	}
 	ref := patchRef(p, 0)
@@ -51,13 +55,28 @@ func (r *Reconciler) removeUnused(ctx context.Context, p *v1alpha1.Proposal) err
 }
 
 func (r *Reconciler) retain(ctx context.Context, p *v1alpha1.Proposal) (ctrl.Result, error) {
+	if err := r.guard(ctx, p); err != nil {
+		return settle(0, client.IgnoreNotFound(err))
+	}
 	if slices.ContainsFunc(p.Status.CreatedObjects, standing.Deleting) {
 		if err := r.followPatches(ctx, p); err != nil {
 			return settle(0, err)
 		}
 		return settle(r.deleteObjects(ctx, p.Ref().Key()))
 	}
-	if end := p.Status.FinishedAt.Add(retention); r.Clock.Now().Before(end) {
+	switch orphaned, err := r.orphaned(ctx, p); {
+	case err != nil:
+		return ctrl.Result{}, err
+	case orphaned:
+		return settle(0, r.removePart(ctx, p))
+	case p.Spec.PartOf != nil: // It stays as long as the whole.
+		return settle(0, r.followPatches(ctx, p))
+	}
+	if end := p.Status.FinishedAt.Add(retention); r.Clock.Now().Before(end) && standing.Independent(p) {
+		before := p.DeepCopy()
+		err := r.gather(ctx, p)
+		return settle(until(end, r.Clock.Now()), errors.Join(err, r.store(ctx, before, p)))
+	} else if r.Clock.Now().Before(end) {
 		return settle(until(end, r.Clock.Now()), r.followPatches(ctx, p))
 	}
 	// A pull request takes the manifests of created objects from here, each time that it is proven.

@@ -21,7 +21,11 @@ var (
 	})
 )
 
+// observeOutcome counts an independent Proposal by its parts, as the gauge of waiting ones does.
 func observeOutcome(p *v1alpha1.Proposal) {
+	if len(p.Status.Parts) > 0 {
+		return
+	}
 	finished.WithLabelValues(string(p.Status.Phase)).Inc()
 	if n := len(p.Status.Decisions); n > 0 && (p.Status.Grant != nil || p.Status.Phase == v1alpha1.PhaseRejected) {
 		timeToDecision.Observe(max(0, p.Status.Decisions[n-1].Time.Sub(approvals.Submitted(p)).Seconds()))
@@ -38,6 +42,8 @@ func (r *Reconciler) Waiting(ctx context.Context) prometheus.Collector {
 	}
 	opts := prometheus.GaugeOpts{Name: "countersign_proposals_waiting", Help: "Proposals that wait for a decision."}
 	return prometheus.NewGaugeFunc(opts, func() float64 {
-		return float64(len(r.requests(ctx, byOpen, byOpen, func(p *v1alpha1.Proposal) bool { return p.Status.Phase == v1alpha1.PhaseAwaitingApproval })))
+		return float64(len(r.requests(ctx, byOpen, byOpen, func(p *v1alpha1.Proposal) bool {
+			return p.Status.Phase == v1alpha1.PhaseAwaitingApproval && len(p.Status.Parts) == 0
+		})))
 	})
 }

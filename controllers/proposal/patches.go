@@ -162,6 +162,9 @@ func (r *run) grantPatch(ctx context.Context, index int, object v1alpha1.Patch) 
 	change := p.Status.Preview[len(p.Spec.Objects)+index]
 	grant := r.grant.DeepCopy()
 	approvals.Narrow(grant, len(p.Spec.Objects)+index+1)
+	if of := p.Spec.PartOf; of != nil {
+		grant.PartOf = &of.ProposalRef
+	}
 	grant.Fields, grant.Predicted, grant.Supersedes, grant.IssuedAt = change.Fields, change.Predicted, change.Supersedes, metav1.NewMicroTime(r.clock.Now())
 	grant.Routes, grant.PinnedUID = r.coverage.Routes(len(p.Spec.Objects)+index), change.PinnedUID
 	return r.granter.store(ctx, object, grant, r.coverage, decisionRecords(p)...)

@@ -20,10 +20,13 @@ func proposedRecord(p *v1alpha1.Proposal) audit.Record {
 	if p.Spec.Rationale != "" {
 		record.Message += "\n\n" + p.Spec.Rationale
 	}
+	if terms := approvals.ModeTerms(&p.Spec); terms != "" {
+		record.Message += "\n\n" + terms
+	}
 	if p.Spec.ForPatch != nil {
 		record.Patch = &p.Spec.ForPatch.PatchRef
 	}
-	return record.About(approvals.Targets(&p.Spec)...)
+	return record.About(approvals.RecordedTargets(p)...)
 }
 
 func changeRecord(p *v1alpha1.Proposal, kind audit.Type, digest string, index int, change v1alpha1.ChangePreview) audit.Record {
@@ -117,5 +120,5 @@ func outcomeRecords(p *v1alpha1.Proposal) []audit.Record {
 	return append(slices.Concat(proposed, decisionRecords(p)), audit.Record{
 		ID: audit.ID("proposal", string(p.UID), "outcome"), Type: audit.TypeProposal, Stage: audit.Outcome, Proposal: new(p.Ref()),
 		Digest: p.Status.Digest, Result: string(p.Status.Phase), Message: standing.Ready(p.Status.Conditions).Message,
-	}.About(approvals.Targets(&p.Spec)...))
+	}.About(approvals.RecordedTargets(p)...))
 }

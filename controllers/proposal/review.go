@@ -102,7 +102,7 @@ func (r *Reconciler) show(ctx context.Context, p *v1alpha1.Proposal) error {
 		d.preview[0].Warnings = append(d.preview[0].Warnings, "This preview was drawn again, so earlier decisions are void.")
 	}
 	p.Status.Digest, p.Status.PreviewCount, p.Status.Preview, p.Status.Review = digest, count, d.preview, summary(p, d)
-	p.Status.Review.URL = r.PagesURL + "/proposals/" + p.Ref().Key().String()
+	p.Status.Review.URL = r.pageOf(p)
 	if len(d.kept) > 0 {
 		p.Status.Review.Keep = &v1alpha1.KeepOffer{Changes: d.kept, HoldFor: hold.Length(r.HoldMax)}
 	}

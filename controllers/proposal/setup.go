@@ -35,6 +35,8 @@ const (
 	byOpen = "open"
 	// byUnseen indexes the Proposals that finished without a preview, by proposer.
 	byUnseen = "unseenByProposer"
+	// byWhole indexes parts by the UID of their independent Proposal.
+	byWhole = "partOf"
 )
 
 func options() controller.Options {
@@ -58,6 +60,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		For(&v1alpha1.Proposal{}, builder.WithPredicates(predicate.Or(phaseChanged, proofChanged, deletionChanged))).
 		Watches(&v1alpha1.Proposal{}, handler.EnqueueRequestsFromMapFunc(r.olderRivals), builder.WithPredicates(phaseChanged)).
 		Watches(&v1alpha1.Proposal{}, handler.Funcs{CreateFunc: hurry}).
+		Watches(&v1alpha1.Proposal{}, r.kin()).
 		Watches(&v1alpha1.ApprovalPolicy{}, handler.EnqueueRequestsFromMapFunc(r.open), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf), builder.WithPredicates(progressed)).
 		Watches(&v1alpha1.ObjectPatch{}, handler.EnqueueRequestsFromMapFunc(proposalOf), builder.WithPredicates(progressed)).
@@ -94,8 +97,14 @@ func indexProposals(ctx context.Context, indexer client.FieldIndexer) error {
 			}
 			return []string{byOpen}
 		}),
+		indexer.IndexField(ctx, &v1alpha1.Proposal{}, byWhole, func(o client.Object) []string {
+			if of := o.(*v1alpha1.Proposal).Spec.PartOf; of != nil {
+				return []string{string(of.UID)}
+			}
+			return nil
+		}),
 		indexer.IndexField(ctx, &v1alpha1.Proposal{}, byUnseen, func(o client.Object) []string {
-			if p := o.(*v1alpha1.Proposal); p.Status.FinishedAt != nil && p.Status.PreviewCount == 0 && p.DeletionTimestamp == nil {
+			if p := o.(*v1alpha1.Proposal); p.Status.FinishedAt != nil && p.Status.PreviewCount == 0 && p.DeletionTimestamp == nil && p.Spec.PartOf == nil {
 				return []string{p.Spec.Proposer.Username}
 			}
 			return nil
@@ -107,7 +116,8 @@ func indexProposals(ctx context.Context, indexer client.FieldIndexer) error {
 var phaseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, current := e.ObjectOld.(*v1alpha1.Proposal), e.ObjectNew.(*v1alpha1.Proposal)
 	return old.Status.Phase != current.Status.Phase || old.Status.Digest != current.Status.Digest || old.UID != current.UID ||
-		!old.Status.FinishedAt.Equal(current.Status.FinishedAt) || !equality.Semantic.DeepEqual(old.Status.Grant, current.Status.Grant)
+		!old.Status.FinishedAt.Equal(current.Status.FinishedAt) || !equality.Semantic.DeepEqual(old.Status.Grant, current.Status.Grant) ||
+		!old.DeletionTimestamp.Equal(current.DeletionTimestamp)
 }}
 
 // proofChanged leaves out the steps of a proof that change no offer.

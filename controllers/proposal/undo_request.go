@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/headline"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/status"
 )
 
@@ -22,6 +23,8 @@ func (r *Reconciler) AskUndo(ctx context.Context, who v1alpha1.Proposer, key cli
 		return nil, approvals.Refuse(approvals.ReasonGone, "%s has no Proposal %s. Only its proposer can ask for an undo.", who.Username, key)
 	case err != nil:
 		return nil, err
+	case standing.Independent(p):
+		return r.askUndoOfParts(ctx, p, reason)
 	case !p.Status.Phase.Final():
 		return nil, approvals.Refuse(approvals.ReasonNotOffered, "Proposal %s has not ended. Withdraw it, or wait for its outcome.", key)
 	case !headline.Remains(headline.Changes(p)):

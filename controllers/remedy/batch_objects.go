@@ -93,6 +93,9 @@ func (c apiCluster) origin(ctx context.Context, grant *v1.Grant) (*v1.Proposal, 
 }
 
 func (c apiCluster) shared(ctx context.Context, grant *v1.Grant) (bool, error) {
+	if grant.PartOf != nil {
+		return true, nil
+	}
 	if proposal, err := c.origin(ctx, grant); err != nil || grant.Proposal == nil {
 		return false, err
 	} else if proposal != nil {

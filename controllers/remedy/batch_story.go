@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
@@ -31,8 +32,11 @@ func (r *round) describe() {
 	for _, object := range r.objects {
 		changes = append(changes, pullrequest.Code(object.String())+" is added")
 	}
-	state := "The cluster got them first."
-	if standing.GitOnly(grant) {
+	state := "The cluster got some of them first, and the others reach it only through Git."
+	switch len(those(r.staying, func(m *member) bool { return standing.GitOnly(m.journal.facts.grant) })) {
+	case 0:
+		state = "The cluster got them first."
+	case len(r.staying):
 		state = "They reach the cluster only through Git."
 	}
 	draft.Branch, draft.Story = r.branch(draft.Owner.Owner), r.story("Make", grant)
@@ -78,11 +82,30 @@ func (r *round) story(verb string, grant *v1.Grant) pullrequest.Story {
 		Title: fmt.Sprintf("%s %s of Proposal %s in %s %s on %s", verb, count, plain(proposal.Key().String()), plain(owner.Kind), plain(owner.Name), plain(r.settings.Cluster)),
 		Facts: []string{
 			fmt.Sprintf("Proposal: %s on cluster %s", r.settings.linkTo(proposal), pullrequest.Code(r.settings.Cluster)),
-			"Proposed by: " + pullrequest.Code(grant.Proposer.Username), "Approved by: " + pullrequest.Code(grant.ApprovedBy),
+			"Proposed by: " + pullrequest.Code(grant.Proposer.Username), "Approved by: " + pullrequest.Code(r.approvedBy()),
 		},
 		LeftOut: slices.Concat(r.leftOut, r.refusedPatches(), r.refusedObjects()),
 		Trailer: fmt.Sprintf("Countersign-Proposal: %s (%s)", proposal.Key(), proposal.UID),
 	}
+}
+
+// approvedBy tells the changes apart only if they were approved by different people, as those of an independent Proposal can be.
+func (r *round) approvedBy() string {
+	var order []string
+	targets := map[string][]string{}
+	for _, m := range r.staying {
+		patch := m.journal.facts.patch
+		by := patch.GetStatus().Grant.ApprovedBy
+		if targets[by] = append(targets[by], patch.Target().String()); len(targets[by]) == 1 {
+			order = append(order, by)
+		}
+	}
+	if len(order) > 1 {
+		for i, by := range order {
+			order[i] = fmt.Sprintf("%s (%s)", by, strings.Join(slices.Compact(targets[by]), ", "))
+		}
+	}
+	return strings.Join(order, "; ")
 }
 
 func (r *round) refusedPatches() (lines []string) {

@@ -7,6 +7,7 @@ import (
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/pullrequest"
 	"github.com/countersign/countersign/internal/standing"
 )
@@ -38,14 +39,21 @@ func batchOf(patch v1.Patch) v1.ProposalRef {
 		return seat.Batch.Proposal
 	}
 	if grant := patch.GetStatus().Grant; grant != nil && grant.Proposal != nil {
-		return *grant.Proposal
+		return *cmp.Or(grant.PartOf, grant.Proposal)
 	}
 	return v1.ProposalRef{}
 }
 
-// applying reports whether a Proposal, which is nil if it is gone, has patches yet to grant or to write.
+// applying reports whether a Proposal, which is nil if it is gone, has patches yet to grant, to write or to call off.
 func applying(p *v1.Proposal) bool {
-	return p != nil && p.Status.Phase == v1.PhaseApproved && (!standing.GitOnly(p.Status.Grant) || len(p.Status.Patches) < len(p.Spec.Patches))
+	switch {
+	case p == nil:
+		return false
+	case standing.Independent(p):
+		// Changes that wait for people, a window or a target hold up no other, and join the pull request later.
+		return slices.ContainsFunc(p.Status.Changes, func(c v1.ChangeStatus) bool { return headline.Situation(c.State) == headline.Applying })
+	}
+	return standing.OwesUndo(p) || p.Status.Phase == v1.PhaseApproved && (!standing.GitOnly(p.Status.Grant) || len(p.Status.Patches) < len(p.Spec.Patches))
 }
 
 // expected reports whether a patch is about to join its batch without anyone's help, so that a push would soon be outdated.

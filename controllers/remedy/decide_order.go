@@ -91,7 +91,7 @@ func prepare(f facts, shared bool) plan {
 	order := f.order
 	remedy := &v1.Remedy{Type: v1.RemedyType(order.Action), Order: order.Digest, Owner: order.Owner, Ceded: cededDigest(f.patch)}
 	if shared && remedy.Type == v1.RemedyPullRequest {
-		remedy.Batch = &v1.Batch{Proposal: *f.grant.Proposal}
+		remedy.Batch = &v1.Batch{Proposal: *cmp.Or(f.grant.PartOf, f.grant.Proposal)}
 	}
 	return plan{remedy: remedy, store: true}
 }

@@ -81,6 +81,12 @@ func (v *visit) description() string {
 		name(strings.Join(review.Policies, ", ")), review.Required, review.ExpiresAt.UTC().Format("2006-01-02 15:04 MST"))
 	words, cut := fit(strings.TrimSpace(p.Spec.Title+"\n\n"+p.Spec.Rationale), rationaleBudget, fenced("text"))
 	text.add("The proposer writes (unverified):\n\n%s", words)
+	if p.Terms != "" {
+		text.add("**%s**", p.Terms)
+	}
+	if of := p.Spec.PartOf; of != nil {
+		text.add("This is change %d of %d in Proposal %s. A review here decides this change alone.", of.Change, of.Changes, name(of.Key().String()))
+	}
 
 	keep, _ := v.keepSection()
 	ending.WriteString(keep)

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -15,7 +16,7 @@ type summary struct {
 	Title    string         `json:"title"`
 	Headline string         `json:"headline" jsonschema:"where it stands now, in the words that approvers see"`
 	State    string         `json:"state" jsonschema:"the headline in one word, such as AwaitingApproval, Verifying, InForce, Held, InGit, Unhealthy or Undone"`
-	Phase    v1alpha1.Phase `json:"phase" jsonschema:"Pending, AwaitingApproval or Approved; finally Applied, Failed, Rejected, Expired, Refused or Superseded. Applied stays after an undo, so read state"`
+	Phase    v1alpha1.Phase `json:"phase" jsonschema:"Pending, AwaitingApproval or Approved; finally Applied, Failed, Rejected, Expired, Refused or Superseded, and with mode Independent also PartlyApplied or Withdrawn. Applied stays after an undo, so read state"`
 	Final    bool           `json:"final" jsonschema:"whether the phase can no longer change, and no health check or undo is under way"`
 	Reason   string         `json:"reason,omitempty" jsonschema:"the phase's cause in one word"`
 	Message  string         `json:"message"`
@@ -33,6 +34,7 @@ type outcome struct {
 	ReviewURL       string                   `json:"reviewURL,omitempty" jsonschema:"the page on which a person decides"`
 	Undelivered     []string                 `json:"undelivered,omitempty" jsonschema:"why approvers may not have been told"`
 	Outcomes        []v1alpha1.ChangeStatus  `json:"outcomes,omitempty" jsonschema:"where each change that has been begun stands now, with its pull request"`
+	Parts           []string                 `json:"parts,omitempty" jsonschema:"with mode Independent, the name of each change's own Proposal, which the other tools take too"`
 	Changes         []v1alpha1.ChangePreview `json:"changes,omitempty" jsonschema:"each field before and after, as JSON, with warnings and the GitOps verdict"`
 }
 
@@ -59,8 +61,14 @@ func describe(p *view.Proposal) *outcome {
 		o.Next = cmp.Or(corrections[o.Reason], o.Next)
 	case p.UndoRequest != nil:
 		o.Next = "You have asked for an undo. Nothing is undone until a person confirms, and they may not. " + keepWaiting
+	case p.Independent() && !o.Phase.Final():
+		o.Next = "Each change is decided and made alone; outcomes says where each stands, and why any was refused or rejected. " + keepWaiting
 	case o.Phase.Final() && !o.Final:
 		o.Next = "A health check may still undo the change, or an undo is under way. " + keepWaiting
+	case p.Independent():
+		o.Next = "Each change has ended by itself; outcomes says how. Propose again only what is still needed, and answer the reason of any rejection."
+	case p.Terms != "" && o.Phase == v1alpha1.PhaseFailed:
+		o.Next = "It was all or nothing; outcomes says what has been undone. Read the targets again before you propose anew."
 	case p.Lapse != nil && p.Several():
 		o.Next = "The changes were made, and at least one is not in effect now; outcomes says which, and why. Read its target before you rely on it."
 	case p.Lapse != nil:
@@ -77,6 +85,9 @@ func describe(p *view.Proposal) *outcome {
 			o.ExpiresAt = review.ExpiresAt.UTC().Format(time.RFC3339)
 		}
 	}
+	for _, part := range p.Parts {
+		o.Parts = append(o.Parts, part.Name)
+	}
 	for _, decision := range p.Decisions {
 		if decision.Verdict == v1alpha1.VerdictReject {
 			o.RejectionReason = decision.Reason
@@ -90,6 +101,14 @@ func describe(p *view.Proposal) *outcome {
 	return o
 }
 
+// whyEach gives the reasons of an independent Proposal whose changes were all refused.
+func (o *outcome) whyEach() (lines string) {
+	for _, change := range o.Outcomes {
+		lines += fmt.Sprintf("\nChange %d: %s", change.Change, change.Message)
+	}
+	return lines
+}
+
 const (
 	keepWaiting = "Call get_proposal with waitSeconds."
 	askAdmin    = "You cannot correct this yourself: pass the message on to an administrator."
@@ -100,7 +119,7 @@ var nextByPhase = map[v1alpha1.Phase]string{
 	v1alpha1.PhaseAwaitingApproval: "Nothing changes until a person approves. " + keepWaiting,
 	v1alpha1.PhaseApproved:         "It is approved, and not applied yet. " + keepWaiting,
 	v1alpha1.PhaseApplied:          "The change is made. If it is lost or undone later, get_proposal says so, and request_undo asks for an undo. If a GitOps verdict has conflict True, it lasts only if approvers chose to keep it, or once they choose a remedy.",
-	v1alpha1.PhaseFailed:           "The message says what was applied; that is not rolled back. Read the targets again before you propose the rest.",
+	v1alpha1.PhaseFailed:           "The message says what was applied; that stays, unless mode is AllOrNothing. Read the targets again before you propose the rest.",
 	v1alpha1.PhaseRejected:         "Nothing was changed. Do not propose the same change again; a new Proposal must answer the reason.",
 	v1alpha1.PhaseExpired:          "Nothing was changed. Propose it again if it is still needed.",
 	v1alpha1.PhaseSuperseded:       "Follow the newer Proposal that the message names.",

@@ -34,6 +34,7 @@ const (
 type proposeArguments struct {
 	Title     string                   `json:"title"`
 	Rationale string                   `json:"rationale"`
+	Mode      v1alpha1.Mode            `json:"mode"`
 	Patches   []v1alpha1.ProposedPatch `json:"patches"`
 	Objects   []runtime.RawExtension   `json:"objects"`
 	Name      string                   `json:"name"`
@@ -52,7 +53,7 @@ func (t *tools) propose(ctx context.Context, request *sdk.CallToolRequest, _ jso
 	}
 	draft := &v1alpha1.Proposal{
 		ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: args.Name},
-		Spec:       v1alpha1.ProposalSpec{Title: args.Title, Rationale: args.Rationale, Patches: args.Patches, Objects: args.Objects},
+		Spec:       v1alpha1.ProposalSpec{Title: args.Title, Rationale: args.Rationale, Mode: args.Mode, Patches: args.Patches, Objects: args.Objects},
 	}
 	p, exists, err := t.client.Admit(ctx, draft)
 	switch {
@@ -71,7 +72,7 @@ func (t *tools) propose(ctx context.Context, request *sdk.CallToolRequest, _ jso
 	}
 	result := describe(view.Of(p))
 	if result.Phase == v1alpha1.PhaseRefused {
-		return nil, fmt.Errorf("refused (%s): %s\n%s", result.Reason, result.Message, result.Next)
+		return nil, fmt.Errorf("refused (%s): %s\n%s", result.Reason, result.Message+result.whyEach(), result.Next)
 	}
 	if args.DryRun {
 		result.Name, result.ExpiresAt, result.Next = "", "", "Nothing was created. To ask for approval, call propose again without dryRun."
@@ -157,7 +158,7 @@ func (t *tools) listProposals(ctx context.Context, _ *sdk.CallToolRequest, args 
 	}
 	all, err := t.client.Proposals(ctx, client.InNamespace(t.namespace))
 	all = slices.DeleteFunc(all, func(p v1alpha1.Proposal) bool {
-		return p.Spec.Proposer.Username != user || args.Open && view.Of(&p).Final()
+		return p.Spec.Proposer.Username != user || p.Spec.PartOf != nil || args.Open && view.Of(&p).Final()
 	})
 	slices.SortFunc(all, func(a, b v1alpha1.Proposal) int { return approvals.Submitted(&b).Compare(approvals.Submitted(&a)) })
 	result := listed{Proposals: []summary{}, Omitted: max(0, len(all)-maxListed)}
@@ -172,7 +173,7 @@ type undoArguments struct {
 	Reason string `json:"reason" jsonschema:"why it should be undone, in up to 1000 characters; approvers read it"`
 }
 
-func (t *tools) requestUndo(ctx context.Context, _ *sdk.CallToolRequest, args undoArguments) (*outcome, error) {
+func (t *tools) requestUndo(ctx context.Context, request *sdk.CallToolRequest, args undoArguments) (*outcome, error) {
 	p, err := t.get(ctx, args.named)
 	if err != nil {
 		return nil, err
@@ -180,7 +181,11 @@ func (t *tools) requestUndo(ctx context.Context, _ *sdk.CallToolRequest, args un
 	if _, err := t.client.Inquire(ctx, p.Namespace, v1alpha1.InquirySpec{Undo: &v1alpha1.UndoQuestion{Proposal: p.Name, Reason: args.Reason}}); err != nil {
 		return nil, fmt.Errorf("no undo was asked for: %w", err)
 	}
-	if p, err = t.get(ctx, args.named); err != nil {
+	if p, err = t.get(ctx, args.named); err == nil && standing.Independent(p) {
+		// Its status follows those of its parts.
+		err = t.await(ctx, request, p, previewPatience, func(p *v1alpha1.Proposal) bool { return p.Status.UndoRequest != nil })
+	}
+	if err != nil {
 		return nil, err
 	}
 	return describe(view.Of(p)), nil

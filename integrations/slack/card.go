@@ -57,6 +57,12 @@ func (site Site) card(p *view.Proposal) message {
 		heading = "Last seen: " + heading
 	}
 	page := site.page(p.Ref)
+	// The title is left out here: in a notification it would read as our own words.
+	text := escaper.Replace(fmt.Sprintf("%s: Proposal %s", heading, p.Ref.Key()))
+	top := slices.Concat([]slack.Block{slack.NewHeaderBlock(label(heading))}, site.drawIntro(p).block("intro"), []slack.Block{slack.NewDividerBlock()})
+	if p.Independent() {
+		return message{Text: text, Blocks: slices.Concat(top, drawParts(p).block("changes"), drawPartsStanding(p, page).block("standing"))}
+	}
 	patchBlocks, used := site.drawPatches(p)
 	undoBlocks, undoUsed := site.drawUndo(p)
 	changes := drawChanges(p, changesRoom-used-undoUsed)
@@ -68,9 +74,7 @@ func (site Site) card(p *view.Proposal) message {
 		changes.note(bold("Cut: the change is too large for a card. "), link("Read all of it on the review page", page))
 	}
 	blocks := slices.Concat(
-		[]slack.Block{slack.NewHeaderBlock(label(heading))},
-		site.drawIntro(p).block("intro"),
-		[]slack.Block{slack.NewDividerBlock()},
+		top,
 		changes.block("changes"),
 		keep.block("keep"),
 		drawStanding(p, page, changes.cut).block("standing"),
@@ -78,8 +82,7 @@ func (site Site) card(p *view.Proposal) message {
 		patchBlocks,
 		undoBlocks,
 	)
-	// The title is left out here: in a notification it would read as our own words.
-	return message{Text: escaper.Replace(fmt.Sprintf("%s: Proposal %s", heading, p.Ref.Key())), Blocks: blocks}
+	return message{Text: text, Blocks: blocks}
 }
 
 // drawIntro says who asks, and quotes their words apart from everything that we say.

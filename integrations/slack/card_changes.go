@@ -26,6 +26,9 @@ func drawChanges(p *view.Proposal, room int) *sheet {
 	if !p.Open() { // a remedy may have changed the verdict since
 		gitOps = bold("GitOps at the preview: ")
 	}
+	if p.Terms != "" {
+		changes.line(bold(p.Terms))
+	}
 	var all remarks
 	for _, change := range p.Changes {
 		all.add(change.Number, remarksOn(change, gitOps))

@@ -26,8 +26,13 @@ type Channel struct {
 // Name returns Slack.
 func (*Channel) Name() v1alpha1.Channel { return v1alpha1.ChannelSlack }
 
-// Destinations returns the Slack channels of the covering policies.
-func (*Channel) Destinations(p *v1alpha1.Proposal) []string { return p.Status.Review.SlackChannels }
+// Destinations returns the Slack channels of the covering policies. A part has none, as the cards of its whole list it.
+func (*Channel) Destinations(p *v1alpha1.Proposal) []string {
+	if p.Spec.PartOf != nil {
+		return nil
+	}
+	return p.Status.Review.SlackChannels
+}
 
 // channelID is checked because Slack posts to a channel's name, but updates only by its id.
 var channelID = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
@@ -36,7 +41,7 @@ var channelID = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
 func (c *Channel) Sync(ctx context.Context, proposal *v1alpha1.Proposal, patches []v1alpha1.Patch, last v1alpha1.Notification,
 	save func(v1alpha1.Notification) error,
 ) (time.Duration, error) {
-	p := view.Of(proposal, patches...)
+	p := shownIn(last.Destination, view.Of(proposal, patches...))
 	d := &delivery{Channel: c, proposal: p, n: last, save: save, events: events(p, time.Now())}
 	err := d.run(ctx)
 	if later, ok := errors.AsType[*deferred](err); ok {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/headline"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -26,13 +27,16 @@ type event struct {
 }
 
 func events(p *view.Proposal, now time.Time) []event {
-	var list []event
+	list := partEvents(p)
 	add := func(cause string, spans ...span) { list = append(list, event{id: fingerprint(cause), spans: spans}) }
-	if p.Digest != "" {
+	if p.Digest != "" && !p.Independent() {
 		add("preview "+p.Digest, bold("The preview was drawn again. "), plain("All earlier decisions are void. Decide again on the card."))
 	}
-	if p.Phase == v1alpha1.PhaseFailed {
+	if p.Phase == v1alpha1.PhaseFailed && !p.Independent() {
 		add("failed", bold("Failed: "), plain("%s", sentence(p.Cause.Message, reasonRoom)))
+	}
+	if p.Headline.State == headline.NotAllUndone {
+		add("not all undone", bold(p.Headline.Words+". "), plain("%s", sentence(p.Headline.Detail, reasonRoom)))
 	}
 	if p.UndoRequest != nil {
 		add("undo asked for", bold("The proposer asks for an undo. "), plain("Its reason is on the card. Nothing is undone until an approver chooses that."))

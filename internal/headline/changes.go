@@ -14,6 +14,9 @@ const messageRoom = 600
 // Changes says where each change that a Proposal has begun stands. Of a patch that is not among those given, it
 // repeats what the status says. One that is given without a UID is known to be gone.
 func Changes(p *v1.Proposal, patches ...v1.Patch) (changes []v1.ChangeStatus) {
+	if standing.Independent(p) {
+		return p.Status.Changes
+	}
 	for i := range p.Status.Created {
 		changes = append(changes, ofObject(p, i+1))
 	}

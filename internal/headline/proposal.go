@@ -20,10 +20,14 @@ func OfProposal(p *v1.Proposal, changes []v1.ChangeStatus) (Line, *v1.ChangeStat
 	switch {
 	case standing.Withdrawn(p):
 		return Withdrawn.Line(), nil
+	case len(p.Status.Parts) > 0:
+		return OfParts(changes), nil
 	case reason == string(PreviewFailing):
 		return PreviewFailing.Line(), nil
 	case !standing.Previewed(p):
 		return Previewing.Line(), nil
+	case standing.AllOrNothing(p) && phase == v1.PhaseFailed:
+		return ofFailedWhole(p, changes), nil
 	case byPhase[phase] != "":
 		return byPhase[phase].Line(), nil
 	case UndoAsked(p, changes):

@@ -35,6 +35,9 @@ const (
 	UndoneInPart   Situation = "UndoneInPart"
 	ReplacedInPart Situation = "ReplacedInPart"
 	UndoRequested  Situation = "UndoRequested"
+	NotAllUndone   Situation = "NotAllUndone"
+	PartlyInForce  Situation = "PartlyInForce"
+	NoneInForce    Situation = "NoneInForce"
 	// Lapsed is all that an earlier release's status tells of a change that is no longer in force.
 	Lapsed Situation = "Lapsed"
 )
@@ -120,6 +123,9 @@ var phrases = map[Situation]phrase{
 	UndoneInPart:   {Over, "Partly undone"},
 	ReplacedInPart: {Good, "Partly in force"},
 	UndoRequested:  {Attention, "Its proposer asks for an undo"},
+	NotAllUndone:   {Attention, "Failed, and not all undone"},
+	PartlyInForce:  {Good, "Partly in force"},
+	NoneInForce:    {Over, "No change is in force"},
 	Lapsed:         {Over, "No longer in force"},
 
 	AwaitingApproval:     {Waiting, "Waiting for approval"},

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/batch"
 )
 
 const (
@@ -103,6 +105,9 @@ func (c Client) Proposals(ctx context.Context, options ...client.ListOption) ([]
 // approved in the same instant, since deleting that may come too late to stop its patches.
 func (c Client) Withdraw(ctx context.Context, p *v1alpha1.Proposal) error {
 	for {
+		if len(p.Status.Parts) > 0 && !p.Status.Phase.Final() {
+			return c.withdrawParts(ctx, p)
+		}
 		if err := withdrawable(p); err != nil {
 			return fmt.Errorf("%s: %w: %w", p.Ref().Key(), ErrTooLate, err)
 		}
@@ -116,6 +121,29 @@ func (c Client) Withdraw(ctx context.Context, p *v1alpha1.Proposal) error {
 		}
 		p = current
 	}
+}
+
+// withdrawParts withdraws each change that has not been decided. The Proposal stays if one has been approved, to report on it.
+func (c Client) withdrawParts(ctx context.Context, whole *v1alpha1.Proposal) error {
+	parts, err := batch.List(ctx, c, whole)
+	if err != nil {
+		return err
+	}
+	var approved []int
+	for i, part := range parts {
+		if part == nil || part.Status.Phase.Final() && part.Status.Grant == nil {
+			continue
+		}
+		if err := c.Withdraw(ctx, part); errors.Is(err, ErrTooLate) {
+			approved = append(approved, i+1)
+		} else if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	if len(approved) > 0 {
+		return fmt.Errorf("%s: %w as a whole. %s: decided already. Every change that was still waiting is withdrawn", whole.Ref().Key(), ErrTooLate, approvals.Numbered(approved))
+	}
+	return c.Delete(ctx, whole, client.Preconditions{UID: &whole.UID})
 }
 
 func withdrawable(p *v1alpha1.Proposal) error {

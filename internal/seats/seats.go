@@ -68,9 +68,9 @@ func New(ctx context.Context, c cache.Cache, name string, limit int) (*Seats, er
 	})
 }
 
-// takesSeat includes a deleted Proposal that a finalizer keeps, as nothing else bounds those.
+// takesSeat includes a deleted Proposal that a finalizer keeps, as nothing else bounds those. Parts share the seat of their whole.
 func takesSeat(p *v1alpha1.Proposal) bool {
-	return !p.Status.Phase.Final() || p.DeletionTimestamp != nil
+	return !p.Status.Phase.Final() && p.Spec.PartOf == nil || p.DeletionTimestamp != nil
 }
 
 func (s *Seats) arrived(p *v1alpha1.Proposal) {

@@ -46,7 +46,8 @@ var patchShares = map[Writer]share{
 		conditions: []string{v1alpha1.ConditionReady, v1alpha1.ConditionDrifted},
 	},
 	ProposalController: {fields: []string{"Request", "Grant"}},
-	Gate:               {fields: []string{"Decisions", "RemedyOrder", "RevertOrder", "ExtendOrder", "SteerOrder", "EndRuleOrder"}},
+	// A failed all-or-nothing Proposal also sets RevertOrder, through approvals, where the gate has not.
+	Gate: {fields: []string{"Decisions", "RemedyOrder", "RevertOrder", "ExtendOrder", "SteerOrder", "EndRuleOrder"}},
 	RemedyController: {
 		fields:     []string{"GitOps"},
 		conditions: []string{v1alpha1.ConditionGitOpsConflict, v1alpha1.ConditionAwaitingConfirmation, v1alpha1.ConditionSourceChanged},
@@ -61,7 +62,7 @@ var proposalShares = map[Writer]share{
 		conditions: []string{v1alpha1.ConditionReady, v1alpha1.ConditionApproved},
 	},
 	ProposalController: {
-		fields:     []string{"PreviewCount", "Preview", "Review", "Created", "FinishedAt"},
+		fields:     []string{"PreviewCount", "Preview", "Review", "Created", "Parts", "FinishedAt"},
 		conditions: []string{v1alpha1.ConditionInEffect, v1alpha1.ConditionAwaitingConfirmation},
 	},
 	ProofController: {fields: []string{"Proof"}},

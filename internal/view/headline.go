@@ -83,6 +83,14 @@ func proposalHeadline(stored *v1.Proposal, p *Proposal) Headline {
 	line, lead := headline.OfProposal(stored, p.Outcomes)
 	h := headlineOf(line, p.Cause.Message)
 	switch {
+	case h.State == headline.Withdrawn && p.Independent():
+		h.Detail = "The Proposal was deleted. Any change that was applied stays, and the rest are called off."
+	case p.Independent():
+		return p.partsHeadline(line)
+	case h.State == headline.NotAllUndone:
+		h.Detail = p.staying() + " " + h.Detail
+	case h.State == headline.Withdrawn && p.Grant != nil && p.Terms != "":
+		h.Detail = "The Proposal was deleted after its approval. Whatever was applied is to be undone."
 	case h.State == headline.Withdrawn && p.Grant != nil:
 		h.Detail = "The Proposal was deleted after its approval. What was applied stays, and the rest is called off."
 	case h.State == headline.Withdrawn:
@@ -159,7 +167,7 @@ func (p *Proposal) census() string {
 		}
 	}
 	for i, words := range order {
-		order[i] = fmt.Sprintf("%s: %d of %d changes.", words, counts[words], len(p.Spec.Objects)+len(p.Spec.Patches))
+		order[i] = fmt.Sprintf("%s: %d of %d changes.", words, counts[words], p.size())
 	}
 	return strings.Join(order, " ")
 }

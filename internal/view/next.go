@@ -53,6 +53,9 @@ var steps = map[headline.Situation]step{
 	headline.UndoneInPart:   {words: "Nothing needs doing if the rest is meant to stay. Otherwise undo that too."},
 	headline.ReplacedInPart: {words: nothing},
 	headline.UndoRequested:  {words: "Undo it if you agree. Otherwise it stays as it is."},
+	headline.NotAllUndone:   {words: "Check the targets that are named, and put their old values back by hand where that is needed."},
+	headline.PartlyInForce:  {words: "Nothing needs doing. Each change that is not in force says why."},
+	headline.NoneInForce:    {words: "Each change says why. Propose again what is still wanted."},
 	headline.Lapsed:         {words: proposeAnew},
 
 	headline.AwaitingApproval:     {words: "Approve or reject its Proposal."},

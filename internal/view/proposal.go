@@ -25,6 +25,11 @@ type Proposal struct {
 	Headline Headline `json:"headline"`
 	// Outcomes say where each change that has been begun stands. They need no patches to have been read.
 	Outcomes []v1.ChangeStatus `json:"outcomes,omitempty"`
+	// Parts are those of an independent Proposal. Others counts the changes that Only has left out.
+	Parts  []v1.PartStatus `json:"parts,omitempty"`
+	Others int             `json:"others,omitempty"`
+	// Terms say what an approval allows for the sake of the mode.
+	Terms string `json:"terms,omitempty"`
 	// UndoRequest is set while the proposer asks for an undo, and there is something to undo.
 	UndoRequest *v1.UndoRequest `json:"undoRequest,omitempty"`
 
@@ -102,6 +107,7 @@ func Of(p *v1.Proposal, patches ...v1.Patch) *Proposal {
 		ToConfirm: toConfirm(status.Conditions), Deleted: p.DeletionTimestamp != nil,
 		Digest: status.Digest, Changes: changesOf(p), Review: reviewOf(status), Decisions: status.Decisions, Grant: grantOf(status.Grant),
 		Created: status.Created, Made: status.Patches, Undo: undoOf(p, patches), AwaitsWindow: headline.AwaitsWindow(p),
+		Parts: status.Parts, Terms: approvals.ModeTerms(&p.Spec),
 	}
 	if shown.Keep = keepOf(p); shown.Review != nil && shown.DigestFor(v1.ActionKeep) == "" {
 		shown.Review.Actions = slices.DeleteFunc(slices.Clone(shown.Review.Actions), func(action v1.Action) bool { return action == v1.ActionKeep })
@@ -122,7 +128,7 @@ func Of(p *v1.Proposal, patches ...v1.Patch) *Proposal {
 	for _, patch := range patches {
 		shown.Patches = append(shown.Patches, patchOf(p, patch))
 	}
-	if shown.Outcomes = headline.Changes(p, patches...); headline.UndoAsked(p, shown.Outcomes) {
+	if shown.Outcomes = headline.Changes(p, patches...); shown.Independent() || headline.UndoAsked(p, shown.Outcomes) {
 		shown.UndoRequest = status.UndoRequest
 	}
 	shown.Headline = proposalHeadline(p, shown)
@@ -153,7 +159,9 @@ func patchOf(p *v1.Proposal, patch v1.Patch) ProposalPatch {
 }
 
 // Several reports whether the Proposal asks for more than one change.
-func (p *Proposal) Several() bool { return len(p.Spec.Objects)+len(p.Spec.Patches) > 1 }
+func (p *Proposal) Several() bool { return p.size() > 1 }
+
+func (p *Proposal) size() int { return max(len(p.Parts), len(p.Spec.Objects)+len(p.Spec.Patches)) }
 
 // Previews returns the changes as the API has them.
 func (p *Proposal) Previews() []v1.ChangePreview {
@@ -166,7 +174,7 @@ func (p *Proposal) Previews() []v1.ChangePreview {
 
 // Final reports whether the phase is final, and no health check or undo is about to change what came of it.
 func (p *Proposal) Final() bool {
-	return p.Phase.Final() && !slices.ContainsFunc(p.Outcomes, func(c v1.ChangeStatus) bool {
+	return p.Phase.Final() && p.Headline.State != headline.Undoing && !slices.ContainsFunc(p.Outcomes, func(c v1.ChangeStatus) bool {
 		return c.Verifying || headline.Situation(c.State) == headline.Undoing
 	})
 }

@@ -54,10 +54,10 @@ func (r *Review) Offers(action v1.Action) bool { return slices.Contains(r.Action
 // Reached reports whether the count has been reached. That is no quorum where each policy needs its own approvers.
 func (r *Review) Reached() bool { return len(r.Approvers) >= int(r.Required) }
 
-// Count returns the approvals given and needed in words, as "1 of 2", or "" before the preview.
+// Count returns the approvals given and needed in words, as "1 of 2", or "" before the preview and where each change has its own.
 func (p *Proposal) Count() string {
 	switch {
-	case p.Review == nil:
+	case p.Review == nil || p.Independent():
 		return ""
 	case p.AutoApproved():
 		return "Approved by policy, without a person"
@@ -67,9 +67,9 @@ func (p *Proposal) Count() string {
 	return fmt.Sprintf("%d of %d", len(p.Review.Approvers), p.Review.Required)
 }
 
-// Tally returns the approvals given and needed, as "1/2", or "" before the preview.
+// Tally returns the approvals given and needed, as "1/2", or "" where Count does.
 func (p *Proposal) Tally() string {
-	if p.Review == nil {
+	if p.Count() == "" {
 		return ""
 	}
 	return fmt.Sprintf("%d/%d", len(p.Review.Approvers), p.Review.Required)

@@ -62,6 +62,21 @@ var _ = Describe("The MCP server", func() {
 		return fmt.Sprintf(`{"title":"Resize","patches":[{"namespace":%q,"targetRef":{"apiVersion":"v1","kind":"ConfigMap","name":"settings"},%s}]%s}`, s.name, patch, more)
 	}
 
+	It("proposes changes that are decided alone, tells which was refused, and asks for the undo of what was applied", func() {
+		patch := func(body string) string {
+			return fmt.Sprintf(`{"namespace":%q,"targetRef":{"apiVersion":"v1","kind":"ConfigMap","name":"settings"},"patch":%s}`, s.name, body)
+		}
+		const draft = `{"title":"Resize","name":%q,"mode":"Independent","patches":[%s]}`
+		uncovered := patch(`{"metadata":{"labels":{"a":"b"}}}`)
+		Expect(mistake("propose", draft, "none", uncovered)).To(ContainSubstring("Change 1: No ApprovalPolicy"))
+		Expect(answer("propose", draft, "two", patch(`{"data":{"size":"large"}}`)+","+uncovered)).To(And(
+			HaveKeyWithValue("parts", HaveLen(2)), HaveKeyWithValue("outcomes", ContainElement(HaveKeyWithValue("state", "Refused")))))
+		approve(partOf(bot.proposal("two"), 1))
+		Expect(answer("get_proposal", `{"name":"two","waitSeconds":60}`)).To(HaveKeyWithValue("phase", "PartlyApplied"))
+		Expect(answer("request_undo", `{"name":"two","reason":"It did not help."}`)).To(HaveKeyWithValue("state", "UndoRequested"))
+		Expect(answer("list_proposals", `{}`)).To(HaveKeyWithValue("proposals", HaveLen(2)))
+	})
+
 	It("lets an agent learn the policy, propose, hear a rejection's reason, try again and withdraw", func() {
 		tools, err := session.ListTools(ctx, nil)
 		Expect(err).NotTo(HaveOccurred())

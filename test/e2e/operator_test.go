@@ -106,7 +106,7 @@ func (o operator) waitFor(args ...string) *gexec.Session {
 	session, err := gexec.Start(o.command(filepath.Join(bin, "countersign"), args...), GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { session.Kill().Wait() })
-	Eventually(session.Err).Should(gbytes.Say(`Waiting for approval \(0 of`))
+	Eventually(session.Err).Should(gbytes.Say(`Waiting for approval( \(0 of|\. That goes for)`))
 	return session
 }
 

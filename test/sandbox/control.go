@@ -14,18 +14,20 @@ import (
 
 // call is the union of the control API's request bodies.
 type call struct {
-	User       string            `json:"user"`
-	Proposal   string            `json:"proposal"`
-	Button     string            `json:"button"`
-	Reason     string            `json:"reason"`
-	Name       string            `json:"name"`
-	Files      map[string]string `json:"files"`
-	Repository string            `json:"repository"`
-	Number     int               `json:"number"`
-	State      string            `json:"state"`
-	Service    string            `json:"service"`
-	Mode       string            `json:"mode"`
-	Match      string            `json:"match"`
+	User        string            `json:"user"`
+	Proposal    string            `json:"proposal"`
+	Button      string            `json:"button"`
+	Reason      string            `json:"reason"`
+	Changes     []int             `json:"changes"`
+	RevertAfter string            `json:"revertAfter"`
+	Name        string            `json:"name"`
+	Files       map[string]string `json:"files"`
+	Repository  string            `json:"repository"`
+	Number      int               `json:"number"`
+	State       string            `json:"state"`
+	Service     string            `json:"service"`
+	Mode        string            `json:"mode"`
+	Match       string            `json:"match"`
 }
 
 type answer map[string]string
@@ -34,6 +36,10 @@ func (s *Sandbox) controlAPI() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /slack/click", handle(func(ctx context.Context, c call) (answer, error) {
 		reply, err := s.Click(ctx, slack.Click{User: c.User, Proposal: c.Proposal, Action: c.Button, Reason: c.Reason})
+		return answer{"reply": reply}, err
+	}))
+	mux.Handle("POST /page/choose", handle(func(ctx context.Context, c call) (answer, error) {
+		reply, err := s.Choose(ctx, Choice{User: c.User, Proposal: c.Proposal, Button: c.Button, Changes: c.Changes, Reason: c.Reason, RevertAfter: c.RevertAfter})
 		return answer{"reply": reply}, err
 	}))
 	mux.Handle("GET /slack/messages", handle(func(context.Context, call) ([]slack.Message, error) {

@@ -64,6 +64,8 @@ func (s *Sandbox) cardIsCurrent(ctx context.Context, proposal string) (bool, err
 		return posted, client.IgnoreNotFound(err)
 	}
 	switch phase := p.Status.Phase; {
+	case p.Spec.Mode == v1alpha1.ModeIndependent || p.Spec.PartOf != nil:
+		return false, errors.New("the card of an independent Proposal has no buttons: use POST /page/choose")
 	case phase == v1alpha1.PhaseRefused && p.Status.Review == nil:
 		return false, errors.New("the Proposal was refused, and so has no card")
 	case phase == v1alpha1.PhaseAwaitingApproval:

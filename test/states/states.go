@@ -98,6 +98,10 @@ func All() []State {
 		state("reverted in Git", applied, contested, handedOver, reverting(v1.RemedyMerged, "It was merged.")),
 		state("undo incomplete", applied, undoIncomplete),
 		state("undo asked for", applied, undoAsked),
+		state("waiting, all or nothing", allOrNothing, previewed),
+		state("all or nothing, being undone", allOrNothing, applied, wholeFailed),
+		state("all or nothing, undone", allOrNothing, applied, wholeFailed, contested, reverted),
+		state("all or nothing, not all undone", allOrNothing, applied, wholeFailed, undoIncomplete),
 		state("patch edited", applied, edited),
 		state("patch granted anew", applied, edited, grantedAnew),
 	}

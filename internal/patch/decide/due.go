@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -31,6 +32,9 @@ func owedUndo(l *look) (undo, Step) {
 	switch at := standing.RevertAt(l.patch, l.grant); {
 	case order != nil && !signed.Known:
 		return undo{}, ReadOrder{}
+	case order != nil && signed.Value && order.Cause != "":
+		// A change that has failed by itself keeps its own reason.
+		return undo{why: cmp.Or(l.status.UndoReason, order.Cause)}, nil
 	case order != nil && signed.Value && order.Action == v1alpha1.ActionRevert && len(order.Approvers) > 0:
 		return undo{why: order.Approvers[0].Username + " asked for it", actor: audit.Person(order.Approvers[0], "")}, nil
 	case l.status.UndoReason != "":

@@ -72,12 +72,20 @@ func withdrawn(proposal *v1alpha1.Proposal, grant *v1alpha1.Grant) bool {
 	return grant.Proposal != nil && (proposal == nil || proposal.DeletionTimestamp != nil || proposal.UID != grant.Proposal.UID)
 }
 
-// checkStillAsked voids a grant whose Proposal was deleted before it was used. No card or page would report its write.
+// checkStillAsked voids a grant whose Proposal was deleted before it was used, as no card or page would report its write,
+// or has ordered its undo already.
 func checkStillAsked(l *look) Step {
 	if l.grant.Proposal == nil || !l.unbegun() {
 		return nil
 	}
 	key := l.grant.Proposal.Key()
+	if order, signed := l.status.RevertOrder, l.facts.OrderSigned; order != nil && order.Cause != "" {
+		if !signed.Known {
+			return ReadOrder{}
+		} else if signed.Value {
+			return callOff(l, fmt.Sprintf("Proposal %s failed", key))
+		}
+	}
 	switch cached, fresh := l.facts.CachedProposal, l.facts.FreshProposal; {
 	case !cached.Known:
 		return ReadProposal{Key: key}
@@ -88,10 +96,14 @@ func checkStillAsked(l *look) Step {
 	case !withdrawn(fresh.Value, l.grant):
 		return nil
 	}
+	return callOff(l, fmt.Sprintf("Proposal %s was deleted", key))
+}
+
+func callOff(l *look, why string) Step {
 	if last := l.status.LastAttemptTime; l.status.PendingWrite != "" && last != nil && !l.reached(last.Add(lateWrite)) {
-		return because(v1alpha1.ReasonRetrying, "Proposal %s was deleted, so the write that failed is not tried again. It may still arrive.", key)
+		return because(v1alpha1.ReasonRetrying, "%s, so the write that failed is not tried again. It may still arrive.", why)
 	}
-	return void(l, fmt.Sprintf("Proposal %s was deleted before the patch was applied.", key))
+	return void(l, why+" before the patch was applied.")
 }
 
 // checkDeadline ends a grant that was not used in time.

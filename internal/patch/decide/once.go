@@ -69,7 +69,7 @@ func convergeOnce(l *look) Step {
 // resumeDone has no step if a patch that is done must be undone. Nothing else brings a retired patch back.
 func resumeDone(l *look) Step {
 	order := l.status.RevertOrder
-	if order == nil || order.Action != v1alpha1.ActionRevert || len(order.Approvers) == 0 {
+	if order == nil || order.Action != v1alpha1.ActionRevert || len(order.Approvers) == 0 && order.Cause == "" {
 		return unchanged(l.patch)
 	}
 	switch grant, checked := l.facts.Grants[l.patch.GetUID()]; {

@@ -57,6 +57,11 @@ func TestGrant(t *testing.T) {
 		w.proposal.Status.Digest = p.Status.Grant.Digest
 		w.proposal.Status.Preview = []v1alpha1.ChangePreview{{Target: p.Target(), Fields: p.Status.Grant.Fields}, {}}
 	}
+	wholeFails := func(w *world, p *v1alpha1.ObjectPatch) {
+		w.happen(p, together(orderUndo, func(_ *world, p *v1alpha1.ObjectPatch) {
+			p.Status.RevertOrder.Cause, p.Status.RevertOrder.Approvers = "its Proposal has failed", nil // As after a policy's own approval.
+		}))
+	}
 	madeBy := annotate(v1alpha1.AnnotationProposal, "shop/ask")
 	tell(t, []story{
 		{"none", large, nil, "Pending AwaitingApproval", "not been approved", "small red", 0, ""},
@@ -77,6 +82,10 @@ func TestGrant(t *testing.T) {
 		{"withdrawn while a write may still arrive", large, after(proposed, failWrites(errTimeout), asks, withdrawn, failWrites(nil), wait(59*time.Second)),
 			"Pending Retrying", "not tried again", "small red", 0, "write outcome Retrying"},
 		{"withdrawn, and the write never arrived", large, after(proposed, failWrites(errTimeout), asks, withdrawn, failWrites(nil), wait(time.Minute)),
+			"Pending AwaitingApproval", "", "small red", 0, "grant outcome Voided"},
+		{"all or nothing fails after the write", large, after(proposed, asks, wholeFails), "Retired Reverted", "because its Proposal has failed", "small red", 2, ""},
+		{"all or nothing fails after a one-time change", large + ", once: true", after(proposed, asks, wholeFails), "Retired Reverted", "has failed", "small red", 2, ""},
+		{"all or nothing fails before the write", large, after(proposed, closeWindow(time.Hour), asks, wholeFails, wait(2*time.Hour)),
 			"Pending AwaitingApproval", "", "small red", 0, "grant outcome Voided"},
 		{"a later change's target is as it was", large, after(proposed, together(asks, firstOfTwo)), isApplied, "", "large red", 1, ""},
 		{"a later change's target moved", large, after(proposed, given(func(w *world) { w.laterMoved = "It moved." }), together(asks, firstOfTwo)),

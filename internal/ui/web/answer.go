@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -73,10 +74,13 @@ func (s *Server) answerAt(v *visit, path string, a answer) error {
 // typedIn returns what a person typed, and what tells which form that was.
 func typedIn(form url.Values) url.Values {
 	typed := url.Values{}
-	for _, field := range []string{"action", "verdict", "digest", "breakGlass", "revertAfter", "reason"} {
+	for _, field := range []string{"action", "verdict", "digest", "breakGlass", "revertAfter", "reason", "choice"} {
 		if form.Has(field) {
 			typed.Set(field, form.Get(field))
 		}
+	}
+	if form.Has("change") {
+		typed.Set("change", shorten(strings.Join(form["change"], " "), maxAnswer))
 	}
 	return typed
 }

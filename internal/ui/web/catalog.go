@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,8 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/batch"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/view"
 )
@@ -69,7 +72,15 @@ func (c *catalog) proposalRows(ctx context.Context, wanted func(*v1alpha1.Propos
 	}
 	for i := range c.proposals {
 		p := &c.proposals[i]
-		if !wanted(p) {
+		if standing.Independent(p) {
+			r, err := c.batchRow(ctx, p, wanted)
+			if err != nil {
+				return nil, err
+			} else if r != nil {
+				rows = append(rows, r)
+			}
+			continue
+		} else if p.Spec.PartOf != nil || !wanted(p) {
 			continue
 		}
 		access, err := c.gate.Access(ctx, c.who, p)
@@ -88,6 +99,25 @@ func (c *catalog) proposalRows(ctx context.Context, wanted func(*v1alpha1.Propos
 		rows = append(rows, proposalRow(&proposalPage{Proposal: view.Of(p, patches...), Access: access, stored: p}, c.who))
 	}
 	return rows, nil
+}
+
+// batchRow stands for an independent Proposal and its parts. It is nil unless one of them is wanted, and the visitor may see it.
+func (c *catalog) batchRow(ctx context.Context, whole *v1alpha1.Proposal, wanted func(*v1alpha1.Proposal) bool) (*row, error) {
+	parts := batch.Among(c.proposals, whole)
+	if !wanted(whole) && !slices.ContainsFunc(parts, func(part *v1alpha1.Proposal) bool { return part != nil && wanted(part) }) {
+		return nil, nil
+	}
+	page, err := batchOf(ctx, c.gate, c.who, whole, parts)
+	if errors.Is(err, errHidden) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r := proposalRow(&proposalPage{Proposal: page.Proposal}, c.who)
+	if r.need, r.Note = page.need(), ""; page.Others > 0 {
+		r.Note = fmt.Sprint(page.Others, " more for other people")
+	}
+	return r, nil
 }
 
 // patchRows has a row for each wanted patch that the visitor may see.

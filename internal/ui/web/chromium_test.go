@@ -27,7 +27,7 @@ const (
 
 	// smallTargets lists the controls that are hard to tap. A row's link has the whole row.
 	smallTargets = `[...document.querySelectorAll('a:not(.skip), button, summary, select, textarea, input')].filter(control => {
-		const box = (control.matches('.rows li > a') ? control.parentElement : control).getBoundingClientRect();
+		const box = (control.matches('.rows li > a, .box > input') ? control.parentElement : control).getBoundingClientRect();
 		return control.checkVisibility() && Math.min(box.width, box.height) < 43.5;
 	}).map(control => control.outerHTML)`
 
@@ -94,7 +94,7 @@ func (t tab) tabTo(text string) {
 func (t tab) inspect(name string) {
 	GinkgoHelper()
 	Expect(evaluate[string](t, "getComputedStyle(document.querySelector('header')).display")).To(Equal("flex"))
-	Expect(evaluate[int](t, "document.querySelectorAll('script:not([src=\"/static/live.js\"]), img, [style], textarea:not(label *), input:not([type=hidden], label *)').length")).To(BeZero())
+	Expect(evaluate[int](t, "document.querySelectorAll('script:not([src=\"/static/live.js\"]), img, [style], textarea:not(label *), input:not([type=hidden], [aria-hidden], label *)').length")).To(BeZero())
 	for _, width := range []int64{phoneWidth, desktopWidth} {
 		t.do(chromedp.EmulateViewport(width, 600))
 		Expect(evaluate[int64](t, "document.documentElement.scrollWidth")).To(BeNumerically("<=", width), "%s scrolls sideways", name)
@@ -198,7 +198,7 @@ var _ = Describe("In Chromium", Ordered, func() {
 			}
 		}))
 		DeferCleanup(server.Close)
-		crowded := regexp.MustCompile("^list|forty|long|proposal.*several|confirm|held$|rule-in-force")
+		crowded := regexp.MustCompile("^list|^batch|forty|long|proposal.*several|confirm|held$|rule-in-force")
 		for name := range gallery {
 			if os.Getenv("COUNTERSIGN_TEST_GALLERY") == "" && !crowded.MatchString(name) {
 				continue

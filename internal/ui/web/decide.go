@@ -19,6 +19,9 @@ func (s *Server) decideProposal(v *visit) error {
 	ref.UID = types.UID(v.PostForm.Get("uid"))
 	request := requestOf(v)
 	request.Proposal = &ref
+	if v.PostForm.Has("choice") {
+		chooseChanges(v.PostForm, &request)
+	}
 	return s.decide(v, request)
 }
 
@@ -82,7 +85,11 @@ func outcome(v *visit, result approvals.Result, err error) *notice {
 		return noticeOf(v, err)
 	}
 	// The page says how far the change has come, which may be further by the time it is drawn.
-	return done(strings.Replace(result.Message, " Countersign is applying the change.", "", 1))
+	answered := done(strings.ReplaceAll(result.Message, " Countersign is applying the change.", ""))
+	if result.Uncounted > 0 {
+		answered.Tone = "warn"
+	}
+	return answered
 }
 
 // actionLabel names an action on a button.

@@ -3,6 +3,7 @@ package web_test
 import (
 	"context"
 	"net/url"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -15,6 +16,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/batch"
 	"github.com/countersign/countersign/internal/links"
 	standin "github.com/countersign/countersign/test/standins/oidc"
 )
@@ -106,6 +108,23 @@ func propose(ctx context.Context, changes ...func(*v1alpha1.Proposal)) *v1alpha1
 		approvals.SetPhase(p, v1alpha1.PhaseAwaitingApproval, "AwaitingApproval", "Waiting for 1 approval.")
 	})
 	return p
+}
+
+// proposeIndependent stores an independent Proposal and its parts, which all make the same change.
+func proposeIndependent(ctx context.Context, changes int) (whole *v1alpha1.Proposal, parts []*v1alpha1.Proposal) {
+	GinkgoHelper()
+	whole = propose(ctx, func(p *v1alpha1.Proposal) {
+		p.Spec.Mode, p.Spec.Patches, p.Status.Preview = v1alpha1.ModeIndependent, slices.Repeat(p.Spec.Patches, changes), nil
+	})
+	for i := range changes {
+		parts = append(parts, propose(ctx, func(p *v1alpha1.Proposal) {
+			p.Spec, p.Labels = batch.Part(whole, i+1), map[string]string{v1alpha1.LabelPartOf: string(whole.UID)}
+		}))
+	}
+	batch.Begin(whole, func(change int) string { return parts[change-1].Name })
+	batch.Gather(whole, parts, "")
+	Expect(k8s.Status().Update(ctx, whole)).To(Succeed())
+	return whole, parts
 }
 
 func forAnotherTeam(p *v1alpha1.Proposal) {

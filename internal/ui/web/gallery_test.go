@@ -111,6 +111,9 @@ func Gallery() (map[string]string, error) {
 		failed = errors.Join(failed, err)
 		add(name, "list", "Inbox", page)
 	}
+	table, _, err := rightSizing(who)
+	failed = errors.Join(failed, err)
+	add("right-sizing", "batch", table.Spec.Title, table)
 	every, err := catalogOf(who, states.All()...).allProposals(context.Background(), nil)
 	add("every state", "list", "Proposals", every)
 	return gallery, errors.Join(failed, err)

@@ -87,6 +87,8 @@ func (p *proposalPage) need(who v1alpha1.Identity) need {
 	case voted || !p.Access.Approve:
 	case p.Headline.State == headline.UndoRequested:
 		return needsDecision
+	case p.Headline.State == headline.NotAllUndone:
+		return needsUndoing
 	case p.Headline.State == headline.FailedInPart:
 		return needsAttention
 	}

@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/batch"
 )
 
 // requireApprovals sets the quorum of shop's policy, until the spec ends.
@@ -62,6 +64,28 @@ var _ = Describe("A page in Chromium", Ordered, func() {
 		t.load(chromedp.Reload())
 		Expect(t.text("#message")).To(BeEmpty())
 		Expect(latest(ctx, p).Status.Decisions).To(ConsistOf(HaveField("Action", v1alpha1.ActionApproveAsPullRequest)))
+	})
+
+	It("ticks all of an owner's changes, and takes the tick off one whose preview is drawn again", func(ctx context.Context) {
+		whole, parts := proposeIndependent(ctx, 3)
+		ticked := func() []string {
+			return evaluate[[]string](t, "[...document.querySelectorAll(':checked')].map(box => box.value)")
+		}
+		t.signIn(pageOf(whole))
+		t.do(chromedp.Click(chromedp.CSS("[data-all]")), chromedp.KeyEvent(kb.Enter))
+		Expect(ticked()).To(Equal([]string{"1 2 3", "1", "2", "3"}))
+
+		parts[1].Status.Digest = "sha256:another"
+		Expect(k8s.Status().Update(ctx, parts[1])).To(Succeed())
+		batch.Gather(whole, parts, "")
+		Expect(k8s.Status().Update(ctx, whole)).To(Succeed())
+		t.awaitText("#live", "has changed since")
+		t.do(chromedp.Click(chromedp.CSS("#live-show")))
+		Expect(ticked()).To(Equal([]string{"1", "3"}))
+		Eventually(func() bool { return evaluate[bool](t, "document.querySelector('[value=Apply]').disabled") }).Should(BeFalse())
+		t.click("[value=Apply]")
+		Expect(t.text("#message")).To(HaveSuffix("2 of 2 chosen. Changes 1, 3: Approved."))
+		Expect(latest(ctx, parts[1])).To(beUndecided())
 	})
 
 	It("follows its Proposal, and keeps what is being typed", func(ctx context.Context) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -41,7 +42,13 @@ func (s *Server) showProposal(v *visit) error {
 	if s.unchanged(v, ref.Key(), &v1alpha1.Proposal{}) {
 		return nil
 	}
-	page, err := s.loadProposal(v, ref)
+	p := &v1alpha1.Proposal{}
+	if err := s.load(v, ref.Key(), "", p); err != nil {
+		return err
+	} else if standing.Independent(p) {
+		return s.showBatch(v, p)
+	}
+	page, err := s.pageOf(v, p)
 	if err != nil {
 		return err
 	}
@@ -59,6 +66,10 @@ func (s *Server) loadProposal(v *visit, ref v1alpha1.ProposalRef) (*proposalPage
 	if err := s.load(v, ref.Key(), ref.UID, p); err != nil {
 		return nil, err
 	}
+	return s.pageOf(v, p)
+}
+
+func (s *Server) pageOf(v *visit, p *v1alpha1.Proposal) (*proposalPage, error) {
 	access, err := s.Gate.Access(v.Context(), *v.who, p)
 	if err != nil {
 		return nil, err

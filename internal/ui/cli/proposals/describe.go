@@ -41,7 +41,7 @@ var toneColours = map[view.Tone]cli.Colour{view.ToneGood: cli.Green, view.ToneWa
 // whereItStands says in one line where a Proposal stands, and why.
 func whereItStands(p *view.Proposal) string {
 	h := p.Headline
-	if p.Open() {
+	if p.Open() && !p.Independent() {
 		h.Words += " (" + p.Count() + ")"
 	}
 	return h.Sentence()
@@ -59,6 +59,10 @@ func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) 
 	t.Row(cli.Bold, "Proposal:", heading)
 	field(t, "Title", p.Spec.Title)
 	field(t, "Proposer", p.Spec.Proposer.Username)
+	field(t, "Mode", cmp.Or(p.Terms, string(p.Spec.Mode)))
+	if of := p.Spec.PartOf; of != nil {
+		field(t, "Part of", of.Key().String())
+	}
 	quote(t, "Rationale:", p.Spec.Rationale)
 	if !p.CreatedAt.IsZero() {
 		t.Row(toneColours[p.Headline.Tone], "Now:", whereItStands(p))
@@ -97,6 +101,9 @@ func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) 
 			if int(outcome.Change) == change.Number && (p.Several() || outcome.PullRequest != "") {
 				t.Printf(cli.Plain, "  Now: %s", strings.TrimSpace(outcome.Headline+". "+outcome.PullRequest))
 			}
+		}
+		if i := change.Number - 1; p.Independent() {
+			describeTerms(t, []string{strings.TrimSpace(fmt.Sprintf("Change %d, in Proposal %s. %s", change.Number, p.Parts[i].Name, p.Outcomes[i].Message))})
 		}
 		describeTerms(t, change.Terms)
 		describeOwnership(t, change.GitOps)

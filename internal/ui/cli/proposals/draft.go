@@ -26,7 +26,7 @@ var patchFlags = []string{"patch", "patch-file", "type", "json-patch", "subresou
 // drafting turns propose's command line into Proposals.
 type drafting struct {
 	files                                    []string
-	name, title, rationale, home             string
+	name, title, rationale, home, mode       string
 	patch, patchFile, jsonPatch, subresource string
 	patchType                                string
 	revertAfter, verifyTimeout               string
@@ -39,6 +39,7 @@ func (d *drafting) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&d.name, "name", "", "the Proposal's name (default: the file's, or a generated one)")
 	flags.StringVar(&d.title, "title", "", "what the change does, in one line")
 	flags.StringVar(&d.rationale, "rationale", "", "why the change is needed")
+	flags.StringVar(&d.mode, "mode", "", "how the changes depend on each other: InOrder, AllOrNothing or Independent (default: the file's, or InOrder)")
 	flags.StringVar(&d.home, "proposal-namespace", "", "where the Proposal goes (default: that of -n if you may propose there, else your context's)")
 	flags.StringVarP(&d.patch, "patch", "p", "", "patch for KIND/NAME, as JSON or YAML")
 	flags.StringVar(&d.patchFile, "patch-file", "", "file that holds the patch")
@@ -54,6 +55,10 @@ func (d *drafting) addFlags(cmd *cobra.Command) {
 
 // read returns the Proposals, each with a name or a prefix for one, but perhaps without a namespace.
 func (d *drafting) read(s *session, args []string) (documents []manifest.Document, err error) {
+	mode, err := modeOf(d.mode)
+	if err != nil {
+		return nil, err
+	}
 	if len(args) > 0 {
 		documents, err = d.fromTarget(s, strings.Join(args, "/"))
 	} else {
@@ -68,6 +73,7 @@ func (d *drafting) read(s *session, args []string) (documents []manifest.Documen
 	for _, document := range documents {
 		p := document.Proposal
 		p.Name, p.Spec.Title, p.Spec.Rationale = cmp.Or(d.name, p.Name), cmp.Or(d.title, p.Spec.Title), cmp.Or(d.rationale, p.Spec.Rationale)
+		p.Spec.Mode = cmp.Or(mode, p.Spec.Mode)
 		if p.Name != "" {
 			p.GenerateName = ""
 		}
@@ -76,6 +82,16 @@ func (d *drafting) read(s *session, args []string) (documents []manifest.Documen
 		}
 	}
 	return documents, nil
+}
+
+// modeOf also takes all-or-nothing, as flags' values are often written.
+func modeOf(typed string) (v1alpha1.Mode, error) {
+	for _, mode := range []v1alpha1.Mode{"", v1alpha1.ModeInOrder, v1alpha1.ModeAllOrNothing, v1alpha1.ModeIndependent} {
+		if strings.EqualFold(strings.ReplaceAll(typed, "-", ""), string(mode)) {
+			return mode, nil
+		}
+	}
+	return "", cli.Usagef("--mode is %q: use InOrder, AllOrNothing or Independent", typed)
 }
 
 func (d *drafting) fromFiles(s *session) ([]manifest.Document, error) {

@@ -30,7 +30,7 @@ const (
 )
 
 var (
-	phases      = []string{"Pending", "AwaitingApproval", "Approved", "Applied", "Failed", "Rejected", "Expired", "Refused", "Superseded"}
+	phases      = []string{"Pending", "AwaitingApproval", "Approved", "Applied", "Failed", "Rejected", "Expired", "Refused", "Superseded", "PartlyApplied", "Withdrawn"}
 	patchStates = []string{"Pending", "Applied", "NeedsUpdate", "Error", "Retired"}
 )
 
@@ -131,6 +131,8 @@ func (l *listing) print(s *session, header entry, entries []entry) error {
 
 func (l *listing) proposals(ctx context.Context, s *session, selector client.ListOption) ([]entry, error) {
 	found, err := s.Proposals(ctx, client.InNamespace(s.namespace), selector)
+	// An independent Proposal stands for its parts, unless a selector asks for them.
+	found = slices.DeleteFunc(found, func(p v1alpha1.Proposal) bool { return p.Spec.PartOf != nil && l.selector == "" })
 	entries := make([]entry, len(found))
 	for i := range found {
 		entries[i] = proposalEntry(&found[i], l.output.String() == cli.Wide)

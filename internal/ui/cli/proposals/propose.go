@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -158,7 +159,7 @@ func (c *proposing) follow(ctx context.Context, s *session, all []*v1alpha1.Prop
 			}
 			describe = describeOutcome
 		}
-		err = await(ctx, s, all, proposer.Ended)
+		err = await(ctx, s, all, settled)
 	}
 	if printErr := c.print(s, all, describe); err != nil || printErr != nil {
 		return cmp.Or(err, printErr)
@@ -170,6 +171,11 @@ func (c *proposing) follow(ctx context.Context, s *session, all []*v1alpha1.Prop
 		}
 	}
 	return cli.Exit(cli.ExitNo, errors.Join(denials...))
+}
+
+// settled also waits for the undo that follows the failure of an all-or-nothing Proposal.
+func settled(p *v1alpha1.Proposal) bool {
+	return proposer.Ended(p) && (!standing.AllOrNothing(p) || view.Of(p).Final())
 }
 
 func await(ctx context.Context, s *session, all []*v1alpha1.Proposal, done func(*v1alpha1.Proposal) bool) error {
@@ -214,6 +220,10 @@ func describeOutcome(t *cli.Text, p *v1alpha1.Proposal) {
 	t.Row(cli.Plain)
 	t.Printf(toneColours[shown.Headline.Tone], "%s: %s", nameOf(p), whereItStands(shown))
 	describeDecisions(t, shown.Decisions)
+	for i := range shown.Parts {
+		outcome := shown.Outcomes[i]
+		t.Printf(cli.Plain, "  %d. %s: %s", outcome.Change, describeTarget(shown.Changes[i].Target), strings.TrimSpace(outcome.Headline+". "+outcome.Message))
+	}
 }
 
 func (c *proposing) print(s *session, all []*v1alpha1.Proposal, describe func(*cli.Text, *v1alpha1.Proposal)) error {

@@ -17,7 +17,8 @@ function localise(root) {
 // What a page asks its reader to judge: the object, its preview, and what each form would accept.
 function claims(page) {
   const pairs = forms(page).map(form => ['form ' + form.id, form.elements.digest?.value]);
-  return [['uid', page.dataset.uid], ['digest', page.dataset.digest], ...pairs].filter(([, value]) => value);
+  const rows = all('.batch input[type=hidden]', page).map(input => [input.name, input.value]);
+  return [['uid', page.dataset.uid], ['digest', page.dataset.digest], ...pairs, ...rows].filter(([, value]) => value);
 }
 
 // Names each fold by its summary, so that it is found again on a newer page.
@@ -30,14 +31,26 @@ function folds(page) {
   }));
 }
 
+// A tick is for its change as it was shown: it is not carried over to other values, nor from an approval to an undo.
+const tickOf = box => box.value + ' ' + box.closest('td').querySelector('input[type=hidden]').value;
+const boxesOf = owner => owner.value.split(' ').map(number => byId('change-' + number).querySelector('[type=checkbox]'));
+
+// Keeps an owner's checkbox and those of its changes in step.
+function tick(page, box) {
+  if (box?.matches('[data-all]')) boxesOf(box).forEach(row => { row.checked = box.checked; });
+  for (const owner of all('[data-all]', page)) owner.checked = boxesOf(owner).every(row => row.checked);
+}
+
 function follow(page) {
   // seen and drafts outlast a form that goes and comes back, as while a preview is drawn again.
   const seen = new Map(claims(page)), drafts = new Map(), opened = new Set();
-  const fields = () => all('form[method=post] :is(textarea, input:not([type=hidden]))', page);
+  const fields = () => all('form[method=post] :is(textarea, input:not([type=hidden], [type=checkbox]))', page);
+  const boxes = () => all('td [type=checkbox]', page);
   const nameOf = field => field.form.id + ' ' + field.name;
-  const layout = () => forms(page).map(form => form.id + Math.round(form.getBoundingClientRect().top)).join();
+  const layout = () => [...forms(page), ...boxes(), ...all('[name=choice]', page)].map(control => control.id + Math.round(control.getBoundingClientRect().top)).join();
   const controls = () => all('a, button, summary, textarea, input:not([type=hidden])', page);
-  const labelOf = control => [control.tagName, control.closest('form')?.id, control.name || control.href || control.textContent].join();
+  const labelOf = control => [control.tagName, control.closest('form')?.id, control.name || control.href || control.textContent,
+    control.matches('button, [type=checkbox]') && control.value].join();
   let drawn = page.innerHTML, drawnAt = Date.now(), heldBack = null, settling = 0, sending = false, composing = false;
 
   const lock = locked => all('form[method=post] button', page).forEach(button => { button.disabled = locked; });
@@ -59,6 +72,7 @@ function follow(page) {
     const before = layout(), focus = document.activeElement, label = page.contains(focus) && labelOf(focus);
     const standing = page.querySelector('.headline')?.textContent;
     for (const [name, details] of folds(page)) details.open ? opened.add(name) : opened.delete(name);
+    const ticked = new Set(boxes().filter(box => box.checked).map(tickOf));
     drawn = next.innerHTML;
     document.title = next.ownerDocument.title;
     document.querySelector('h1').textContent = next.ownerDocument.querySelector('h1').textContent;
@@ -67,10 +81,12 @@ function follow(page) {
     localise(page);
     for (const [name, details] of folds(page)) details.open ||= opened.has(name);
     restoreDrafts();
+    for (const box of boxes()) box.checked = ticked.has(tickOf(box));
+    tick(page);
     const again = label && controls().find(control => labelOf(control) === label);
     if (again) {
       again.focus({ preventScroll: true });
-      again.setSelectionRange?.(focus.selectionStart, focus.selectionEnd);
+      if (again.type !== 'checkbox') again.setSelectionRange?.(focus.selectionStart, focus.selectionEnd);
     }
     // An answer is about the state in which it was given.
     if (standing !== page.querySelector('.headline')?.textContent) document.querySelector('#message.good')?.remove();
@@ -110,11 +126,11 @@ function follow(page) {
     setTimeout(loop, page.dataset.version ? 2000 : 15000);
   }
 
-  page.addEventListener('input', event => remember(event.target));
+  page.addEventListener('input', ({ target }) => target.type === 'checkbox' ? tick(page, target) : remember(target));
   page.addEventListener('compositionstart', () => { composing = true; });
   page.addEventListener('compositionend', () => { composing = false; });
   // A form that is stopped on its way leaves the page in place, which then goes on following.
-  page.addEventListener('submit', () => { sending = true; setTimeout(() => { sending = false; }, 10000); });
+  page.addEventListener('submit', ({ submitter }) => { sending = submitter?.formMethod !== 'dialog'; setTimeout(() => { sending = false; }, 10000); });
   byId('live-show').addEventListener('click', () => {
     const next = heldBack;
     heldBack = null;
