@@ -72,7 +72,7 @@ var _ = BeforeSuite(func() {
 	box = must(sandbox.Start(ctx, sandbox.Options{
 		Dir: GinkgoT().TempDir(), Program: released, Manifests: os.DirFS(filepath.Join(source, "config")),
 		Flags: []string{"--audit-export-url=" + exports, "--audit-export-schedule=@every 1s"},
-		Slack: slack.Config{Speed: 100, Deadline: 30 * time.Second},
+		Slack: slack.Config{AnySignIn: true, Speed: 100, Deadline: 30 * time.Second},
 		// With every right over targets, a right that the shipped roles lack would not show.
 		Targets: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "watch", "patch"}}},
 	}))

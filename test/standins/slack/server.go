@@ -41,6 +41,8 @@ type Config struct {
 	Speed float64
 	// Deadline is the time allowed for an acknowledgement, and the life of a trigger id. The default is 3 s.
 	Deadline time.Duration
+	// AnySignIn takes a sign-in that names no workspace or uses PKCE, as the released program's does.
+	AnySignIn bool
 }
 
 // Server is a running stand-in.

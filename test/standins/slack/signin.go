@@ -32,7 +32,7 @@ func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "invalid client_id, redirect_uri, response_type or scope", http.StatusBadRequest)
 		return
 	}
-	if query.Get("team") != TeamID {
+	if query.Get("team") != TeamID && !s.config.AnySignIn {
 		http.Error(w, "invalid_team_for_non_distributed_app", http.StatusBadRequest)
 		return
 	}
@@ -64,7 +64,7 @@ func (s *Server) exchangeCode(args url.Values) object {
 		return failure("invalid_code")
 	case args.Get("redirect_uri") != granted.request.Get("redirect_uri"):
 		return failure("bad_redirect_uri")
-	case granted.request.Has("code_challenge") || args.Has("code_verifier"):
+	case !s.config.AnySignIn && (granted.request.Has("code_challenge") || args.Has("code_verifier")):
 		return failure("internal_error") // What Slack has been seen to say to PKCE beside a secret.
 	}
 	token, err := s.idToken(granted)
