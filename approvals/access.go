@@ -96,7 +96,7 @@ func tookPart(who v1alpha1.Identity, decisions []v1alpha1.Decision, grant *v1alp
 }
 
 func access(who v1alpha1.Identity, proposer v1alpha1.Proposer, coverage *Coverage, err error) (Access, error) {
-	if _, refused := errors.AsType[*Refusal](err); err != nil && !refused {
+	if _, refused := errors.AsType[*Refusal](err); err != nil && !refused && !errors.Is(err, errUnread) { // One target that cannot be read must not fail a whole list.
 		return Access{}, err
 	}
 	if who.Username != "" && who.Username == proposer.Username {

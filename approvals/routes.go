@@ -79,8 +79,11 @@ func anyLooks(policies []v1alpha1.ApprovalPolicy) bool {
 
 // looks reports whether a policy selects or routes.
 func looks(spec *v1alpha1.ApprovalPolicySpec) bool {
-	return spec.ApproversFrom != "" || spec.Slack != nil && spec.Slack.ChannelFrom != "" ||
-		slices.ContainsFunc(spec.Targets, func(t v1alpha1.PolicyTarget) bool { return selects(t.NamespaceSelector) || selects(t.Selector) })
+	return spec.ApproversFrom != "" || spec.Slack != nil && spec.Slack.ChannelFrom != "" || slices.ContainsFunc(spec.Targets, hasSelector)
+}
+
+func hasSelector(target v1alpha1.PolicyTarget) bool {
+	return selects(target.NamespaceSelector) || selects(target.Selector)
 }
 
 func selects(selector *metav1.LabelSelector) bool {
@@ -216,8 +219,8 @@ func fingerprint(source string) string {
 func resolve(policy v1alpha1.ApprovalPolicy, route v1alpha1.Route) v1alpha1.ApprovalPolicy {
 	spec := &policy.Spec
 	spec.Targets = slices.DeleteFunc(slices.Clone(spec.Targets), func(target v1alpha1.PolicyTarget) bool {
-		text := selection(&target)
-		return text != "" && !slices.Contains(route.Selected, text)
+		// Most policies select nothing of most changes, and spelling a selector takes time.
+		return hasSelector(target) && (len(route.Selected) == 0 || !slices.Contains(route.Selected, selection(&target)))
 	})
 	spec.Approvers = slices.Clip(spec.Approvers)
 	for _, name := range route.Groups {
@@ -240,9 +243,12 @@ func resolveAll(policies []v1alpha1.ApprovalPolicy, change Change) []v1alpha1.Ap
 		if at := slices.IndexFunc(change.Routes, func(r v1alpha1.Route) bool { return r.Policy == policy.Name }); at >= 0 {
 			route = change.Routes[at]
 		}
-		if route.From == fingerprint(policy.Spec.ApproversFrom) {
-			plain = append(plain, resolve(policy, route))
+		if policy.Spec.ApproversFrom == "" {
+			route.Groups = nil
+		} else if route.From != fingerprint(policy.Spec.ApproversFrom) {
+			continue
 		}
+		plain = append(plain, resolve(policy, route))
 	}
 	return plain
 }

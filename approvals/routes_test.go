@@ -284,3 +284,20 @@ func TestGitOnlyLeavesAPullRequestOrBreakingGlass(t *testing.T) {
 	g.Expect(coverage.CheckAction(v1alpha1.ActionApply, true)).To(Succeed())
 	g.Expect(coverage.CheckAction(v1alpha1.ActionApproveAsPullRequest, false)).To(Succeed())
 }
+
+type unreachable struct{}
+
+func (unreachable) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return errors.New("an empty namespace may not be set when a resource name is provided")
+}
+
+func TestATargetThatCannotBeReadFailsADecisionButNoList(t *testing.T) {
+	g := NewWithT(t)
+	gate := &Gate{Policies: Policies{Reader: shelfOf(written("p", byTeam)), Objects: unreachable{}}}
+	p := &v1alpha1.Proposal{Spec: v1alpha1.ProposalSpec{Proposer: agent}}
+	p.Status.Preview = []v1alpha1.ChangePreview{{Verb: v1alpha1.VerbPatch, Target: web, Fields: []v1alpha1.FieldChange{{Path: "/spec/replicas"}}}}
+	g.Expect(gate.Access(t.Context(), person("ann", "team-a"), p)).To(BeZero())
+	_, err := gate.Policies.ForProposal(t.Context(), p)
+	g.Expect(err).To(MatchError(errUnread))
+	g.Expect(reasonOf(err)).To(BeEmpty(), "it may pass")
+}

@@ -1,7 +1,9 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,20 +22,23 @@ type ObjectReader interface {
 	Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error
 }
 
-// sightings has each object that was asked for, by target.Key. One that does not exist is nil.
+// sightings has each object that was asked for, by target.Key.
 type sightings struct {
 	from    ObjectReader
-	objects map[string]map[string]any
+	objects map[string]sighting
+}
+
+// sighting has no object for one that does not exist.
+type sighting struct {
+	object map[string]any
+	err    error
 }
 
 func (p Policies) sightings() *sightings {
-	switch {
-	case p.listed != nil:
+	if p.listed != nil {
 		return p.listed
-	case p.Objects != nil:
-		return &sightings{from: p.Objects, objects: map[string]map[string]any{}}
 	}
-	return &sightings{from: p.Reader, objects: map[string]map[string]any{}}
+	return &sightings{from: cmp.Or[ObjectReader](p.Objects, p.Reader), objects: map[string]sighting{}}
 }
 
 // ForList returns Policies for the rows of one list, which are asked about one after the other. They read
@@ -43,23 +48,27 @@ func (p Policies) ForList() Policies {
 	return p
 }
 
+// errUnread marks a fault in reading an object that a policy goes by.
+var errUnread = errors.New("a policy goes by an object that cannot be read")
+
 func (r *sightings) read(ctx context.Context, ref v1alpha1.ObjectRef) (map[string]any, error) {
 	key := target.Key(ref)
-	if object, known := r.objects[key]; known {
-		return object, nil
+	if seen, known := r.objects[key]; known {
+		return seen.object, seen.err
 	}
+	var seen sighting
 	live := &unstructured.Unstructured{}
 	live.SetGroupVersionKind(ref.GroupVersionKind())
 	switch err := r.from.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, live); {
-	case apierrors.IsNotFound(err) || meta.IsNoMatchError(err):
-		live.Object = nil
+	case err == nil:
+		seen.object = live.Object
 	case apierrors.IsForbidden(err):
-		return nil, Refuse(v1alpha1.ReasonTargetAccessDenied, "A policy goes by %s, which Countersign may not get. Add that right to a ClusterRole labelled %s=true.", ref, v1alpha1.LabelAggregate)
-	case err != nil:
-		return nil, fmt.Errorf("reading %s, which a policy goes by: %w", ref, err)
+		seen.err = Refuse(v1alpha1.ReasonTargetAccessDenied, "A policy goes by %s, which Countersign may not get. Add that right to a ClusterRole labelled %s=true.", ref, v1alpha1.LabelAggregate)
+	case !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err):
+		seen.err = fmt.Errorf("%w: %s: %w", errUnread, ref, err)
 	}
-	r.objects[key] = live.Object
-	return live.Object, nil
+	r.objects[key] = seen
+	return seen.object, seen.err
 }
 
 // scene is the cluster as it is before some changes. It reads an object only when a policy asks for it.
@@ -67,6 +76,8 @@ type scene struct {
 	live     *sightings
 	proposer v1alpha1.Proposer
 	changes  []Change
+	// before has the objects that have been worked out, by target.Key.
+	before map[string]map[string]any
 	// staged has objects to go by in place of those before the changes, by target.Key.
 	staged map[string]map[string]any
 	// everyone has the policies of all proposers.
@@ -74,7 +85,7 @@ type scene struct {
 }
 
 func (p Policies) sceneOf(proposer v1alpha1.Proposer, changes []Change) *scene {
-	return &scene{live: p.sightings(), proposer: proposer, changes: changes}
+	return &scene{live: p.sightings(), proposer: proposer, changes: changes, before: map[string]map[string]any{}}
 }
 
 // with returns the scene after some objects have changed.
@@ -90,6 +101,9 @@ func (s *scene) object(ctx context.Context, ref v1alpha1.ObjectRef) (map[string]
 	if object := s.staged[key]; object != nil {
 		return object, nil
 	}
+	if object := s.before[key]; object != nil {
+		return object, nil
+	}
 	object, err := s.live.read(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -98,24 +112,23 @@ func (s *scene) object(ctx context.Context, ref v1alpha1.ObjectRef) (map[string]
 		switch {
 		case target.Key(change.Target) != key:
 		case change.Verb == v1alpha1.VerbCreate && object == nil:
-			return planned(change)
+			object, err = planned(change)
+			s.before[key] = object
+			return object, err
 		case change.Verb == v1alpha1.VerbPatch && object != nil:
 			object = without(object, change.Fields)
 		}
 	}
+	s.before[key] = object
 	return object, nil
 }
 
 // without takes back the fields that have their new values.
 func without(object map[string]any, fields []v1alpha1.FieldChange) map[string]any {
-	before := object
+	before := fieldpath.Clone(object)
 	for _, field := range fields {
-		if field.Before == field.After || fieldpath.Lookup(object, field.Path) != field.After {
-			continue
-		}
-		// A list item that is gone has no place to go back to.
-		if restored := fieldpath.Clone(before); fieldpath.Set(restored, field.Path, field.Before) == nil {
-			before = restored
+		if fieldpath.Lookup(object, field.Path) == field.After {
+			_ = fieldpath.Set(before, field.Path, field.Before) // A list item that is gone has no place to go back to, and holds no label.
 		}
 	}
 	return before

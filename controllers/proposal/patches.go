@@ -59,6 +59,8 @@ func (r *run) advancePatch(ctx context.Context, index int) error {
 	switch {
 	case standing.Applied(object):
 		return nil
+	case object.GetStatus().VoidedDigest == r.grant.Digest && standing.AutoApproved(r.grant):
+		return approvals.Refuse(approvals.ReasonTargetChanged, "%s, or what the policies say of it, changed after the approval.", object.Target())
 	case object.GetStatus().VoidedDigest == r.grant.Digest:
 		return approvals.Refuse(approvals.ReasonTargetChanged, "%s changed after the approval.", object.Target())
 	case standing.CurrentReason(object) == v1alpha1.ReasonNotApproved && r.cover(ctx) == nil:

@@ -90,8 +90,12 @@ func (v *visit) description() string {
 
 	keep, _ := v.keepSection()
 	ending.WriteString(keep)
-	ending.add("### How to decide")
-	ending.add("%s", v.instructions())
+	if p.AutoApproved() {
+		ending.add("Approved by %s. There is nothing to review: this pull request is the record.", name(p.Grant.ApprovedBy))
+	} else {
+		ending.add("### How to decide")
+		ending.add("%s", v.instructions())
+	}
 	ending.add("[Review page](%s) · digest %s", v.pageURL(), markdown.Code(p.Digest))
 
 	notice := fmt.Sprintf("> [!WARNING]\n> **This preview is cut.** A review approves all of it, so read [the whole file](%s/%s/blob/%s/%s) first.\n\n",

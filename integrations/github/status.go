@@ -43,6 +43,9 @@ func (v *visit) standing(sha string) (state, description string) {
 	// A Proposal that was refused before its first preview has no review.
 	review := cmp.Or(v.p.Review, &view.Review{Required: 1})
 	count := fmt.Sprintf("%d of %d approvals", len(review.Approvers), review.Required)
+	if v.p.AutoApproved() {
+		count = "the approval of a policy, and of no person"
+	}
 	switch {
 	case sha != v.note.Commit:
 		return "error", "Not the commit that Countersign pushed"

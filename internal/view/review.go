@@ -36,7 +36,7 @@ func reviewOf(status *v1.ProposalStatus) *Review {
 		Policies: review.Policies, Approvers: standing.Approvers(status.Decisions, status.Digest), Required: review.RequiredApprovals,
 		Actions: review.Actions, ExpiresAt: review.ExpiresAt.Time, URL: review.URL, GitOnly: review.GitOnly,
 	}
-	if shown.AutoApproved = review.AutoApproved; shown.AutoApproved {
+	if shown.AutoApproved = standing.AutoApproved(status.Grant) || status.Grant == nil && review.AutoApproved; shown.AutoApproved {
 		shown.Required = 0
 	}
 	// Each policy needs its own approvers, so those who have approved may not be all that it takes.

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -183,17 +184,26 @@ var _ = Describe("Routing by labels", func() {
 
 var _ = Describe("A standing approval", func() {
 	It("applies a change, says everywhere that no person approved, and does not redo what a person undid", func() {
-		s := newScene(automatic(notHuge, 10))
+		s := newScene(automatic(notHuge, 1))
+		foreseen := s.draft(s.setting("size", "large"))
+		asked := &v1alpha1.Inquiry{ObjectMeta: metav1.ObjectMeta{Namespace: s.name, Name: "dry-run"}, Spec: v1alpha1.InquirySpec{Proposal: &foreseen.Spec}}
+		Expect(admin.Create(ctx, asked)).To(Succeed())
+		Eventually(func() *v1alpha1.InquiryStatus { return reread(asked).Status }).ShouldNot(BeNil())
+		Expect(asked.Status.Review.AutoApproved).To(BeTrue())
 		Expect(s.propose(s.setting("size", "huge"))).To(needsPerson("outside autoApprove.when"))
+		Expect(admin.DeleteAllOf(ctx, &v1alpha1.Proposal{}, client.InNamespace(s.name))).To(Succeed())
+		reviews := s.reviewOnGitHub()
 		p := submit(s.draft(s.setting("size", "large")), v1alpha1.PhaseApplied)
 		Expect(patchOf(p).GetStatus().Grant).To(And(HaveField("AutoApprovedBy", ConsistOf(s.name)), HaveField("Approvers", BeEmpty())))
 		Expect(history(p)).To(ContainElements("decision intent AutoApproved", "decision outcome AutoApproved", "grant AutoApproved"))
 		said := "policy " + s.name + ", without a person"
 		Eventually(card(p)).Should(ContainSubstring("Approved by " + said))
+		Expect(reviews.awaitStatus("Applied with the approval of a policy, and of no person").Body).To(And(ContainSubstring(said), Not(ContainSubstring("How to decide"))))
 		Expect(administrator().run("show", "-n", s.name, p.Name)).To(toPrint(said))
 		Expect(administrator().run("history", "cm/settings", "-n", s.name, "--since=1h")).To(toPrint("without a person"))
 		Expect(reviewPage(oidc.NewBrowser(), "approver1", p).Text()).To(ContainSubstring("without a person"))
 
+		By("having taken nothing from the rate for the dry run, and offering the undo")
 		contest{p, patchOf(p)}.press("revert")
 		awaitReason(patchOf(p), v1alpha1.ReasonReverted)
 		again := s.propose(s.setting("size", "larger"))
@@ -271,9 +281,14 @@ var _ = Describe("A standing approval", func() {
 var _ = Describe("A policy with gitOnly", func() {
 	gitOnly := func(spec *v1alpha1.ApprovalPolicySpec) { spec.GitOnly = true }
 
-	It("offers only a pull request", func() {
-		m := newRepository(gitOnly)
-		p := m.underArgo().propose(m.setting("size", "large"))
+	It("offers only a pull request, also where the owner would leave a live write alone", func() {
+		m := newRepository(gitOnly).underArgo()
+		Expect(admin.Patch(ctx, m.owner, merge(`{"spec":{"syncPolicy":{"syncOptions":["RespectIgnoreDifferences=true"]},"ignoreDifferences":[{"kind":"ConfigMap","jsonPointers":["/data"]}]}}`))).To(Succeed())
+		var p *v1alpha1.Proposal
+		Eventually(func() metav1.ConditionStatus {
+			p = m.propose(m.setting("size", "large"))
+			return p.Status.Preview[0].GitOps.Conflict
+		}).Should(Equal(metav1.ConditionFalse))
 		Expect(p.Status.Review.Actions).To(ConsistOf(v1alpha1.ActionApproveAsPullRequest))
 		Expect(gate.Decide(ctx, approval(p, "approver1", "sre"))).Error().To(HaveField("Reason", approvals.ReasonGitOnly))
 		click("approver1", p, "approve-as-pr")

@@ -54,7 +54,8 @@ Exits 0 if every case ends as expected, 3 if one does not, and 2 if a file or a 
 		}
 		return err
 	}
-	policy := &cobra.Command{Use: "policy", Short: "Work with ApprovalPolicies"}
+	// Without Args and RunE, a misspelt command would print the help and exit 0, which CI takes for a pass.
+	policy := &cobra.Command{Use: "policy", Short: "Work with ApprovalPolicies", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	policy.AddCommand(test)
 	return policy
 }

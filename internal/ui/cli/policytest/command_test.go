@@ -48,6 +48,7 @@ func TestAnEditOfASample(t *testing.T) {
 		"a rule that fails":     {"object.spec.replicas <= 50", "object.spec.replicas < 'a'", cli.ExitNo, "no such overload"},
 		"a syntax error":        {"<= 50", "<=", cli.ExitUsage, "ApprovalPolicy staging: spec.rules[0]"},
 		"a misspelt field":      {"autoApprove:", "autoAprove:", cli.ExitUsage, `unknown field "spec.autoAprove"`},
+		"a misspelt kind":       {"kind: ApprovalPolicy", "kind: Approvalpolicy", cli.ExitUsage, `"Approvalpolicy" of`},
 		"a misspelt outcome":    {"outcome: AutoApproved", "outcome: Approved", cli.ExitUsage, "cases[0]: expect.outcome must be one of"},
 		"a misspelt check":      {"approvers: [sre]", "aprovers: [sre]", cli.ExitUsage, "aprovers"},
 		"a missing policy":      {"[../staging.yaml]", "[../stage.yaml]", cli.ExitUsage, "there is no ApprovalPolicy in"},
@@ -66,4 +67,11 @@ func TestAnEditOfASample(t *testing.T) {
 		g.Expect(output).To(ContainSubstring(c.says), name)
 		g.Expect(code).To(Equal(c.code), name)
 	}
+}
+
+func TestAMisspeltCommandIsNoPass(t *testing.T) {
+	cmd := policytest.Command()
+	cmd.SetArgs([]string{"tset"})
+	cmd.SetErr(&bytes.Buffer{})
+	NewWithT(t).Expect(cli.Run(t.Context(), cmd)).To(Equal(cli.ExitUsage))
 }

@@ -185,7 +185,9 @@ func readPolicies(dir string, patterns []string) (policies []v1alpha1.ApprovalPo
 	return policies, nil
 }
 
-// appendPolicies passes over objects of other kinds, such as the RBAC that a policy comes with.
+var changeKinds = []string{v1alpha1.KindProposal, v1alpha1.KindObjectPatch, v1alpha1.KindClusterObjectPatch}
+
+// appendPolicies passes over objects of other kinds, such as the RBAC that a policy comes with, but not over a misspelt policy.
 func appendPolicies(policies []v1alpha1.ApprovalPolicy, path string) ([]v1alpha1.ApprovalPolicy, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -198,8 +200,14 @@ func appendPolicies(policies []v1alpha1.ApprovalPolicy, path string) ([]v1alpha1
 	}
 	for _, raw := range objects {
 		var kind metav1.TypeMeta
-		if json.Unmarshal(raw, &kind) != nil || kind.Kind != v1alpha1.KindApprovalPolicy {
+		if json.Unmarshal(raw, &kind) != nil {
+			return nil, errors.New("it holds something that is no Kubernetes object")
+		}
+		ours := kind.APIVersion == v1alpha1.GroupVersion.String()
+		if !ours && kind.Kind != v1alpha1.KindApprovalPolicy || ours && slices.Contains(changeKinds, kind.Kind) {
 			continue
+		} else if !ours || kind.Kind != v1alpha1.KindApprovalPolicy {
+			return nil, fmt.Errorf("%q of %q is not an ApprovalPolicy of %s", kind.Kind, kind.APIVersion, v1alpha1.GroupVersion)
 		}
 		var policy v1alpha1.ApprovalPolicy
 		if err := manifest.Decode(raw, &policy); err != nil {
