@@ -127,10 +127,16 @@ func (s *scene) evaluate(ctx context.Context, f formula, change Change, effect *
 			return nil, err
 		}
 	}
-	value, err := program.Eval(ctx, map[string]any{
-		expression.Object: orNull(effect.After), expression.OldObject: orNull(effect.Before), expression.NamespaceObject: orNull(namespace),
-		expression.Request: request(s.proposer, change),
-	}, budget)
+	request, err := s.request(change)
+	if err != nil {
+		return nil, err
+	}
+	variables := map[string]any{expression.Object: orNull(effect.After), expression.OldObject: orNull(effect.Before), expression.NamespaceObject: orNull(namespace)}
+	request.bind(ctx, variables)
+	value, err := program.Eval(ctx, variables, budget)
+	if request.unanswered != nil {
+		return nil, request.unanswered
+	}
 	if err != nil && ctx.Err() == nil {
 		return nil, &failure{f, err}
 	}
@@ -150,20 +156,4 @@ func orNull(object map[string]any) any {
 		return types.NullValue
 	}
 	return object
-}
-
-// request is what an admission request would say if the proposer made the change itself.
-func request(proposer v1alpha1.Proposer, change Change) map[string]any {
-	operation, kind := "DELETE", change.Target.GroupVersionKind()
-	switch change.Verb {
-	case v1alpha1.VerbPatch:
-		operation = "UPDATE"
-	case v1alpha1.VerbCreate:
-		operation = "CREATE"
-	}
-	return map[string]any{
-		"operation": operation, "name": change.Target.Name, "namespace": change.Target.Namespace, "subResource": change.Target.Subresource,
-		"kind":     map[string]any{"group": kind.Group, "version": kind.Version, "kind": kind.Kind},
-		"userInfo": map[string]any{"username": proposer.Username, "uid": proposer.UID, "groups": proposer.Groups, "extra": proposer.Extra},
-	}
 }

@@ -301,3 +301,8 @@ func TestATargetThatCannotBeReadFailsADecisionButNoList(t *testing.T) {
 	g.Expect(err).To(MatchError(errUnread))
 	g.Expect(reasonOf(err)).To(BeEmpty(), "it may pass")
 }
+
+func TestAnUnansweredCheckOfRightsIsNoNo(t *testing.T) {
+	_, err := shelfOf(written("p", `{rules: [{expression: "!authorizer.requestResource.check('patch').allowed()"}]}`)).candidate(t, grow)
+	NewWithT(t).Expect(err).To(MatchError(errOffline))
+}

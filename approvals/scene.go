@@ -48,8 +48,8 @@ func (p Policies) ForList() Policies {
 	return p
 }
 
-// errUnread marks a fault in reading an object that a policy goes by.
-var errUnread = errors.New("a policy goes by an object that cannot be read")
+// errUnread marks a fault in reading what a policy goes by.
+var errUnread = errors.New("a policy goes by something that cannot be read")
 
 func (r *sightings) read(ctx context.Context, ref v1alpha1.ObjectRef) (map[string]any, error) {
 	key := target.Key(ref)

@@ -44,7 +44,7 @@ func (v *visit) standing(sha string) (state, description string) {
 	review := cmp.Or(v.p.Review, &view.Review{Required: 1})
 	count := fmt.Sprintf("%d of %d approvals", len(review.Approvers), review.Required)
 	if v.p.AutoApproved() {
-		count = "the approval of a policy, and of no person"
+		count = "approved by policy, without a person"
 	}
 	switch {
 	case sha != v.note.Commit:

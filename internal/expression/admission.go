@@ -14,13 +14,16 @@ const (
 	OldObject       = "oldObject"
 	NamespaceObject = "namespaceObject"
 	Request         = "request"
+	Authorizer      = "authorizer"
+	RequestResource = "authorizer.requestResource"
 )
 
-// Admission is the language of a ValidatingAdmissionPolicy, without its authorizer. The libraries are listed here
+// Admission is the language of a ValidatingAdmissionPolicy. The libraries are listed here
 // because the API server's own environment optimises programs in ways that would step around the tolls.
 var Admission = sync.OnceValues(func() (*Language, error) {
 	return NewLanguage(
 		cel.Variable(Object, cel.DynType), cel.Variable(OldObject, cel.DynType), cel.Variable(NamespaceObject, cel.DynType), cel.Variable(Request, cel.DynType),
+		library.Authz(), cel.Variable(Authorizer, library.AuthorizerType), cel.Variable(RequestResource, library.ResourceCheckType),
 		cel.DefaultUTCTimeZone(true), cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		ext.Strings(ext.StringsVersion(2)), ext.Sets(), ext.TwoVarComprehensions(), ext.Lists(ext.ListsVersion(3)),

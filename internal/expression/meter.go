@@ -119,6 +119,9 @@ func (m *meter) priceLibrary(function string, operands []ref.Val, weight int64) 
 		if m.charge(length(first) * length(first) / bytesPerUnit); exponent.MatchString(text(first)) {
 			m.charge(maxBudget)
 		}
+	case "check":
+		// It is a request to the API server. Two fit into an evaluation, as they do in Kubernetes.
+		m.charge(2 * maxCost / 5)
 	case "url", "semver":
 		// Later calls go through the result again, and cannot weigh it.
 		m.charge(50 * length(first))

@@ -108,6 +108,16 @@ var _ = Describe("A policy's rules", func() {
 		Eventually(s.values).Should(HaveKeyWithValue("size", "small"))
 	})
 
+	It("can ask for the proposer's rights", func() {
+		s := newScene(rule(`request.resource.resource == 'configmaps' && authorizer.path('/version').check('get').allowed() && authorizer.requestResource.check('patch').allowed()`))
+		Expect(refusalOf(s.draft(s.setting("size", "large"))).Message).To(HaveSuffix("Not that large."))
+		p := s.draft(s.setting("size", "large"))
+		Expect(admin.Create(ctx, p)).To(Succeed())
+		awaitPhase(p, v1alpha1.PhaseAwaitingApproval)
+		s.editPolicy(rule(`['get', 'list', 'watch'].all(verb, authorizer.requestResource.check(verb).allowed())`))
+		Expect(awaitPhase(p, v1alpha1.PhaseRefused).Message).To(HaveSuffix("costs too much to evaluate."))
+	})
+
 	It("tell nothing of a target that the proposer may not read", func() {
 		s := newScene(rule(notHuge), func(spec *v1alpha1.ApprovalPolicySpec) {
 			spec.Proposers = []v1alpha1.Subject{{Kind: "User", Name: "blind"}}
@@ -198,7 +208,7 @@ var _ = Describe("A standing approval", func() {
 		Expect(history(p)).To(ContainElements("decision intent AutoApproved", "decision outcome AutoApproved", "grant AutoApproved"))
 		said := "policy " + s.name + ", without a person"
 		Eventually(card(p)).Should(ContainSubstring("Approved by " + said))
-		Expect(reviews.awaitStatus("Applied with the approval of a policy, and of no person").Body).To(And(ContainSubstring(said), Not(ContainSubstring("How to decide"))))
+		Expect(reviews.awaitStatus("In force; approved by policy, without a person").Body).To(And(ContainSubstring(said), Not(ContainSubstring("How to decide"))))
 		Expect(administrator().run("show", "-n", s.name, p.Name)).To(toPrint(said))
 		Expect(administrator().run("history", "cm/settings", "-n", s.name, "--since=1h")).To(toPrint("without a person"))
 		Expect(reviewPage(oidc.NewBrowser(), "approver1", p).Text()).To(ContainSubstring("without a person"))
