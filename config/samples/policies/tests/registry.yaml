@@ -17,33 +17,33 @@ cases:
       patches:
         - namespace: shop
           targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
-          jsonPatch: [{op: replace, path: /spec/template/spec/containers/@/image, selector: item.name == "app", value: "registry.example.com/web:6"}]
+          strategicMerge: {spec: {template: {spec: {containers: [{name: app, image: "registry.example.com/web:6"}]}}}}
     expect: {outcome: NeedsApproval, approvers: [sre]}
   - name: another registry
     proposal:
       patches:
         - namespace: shop
           targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
-          jsonPatch: [{op: replace, path: /spec/template/spec/containers/@/image, selector: item.name == "app", value: "nginx:1"}]
+          strategicMerge: {spec: {template: {spec: {containers: [{name: app, image: "nginx:1"}]}}}}
     expect: {outcome: Refused, reason: RuleFailed, message: registry.example.com}
   - name: a host that only begins alike
     proposal:
       patches:
         - namespace: shop
           targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
-          jsonPatch: [{op: replace, path: /spec/template/spec/containers/@/image, selector: item.name == "app", value: "registry.example.com.evil.test/web:6"}]
+          strategicMerge: {spec: {template: {spec: {containers: [{name: app, image: "registry.example.com.evil.test/web:6"}]}}}}
     expect: {outcome: Refused, reason: RuleFailed, message: registry.example.com}
   - name: an init container
     proposal:
       patches:
         - namespace: shop
           targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
-          jsonPatch: [{op: replace, path: /spec/template/spec/initContainers/@/image, selector: item.name == "migrate", value: "busybox:1"}]
+          strategicMerge: {spec: {template: {spec: {initContainers: [{name: migrate, image: "busybox:1"}]}}}}
     expect: {outcome: Refused, reason: RuleFailed, message: registry.example.com}
   - name: another field
     proposal:
       patches:
         - namespace: shop
           targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
-          jsonPatch: [{op: add, path: /spec/template/spec/containers/@/command, selector: item.name == "app", value: [sh]}]
+          strategicMerge: {spec: {template: {spec: {containers: [{name: app, command: [sh]}]}}}}
     expect: {outcome: Refused, reason: NotCovered}
