@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fieldpath"
 )
 
 const replicas = "/spec/replicas"
@@ -30,7 +31,7 @@ func (c Client) Autoscaled(ctx context.Context, live *unstructured.Unstructured,
 				scaled[f.Path] = "KEDA"
 			}
 		}
-		if f.Path != replicas && !moved || live.GetNamespace() == "" {
+		if !fieldpath.Within(replicas, f.Path) && !moved || live.GetNamespace() == "" {
 			continue
 		}
 		// An entry in managedFields outlasts its autoscaler, so it decides only without the right to list them.

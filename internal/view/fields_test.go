@@ -31,7 +31,7 @@ func TestAWarningNamesTheFormThatKeepsAList(t *testing.T) {
 		path, before, after, says string
 	}{
 		{v1.PatchSpec{Patch: text}, "/containers", "[" + app + "," + proxy + "]", "[" + app + "]", "removes [name=proxy]. Unlike kubectl patch"},
-		{v1.PatchSpec{StrategicMerge: text}, "/tolerations", `[{"operator":"Exists"}]`, `[{"key":"b"}]`, `removes {"operator":"Exists"}. To add an item and keep the rest, use jsonPatch: add at /tolerations/-.`},
+		{v1.PatchSpec{StrategicMerge: text}, "/tolerations", `[{"operator":"Exists"}]`, `[{"key":"b"}]`, `removes {"operator":"Exists"}. To keep the rest, use jsonPatch: name one item as in [name=app], or add at /tolerations/-.`},
 		{v1.PatchSpec{StrategicMerge: text}, "/tolerations", `[{"key":"a","value":"1"},{"key":"a"}]`, `[{"key":"a"}]`, `removes {"key":"a","value":"1"}.`},
 		{v1.PatchSpec{StrategicMerge: text}, "/args", `["-a","-b"]`, `["-b","-c"]`, `removes "-a".`},
 		{v1.PatchSpec{StrategicMerge: text}, "/containers/[name=app]", "", app, "This adds a container"},

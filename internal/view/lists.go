@@ -18,7 +18,7 @@ func listWarnings(spec *v1.PatchSpec, fields []v1.FieldChange) (sentences []stri
 		switch dropped := droppedItems(field); {
 		case field.SideEffect:
 		case spec.StrategicMerge != nil && dropped != "":
-			removes = []string{fmt.Sprintf("This replaces all of %s, and so removes %s. To add an item and keep the rest, use jsonPatch: add at %[1]s/-.", field.Path, dropped)}
+			removes = []string{fmt.Sprintf("This replaces all of %s, and so removes %s. To keep the rest, use jsonPatch: name one item as in [name=app], or add at %[1]s/-.", field.Path, dropped)}
 		case spec.Patch != nil && removes != nil && holdsContainers(field.Path):
 			removes[0] += " Unlike kubectl patch, patch does not merge containers by name. To keep the rest, give the same text as strategicMerge."
 		case field.Before == "" && field.After != "" && fieldpath.EndsInKey(field.Path) && holdsContainers(fieldpath.Parent(field.Path)):

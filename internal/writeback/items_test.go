@@ -77,3 +77,31 @@ func TestItemsAreAddedAndRemovedInValues(t *testing.T) {
 		"from a map":                       in(sorted, byName, scenario{spec: dropA, edit: "chart/prod.yaml\n-  A: a"}),
 	})
 }
+
+func TestItemsAreEditedWhereTheyAreDeclared(t *testing.T) {
+	const head = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:\n  template:\n    spec:\n      containers:\n"
+	patched := overlays("patches: [{path: web.yaml}]").with(files{"prod/web.yaml": head + "        - name: proxy\n          env:\n            - {name: A, value: a}\n            - {name: C, value: c}\n"})
+	appended := overlays("patches:", "  - target: {kind: Deployment, name: web}", "    patch: |-", "      - {op: add, path: "+pod+"/containers/-, value: {name: log, image: log}}")
+	templated := func(values string, s scenario) scenario {
+		template := chartTemplate + "        {{- with .Values.sidecars }}{{ toYaml . | nindent 8 }}{{ end }}\n      {{- with .Values.tolerations }}\n      tolerations: {{ toYaml . | nindent 8 }}\n      {{- end }}\n"
+		s.files, s.owner = chart.with(files{"chart/templates/web.yaml": template, "chart/prod.yaml": "count: 3\n" + values}), application("prod", "chart", "helm: {valueFiles: [prod.yaml]}")
+		return remote(t, s)
+	}
+	const proxy = "sidecars:\n  - name: proxy\n    image: proxy\n"
+	route := func(keys string, s scenario) scenario {
+		s.files, s.owner = files{"prod/route.yaml": "apiVersion: example.com/v1\nkind: Route\nmetadata: {name: web}\nspec:\n  hops:\n    - id: 1\n    - id: 2\n"}, prod
+		s.target = v1.ObjectRef{APIVersion: "example.com/v1", Kind: "Route", Namespace: "shop", Name: "web"}
+		s.spec = "{targetRef: {apiVersion: example.com/v1, kind: Route, name: web}, strategicMerge: {spec: {hops: [{id: 1, $patch: delete}, {id: 3}]}}, listKeys: [" + keys + "]}"
+		return s
+	}
+	run(t, map[string]scenario{
+		"added to an overlay's patch": {files: patched, owner: prod, spec: merging("{name: proxy, env: [{name: B, value: b}]}"), edit: "prod/web.yaml\n+            - name: B\n+              value: b"},
+		"removed from it":             {files: patched, owner: prod, spec: merging("{name: proxy, env: [{name: A, $patch: delete}]}"), edit: "prod/web.yaml\n-            - {name: A, value: a}"},
+		"one that an operation adds":  {files: appended, owner: prod, spec: merging("{name: log, $patch: delete}"), edit: "prod/kustomization.yaml\n" + lines("-", strings.Split(strings.TrimSpace(strings.TrimPrefix(appended["prod/kustomization.yaml"], overlay)), "\n"))},
+		"a chart's second sidecar":    templated(proxy, scenario{spec: merging(addSidecar), edit: "chart/prod.yaml\n+  - name: log\n+    image: log\n+    tty: true"}),
+		"its only sidecar":            templated(proxy, scenario{spec: merging(dropProxy), edit: "chart/prod.yaml\n-sidecars:\n-  - name: proxy\n-    image: proxy\n+sidecars: []"}),
+		"its first toleration":        templated("", scenario{spec: toleration, edit: "chart/prod.yaml\n+tolerations:\n+  - key: spot\n+    operator: Exists"}),
+		"its second":                  templated("tolerations:\n  - key: gpu\n", scenario{spec: toleration, edit: "chart/prod.yaml\n+  - key: spot\n+    operator: Exists"}),
+		"a custom resource":           route("{path: /spec/hops, type: map, keys: [id]}", scenario{edit: "prod/route.yaml\n-    - id: 1\n+    - id: 3"}),
+	})
+}
