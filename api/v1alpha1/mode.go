@@ -43,6 +43,8 @@ type PartStatus struct {
 	PreviewCount int32 `json:"previewCount,omitempty"`
 	// Approvals says, while it waits for them, how many are given and needed.
 	Approvals string `json:"approvals,omitempty"`
+	// ApprovedBy names who approved it, or the policies that did.
+	ApprovedBy string `json:"approvedBy,omitempty"`
 	// ExpiresAt is set while it waits for approval.
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 	// SlackChannels are those whose cards list the change.

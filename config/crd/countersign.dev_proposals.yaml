@@ -1382,6 +1382,10 @@ spec:
                       description: Approvals says, while it waits for them, how many
                         are given and needed.
                       type: string
+                    approvedBy:
+                      description: ApprovedBy names who approved it, or the policies
+                        that did.
+                      type: string
                     change:
                       description: Change counts from 1, in the preview's order.
                       format: int32

@@ -36,6 +36,8 @@ func drawParts(p *view.Proposal) *sheet {
 			change, standing := p.Changes[i], p.Outcomes[i].Headline
 			if approvals := p.Parts[i].Approvals; approvals != "" {
 				standing += ", " + approvals
+			} else if by := p.Parts[i].ApprovedBy; by != "" {
+				standing += ", approved by " + by
 			}
 			parts.line(slices.Concat([]span{plain("%d. ", change.Number), code(change.Target.String())}, summary(change), []span{plain(" · %s", standing)})...)
 			listed++

@@ -16,7 +16,7 @@ func TestACardSumsUpItsOwnChannelsChanges(t *testing.T) {
 	bank := shownIn("CBANK", view.Of(b.Proposal))
 	g.Expect(outline(t, testSite.card(bank))).To(And(
 		HavePrefix("header Waiting for approval (1 of 2 changes)"), ContainSubstring(`7. ConfigMap bank/ledger data/cpu "1" → "2" +100% · Waiting for approval, 1 of 2`),
-		ContainSubstring("not for this channel: 6"), ContainSubstring("/proposals/agents/raise)"), Not(ContainSubstring("shop")), Not(ContainSubstring("actions")),
+		ContainSubstring("In force, approved by approver1, approver2"), ContainSubstring("not for this channel: 6"), ContainSubstring("/proposals/agents/raise)"), Not(ContainSubstring("shop")), Not(ContainSubstring("actions")),
 	))
 	g.Expect(events(bank, states.Start)).To(BeEmpty())
 

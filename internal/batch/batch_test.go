@@ -55,6 +55,7 @@ func TestTheWholeSaysOnlyWhatItsPartsDo(t *testing.T) {
 		whole, all := of(strings.Split(parts, ", ")...)
 		batch.Gather(whole, all, "")
 		NewWithT(t).Expect(fmt.Sprintf("%s: %s", whole.Status.Phase, view.Of(whole).Headline.Words)).To(Equal(want), parts)
+		NewWithT(t).Expect(whole.Status.Conditions).To(ConsistOf(HaveField("Type", v1.ConditionReady)))
 	}
 }
 

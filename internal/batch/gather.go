@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
@@ -15,8 +17,11 @@ import (
 	"github.com/countersign/countersign/internal/view"
 )
 
-// messageRoom keeps a hundred changes' messages well inside a status.
-const messageRoom = 600
+// These keep a hundred changes well inside a status.
+const (
+	messageRoom = 600
+	namesRoom   = 200
+)
 
 // Begin gives each change its place in the status, under the name that its part is to have.
 func Begin(whole *v1.Proposal, name func(change int) string) {
@@ -69,6 +74,7 @@ func Gather(whole *v1.Proposal, parts []*v1.Proposal, url string) {
 		}
 	}
 	approvals.SetPhase(whole, phase, reason, tally(status.Parts))
+	meta.RemoveStatusCondition(&status.Conditions, v1.ConditionApproved) // Only a part is ever approved.
 }
 
 func follow(status *v1.ProposalStatus, i int, part *v1.Proposal) {
@@ -79,6 +85,9 @@ func follow(status *v1.ProposalStatus, i int, part *v1.Proposal) {
 		if shown.Open() {
 			entry.Approvals, entry.ExpiresAt = shown.Count(), new(review.ExpiresAt)
 		}
+	}
+	if shown.Grant != nil {
+		entry.ApprovedBy = clip.Text(shown.Grant.ApprovedBy, namesRoom)
 	}
 	if len(part.Status.Preview) > 0 {
 		status.Preview[i] = part.Status.Preview[0]

@@ -58,7 +58,8 @@ func ofObject(p *v1.Proposal, number int) v1.ChangeStatus {
 
 func ofListed(p *v1.Proposal, number int32, ref v1.PatchRef, patch v1.Patch, stored v1.ChangeStatus) v1.ChangeStatus {
 	was := Situation(stored.State)
-	switch gone := patch.GetUID() != ref.UID; {
+	// A deletion that waits for a finalizer raises the generation, which would read as an edit.
+	switch gone := patch.GetUID() != ref.UID || patch.GetDeletionTimestamp() != nil; {
 	case gone && (was.Tone() == Over || was == InGit || was == Done):
 		return stored
 	case gone:

@@ -169,6 +169,18 @@ var _ = Describe("An all-or-nothing Proposal", func() {
 		Expect(kubectl("", "get", "-n", s.name, "deployment/web", "-o", "jsonpath={.spec.replicas}")).To(Equal("1"))
 	})
 
+	It("opens no pull request for kept changes before it is whole, and ends their holds with their undo", func() {
+		m := newRepository()
+		p := m.proposeAs(v1alpha1.ModeAllOrNothing, append(m.addOwner("shop", 2), m.change("v1", "ConfigMap", "late", `{"data":{"a":"b"}}`))...)
+		Eventually(func() []v1alpha1.Action { return reread(p).Status.Review.Actions }).Should(Equal([]v1alpha1.Action{v1alpha1.ActionKeep, v1alpha1.ActionApply}))
+		click("approver1", p, "approve-and-keep")
+		Eventually(statesOf(p)).Should(Equal("Held Held AwaitingTarget"))
+		Expect(admin.Delete(ctx, m.contests(p)[1].patch)).To(Succeed())
+		Eventually(statesOf(p)).Should(Equal("Undone Untracked NotApproved"))
+		Eventually(kubectl).WithArguments("", "get", "-n", m.name, "cm/shop0", "-o", "jsonpath={.data.size} {.metadata.labels}").Should(And(HavePrefix("small"), Not(ContainSubstring("held"))))
+		Expect(m.pulls()).To(BeEmpty())
+	})
+
 	It("is undone if it is deleted on the way, and says which change it could not take back", func() {
 		s := newScene()
 		late := s.setting("size", "large")
