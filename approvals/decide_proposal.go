@@ -197,7 +197,8 @@ func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.
 	if err := g.Grants.signPlan(ctx, p, grant); err != nil {
 		return Result{}, err
 	}
-	p.Status.Grant = grant
+	// Glass may be broken on what the policies have approved.
+	p.Status.Grant, p.Status.Review.AutoApproved = grant, false
 	SetPhase(p, v1alpha1.PhaseApproved, string(v1alpha1.PhaseApproved), "Approved by "+grant.ApprovedBy+".")
 	return result, nil
 }
