@@ -57,6 +57,9 @@ func Targets(spec *v1alpha1.ProposalSpec) []v1alpha1.ObjectRef {
 	for i := range spec.Patches {
 		targets = append(targets, spec.Patches[i].Target())
 	}
+	for _, eviction := range spec.Evictions {
+		targets = append(targets, eviction.Target())
+	}
 	return targets
 }
 
@@ -77,6 +80,9 @@ func Declared(spec *v1alpha1.ProposalSpec) ([]Change, error) {
 			return nil, err
 		}
 		changes = append(changes, change)
+	}
+	for _, eviction := range spec.Evictions {
+		changes = append(changes, Change{Verb: v1alpha1.VerbEvict, Target: eviction.Target()})
 	}
 	return changes, nil
 }

@@ -104,7 +104,7 @@ func fingerprints(spec *v1alpha1.ProposalSpec, preview []v1alpha1.ChangePreview)
 	}
 	for i, change := range preview {
 		add(string(change.Verb), target.Key(change.Target))
-		lasting := change.Verb == v1alpha1.VerbCreate || spec.Patches[i-len(spec.Objects)].RevertAfter == ""
+		lasting := change.Verb != v1alpha1.VerbPatch || spec.Patches[i-len(spec.Objects)].RevertAfter == ""
 		for _, field := range change.Fields {
 			if field.SideEffect {
 				continue

@@ -126,8 +126,8 @@ func (g *Gate) checkApprovable(ctx context.Context, req Request, p *v1alpha1.Pro
 	if review := p.Status.Review; forbidden || review == nil || !slices.Contains(review.Actions, req.Action) && (!req.BreakGlass || !review.GitOnly) {
 		return Refuse(ReasonNotOffered, "This Proposal cannot be approved that way.")
 	}
-	if req.BreakGlass && len(p.Spec.Objects) > 0 {
-		return Refuse(ReasonNotOffered, "A Proposal that creates objects cannot be approved by breaking glass, as creation is not undone by itself.")
+	if req.BreakGlass && !p.Spec.OnlyPatches() {
+		return Refuse(ReasonNotOffered, "A Proposal that creates objects or evicts Pods cannot be approved by breaking glass, as neither is undone by itself.")
 	}
 	if p.Status.Phase == v1alpha1.PhaseApproved {
 		return nil // Only its patches can tell their own writes from a move, and they look before each.

@@ -48,5 +48,6 @@ func Void(p *v1alpha1.Proposal, why string) {
 	if review := p.Status.Review; review != nil && review.AutoApproved {
 		review.AutoApproved, review.NotAutoApproved = false, "The approval that the policies gave is void, so a person must decide. "+why
 	}
+	p.Status.Evictions = nil
 	SetPhase(p, v1alpha1.PhasePending, ReasonTargetChanged, why)
 }

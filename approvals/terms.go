@@ -36,6 +36,9 @@ func Terms(spec *v1alpha1.PatchSpec) []string {
 	return terms
 }
 
+// EvictionTerms is to an eviction what Terms are to a patch.
+const EvictionTerms = "This Pod is evicted once its disruption budgets allow, and never a namesake. An eviction cannot be undone."
+
 // HurriedRetries returns the longest wait between two tries of a write, or 0 if that is no shorter than by default.
 func HurriedRetries(spec *v1alpha1.PatchSpec) time.Duration {
 	if interval := spec.RequeueInterval.Or(5 * time.Minute); interval < 5*time.Minute {

@@ -140,7 +140,7 @@ type PolicyTarget struct {
 	// Paths are JSON pointers that match by segment prefix, * standing for one segment. Left out, all fields match.
 	// +kubebuilder:validation:MinItems=1
 	Paths []string `json:"paths,omitempty"`
-	// Verbs are patch, create and delete, which lets approvers undo a creation. Left out, only patch matches.
+	// Verbs are patch, create, evict and delete, which lets approvers undo a creation. Left out, only patch matches.
 	// +kubebuilder:validation:MinItems=1
 	Verbs []Verb `json:"verbs,omitempty"`
 }

@@ -57,6 +57,8 @@ type ProposalSpec struct {
 	Patches []ProposedPatch `json:"patches,omitempty"`
 	// Objects are whole manifests to create. An existing object is never overwritten.
 	Objects []runtime.RawExtension `json:"objects,omitempty"`
+	// Evictions evict Pods, in order, after the patches. They cannot be undone.
+	Evictions []Eviction `json:"evictions,omitempty"`
 	// Proposer is set at admission, whatever the client sent.
 	// +optional
 	Proposer Proposer `json:"proposer"`
@@ -67,6 +69,18 @@ type ProposalSpec struct {
 	// PartOf names the independent Proposal of which this is one change. Only Countersign sets it.
 	PartOf *PartOf `json:"partOf,omitempty"`
 }
+
+// Size returns how many changes the spec has.
+func (s *ProposalSpec) Size() int { return len(s.Objects) + len(s.Patches) + len(s.Evictions) }
+
+// Asked returns the spec without what only Countersign sets.
+func (s ProposalSpec) Asked() ProposalSpec {
+	s.Proposer, s.SubmittedAt, s.ForPatch, s.PartOf = Proposer{}, nil, nil, nil
+	return s
+}
+
+// OnlyPatches reports whether every change is a patch. No other can be undone without a vote.
+func (s *ProposalSpec) OnlyPatches() bool { return s.Size() == len(s.Patches) }
 
 // ProposedPatch becomes an ObjectPatch if it has a namespace, and a ClusterObjectPatch if not.
 type ProposedPatch struct {
@@ -135,7 +149,7 @@ type ProposalStatus struct {
 	Digest string `json:"digest,omitempty"`
 	// PreviewCount goes up each time the preview is drawn again, which voids all decisions.
 	PreviewCount int32 `json:"previewCount,omitempty"`
-	// Preview describes each change: the objects first, then the patches.
+	// Preview describes each change: the objects first, then the patches, then the evictions.
 	Preview []ChangePreview `json:"preview,omitempty"`
 	// Review is what the covering policies ask for.
 	Review *Review `json:"review,omitempty"`
@@ -153,6 +167,8 @@ type ProposalStatus struct {
 	CreatedObjects []CreatedObject `json:"createdObjects,omitempty"`
 	// Patches names each patch made from this Proposal, in the order of spec.patches.
 	Patches []PatchRef `json:"patches,omitempty"`
+	// Evictions has the state of each entry of spec.evictions that has had its turn. Gone is a Pod that went before an eviction was confirmed.
+	Evictions []EvictionState `json:"evictions,omitempty"`
 	// Changes says where each change that has been begun stands now, as a proposer may not read patches.
 	Changes []ChangeStatus `json:"changes,omitempty"`
 	// Parts has an entry for each change of an independent Proposal, whose preview and changes repeat theirs.
@@ -170,20 +186,21 @@ type ProposalStatus struct {
 }
 
 // Verb is a kind of change.
-// +kubebuilder:validation:Enum=patch;create;delete
+// +kubebuilder:validation:Enum=patch;create;evict;delete
 type Verb string
 
 // The verbs.
 const (
 	VerbPatch  Verb = "patch"
 	VerbCreate Verb = "create"
+	VerbEvict  Verb = "evict"
 	// VerbDelete lets approvers undo a creation. No Proposal can ask for it.
 	VerbDelete Verb = "delete"
 )
 
 // ChangePreview is the dry run of one change.
 type ChangePreview struct {
-	// Verb is patch or create.
+	// Verb is patch, create or evict.
 	Verb Verb `json:"verb"`
 	// Target is the object that changes.
 	Target ObjectRef `json:"target"`
@@ -193,7 +210,7 @@ type ChangePreview struct {
 	Predicted bool `json:"predicted,omitempty"`
 	// TargetMissing marks a target that does not exist yet.
 	TargetMissing bool `json:"targetMissing,omitempty"`
-	// PinnedUID is the UID of the object that a one-time change is for. A namesake is not changed.
+	// PinnedUID is the UID of the object that a one-time change or an eviction is for. A namesake is not changed.
 	PinnedUID types.UID `json:"pinnedUID,omitempty"`
 	// GitOps says who else manages the target.
 	GitOps *Ownership `json:"gitOps,omitempty"`

@@ -379,13 +379,14 @@ spec:
                       type: object
                       x-kubernetes-map-type: atomic
                     verbs:
-                      description: Verbs are patch, create and delete, which lets
-                        approvers undo a creation. Left out, only patch matches.
+                      description: Verbs are patch, create, evict and delete, which
+                        lets approvers undo a creation. Left out, only patch matches.
                       items:
                         description: Verb is a kind of change.
                         enum:
                         - patch
                         - create
+                        - evict
                         - delete
                         type: string
                       minItems: 1

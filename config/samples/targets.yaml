@@ -1,6 +1,7 @@
 # Lets Countersign change these kinds. An ApprovalPolicy must still cover each change.
 # Without list and watch, drift is seen only once a requeueInterval. Add create for the kinds
-# that a Proposal may create, and delete if approvers may undo that.
+# that a Proposal may create, and delete if approvers may undo that. Evictions take get on pods,
+# and create on pods/eviction.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -90,13 +91,13 @@ func nesting(encoded []byte) (deepest int) {
 }
 
 func checkChanges(spec *v1alpha1.ProposalSpec) field.ErrorList {
-	switch count := len(spec.Patches) + len(spec.Objects); {
+	switch count := spec.Size(); {
 	case count == 0:
-		return field.ErrorList{field.Required(specPath.Child("patches"), "a Proposal needs a patch or an object")}
+		return field.ErrorList{field.Required(specPath.Child("patches"), "a Proposal needs a patch or an object, or an eviction")}
 	case count > maxChanges:
 		return field.ErrorList{field.Forbidden(specPath, fmt.Sprintf("it holds %d changes, and the limit is %d", count, maxChanges))}
 	}
-	faults := append(checkObjects(spec), checkPatches(spec.Patches)...)
+	faults := slices.Concat(checkObjects(spec), checkPatches(spec.Patches), checkEvictions(spec))
 	if spec.Mode == v1alpha1.ModeAllOrNothing && len(spec.Objects) > 0 {
 		faults = append(faults, field.Forbidden(specPath.Child("objects"),
 			"mode AllOrNothing takes only patches, as deleting a created object takes a vote; create the objects in an earlier Proposal"))
@@ -130,6 +131,19 @@ func checkPatches(patches []v1alpha1.ProposedPatch) field.ErrorList {
 	for i, spec := range specs {
 		faults = append(faults, patch.Validate(spec, at.Index(i))...)
 		faults = append(faults, patch.ValidateNamespace(patches[i].Namespace, at.Index(i).Child("namespace"))...)
+	}
+	return faults
+}
+
+func checkEvictions(spec *v1alpha1.ProposalSpec) (faults field.ErrorList) {
+	at := specPath.Child("evictions")
+	if spec.Mode == v1alpha1.ModeAllOrNothing && len(spec.Evictions) > 0 {
+		faults = append(faults, field.Forbidden(at, "mode AllOrNothing takes only patches, as an eviction cannot be undone; evict in a later Proposal"))
+	}
+	for i, eviction := range spec.Evictions {
+		if faults = append(faults, patch.ValidateRef(eviction.Target(), at.Index(i))...); slices.Contains(spec.Evictions[:i], eviction) {
+			faults = append(faults, field.Duplicate(at.Index(i), eviction.Target().String()))
+		}
 	}
 	return faults
 }

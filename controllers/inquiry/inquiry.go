@@ -105,7 +105,9 @@ func (r *Reconciler) answer(ctx context.Context, namespace string, spec *v1alpha
 	case spec.Asker.Username == "":
 		return nil, errors.New("the Inquiry was not stamped with its asker; the MutatingWebhookConfiguration countersign is missing or out of date")
 	case spec.Proposal != nil:
-		return r.Adviser.DryRun(ctx, v1alpha1.ProposalSpec{Proposer: spec.Asker, Patches: spec.Proposal.Patches, Objects: spec.Proposal.Objects})
+		asked := spec.Proposal.Asked()
+		asked.Proposer = spec.Asker
+		return r.Adviser.DryRun(ctx, asked)
 	case spec.Owner != nil:
 		return r.Adviser.Owner(ctx, spec.Asker, *spec.Owner)
 	case spec.Undo != nil && r.Messenger == nil:

@@ -52,9 +52,10 @@ func (r *Reconciler) apply(ctx context.Context, p *v1alpha1.Proposal) (time.Dura
 		proposal: p, made: tally{done: len(p.Status.Created) + max(0, len(p.Status.Patches)-1)},
 	}
 	err = pass.advance(ctx, patches)
+	again, err := conclude(p, pass.made, err, r.Clock.Now())
 	// The cache may not have a new patch yet, so here a missing one is not taken for deleted.
 	noteChanges(p, slices.Concat(pass.read, slices.DeleteFunc(patches, func(object v1alpha1.Patch) bool { return object.GetUID() == "" })))
-	return conclude(p, pass.made, err, r.Clock.Now())
+	return again, err
 }
 
 func (r *run) advance(ctx context.Context, cached []v1alpha1.Patch) error {
@@ -81,13 +82,19 @@ func (r *run) advance(ctx context.Context, cached []v1alpha1.Patch) error {
 	if err := r.checkWhole(ctx, cached); err != nil {
 		return err
 	}
+	if len(p.Status.Evictions) > 0 { // Its patches were seen to be applied, whatever has become of them.
+		r.made.done = len(p.Spec.Objects) + len(p.Spec.Patches)
+	}
 	for i := r.made.done - len(p.Spec.Objects); i < len(p.Spec.Patches); i++ {
 		if err := r.advancePatch(ctx, i); err != nil {
 			return err
 		}
 		r.made.done++
 	}
-	return r.checkWhole(ctx, cached)
+	if err := r.checkWhole(ctx, cached); err != nil {
+		return err
+	}
+	return r.advanceEvictions(ctx)
 }
 
 // verify trusts nothing in the status that the signature does not cover.
@@ -112,7 +119,7 @@ func (r *run) verify(ctx context.Context) error {
 // have come between the first change and the note of it.
 func (r *run) begun(ctx context.Context) (bool, error) {
 	p := r.proposal
-	if len(p.Status.Created)+len(p.Status.Patches) > 0 {
+	if len(p.Status.Created)+len(p.Status.Patches)+len(p.Status.Evictions) > 0 {
 		return true, nil
 	}
 	// Whichever the answer, the policies are asked next.
@@ -121,6 +128,9 @@ func (r *run) begun(ctx context.Context) (bool, error) {
 	if len(p.Spec.Objects) > 0 {
 		uid, err := r.createdBy(ctx, p.Status.Preview[0].Target)
 		return uid != "", err
+	}
+	if len(p.Spec.Patches) == 0 {
+		return false, nil
 	}
 	ref := patchRef(p, 0)
 	first := v1alpha1.NewPatch(ref.Namespace)
@@ -170,7 +180,7 @@ func (r *run) permit(ctx context.Context) error {
 		return err
 	}
 	// A lone patch waits for its window by itself, and says so in its own status.
-	lone := len(p.Spec.Objects) == 0 && len(p.Spec.Patches) == 1
+	lone := p.Spec.Size() == 1 && p.Spec.OnlyPatches()
 	if closed, recheck, why := r.coverage.Closed(now); closed && !lone && !grant.BreakGlass && grant.Deadline != nil {
 		if lapses := r.coverage.Lapses(grant); lapses.Before(recheck) {
 			recheck = lapses

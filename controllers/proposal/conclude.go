@@ -18,6 +18,8 @@ type tally struct {
 	done int
 	// handedOver holds the places of the changes that Git has taken over, which come in no order.
 	handedOver []int
+	// gone are the evictions among those done whose Pods went by themselves, by their index in the preview.
+	gone []int
 	// successions says which of them Git has made by replacing the target.
 	successions string
 }
@@ -37,21 +39,39 @@ func conclude(p *v1alpha1.Proposal, t tally, end error, now time.Time) (time.Dur
 		return 0, nil
 	}
 	if end == nil {
-		approvals.SetPhase(p, v1alpha1.PhaseApplied, v1alpha1.ReasonApplied, "Applied: "+list(p.Status.Preview)+"."+t.successions)
+		t.done = len(p.Status.Preview)
+		made, _ := t.sort(p)
+		approvals.SetPhase(p, v1alpha1.PhaseApplied, v1alpha1.ReasonApplied, "Applied: "+list(made)+"."+t.notes(p))
 	}
 	return 0, end
 }
 
-// stop ends a Proposal that cannot go on. Only one that has changed nothing may start over.
-func stop(p *v1alpha1.Proposal, t tally, refusal *approvals.Refusal) {
-	var made, unmade []v1alpha1.ChangePreview
+// sort puts a Pod that went by itself on neither side.
+func (t tally) sort(p *v1alpha1.Proposal) (made, unmade []v1alpha1.ChangePreview) {
 	for i, change := range p.Status.Preview {
-		if i < t.done || slices.Contains(t.handedOver, i) {
+		switch {
+		case slices.Contains(t.gone, i):
+		case i < t.done || slices.Contains(t.handedOver, i):
 			made = append(made, change)
-		} else {
+		default:
 			unmade = append(unmade, change)
 		}
 	}
+	return made, unmade
+}
+
+// notes are the sentences about changes that came about in another way.
+func (t tally) notes(p *v1alpha1.Proposal) string {
+	notes := t.successions
+	for _, i := range t.gone {
+		notes += fmt.Sprintf(" %s was gone before an eviction was confirmed.", p.Status.Preview[i].Target)
+	}
+	return notes
+}
+
+// stop ends a Proposal that cannot go on. Only one that has changed nothing may start over.
+func stop(p *v1alpha1.Proposal, t tally, refusal *approvals.Refusal) {
+	made, unmade := t.sort(p)
 	sequel := t.successions
 	if standing.AllOrNothing(p) && len(made) > 0 {
 		sequel = undoFollows

@@ -55,6 +55,8 @@ func TestSlowCrashAtEveryWrite(t *testing.T) {
 		})
 	}
 	t.Run("fails all or nothing", w.crashWhileFailing)
+	t.Run("evicts a Pod", w.crashWhileEvicting)
+	t.Run("cannot evict a namesake", w.evictANamesake)
 	t.Run("deletes an object", w.crashWhileDeleting)
 	t.Run("refuses an order for another UID", w.swapUnderAnOrder)
 }
@@ -105,7 +107,7 @@ func newWorld(t *testing.T) *world {
 	g.Expect(api.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "countersign"}})).To(Succeed())
 	g.Expect(api.Client.Create(ctx, &v1alpha1.ApprovalPolicy{ObjectMeta: metav1.ObjectMeta{Name: "all"}, Spec: v1alpha1.ApprovalPolicySpec{
 		Proposers: []v1alpha1.Subject{{Kind: "User", Name: "agent"}}, Approvers: []v1alpha1.Subject{{Kind: "User", Name: "approver1"}},
-		Targets: []v1alpha1.PolicyTarget{{Group: "*", Kind: "*", Verbs: []v1alpha1.Verb{v1alpha1.VerbPatch, v1alpha1.VerbCreate, v1alpha1.VerbDelete}}},
+		Targets: []v1alpha1.PolicyTarget{{Group: "*", Kind: "*", Verbs: []v1alpha1.Verb{v1alpha1.VerbPatch, v1alpha1.VerbCreate, v1alpha1.VerbEvict, v1alpha1.VerbDelete}}},
 	}})).To(Succeed())
 	w := &world{api: api}
 	w.ring, err = keys.Load(ctx, api.Client, "countersign")
@@ -209,13 +211,17 @@ func (w *world) propose(ctx context.Context, g Gomega, creates bool, edits ...fu
 	return p, settings
 }
 
+func (w *world) approve(ctx context.Context, g Gomega, p *v1alpha1.Proposal) {
+	g.Expect(w.gate.Decide(ctx, approvals.Request{
+		Who: v1alpha1.Identity{Issuer: "https://id.example.com", Subject: "1", Username: "approver1"}, Channel: v1alpha1.ChannelSlack,
+		Action: v1alpha1.ActionApply, Verdict: v1alpha1.VerdictApprove, Proposal: new(p.Ref()), Digest: p.Status.Digest,
+	})).To(HaveField("Quorum", true))
+}
+
 // answer approves a Proposal that waits, and applies its patch once that is granted. Both go on while the controller is down.
 func (w *world) answer(ctx context.Context, g Gomega, p *v1alpha1.Proposal, settings *corev1.ConfigMap) {
 	if standing.Open(p) {
-		g.Expect(w.gate.Decide(ctx, approvals.Request{
-			Who: v1alpha1.Identity{Issuer: "https://id.example.com", Subject: "1", Username: "approver1"}, Channel: v1alpha1.ChannelSlack,
-			Action: v1alpha1.ActionApply, Verdict: v1alpha1.VerdictApprove, Proposal: new(p.Ref()), Digest: p.Status.Digest,
-		})).To(HaveField("Quorum", true))
+		w.approve(ctx, g, p)
 	}
 	admin, object := w.api.Client, &v1alpha1.ObjectPatch{}
 	g.Expect(client.IgnoreNotFound(admin.Get(ctx, patchRef(p, 0).Key(), object))).To(Succeed())

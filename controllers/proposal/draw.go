@@ -99,9 +99,12 @@ func (v previewer) draw(ctx context.Context, p *v1alpha1.Proposal) (*drawing, er
 	d := &drawing{planned: map[string]*unstructured.Unstructured{}, effects: make([]approvals.Effect, len(declared))}
 	for i, change := range declared {
 		var preview v1alpha1.ChangePreview
-		if change.Verb == v1alpha1.VerbCreate {
+		switch change.Verb {
+		case v1alpha1.VerbCreate:
 			preview, err = v.drawObject(ctx, d, p, i)
-		} else {
+		case v1alpha1.VerbEvict:
+			preview, err = v.drawEviction(ctx, d, p, change.Target)
+		default:
 			preview, err = v.drawPatch(ctx, d, p, i-len(p.Spec.Objects))
 		}
 		if err != nil {

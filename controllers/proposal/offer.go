@@ -62,7 +62,7 @@ func (d *drawing) checkWay(spec *v1alpha1.ProposalSpec) error {
 	case d.offersPullRequest():
 	case d.gitOnly:
 		return approvals.Refuse(v1alpha1.ReasonPreflightRejected, "Config Sync refuses live writes to these fields, and a pull request is not possible here. %s", instead)
-	case d.gitOnlyPolicy != "" && (!d.coverage.Breakable() || len(spec.Objects) > 0):
+	case d.gitOnlyPolicy != "" && (!d.coverage.Breakable() || !spec.OnlyPatches()):
 		return approvals.Refuse(approvals.ReasonGitOnly, "ApprovalPolicy %s allows no live write, and a pull request is not possible here. %s", d.gitOnlyPolicy, instead)
 	}
 	return nil

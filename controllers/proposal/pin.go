@@ -13,11 +13,11 @@ import (
 func pin(p *v1alpha1.Proposal, index int, ref v1alpha1.ObjectRef, live *unstructured.Unstructured) (types.UID, error) {
 	switch drawn := index < len(p.Status.Preview); {
 	case live == nil && !drawn:
-		return "", approvals.Refuse(v1alpha1.ReasonTargetNotFound, "%s does not exist, and a one-time change does not wait for its target.", ref)
+		return "", approvals.Refuse(v1alpha1.ReasonTargetNotFound, "%s does not exist, and this change does not wait for its target.", ref)
 	case live == nil:
 		return "", approvals.Refuse(v1alpha1.ReasonTargetGone, "%s was deleted after the preview.", ref)
 	case drawn && live.GetUID() != p.Status.Preview[index].PinnedUID:
-		return "", approvals.Refuse(v1alpha1.ReasonTargetGone, "%s was deleted after the preview, and a one-time change does not go to its namesake.", ref)
+		return "", approvals.Refuse(v1alpha1.ReasonTargetGone, "%s was deleted after the preview, and this change does not go to its namesake.", ref)
 	}
 	return live.GetUID(), nil
 }

@@ -141,9 +141,8 @@ func describeChanges(changes []view.Change, budget int) (text string, cut bool) 
 
 func describeChange(change view.Change, budget int) (text string, cut bool) {
 	var section document
-	verb := map[v1alpha1.Verb]string{v1alpha1.VerbPatch: "Change", v1alpha1.VerbCreate: "Create"}[change.Verb]
 	target, targetCut := fit(strings.TrimSpace(fmt.Sprint(change.Target, " (", change.Target.APIVersion, ") ", change.Target.Subresource)), min(nameBudget, budget*3/4), markdown.Code)
-	section.add("### %d. %s %s", change.Number, verb, target)
+	section.add("### %d. %s %s", change.Number, change.Action(), target)
 	budget -= section.Len() + len("\n\n\n\n")
 	notes, notesCut := fit(strings.Join(slices.Concat(change.Terms, changeNotes(change)), "\n"), budget/3, func(lines string) string {
 		var list strings.Builder
@@ -153,7 +152,9 @@ func describeChange(change view.Change, budget int) (text string, cut bool) {
 		return list.String()
 	})
 	diff, diffCut := fit(fieldDiff(change.Fields), budget-len(notes), fenced("diff"))
-	section.add("%s", diff)
+	if change.HasFields() {
+		section.add("%s", diff)
+	}
 	section.add("%s", notes)
 	return section.String(), targetCut || notesCut || diffCut
 }

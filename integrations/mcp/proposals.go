@@ -37,6 +37,7 @@ type proposeArguments struct {
 	Mode      v1alpha1.Mode            `json:"mode"`
 	Patches   []v1alpha1.ProposedPatch `json:"patches"`
 	Objects   []runtime.RawExtension   `json:"objects"`
+	Evictions []v1alpha1.Eviction      `json:"evictions"`
 	Name      string                   `json:"name"`
 	DryRun    bool                     `json:"dryRun"`
 }
@@ -53,7 +54,7 @@ func (t *tools) propose(ctx context.Context, request *sdk.CallToolRequest, _ jso
 	}
 	draft := &v1alpha1.Proposal{
 		ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: args.Name},
-		Spec:       v1alpha1.ProposalSpec{Title: args.Title, Rationale: args.Rationale, Mode: args.Mode, Patches: args.Patches, Objects: args.Objects},
+		Spec:       v1alpha1.ProposalSpec{Title: args.Title, Rationale: args.Rationale, Mode: args.Mode, Patches: args.Patches, Objects: args.Objects, Evictions: args.Evictions},
 	}
 	p, exists, err := t.client.Admit(ctx, draft)
 	switch {

@@ -27,10 +27,10 @@ func proposeSchema() (*jsonschema.Schema, error) {
 	delete(spec.Properties["patches"].Items.Properties, "listKeys") // Admission sets it.
 	return &jsonschema.Schema{
 		Type: "object", Required: []string{"title"},
-		PropertyOrder: []string{"title", "rationale", "mode", "patches", "objects", "name", "dryRun"},
+		PropertyOrder: []string{"title", "rationale", "mode", "patches", "objects", "evictions", "name", "dryRun"},
 		Properties: map[string]*jsonschema.Schema{
 			"title": spec.Properties["title"], "rationale": spec.Properties["rationale"], "patches": spec.Properties["patches"], "objects": spec.Properties["objects"],
-			"mode":   spec.Properties["mode"],
+			"mode": spec.Properties["mode"], "evictions": spec.Properties["evictions"],
 			"name":   {Type: "string", Description: "A name for the Proposal. With one, repeating the call makes no second Proposal. Left out, one is generated."},
 			"dryRun": {Type: "boolean", Description: "Return the preview or the refusal, and ask nobody."},
 		},

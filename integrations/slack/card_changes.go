@@ -35,15 +35,13 @@ func drawChanges(p *view.Proposal, room int) *sheet {
 	}
 	firstWith := map[string]int{}
 	for _, change := range p.Changes {
-		verb := "Change "
-		if change.Verb == v1alpha1.VerbCreate {
-			verb = "Create "
-		}
-		changes.line(bold(numbered(p, change.Number)+verb), code(change.Target.String()), plain(" (%s)", strings.TrimSpace(change.Target.APIVersion+" "+change.Target.Subresource)))
+		changes.line(bold(numbered(p, change.Number)+change.Action()+" "), code(change.Target.String()), plain(" (%s)", strings.TrimSpace(change.Target.APIVersion+" "+change.Target.Subresource)))
 		lines := diff(change.Fields)
-		if text := strings.Join(lines, "\n"); firstWith[text] > 0 {
+		switch text := strings.Join(lines, "\n"); {
+		case !change.HasFields():
+		case firstWith[text] > 0:
 			changes.line(plain("The same fields and values as %d.", firstWith[text]))
-		} else {
+		default:
 			firstWith[text] = change.Number
 			changes.preformatted(lines)
 		}
@@ -66,6 +64,8 @@ func remarksOn(change view.Change, gitOps span) (list []remark) {
 	}
 	if change.Patch != nil {
 		list = append(list, afterwards(change.Patch))
+	} else if len(change.Terms) > 0 {
+		list = append(list, remark{plain("%s", strings.Join(change.Terms, " "))})
 	}
 	list = append(list, ownership(gitOps, change.GitOps))
 	for _, warning := range change.Warnings {

@@ -30,6 +30,8 @@ func Begin(whole *v1.Proposal, name func(change int) string) {
 		number, verb := int32(i+1), v1.VerbPatch
 		if i < len(whole.Spec.Objects) {
 			verb = v1.VerbCreate
+		} else if i >= len(whole.Spec.Objects)+len(whole.Spec.Patches) {
+			verb = v1.VerbEvict
 		}
 		status.Parts = append(status.Parts, v1.PartStatus{Change: number, Name: name(i + 1), Phase: v1.PhasePending})
 		status.Preview = append(status.Preview, v1.ChangePreview{Verb: verb, Target: target})
@@ -110,7 +112,7 @@ func lose(status *v1.ProposalStatus, i int) {
 		status.Changes[i] = changeIn(entry.Change, headline.Untracked, "Its Proposal was deleted after the approval. The change may have been made: the audit log tells.")
 	case !entry.Phase.Final():
 		entry.Phase, status.Changes[i] = v1.PhaseWithdrawn, changeIn(entry.Change, headline.Withdrawn, "Its Proposal was deleted.")
-	case was.Tone() != headline.Over && was != headline.InGit:
+	case was.Tone() != headline.Over && was != headline.InGit && was != headline.Done && was != headline.Evicted && was != headline.PodGone:
 		status.Changes[i] = changeIn(entry.Change, headline.Untracked, "Its Proposal has been deleted, which does not undo a change.")
 	}
 }

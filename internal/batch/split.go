@@ -17,20 +17,20 @@ const (
 	rationaleRoom = 2000
 )
 
-// Size returns how many changes a spec has.
-func Size(spec *v1.ProposalSpec) int { return len(spec.Objects) + len(spec.Patches) }
-
 // Part returns the spec of the Proposal for one change, which counts from 1.
 func Part(whole *v1.Proposal, change int) v1.ProposalSpec {
 	spec := &whole.Spec
 	part := v1.ProposalSpec{
-		Title: fmt.Sprintf("%s (change %d of %d)", clip.Text(spec.Title, titleRoom), change, Size(spec)), Rationale: clip.Text(spec.Rationale, rationaleRoom),
+		Title: fmt.Sprintf("%s (change %d of %d)", clip.Text(spec.Title, titleRoom), change, spec.Size()), Rationale: clip.Text(spec.Rationale, rationaleRoom),
 		Proposer: spec.Proposer, SubmittedAt: spec.SubmittedAt,
-		PartOf: &v1.PartOf{ProposalRef: whole.Ref(), Change: int32(change), Changes: int32(Size(spec))},
+		PartOf: &v1.PartOf{ProposalRef: whole.Ref(), Change: int32(change), Changes: int32(spec.Size())},
 	}
-	if n := change - len(spec.Objects); n > 0 {
+	switch n := change - len(spec.Objects); {
+	case n > len(spec.Patches):
+		part.Evictions = []v1.Eviction{spec.Evictions[n-len(spec.Patches)-1]}
+	case n > 0:
 		part.Patches = spec.Patches[n-1 : n]
-	} else {
+	default:
 		part.Objects = spec.Objects[change-1 : change]
 	}
 	return *part.DeepCopy()
@@ -47,7 +47,7 @@ func List(ctx context.Context, c client.Reader, whole *v1.Proposal) ([]*v1.Propo
 
 // Among is List for Proposals that have been read.
 func Among(proposals []v1.Proposal, whole *v1.Proposal) []*v1.Proposal {
-	parts := make([]*v1.Proposal, Size(&whole.Spec))
+	parts := make([]*v1.Proposal, whole.Spec.Size())
 	for i := range proposals {
 		if p := &proposals[i]; standing.IsPartOf(p, whole) {
 			parts[p.Spec.PartOf.Change-1] = p

@@ -36,7 +36,29 @@ func Changes(p *v1.Proposal, patches ...v1.Patch) (changes []v1.ChangeStatus) {
 			changes = append(changes, stored)
 		}
 	}
+	for i, state := range p.Status.Evictions {
+		if state.Over() || p.Status.Phase == v1.PhaseApproved {
+			changes = append(changes, ofEviction(p, len(p.Spec.Objects)+len(p.Spec.Patches)+i+1, state))
+		}
+	}
 	return changes
+}
+
+func ofEviction(p *v1.Proposal, number int, state v1.EvictionState) v1.ChangeStatus {
+	situation, message := Applying, standing.Ready(p.Status.Conditions).Message
+	switch reason := standing.Ready(p.Status.Conditions).Reason; {
+	case state == v1.EvictionDone:
+		situation, message = Evicted, "The API server has accepted the eviction. The Pod may take its grace period to stop."
+	case state == v1.EvictionGone:
+		situation, message = PodGone, "The Pod was gone or terminating before an eviction was confirmed."
+	case reason == v1.ReasonWindowClosed:
+		situation = AwaitingWindow
+	case reason == v1.ReasonRetrying:
+		situation = Retrying
+	case state == v1.EvictionBlocked:
+		situation = AwaitingBudget
+	}
+	return change(int32(number), situation.Line(), message)
 }
 
 func change(number int32, line Line, message string) v1.ChangeStatus {

@@ -60,6 +60,9 @@ func OfParts(changes []v1.ChangeStatus) Line {
 	}
 	switch good := count(toned(Good)); good {
 	case len(changes):
+		if count(oneTime) == good {
+			return Done.Line()
+		}
 		return InForce.Line()
 	case 0:
 		return NoneInForce.Line()

@@ -32,7 +32,7 @@ func OfProposal(p *v1.Proposal, changes []v1.ChangeStatus) (Line, *v1.ChangeStat
 		return byPhase[phase].Line(), nil
 	case UndoAsked(p, changes):
 		return UndoRequested.Line(), nil
-	case phase == v1.PhaseFailed && Remains(changes):
+	case phase == v1.PhaseFailed && (Remains(changes) || slices.Contains(p.Status.Evictions, v1.EvictionDone)):
 		return FailedInPart.Line(), nil
 	case phase == v1.PhaseFailed && slices.ContainsFunc(changes, takenBack):
 		return Line{Undone, "Failed, and undone"}, nil
@@ -81,6 +81,11 @@ func remains(c v1.ChangeStatus) bool {
 	}, Situation(c.State))
 }
 
+// oneTime reports whether a change has been made that nothing keeps in force.
+func oneTime(c v1.ChangeStatus) bool {
+	return slices.Contains([]Situation{Done, Evicted, PodGone}, Situation(c.State))
+}
+
 func takenBack(c v1.ChangeStatus) bool { return Situation(c.State).TakenBack() }
 
 // ledBy takes the words of one change, and says how many share them unless all do.
@@ -92,7 +97,7 @@ func ledBy(p *v1.Proposal, changes []v1.ChangeStatus, at int) (Line, *v1.ChangeS
 		}
 	}
 	line := Line{Situation(lead.State), lead.Headline}
-	if all := len(p.Spec.Objects) + len(p.Spec.Patches); alike < all && line.Situation != Applying {
+	if all := p.Spec.Size(); alike < all && line.Situation != Applying {
 		line.Words += fmt.Sprintf(" (%d of %d changes)", alike, all)
 	}
 	return line, lead
@@ -112,6 +117,8 @@ func atRest(p *v1.Proposal, changes []v1.ChangeStatus) (Line, *v1.ChangeStatus) 
 		return Line{Situation(changes[0].State), changes[0].Headline}, &changes[0]
 	case unhealthy >= 0:
 		return ledBy(p, changes, unhealthy)
+	case all(oneTime):
+		return Done.Line(), nil
 	case all(good):
 		return InForce.Line(), nil
 	case all(takenBack):

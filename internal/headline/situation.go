@@ -52,6 +52,7 @@ const (
 	AwaitingTarget       Situation = "AwaitingTarget"
 	Paused               Situation = "Paused"
 	Blocked              Situation = "Blocked"
+	AwaitingBudget       Situation = "AwaitingBudget"
 	Failed               Situation = "Failed"
 	PreparingPullRequest Situation = "PreparingPullRequest"
 	AwaitingConfirmation Situation = "AwaitingConfirmation"
@@ -73,6 +74,8 @@ const (
 	HoldExpiring      Situation = "HoldExpiring"
 	InGit             Situation = "InGit"
 	Done              Situation = "Done"
+	Evicted           Situation = "Evicted"
+	PodGone           Situation = "PodGone"
 )
 
 // The situations of a change that was made, and that the cluster has lost or is no longer watched for.
@@ -136,6 +139,7 @@ var phrases = map[Situation]phrase{
 	AwaitingTarget:       {Waiting, "Waiting for its target"},
 	Paused:               {Waiting, "Paused"},
 	Blocked:              {Attention, "Blocked by another patch"},
+	AwaitingBudget:       {Waiting, "Waiting for a disruption budget"},
 	Failed:               {Attention, "Failed"},
 	PreparingPullRequest: {Waiting, "Preparing a pull request"},
 	AwaitingConfirmation: {Attention, "Pull request needs confirming"},
@@ -154,6 +158,8 @@ var phrases = map[Situation]phrase{
 	HoldExpiring:      {Attention, "Held, but not for long"},
 	InGit:             {Good, "In Git"},
 	Done:              {Good, "Done"},
+	Evicted:           {Good, "Evicted"},
+	PodGone:           {Good, "Gone already"},
 
 	Drifted:          {Attention, "{lost}"},
 	Repairing:        {Waiting, "{lost}, repair due"},

@@ -114,15 +114,19 @@ func (c *change) write(r audit.Record) {
 	switch {
 	case r.Stage == audit.Intent || r.Result == "Unknown":
 		c.live = End{Unknown, r.Time, "A write was begun, and the log does not say what came of it."}
-	case r.Result == v1alpha1.ReasonApplied || r.Result == "Created":
+	case r.Result == v1alpha1.ReasonApplied || r.Result == "Created" || r.Result == string(v1alpha1.EvictionDone):
 		c.live = End{State: State(r.Result), Time: r.Time}
 		c.noteWritten(r)
+	case r.Result == string(v1alpha1.EvictionGone):
+		if !c.written { // A kill can lose the note of an eviction that the log has.
+			c.live = end(PodGone, r)
+		}
 	case len(r.Fields) > 0 && r.Result == v1alpha1.ReasonPatchNotApplied:
 		c.live = end(AppliedInPart, r)
 		c.noteWritten(r)
 	case c.written || r.Type == audit.TypeRepair:
 		c.live = end(Drifted, r)
-	case r.Result == v1alpha1.ReasonRetrying:
+	case r.Result == v1alpha1.ReasonRetrying || r.Result == string(v1alpha1.EvictionBlocked):
 		c.live = end(NotYet, r)
 	default:
 		c.live = end(Failed, r)
@@ -205,7 +209,7 @@ func (c *change) finish() Row {
 	// The grant leaves out a vote that no longer counted, and those beside one that broke glass.
 	for _, v := range c.request.approvers(c.digest) {
 		named := func(after string) bool { return strings.Contains(", "+c.approval+" ", ", "+v.Name+after) }
-		if row.Creates || named(", ") || named(". ") {
+		if row.Patch == nil || named(", ") || named(". ") {
 			row.Approvers, row.BreakGlass = append(row.Approvers, v.Approver), row.BreakGlass || v.result == "BreakGlass"
 		}
 	}

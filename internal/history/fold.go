@@ -94,15 +94,15 @@ func (f *Fold) patched(r audit.Record, target v1alpha1.ObjectRef) *change {
 	return c
 }
 
-// created returns the change that makes a new object.
+// created returns the change that has no patch: it makes a new object, or evicts a Pod.
 func (f *Fold) created(r audit.Record, target v1alpha1.ObjectRef) *change {
 	for _, c := range f.request(r).changes {
-		if c.row.Creates && c.row.Target == target {
+		if c.row.Patch == nil && c.row.Target == target {
 			return c
 		}
 	}
 	c := f.begin(r, target)
-	if c.row.Creates = true; r.Type == audit.TypeWrite {
+	if c.row.Creates = !c.row.Evicts(); r.Type == audit.TypeWrite {
 		c.row.Fields, c.digest = r.Fields, r.Digest
 	}
 	return c

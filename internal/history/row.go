@@ -94,6 +94,8 @@ const (
 	Created        State = "Created"
 	Applied        State = "Applied"
 	Done           State = "Done once"
+	Evicted        State = "Evicted"
+	PodGone        State = "Gone, eviction not confirmed"
 	AppliedInPart  State = "Applied in part"
 	Drifted        State = "Changed by someone else"
 	GitMovedOn     State = "Stopped, as Git changed"
@@ -110,6 +112,9 @@ const (
 	UndoGivenUp    State = "Not undone in Git"
 	UndoneInGit    State = "Undone in Git"
 )
+
+// Evicts reports whether the change is an eviction.
+func (r Row) Evicts() bool { return r.Target.Subresource == v1alpha1.SubresourceEviction }
 
 // ApproverNames returns the approvers' user names.
 func (r Row) ApproverNames() []string {

@@ -58,7 +58,7 @@ var proposalShares = map[Writer]share{
 	Any:               {fields: []string{"Headline"}},
 	InquiryController: {fields: []string{"UndoRequest"}},
 	Lifecycle: {
-		fields:     []string{"Phase", "ObservedGeneration", "Digest", "Decisions", "Grant", "Patches", "CreatedObjects", "Changes"},
+		fields:     []string{"Phase", "ObservedGeneration", "Digest", "Decisions", "Grant", "Patches", "Evictions", "CreatedObjects", "Changes"},
 		conditions: []string{v1alpha1.ConditionReady, v1alpha1.ConditionApproved},
 	},
 	ProposalController: {

@@ -66,6 +66,7 @@ var steps = map[headline.Situation]step{
 	headline.AwaitingTarget:       {words: "Create the target. If its name is wrong, propose the change again."},
 	headline.Paused:               {words: "Wait for the pause to end. " + endPause, actions: []v1.Action{v1.ActionReapply}, offered: "Wait for the pause to end, or reapply the change to end it now."},
 	headline.Blocked:              {words: "Undo or delete the older patch, or delete this one."},
+	headline.AwaitingBudget:       {words: "The Pod is evicted as soon as its budget allows, unless the approval lapses first. If that takes long, find out why its other Pods are not ready."},
 	headline.Failed:               {words: "Mend the cause, and propose the change again."},
 	headline.PreparingPullRequest: {words: soon},
 	headline.AwaitingConfirmation: {words: "Confirm the consequences on the patch that lists them.", actions: []v1.Action{v1.ActionPullRequest}, offered: "Read the pull request's consequences, and confirm them."},
@@ -75,6 +76,8 @@ var steps = map[headline.Situation]step{
 
 	headline.InForce:           {words: nothing},
 	headline.Done:              {words: nothing},
+	headline.Evicted:           {words: nothing},
+	headline.PodGone:           {words: nothing},
 	headline.Created:           {words: nothing},
 	headline.Verifying:         {words: "Nothing needs doing: the change is undone unless its target becomes healthy in time."},
 	headline.Contested:         {words: byHand, actions: remedies},

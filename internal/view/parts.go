@@ -19,6 +19,7 @@ func (p *Proposal) Independent() bool { return len(p.Parts) > 0 || p.Others > 0 
 func (p *Proposal) Only(theirs func(v1.PartStatus) bool) *Proposal {
 	own := *p
 	own.Changes, own.Outcomes, own.Parts, own.Spec.Objects, own.Spec.Patches = nil, nil, nil, nil, nil
+	own.Spec.Evictions = nil
 	var expires time.Time
 	for i, part := range p.Parts {
 		if !theirs(part) {

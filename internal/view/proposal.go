@@ -135,6 +135,14 @@ func Of(p *v1.Proposal, patches ...v1.Patch) *Proposal {
 	return shown
 }
 
+// Action names the verb as a heading does.
+func (c Change) Action() string {
+	return map[v1.Verb]string{v1.VerbPatch: "Change", v1.VerbCreate: "Create", v1.VerbEvict: "Evict"}[c.Verb]
+}
+
+// HasFields is false for an eviction, which has no values to show.
+func (c Change) HasFields() bool { return c.Verb != v1.VerbEvict }
+
 // changesOf relies on a preview's order: the created objects, then the patches.
 func changesOf(p *v1.Proposal) []Change {
 	var changes []Change
@@ -143,6 +151,8 @@ func changesOf(p *v1.Proposal) []Change {
 		if n := i - len(p.Spec.Objects); n >= 0 && n < len(p.Spec.Patches) {
 			change.Patch = &p.Spec.Patches[n].PatchSpec
 			change.Terms, change.Warnings = approvals.Terms(change.Patch), slices.Concat(listWarnings(change.Patch, preview.Fields), preview.Warnings)
+		} else if preview.Verb == v1.VerbEvict {
+			change.Terms = []string{approvals.EvictionTerms}
 		}
 		changes = append(changes, change)
 	}
@@ -161,7 +171,7 @@ func patchOf(p *v1.Proposal, patch v1.Patch) ProposalPatch {
 // Several reports whether the Proposal asks for more than one change.
 func (p *Proposal) Several() bool { return p.size() > 1 }
 
-func (p *Proposal) size() int { return max(len(p.Parts), len(p.Spec.Objects)+len(p.Spec.Patches)) }
+func (p *Proposal) size() int { return max(len(p.Parts), p.Spec.Size()) }
 
 // Previews returns the changes as the API has them.
 func (p *Proposal) Previews() []v1.ChangePreview {

@@ -82,7 +82,7 @@ func (p *Proposal) AutoApproved() bool {
 
 // Breakable reports whether breaking glass can approve the Proposal. Creation is not undone by itself, and neither is a change of Git.
 func (p *Proposal) Breakable() bool {
-	return (p.Open() || p.AwaitsWindow) && len(p.Spec.Objects) == 0 && (p.Review.Offers(v1.ActionApply) || p.Review.GitOnly)
+	return (p.Open() || p.AwaitsWindow) && p.Spec.OnlyPatches() && (p.Review.Offers(v1.ActionApply) || p.Review.GitOnly)
 }
 
 // Grant says who allowed a change, and on what terms.

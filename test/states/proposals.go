@@ -35,11 +35,22 @@ func several(s *State) {
 	}})
 }
 
+func evicting(s *State) {
+	s.Proposal.Spec.Patches, s.Proposal.Spec.Evictions = nil, []v1.Eviction{{Namespace: "shop", Name: "web-0"}}
+}
+
+func eviction(state v1.EvictionState) step {
+	return func(s *State) { s.Proposal.Status.Evictions = []v1.EvictionState{state} }
+}
+
 func argo() *v1.GitOpsOwner {
 	return &v1.GitOpsOwner{Tool: v1.ToolArgoCD, Kind: "Application", Namespace: "argocd", Name: "shop", RepoURL: "https://git.example/shop", Path: "apps/shop"}
 }
 
 func preview(spec *v1.ProposalSpec) []v1.ChangePreview {
+	if len(spec.Evictions) > 0 {
+		return []v1.ChangePreview{{Verb: v1.VerbEvict, Target: spec.Evictions[0].Target(), Warnings: []string{"It runs on Node node-7. Replacing it is up to StatefulSet web."}}}
+	}
 	limit := v1.ChangePreview{
 		Verb: v1.VerbPatch, Target: spec.Patches[0].Target(),
 		Fields: []v1.FieldChange{{Path: "/data/cpu", Before: `"100"`, After: `"200"`, Managers: []string{"argocd"}}},
@@ -80,6 +91,9 @@ func previewed(s *State) {
 	status.Review = &v1.Review{
 		Policies: []string{"shop"}, RequiredApprovals: 2, ExpiresAt: at(24 * 60), URL: "https://countersign.example/proposals/agents/raise",
 		Actions: []v1.Action{v1.ActionApply, v1.ActionApproveAsPullRequest},
+	}
+	if len(s.Proposal.Spec.Evictions) > 0 {
+		status.Review.Actions = status.Review.Actions[:1]
 	}
 	phase(v1.PhaseAwaitingApproval, v1.ReasonAwaitingApproval, "Waiting for approval.")(s)
 }

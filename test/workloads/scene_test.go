@@ -37,6 +37,7 @@ spec:
   proposers: [{kind: ServiceAccount, namespace: agents, name: agent}]
   targets:
     - {group: "*", kind: "*", namespaces: [%[1]s]}
+    - {kind: Pod, namespaces: [%[1]s], verbs: [evict]}
     - {kind: Namespace, names: [%[1]s-*], verbs: [create, delete]}
   approvers: [{kind: Group, name: sre}]
   slack: {channel: C%[2]s}`, s.name, strings.ToUpper(strings.TrimPrefix(s.name, "scene-"))))).To(Succeed())

@@ -44,6 +44,8 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		Targets: []rbacv1.PolicyRule{
 			{APIGroups: []string{"apps"}, Resources: []string{"deployments", "statefulsets", "daemonsets"}, Verbs: write},
 			{APIGroups: []string{"argoproj.io"}, Resources: []string{"rollouts"}, Verbs: write},
+			{APIGroups: []string{""}, Resources: []string{"nodes", "pods"}, Verbs: write},
+			{APIGroups: []string{""}, Resources: []string{"pods/eviction"}, Verbs: []string{"create"}},
 			{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: append(write, "create", "delete")},
 		},
 	}))

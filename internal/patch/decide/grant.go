@@ -141,7 +141,7 @@ func checkLaterChanges(l *look) Step {
 		return nil
 	}
 	several := func(p *v1alpha1.Proposal) bool {
-		return p != nil && len(p.Spec.Patches) > 1 && len(p.Spec.Objects) == 0
+		return p != nil && p.Spec.Size() > 1 && len(p.Spec.Objects) == 0
 	}
 	cached, fresh := l.facts.CachedProposal, l.facts.FreshProposal
 	switch {

@@ -60,7 +60,7 @@ func fromProposal(raw json.RawMessage) (*v1alpha1.Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := newProposal(o.Metadata, v1alpha1.ProposalSpec{Title: o.Spec.Title, Rationale: o.Spec.Rationale, Patches: o.Spec.Patches, Objects: o.Spec.Objects})
+	p := newProposal(o.Metadata, o.Spec.Asked())
 	p.Name, p.GenerateName, p.Namespace = o.Metadata.Name, o.Metadata.GenerateName, o.Metadata.Namespace
 	return p, nil
 }

@@ -80,7 +80,9 @@ func (s *Server) findChanges(v *visit, page *changesPage, since time.Time) (err 
 // asked is what today's policies are asked about a row. One without fields takes a policy over the whole object.
 func asked(row changes.Row) approvals.Change {
 	change := approvals.Change{Verb: v1alpha1.VerbPatch, Target: row.Target, Paths: approvals.FieldPaths(row.Fields)}
-	if row.Creates {
+	if row.Evicts() {
+		return approvals.Change{Verb: v1alpha1.VerbEvict, Target: row.Target}
+	} else if row.Creates {
 		change.Verb = v1alpha1.VerbCreate
 	}
 	if len(change.Paths) == 0 {
@@ -104,7 +106,7 @@ func (r changeRow) Hidden() int { return max(0, len(r.Fields)-fieldsARow) }
 // Tone is the colour of the change's end.
 func (r changeRow) Tone() string {
 	switch r.End.State {
-	case changes.Applied, changes.Done, changes.Created, changes.Merged, changes.HandedOver:
+	case changes.Applied, changes.Done, changes.Evicted, changes.Created, changes.Merged, changes.HandedOver:
 		return "good"
 	case changes.Failed, changes.UndoIncomplete, changes.UndoGivenUp, changes.AppliedInPart:
 		return "bad"

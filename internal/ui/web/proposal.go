@@ -141,8 +141,9 @@ func (p *proposalPage) CanBreakGlass() bool { return p.Access.BreakGlass && p.Br
 // Manifest is the request as its proposer wrote it.
 func (p *proposalPage) Manifest() (string, error) {
 	manifest, err := yaml.Marshal(struct {
-		Objects []runtime.RawExtension   `json:"objects,omitempty"`
-		Patches []v1alpha1.ProposedPatch `json:"patches,omitempty"`
-	}{p.Spec.Objects, p.Spec.Patches})
+		Objects   []runtime.RawExtension   `json:"objects,omitempty"`
+		Patches   []v1alpha1.ProposedPatch `json:"patches,omitempty"`
+		Evictions []v1alpha1.Eviction      `json:"evictions,omitempty"`
+	}{p.Spec.Objects, p.Spec.Patches, p.Spec.Evictions})
 	return string(manifest), err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/view"
 )
@@ -38,8 +39,8 @@ func proposalRow(p *proposalPage, who v1alpha1.Identity) *row {
 		}
 	}
 	if len(p.Changes) == 0 {
-		for _, patch := range p.Spec.Patches {
-			r.about(patch.Target(), nil)
+		for _, target := range approvals.Targets(&p.Spec) {
+			r.about(target, nil)
 		}
 	} else if r.Summary = p.Changes[0].Target.String(); len(p.Changes) > 1 {
 		r.Summary += fmt.Sprintf(" and %d more", len(p.Changes)-1)

@@ -111,6 +111,27 @@ spec:
               proposal:
                 description: Proposal asks what would become of this Proposal.
                 properties:
+                  evictions:
+                    description: Evictions evict Pods, in order, after the patches.
+                      They cannot be undone.
+                    items:
+                      description: Eviction asks that one Pod be evicted, as far as
+                        its disruption budgets allow.
+                      properties:
+                        name:
+                          description: Name is the Pod's name. Only the Pod that has
+                            it at the first preview is evicted.
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace is the Pod's namespace.
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    type: array
                   forPatch:
                     description: ForPatch names the hand-written patch that this Proposal
                       asks approval for. Only Countersign sets it.
@@ -161,8 +182,7 @@ spec:
                       is one change. Only Countersign sets it.
                     properties:
                       change:
-                        description: 'Change counts from 1: the objects first, then
-                          the patches.'
+                        description: 'Change counts from 1: in the preview''s order.'
                         format: int32
                         type: integer
                       changes:
@@ -771,14 +791,15 @@ spec:
                             type: object
                             x-kubernetes-map-type: atomic
                           verbs:
-                            description: Verbs are patch, create and delete, which
-                              lets approvers undo a creation. Left out, only patch
-                              matches.
+                            description: Verbs are patch, create, evict and delete,
+                              which lets approvers undo a creation. Left out, only
+                              patch matches.
                             items:
                               description: Verb is a kind of change.
                               enum:
                               - patch
                               - create
+                              - evict
                               - delete
                               type: string
                             minItems: 1
@@ -978,7 +999,7 @@ spec:
                       type: object
                     pinnedUID:
                       description: PinnedUID is the UID of the object that a one-time
-                        change is for. A namesake is not changed.
+                        change or an eviction is for. A namesake is not changed.
                       type: string
                     predicted:
                       description: Predicted marks fields whose new values come from
@@ -1068,10 +1089,11 @@ spec:
                         yet.
                       type: boolean
                     verb:
-                      description: Verb is patch or create.
+                      description: Verb is patch, create or evict.
                       enum:
                       - patch
                       - create
+                      - evict
                       - delete
                       type: string
                     warnings:

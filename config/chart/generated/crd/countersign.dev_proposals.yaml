@@ -74,6 +74,27 @@ spec:
           spec:
             description: Spec is the request. It cannot be changed.
             properties:
+              evictions:
+                description: Evictions evict Pods, in order, after the patches. They
+                  cannot be undone.
+                items:
+                  description: Eviction asks that one Pod be evicted, as far as its
+                    disruption budgets allow.
+                  properties:
+                    name:
+                      description: Name is the Pod's name. Only the Pod that has it
+                        at the first preview is evicted.
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Namespace is the Pod's namespace.
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  type: object
+                type: array
               forPatch:
                 description: ForPatch names the hand-written patch that this Proposal
                   asks approval for. Only Countersign sets it.
@@ -123,8 +144,7 @@ spec:
                   one change. Only Countersign sets it.
                 properties:
                   change:
-                    description: 'Change counts from 1: the objects first, then the
-                      patches.'
+                    description: 'Change counts from 1: in the preview''s order.'
                     format: int32
                     type: integer
                   changes:
@@ -829,6 +849,19 @@ spec:
                 description: Digest names the preview. A decision counts only for
                   the current digest.
                 type: string
+              evictions:
+                description: Evictions has the state of each entry of spec.evictions
+                  that has had its turn. Gone is a Pod that went before an eviction
+                  was confirmed.
+                items:
+                  description: EvictionState is how far an eviction has come.
+                  enum:
+                  - Begun
+                  - Blocked
+                  - Evicted
+                  - Gone
+                  type: string
+                type: array
               finishedAt:
                 description: FinishedAt is when the phase became final. The Proposal
                   is deleted seven days later.
@@ -1451,7 +1484,7 @@ spec:
                 type: string
               preview:
                 description: 'Preview describes each change: the objects first, then
-                  the patches.'
+                  the patches, then the evictions.'
                 items:
                   description: ChangePreview is the dry run of one change.
                   properties:
@@ -1605,7 +1638,7 @@ spec:
                       type: object
                     pinnedUID:
                       description: PinnedUID is the UID of the object that a one-time
-                        change is for. A namesake is not changed.
+                        change or an eviction is for. A namesake is not changed.
                       type: string
                     predicted:
                       description: Predicted marks fields whose new values come from
@@ -1695,10 +1728,11 @@ spec:
                         yet.
                       type: boolean
                     verb:
-                      description: Verb is patch or create.
+                      description: Verb is patch, create or evict.
                       enum:
                       - patch
                       - create
+                      - evict
                       - delete
                       type: string
                     warnings:

@@ -133,6 +133,8 @@ func what(row history.Row) string {
 	switch {
 	case row.Creates:
 		return "a new object"
+	case row.Evicts():
+		return "an eviction"
 	case len(fields) == 0:
 		return "-"
 	case len(fields) > 1:

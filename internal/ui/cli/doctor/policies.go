@@ -71,22 +71,36 @@ func (d *doctor) checkTarget(ctx context.Context, policy string, target v1alpha1
 	}
 	verbs := []string{"get"}
 	for _, verb := range target.Verbs {
-		verbs = append(verbs, string(verb))
+		if verb != v1alpha1.VerbEvict {
+			verbs = append(verbs, string(verb))
+		}
 	}
 	if len(target.Verbs) == 0 {
 		verbs = append(verbs, string(v1alpha1.VerbPatch))
 	}
-	for _, namespace := range literals(target.Namespaces) {
-		for _, name := range literals(target.Names) {
-			act := authorizationv1.ResourceAttributes{Group: target.Group, Resource: mapping.Resource.Resource, Namespace: namespace, Name: name}
+	act := authorizationv1.ResourceAttributes{Group: target.Group, Resource: mapping.Resource.Resource}
+	rule := proposer.RBACRule(act.Group, act.Resource, append(verbs, "list", "watch")...)
+	if err := d.checkRights(ctx, policy, target, act, rule, verbs...); err != nil || act.Resource != "pods" || !slices.Contains(target.Verbs, v1alpha1.VerbEvict) {
+		return err
+	}
+	act.Subresource = v1alpha1.SubresourceEviction
+	return d.checkRights(ctx, policy, target, act, proposer.RBACRule("", "pods/eviction", "create"), "create")
+}
+
+// checkRights advises the rule if the server lacks one of the verbs for an object that the target names.
+func (d *doctor) checkRights(ctx context.Context, policy string, target v1alpha1.PolicyTarget, act authorizationv1.ResourceAttributes, rule string, verbs ...string) error {
+	for _, act.Namespace = range literals(target.Namespaces) {
+		for _, act.Name = range literals(target.Names) {
 			denied, err := d.denied(ctx, d.server, act, verbs...)
 			if err != nil {
 				return err
 			}
 			if len(denied) > 0 {
-				rule := proposer.RBACRule(act.Group, act.Resource, append(verbs, "list", "watch")...)
+				if act.Subresource != "" {
+					denied = []string{string(v1alpha1.VerbEvict)}
+				}
 				d.fail(areaPolicies, fmt.Sprintf("Add the rule %s to a ClusterRole labelled %s=true.", rule, v1alpha1.LabelAggregate),
-					"%s names %s, which the server may not %s", policy, kind, strings.Join(denied, " or "))
+					"%s names %s, which the server may not %s", policy, schema.GroupKind{Group: target.Group, Kind: target.Kind}, strings.Join(denied, " or "))
 				return nil
 			}
 		}

@@ -71,6 +71,9 @@ func forEachOwner(request writeback.Request, objects []*unstructured.Unstructure
 func changesOf(documents []manifest.Document) (changes []writeback.Change, err error) {
 	for _, document := range documents {
 		spec, count := document.Proposal.Spec, len(changes)
+		if len(spec.Evictions) > 0 {
+			return nil, fmt.Errorf("%s: an eviction cannot go to Git; leave spec.evictions out", document.Source)
+		}
 		for i, raw := range spec.Objects {
 			object := &unstructured.Unstructured{}
 			if kjson.Unmarshal(raw.Raw, &object.Object) != nil || object.GetAPIVersion() == "" || object.GetKind() == "" || object.GetName() == "" {

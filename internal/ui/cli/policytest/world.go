@@ -138,6 +138,8 @@ func (w *world) draw(ctx context.Context, policies approvals.Policies, c *approv
 			effect.After = object.Object
 		case effect.Before == nil:
 			return fmt.Errorf("add %s to objects, as it is before the change", change.Target)
+		case change.Verb == v1alpha1.VerbEvict:
+			effect.After = effect.Before
 		default:
 			patched, err := patch.ApplyContext(ctx, &c.Spec.Patches[i-len(c.Spec.Objects)].PatchSpec, effect.Before)
 			if err != nil {

@@ -122,7 +122,7 @@ func describeProposal(t *cli.Text, heading string, p *view.Proposal, wide bool) 
 }
 
 func describeTarget(ref v1alpha1.ObjectRef) string {
-	if ref.Subresource != "" {
+	if ref.Subresource != "" && ref.Subresource != v1alpha1.SubresourceEviction {
 		return ref.String() + " (" + ref.Subresource + ")"
 	}
 	return ref.String()
@@ -141,6 +141,10 @@ func describeRequest(t *cli.Text, spec *v1alpha1.ProposalSpec) {
 		t.Row(cli.Plain)
 		t.Printf(cli.Bold, "%s %s (not previewed)", v1alpha1.VerbPatch, describeTarget(spec.Patches[i].Target()))
 		describeSpec(t, &spec.Patches[i].PatchSpec)
+	}
+	for _, eviction := range spec.Evictions {
+		t.Row(cli.Plain)
+		t.Printf(cli.Bold, "%s %s (not previewed)", v1alpha1.VerbEvict, eviction.Target())
 	}
 }
 
