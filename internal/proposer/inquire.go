@@ -66,6 +66,10 @@ func (c Client) DryRun(ctx context.Context, p *v1alpha1.Proposal) error {
 		return err
 	}
 	p.Status.Preview, p.Status.Review = answer.Preview, answer.Review
-	approvals.SetPhase(p, v1alpha1.PhaseAwaitingApproval, "DryRun", "It would wait for approval.")
+	message := "This is a dry run, so nobody has been asked."
+	if answer.Review != nil && answer.Review.AutoApproved {
+		message = "This is a dry run. The policies would approve it without a person."
+	}
+	approvals.SetPhase(p, v1alpha1.PhaseAwaitingApproval, "DryRun", message)
 	return nil
 }

@@ -123,6 +123,8 @@ func (p *Proposal) follow(h *Headline, lead *v1.ChangeStatus) {
 	}
 	if h.Tone == ToneAttention && len(steps[h.State].actions) > 0 {
 		h.Next.Words = "Choose what to do on the card or the review page." // Only the patch tells what is on offer.
+	} else if steps[h.State].merges && lead.PullRequest != "" && (h.Next.Words == nothing || h.Next.Words == soon) {
+		h.Next = Next{Words: "Review and merge the pull request, if it is still open.", URL: lead.PullRequest}
 	}
 	for i := range p.Patches {
 		if patch := &p.Patches[i]; patch.Number == int(lead.Change) && patch.AsApproved {
@@ -138,6 +140,9 @@ func (p *Proposal) approving() Next {
 		if p.Recommends(action) {
 			return Next{Words: "Read the changes, and approve or reject them.", Action: action}
 		}
+	}
+	if p.Keep != nil && p.Keep.Pending != "" {
+		return Next{Words: "Read the changes. A plain approval does not last, so wait for Approve and keep unless they cannot wait."}
 	}
 	if p.Review.Offers(v1.ActionApproveAsPullRequest) {
 		return Next{Words: "Read the changes, and approve them as a pull request or reject them.", Action: v1.ActionApproveAsPullRequest}

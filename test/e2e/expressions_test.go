@@ -263,6 +263,15 @@ var _ = Describe("A standing approval", func() {
 		Expect(s.values()).To(Equal(map[string]string{"size": "small", "colour": "red"}))
 	})
 
+	It("gives way to the person who breaks glass while it waits for its window", func() {
+		s := newScene(automatic("", 10), alwaysClosed, func(spec *v1alpha1.ApprovalPolicySpec) { spec.BreakGlass = spec.Approvers })
+		p := submit(s.draft(s.setting("size", "large")), v1alpha1.PhaseApproved)
+		Eventually(func() string { return reread(p).Status.Headline }).Should(Equal("Waiting for its window"))
+		decideOnPage("approver1", p, "BreakGlass", url.Values{"reason": {"The shop is down."}, "revertAfter": {"2h"}})
+		awaitPhase(p, v1alpha1.PhaseApplied)
+		Eventually(card(p)).Should(And(ContainSubstring("approver1 broke glass"), Not(ContainSubstring("without a person"))))
+	})
+
 	It("gives exactly its rate to Proposals that race, and remembers that after a restart", func() {
 		s := newScene(automatic("", 4))
 		racers := make([]*v1alpha1.Proposal, 10)

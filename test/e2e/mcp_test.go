@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -69,6 +70,8 @@ var _ = Describe("The MCP server", func() {
 		const draft = `{"title":"Resize","name":%q,"mode":"Independent","patches":[%s]}`
 		uncovered := patch(`{"metadata":{"labels":{"a":"b"}}}`)
 		Expect(mistake("propose", draft, "none", uncovered)).To(ContainSubstring("Change 1: No ApprovalPolicy"))
+		Expect(call("propose", false, strings.Replace(draft, "{", `{"dryRun":true,`, 1), "dry", patch(`{"data":{"size":"large"}}`)+","+uncovered)).To(
+			containAll(`\"large\"`, "This change would be refused"))
 		Expect(answer("propose", draft, "two", patch(`{"data":{"size":"large"}}`)+","+uncovered)).To(And(
 			HaveKeyWithValue("parts", HaveLen(2)), HaveKeyWithValue("outcomes", ContainElement(HaveKeyWithValue("state", "Refused")))))
 		approve(partOf(bot.proposal("two"), 1))
@@ -192,6 +195,28 @@ var _ = Describe("The MCP server", func() {
 		for _, p := range s.patches() {
 			awaitReason(&p, v1alpha1.ReasonApplied)
 		}
+
+		By("restarting, cordoning and evicting")
+		awaitReason(patchOf(apply(examples["Restart, with the present time"])), v1alpha1.ReasonDone)
+		Expect(live("")()).NotTo(BeEmpty())
+		Expect(fieldpath.Lookup(web.Object, "/spec/template/metadata/annotations")).To(ContainSubstring("restartedAt"))
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.name}}
+		Expect(admin.Create(ctx, node)).To(Succeed())
+		s.install(`{apiVersion: v1, kind: Pod, metadata: {name: web-1}, spec: {containers: [{name: app, image: web}]}}`)
+		s.editPolicy(func(spec *v1alpha1.ApprovalPolicySpec) {
+			spec.Targets = append(spec.Targets, v1alpha1.PolicyTarget{Kind: "Node", Names: []string{s.name}, Paths: []string{"/spec/unschedulable"}},
+				v1alpha1.PolicyTarget{Kind: "Pod", Namespaces: []string{s.name}, Verbs: []v1alpha1.Verb{v1alpha1.VerbEvict}})
+		})
+		Expect(kubectl("", "create", "clusterrole", s.name, "--verb=get", "--resource=nodes,pods")).To(ContainSubstring("created"))
+		Expect(kubectl("", "create", "clusterrolebinding", s.name, "--clusterrole", s.name, "--serviceaccount", bot.home+":bot")).To(ContainSubstring("created"))
+		Eventually(kubectl).WithArguments("", "auth", "can-i", "get", "pods", "--as", "system:serviceaccount:"+bot.home+":bot").Should(HavePrefix("yes"))
+		drain := answer("propose", `{"title":"t","patches":[{"targetRef":{"apiVersion":"v1","kind":"Node","name":%q},%s}],%s}`,
+			s.name, examples["Cordon a Node"], strings.Replace(examples["Evict a Pod"], "shop", s.name, 1))["name"].(string)
+		approve(bot.proposal(drain))
+		Expect(answer("get_proposal", `{"name":%q,"waitSeconds":120}`, drain)).To(HaveKeyWithValue("phase", "Applied"))
+		Eventually(func() []v1alpha1.ChangeStatus { return bot.proposal(drain).Status.Changes }).Should(HaveExactElements(HaveField("State", "Done"), HaveField("State", "Evicted")))
+		Expect(reread(node).Spec.Unschedulable).To(BeTrue())
+		Expect(kubectl("", "get", "pods", "-n", s.name)).To(HavePrefix("No resources"))
 
 		By("taking a temporary variable over whole, and undoing both kinds of item")
 		longer := apply(strings.Replace(variable, "debug", "trace", 1) + `,"revertAfter":"2h"`)

@@ -68,6 +68,12 @@ func TestEverySpellingGivesTheSameProposal(t *testing.T) {
 	}
 }
 
+func TestAProposalKeepsAllThatItAsksFor(t *testing.T) {
+	NewWithT(t).Expect(read(proposal + "  mode: Independent\n  evictions: [{namespace: shop, name: web-1}]\n")).To(ConsistOf(HaveField("Proposal.Spec", And(
+		HaveField("Mode", BeEquivalentTo("Independent")), HaveField("Evictions", ConsistOf(HaveField("Name", "web-1"))),
+	))))
+}
+
 func TestAPatchIsWrapped(t *testing.T) {
 	g := NewWithT(t)
 	documents, err := read(proposal + "---\n" + kubex + "---\n" + strings.Replace(kubex, "ObjectPatch", "ClusterObjectPatch", 1))
