@@ -29,6 +29,11 @@ func is[T any](value any) bool {
 	return ok
 }
 
+// staysA reports whether a value is of a type now, and was of no other before and after a write.
+func staysA[T any](before, after, now any) bool {
+	return is[T](now) && (before == nil || is[T](before)) && (after == nil || is[T](after))
+}
+
 // revert returns what is now at a position, less the change from before to after. It modifies none of the three.
 func (m *merger) revert(before, after, now any, at []string) any {
 	position := fieldpath.Join(at...)
@@ -43,9 +48,9 @@ func (m *merger) revert(before, after, now any, at []string) any {
 		return before
 	case before == nil && is[map[string]any](after) && isItem(m.live, position):
 		return nil // The item itself was the change, so it goes with whatever has been done to it.
-	case opens && is[map[string]any](now) && (before == nil || is[map[string]any](before)) && (after == nil || is[map[string]any](after)):
+	case opens && staysA[map[string]any](before, after, now):
 		return m.revertMembers(before, after, now.(map[string]any), at)
-	case opens && is[[]any](now) && (before == nil || is[[]any](before)) && (after == nil || is[[]any](after)):
+	case opens && staysA[[]any](before, after, now):
 		revert := m.revertItems
 		if isWords(asList(before), asList(after), asList(now)) {
 			revert = m.revertWords

@@ -44,6 +44,7 @@ func excerptDiff(target v1.ObjectRef, goals []goal, before, after any) string {
 func excerpt(fields []goal) (object any) {
 	for _, f := range fields {
 		if f.value == nil {
+			object = withHolder(object, f.path)
 			continue
 		}
 		grown, err := yamledit.Change{Path: f.path, Value: f.value}.On(object)
@@ -51,6 +52,18 @@ func excerpt(fields []goal) (object any) {
 			grown, _ = yamledit.Change{Path: []string{f.String()}, Value: f.value}.On(object)
 		}
 		object = grown
+	}
+	return object
+}
+
+// withHolder adds the item that would hold an absent item, which would otherwise seem to come or go with it.
+func withHolder(object any, path []string) any {
+	for n := len(path) - 2; n >= 0 && fieldpath.EndsInKey(fieldpath.Join(path...)); n-- {
+		if key, value, keyed := yamledit.Selector(path[n]); keyed {
+			if grown, err := (yamledit.Change{Path: append(path[:n+1:n+1], key), Value: value}).On(object); err == nil {
+				return grown
+			}
+		}
 	}
 	return object
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/writeback"
 )
 
 const (
@@ -104,4 +105,14 @@ func TestItemsAreEditedWhereTheyAreDeclared(t *testing.T) {
 		"its second":                  templated("tolerations:\n  - key: gpu\n", scenario{spec: toleration, edit: "chart/prod.yaml\n+  - key: spot\n+    operator: Exists"}),
 		"a custom resource":           route("{path: /spec/hops, type: map, keys: [id]}", scenario{edit: "prod/route.yaml\n-    - id: 1\n+    - id: 3"}),
 	})
+}
+
+func TestAContainerIsNotShownAsNewWithItsFirstVariable(t *testing.T) {
+	result, err := writeback.Plan(t.Context(), scenario{files: files{"prod/web.yaml": deployment}, owner: prod, spec: merging(addVariable)}.request(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := changedLines(result.RenderedDiff), "Deployment shop/web\n+          env:\n+            - name: B\n+              value: b"; got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
 }
