@@ -75,7 +75,7 @@ func (p inquiriesPart) slackProbes(s *server, policies []v1alpha1.ApprovalPolicy
 		Mend: "Check --slack-bot-token-file, and that the Pod can reach Slack.",
 	}, {
 		Area: area, Subject: "The sign-in client", Works: "is not refused", Try: tryClient(s.provers[v1alpha1.ChannelSlack], "invalid_code"),
-		Mend: "Copy --slack-client-id and --slack-client-secret-file from the app's Basic Information page.",
+		Mend: "Check --slack-client-id and --slack-client-secret-file against the app's Basic Information page, and that the Pod can reach Slack.",
 	}}
 	if p.slack.appToken != "" {
 		probes = append(probes, inquiry.Probe{
@@ -109,7 +109,7 @@ func (p inquiriesPart) githubProbes(s *server, policies []v1alpha1.ApprovalPolic
 	if prover := s.provers[v1alpha1.ChannelGitHub]; prover != nil {
 		probes = append(probes, inquiry.Probe{
 			Area: area, Subject: "The sign-in client", Works: "is not refused", Try: tryClient(prover, "bad_verification_code"),
-			Mend: "Copy --github-client-id and --github-client-secret-file from the App's settings page.",
+			Mend: "Check --github-client-id and --github-client-secret-file against the App's settings page, and that the Pod can reach --github-url.",
 		})
 	}
 	probes = append(probes, readableSecret(area, "github-webhook-secret-file", p.github.webhookSecret)...)

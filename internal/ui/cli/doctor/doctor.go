@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -176,8 +177,12 @@ func (d *doctor) checkServer(ctx context.Context) error {
 	return nil
 }
 
-// reach accepts a demand to sign in, from the server or from a proxy before it.
-func reach(ctx context.Context, address string) error {
+// reach asks for the style sheet, as a page itself fails while the identity provider does. It accepts a proxy's demand to sign in.
+func reach(ctx context.Context, origin string) error {
+	address, err := url.JoinPath(origin, "static/style.css")
+	if err != nil {
+		return err
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
