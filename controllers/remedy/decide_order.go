@@ -211,7 +211,7 @@ func decideNews(f facts, remedy v1.Remedy, news pullrequest.News) plan {
 		return merged(f, remedy, news.Commit).by(news)
 	case pullrequest.Needless:
 		remedy.Edit = nil
-		next := enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("Git already declares this at %s. %s", clip.Commit(pull.ProvenAt), awaitingOwner(remedy)))
+		next := enter(f, remedy, v1.RemedyMerged, fmt.Sprintf(standing.NeedlessPrefix+"declares this at %s. %s", clip.Commit(pull.ProvenAt), awaitingOwner(remedy)))
 		next.undeclared = new("")
 		return next
 	case pullrequest.Closed:

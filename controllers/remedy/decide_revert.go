@@ -168,7 +168,7 @@ func decideRevertNews(f facts, remedy v1.Remedy, news pullrequest.News) plan {
 	case pullrequest.Merged:
 		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("The pull request with the old values was merged as %s.%s", clip.Commit(news.Commit), warning)).by(news)
 	case pullrequest.Needless:
-		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf("Git already has the old values at %s.%s", clip.Commit(pull.ProvenAt), warning))
+		return enter(f, remedy, v1.RemedyMerged, fmt.Sprintf(standing.NeedlessPrefix+"has the old values at %s.%s", clip.Commit(pull.ProvenAt), warning))
 	case pullrequest.Closed:
 		return enter(f, remedy, v1.RemedyClosed, "The reverting pull request was closed without a merge. "+stillInGit(remedy))
 	case pullrequest.Amended:

@@ -42,27 +42,8 @@ func events(p *view.Proposal, now time.Time) []event {
 		add("undo asked for", bold("The proposer asks for an undo. "), plain("Its reason is on the card. Nothing is undone until an approver chooses that."))
 	}
 	for _, patch := range p.Patches {
-		if patch.GrantedAnew {
-			continue
-		}
-		if patch.Stopped() {
-			add(fmt.Sprint(patch.Ref.UID, " ", patch.Cycle, " ", patch.Cause.Reason), code(patch.Target.String()), plain(" %s", sentence(patch.Headline.Sentence(), reasonRoom)))
-		}
-		if keptOut := patch.GitOps.KeptOut; keptOut != "" {
-			add(fmt.Sprint(patch.Ref.UID, " ", keptOut), code(patch.Target.String()), plain(" %s", sentence(keptOut, reasonRoom)))
-		}
-		switch held := patch.Hold; {
-		case held.Expiring:
-			add(fmt.Sprint(patch.Ref.UID, " hold until ", held.Until.Unix()), bold("Reminder: "), code(patch.Target.String()), plain(" %s", sentence(held.Summary, reasonRoom)))
-		case held.Ended && !patch.Stopped():
-			add(fmt.Sprint(patch.Ref.UID, " ", held.Summary), code(patch.Target.String()), plain(" %s", sentence(held.Summary, reasonRoom)))
-		}
-		if r := patch.GitOps.Remedy; sharesFate(r) {
-			if shared, ok := sharedEvent(r); ok && !slices.ContainsFunc(list, func(e event) bool { return e.id == shared.id }) {
-				list = append(list, shared)
-			}
-		} else if r != nil {
-			add(fmt.Sprint(patch.Ref.UID, " ", r.Order, " ", r.State), append([]span{code(patch.Target.String()), plain(" ")}, remedy(r)...)...)
+		if !patch.GrantedAnew {
+			list = withPatchEvents(list, &patch.Patch)
 		}
 	}
 	for _, object := range p.Undo.Objects() {
@@ -74,6 +55,30 @@ func events(p *view.Proposal, now time.Time) []event {
 		list = append(list, event{id: reminderID, spans: []span{
 			bold("Reminder: "), code(p.Ref.Key().String()), plain(" still needs a decision, and expires "), date(p.Review.ExpiresAt),
 		}})
+	}
+	return list
+}
+
+func withPatchEvents(list []event, patch *view.Patch) []event {
+	add := func(cause string, spans ...span) { list = append(list, event{id: fingerprint(cause), spans: spans}) }
+	if patch.Stopped() {
+		add(fmt.Sprint(patch.Ref.UID, " ", patch.Cycle, " ", patch.Cause.Reason), code(patch.Target.String()), plain(" %s", sentence(patch.Headline.Sentence(), reasonRoom)))
+	}
+	if keptOut := patch.GitOps.KeptOut; keptOut != "" {
+		add(fmt.Sprint(patch.Ref.UID, " ", keptOut), code(patch.Target.String()), plain(" %s", sentence(keptOut, reasonRoom)))
+	}
+	switch held := patch.Hold; {
+	case held.Expiring:
+		add(fmt.Sprint(patch.Ref.UID, " hold until ", held.Until.Unix()), bold("Reminder: "), code(patch.Target.String()), plain(" %s", sentence(held.Summary, reasonRoom)))
+	case held.Ended && !patch.Stopped():
+		add(fmt.Sprint(patch.Ref.UID, " ", held.Summary), code(patch.Target.String()), plain(" %s", sentence(held.Summary, reasonRoom)))
+	}
+	if r := patch.GitOps.Remedy; sharesFate(r) {
+		if shared, ok := sharedEvent(r); ok && !slices.ContainsFunc(list, func(e event) bool { return e.id == shared.id }) {
+			list = append(list, shared)
+		}
+	} else if r != nil {
+		add(fmt.Sprint(patch.Ref.UID, " ", r.Order, " ", r.State), append([]span{code(patch.Target.String()), plain(" ")}, remedy(r)...)...)
 	}
 	return list
 }

@@ -144,7 +144,7 @@ var phrases = map[Situation]phrase{
 	PreparingPullRequest: {Waiting, "Preparing a pull request"},
 	AwaitingConfirmation: {Attention, "Pull request needs confirming"},
 	AwaitingMerge:        {Waiting, "Waiting for a merge"},
-	AwaitingSync:         {Waiting, "Merged, waiting for {tool}"},
+	AwaitingSync:         {Waiting, "In Git, waiting for {tool}"},
 	PullRequestStopped:   {Attention, "No pull request is open"},
 
 	InForce:           {Good, "In force"},

@@ -6,10 +6,8 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/standing"
 )
-
-// needless opens the record of a remedy that counts as merged because Git had its values without it.
-const needless = "Git already "
 
 var purposes = map[v1alpha1.Action]Purpose{
 	v1alpha1.ActionPullRequest: ForChange, v1alpha1.ActionKeep: ForChange, v1alpha1.ActionApproveAsPullRequest: ForChange,
@@ -54,7 +52,7 @@ func (c *change) notePull(r audit.Record, purpose Purpose, state v1alpha1.Remedy
 	}
 	switch pull := &c.row.PullRequests[at]; {
 	case pull.State == v1alpha1.RemedyMerged:
-	case state == v1alpha1.RemedyFailed || state == v1alpha1.RemedyMerged && strings.HasPrefix(r.Message, needless):
+	case state == v1alpha1.RemedyFailed || state == v1alpha1.RemedyMerged && strings.HasPrefix(r.Message, standing.NeedlessPrefix):
 		pull.State = v1alpha1.RemedyClosed
 	default:
 		pull.State, pull.MergedBy = state, r.MergedBy

@@ -75,3 +75,7 @@ func RevertedInGit(p v1alpha1.Patch) bool {
 	remedy := Remedy(p)
 	return remedy.Reverts != nil && remedy.State == v1alpha1.RemedyMerged
 }
+
+// NeedlessPrefix begins the message of a remedy that counts as merged because Git had its values without it.
+// Stored statuses and records are recognised by it, so it cannot be reworded.
+const NeedlessPrefix = "Git already "

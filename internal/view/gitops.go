@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -72,8 +73,8 @@ func RemedyState(r *v1.Remedy) string {
 	if standing.TakenOut(r) {
 		return "Left by this change"
 	}
-	if r.State == v1.RemedyMerged && r.URL == "" {
-		return "Not needed" // Git had the values before one was opened.
+	if r.State == v1.RemedyMerged && (r.URL == "" || strings.HasPrefix(r.Message, standing.NeedlessPrefix)) {
+		return "Not needed"
 	}
 	return cmp.Or(string(r.State), "Being prepared")
 }

@@ -71,7 +71,7 @@ var steps = map[headline.Situation]step{
 	headline.PreparingPullRequest: {words: soon},
 	headline.AwaitingConfirmation: {words: "Confirm the consequences on the patch that lists them.", actions: []v1.Action{v1.ActionPullRequest}, offered: "Read the pull request's consequences, and confirm them."},
 	headline.AwaitingMerge:        {words: "Review and merge the pull request.", merges: true},
-	headline.AwaitingSync:         {words: "Nothing needs doing: the next sync applies the merge."},
+	headline.AwaitingSync:         {words: "Nothing needs doing: the next sync applies it."},
 	headline.PullRequestStopped:   {words: "Commit the change to Git by hand, or let the Proposal expire.", actions: []v1.Action{v1.ActionPullRequest}},
 
 	headline.InForce:           {words: nothing},

@@ -103,7 +103,7 @@ func Of(p *v1.Proposal, patches ...v1.Patch) *Proposal {
 	status := &p.Status
 	shown := &Proposal{
 		Ref: p.Ref(), Spec: p.Spec, CreatedAt: p.CreationTimestamp.Time, SubmittedAt: approvals.Submitted(p),
-		Phase: cmp.Or(status.Phase, v1.PhasePending), Stage: stageOf(p, patches), Cause: causeOf(standing.Ready(status.Conditions)),
+		Phase: cmp.Or(status.Phase, v1.PhasePending), Stage: stageOf(p), Cause: causeOf(standing.Ready(status.Conditions)),
 		ToConfirm: toConfirm(status.Conditions), Deleted: p.DeletionTimestamp != nil,
 		Digest: status.Digest, Changes: changesOf(p), Review: reviewOf(status), Decisions: status.Decisions, Grant: grantOf(status.Grant),
 		Created: status.Created, Made: status.Patches, Undo: undoOf(p, patches), AwaitsWindow: headline.AwaitsWindow(p),

@@ -1,15 +1,13 @@
 package view
 
 import (
-	"slices"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/standing"
 )
 
-// Stage is where a Proposal stands once its deletion and its patches are taken into account, which its phase leaves out.
+// Stage says whether a Proposal takes decisions, which its phase does not once it is deleted.
 type Stage string
 
 // The stages. The first that fits is the Proposal's.
@@ -20,26 +18,11 @@ const (
 	StageOpen Stage = "Open"
 	// StagePreviewing waits for a preview, the first or a new one.
 	StagePreviewing Stage = "Previewing"
-	// StageConfirming has a pull request that waits for its consequences to be confirmed.
-	StageConfirming Stage = "Confirming"
-	// StageNeedsAttention was applied, and one of its patches has since failed.
-	StageNeedsAttention Stage = "NeedsAttention"
-	// StageReverted was applied, and all of its changes have since been undone.
-	StageReverted Stage = "Reverted"
 	// StageDecided has nothing to add to its phase.
 	StageDecided Stage = "Decided"
 )
 
-func stageOf(p *v1.Proposal, patches []v1.Patch) Stage {
-	stays := func(patch v1.Patch) bool {
-		return standing.Reason(patch) != v1.ReasonReverted && !standing.RevertedInGit(patch) && !standing.UndoHeld(patch)
-	}
-	deleted := 0
-	for _, object := range p.Status.CreatedObjects {
-		if standing.Deleted(object) {
-			deleted++
-		}
-	}
+func stageOf(p *v1.Proposal) Stage {
 	switch {
 	case standing.Withdrawn(p):
 		return StageWithdrawn
@@ -47,14 +30,6 @@ func stageOf(p *v1.Proposal, patches []v1.Patch) Stage {
 		return StageOpen
 	case !standing.Previewed(p):
 		return StagePreviewing
-	case standing.AwaitsConfirmation(p.Status.Conditions):
-		return StageConfirming
-	case p.Status.Phase != v1.PhaseApplied || len(patches) == 0 && (len(p.Status.Patches) > 0 || len(p.Status.Created) == 0):
-		return StageDecided
-	case slices.ContainsFunc(patches, standing.Failed):
-		return StageNeedsAttention
-	case !slices.ContainsFunc(patches, stays) && deleted == len(p.Status.Created):
-		return StageReverted
 	}
 	return StageDecided
 }

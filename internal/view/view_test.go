@@ -48,20 +48,20 @@ func TestWhereAProposalStands(t *testing.T) {
 		"glass broken":                    {view.StageDecided, "Applied", "1/2", false},
 		"failed":                          {view.StageDecided, "Failed", "2/2", false},
 		"being repaired":                  {view.StageDecided, "Applied", "2/2", true},
-		"out of repairs":                  {view.StageNeedsAttention, "Applied", "2/2", true},
+		"out of repairs":                  {view.StageDecided, "Applied", "2/2", true},
 		"voting on an ignore rule":        {view.StageDecided, "Applied", "2/2", true},
 		"changed in Git under a rule":     {view.StageDecided, "Applied", "2/2", false},
-		"stopped by a change in Git":      {view.StageNeedsAttention, "Applied", "2/2", false},
+		"stopped by a change in Git":      {view.StageDecided, "Applied", "2/2", false},
 		"ignore rule in force":            {view.StageDecided, "Applied", "2/2", false},
 		"remedy being prepared":           {view.StageDecided, "Applied", "2/2", true},
-		"pull request to confirm":         {view.StageConfirming, "Approved", "2/2", true},
+		"pull request to confirm":         {view.StageDecided, "Approved", "2/2", true},
 		"pull request open":               {view.StageDecided, "Applied", "2/2", false},
 		"pull request failed":             {view.StageDecided, "Applied", "2/2", true},
-		"reverted":                        {view.StageReverted, "Applied", "2/2", false},
+		"reverted":                        {view.StageDecided, "Applied", "2/2", false},
 		"undone but for a vote to delete": {view.StageDecided, "Applied", "2/2", false},
 		"object being deleted":            {view.StageDecided, "Applied", "2/2", false},
 		"deletion refused":                {view.StageDecided, "Applied", "2/2", false},
-		"undone as a whole":               {view.StageReverted, "Applied", "2/2", false},
+		"undone as a whole":               {view.StageDecided, "Applied", "2/2", false},
 		"created by an earlier release":   {view.StageDecided, "Applied", "2/2", false},
 		"patch edited":                    {view.StageDecided, "Applied", "2/2", false},
 		"patch granted anew":              {view.StageDecided, "Applied", "2/2", false},
@@ -74,10 +74,11 @@ func TestWhereAProposalStands(t *testing.T) {
 	}
 }
 
-func TestOneUndonePatchOfTwoIsNoRevertedProposal(t *testing.T) {
-	s := states.Named("applied with several changes")
-	s.Patches[0] = states.Named("reverted").Patches[0]
-	NewWithT(t).Expect(view.Of(s.Proposal, s.Patches...).Stage).To(Equal(view.StageDecided))
+func TestAPullRequestThatGitDidNotNeedIsNotCalledMerged(t *testing.T) {
+	g, remedy := NewWithT(t), &v1.Remedy{State: v1.RemedyMerged, URL: "https://git.example/shop/pull/7", Message: "Merged as c0ffee0."}
+	g.Expect(view.RemedyState(remedy)).To(Equal("Merged"))
+	remedy.Message = "Git already declares this at c0ffee0."
+	g.Expect(view.RemedyState(remedy)).To(Equal("Not needed"))
 }
 
 func TestOnlyApprovalsOfThePresentDigestCount(t *testing.T) {
