@@ -52,29 +52,9 @@ func summarise(p *view.Proposal) summary {
 
 func describe(p *view.Proposal) *outcome {
 	o := &outcome{summary: summarise(p), Approvals: p.Tally(), ToConfirm: p.ToConfirm, Keep: p.Keep.Lines(), Outcomes: p.Outcomes, Changes: p.Previews()}
-	o.Next = nextByPhase[o.Phase]
+	o.Next = nextFor(p, o.summary)
 	if p.AutoApproved() {
 		o.Approvals = "none: approved by " + p.Grant.ApprovedBy
-	}
-	switch {
-	case o.Phase == v1alpha1.PhaseRefused:
-		o.Next = cmp.Or(corrections[o.Reason], o.Next)
-	case p.UndoRequest != nil:
-		o.Next = "You have asked for an undo. Nothing is undone until a person confirms, and they may not. " + keepWaiting
-	case p.Independent() && !o.Phase.Final():
-		o.Next = "Each change is decided and made alone; outcomes says where each stands, and why any was refused or rejected. " + keepWaiting
-	case o.Phase.Final() && !o.Final:
-		o.Next = "A health check may still undo the change, or an undo is under way. " + keepWaiting
-	case p.Independent():
-		o.Next = "Each change has ended by itself; outcomes says how. Propose again only what is still needed, and answer the reason of any rejection."
-	case p.Terms != "" && o.Phase == v1alpha1.PhaseFailed:
-		o.Next = "It was all or nothing; outcomes says what has been undone. Read the targets again before you propose anew."
-	case p.Lapse != nil && p.Several():
-		o.Next = "The changes were made, and at least one is not in effect now; outcomes says which, and why. Read its target before you rely on it."
-	case p.Lapse != nil:
-		o.Next = "The change was made, but is not in effect now; outcomes says why. Read the target before you rely on it."
-	case o.Phase == v1alpha1.PhaseApplied && p.Headline.Tone != view.ToneGood:
-		o.Next = "The change was made, and may not last; outcomes says where it stands. For approvers: " + p.Headline.Next.Words
 	}
 	if p.ToConfirm != "" {
 		o.Next = "No pull request opens until approvers confirm what toConfirm lists; you cannot. " + o.Next
@@ -99,6 +79,30 @@ func describe(p *view.Proposal) *outcome {
 		}
 	}
 	return o
+}
+
+func nextFor(p *view.Proposal, o summary) string {
+	switch {
+	case o.Phase == v1alpha1.PhaseRefused:
+		return cmp.Or(corrections[o.Reason], nextByPhase[o.Phase])
+	case p.UndoRequest != nil:
+		return "You have asked for an undo. Nothing is undone until a person confirms, and they may not. " + keepWaiting
+	case p.Independent() && !o.Phase.Final():
+		return "Each change is decided and made alone; outcomes says where each stands, and why any was refused or rejected. " + keepWaiting
+	case o.Phase.Final() && !o.Final:
+		return "A health check may still undo the change, or an undo is under way. " + keepWaiting
+	case p.Independent():
+		return "Each change has ended by itself; outcomes says how. Propose again only what is still needed, and answer the reason of any rejection."
+	case p.Terms != "" && o.Phase == v1alpha1.PhaseFailed:
+		return "It was all or nothing; outcomes says what has been undone. Read the targets again before you propose anew."
+	case p.Lapse != nil && p.Several():
+		return "The changes were made, and at least one is not in effect now; outcomes says which, and why. Read its target before you rely on it."
+	case p.Lapse != nil:
+		return "The change was made, but is not in effect now; outcomes says why. Read the target before you rely on it."
+	case o.Phase == v1alpha1.PhaseApplied && p.Headline.Tone != view.ToneGood:
+		return "The change was made, and may not last; outcomes says where it stands. For approvers: " + p.Headline.Next.Words
+	}
+	return nextByPhase[o.Phase]
 }
 
 // whyEach gives the reasons of an independent Proposal whose changes were all refused.

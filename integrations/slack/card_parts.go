@@ -53,10 +53,8 @@ func drawParts(p *view.Proposal) *sheet {
 }
 
 func summary(change view.Change) (spans []span) {
-	if change.Verb == v1alpha1.VerbCreate {
-		return []span{plain(" (new)")}
-	} else if change.Verb == v1alpha1.VerbEvict {
-		return []span{plain(" (evict)")}
+	if change.Verb != v1alpha1.VerbPatch {
+		return []span{plain(" (%s)", change.Verb)}
 	}
 	diffs := view.Diffs(change.Fields)
 	for _, field := range diffs[:min(len(diffs), fieldsEach)] {

@@ -18,10 +18,8 @@ func ofFailedWhole(p *v1.Proposal, changes []v1.ChangeStatus) Line {
 		return NotAllUndone.Line()
 	case standing.OwesUndo(p) || slices.ContainsFunc(changes, unsettled):
 		return Line{Undoing, "Failed, being undone"}
-	case slices.ContainsFunc(changes, takenBack):
-		return Line{Undone, "Failed, and undone"}
 	}
-	return Failed.Line()
+	return ofFailed(p, changes)
 }
 
 // Stays reports whether an undo has left a change in place, or cannot reach it.

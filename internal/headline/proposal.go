@@ -32,12 +32,8 @@ func OfProposal(p *v1.Proposal, changes []v1.ChangeStatus) (Line, *v1.ChangeStat
 		return byPhase[phase].Line(), nil
 	case UndoAsked(p, changes):
 		return UndoRequested.Line(), nil
-	case phase == v1.PhaseFailed && (Remains(changes) || slices.Contains(p.Status.Evictions, v1.EvictionDone)):
-		return FailedInPart.Line(), nil
-	case phase == v1.PhaseFailed && slices.ContainsFunc(changes, takenBack):
-		return Line{Undone, "Failed, and undone"}, nil
 	case phase == v1.PhaseFailed:
-		return Failed.Line(), nil
+		return ofFailed(p, changes), nil
 	}
 	for _, tone := range []Tone{Attention, Waiting} {
 		leads := func(c v1.ChangeStatus) bool {
@@ -57,6 +53,16 @@ func OfProposal(p *v1.Proposal, changes []v1.ChangeStatus) (Line, *v1.ChangeStat
 		return Lapsed.Line(), nil
 	}
 	return atRest(p, changes)
+}
+
+func ofFailed(p *v1.Proposal, changes []v1.ChangeStatus) Line {
+	switch {
+	case Remains(changes) || slices.Contains(p.Status.Evictions, v1.EvictionDone):
+		return FailedInPart.Line()
+	case slices.ContainsFunc(changes, takenBack):
+		return Line{Undone, "Failed, and undone"}
+	}
+	return Failed.Line()
 }
 
 // AwaitsWindow reports whether an approved Proposal waits for a window with none of its changes made.

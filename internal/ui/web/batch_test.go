@@ -61,7 +61,7 @@ func TestAVoteNamesTheTickedChangesAsTheyWereShown(t *testing.T) {
 		form.Set("choice", choice)
 		chooseChanges(form, &request)
 		g.Expect(request.Changes).To(Equal([]approvals.Chosen{{Change: 1, Digest: digests[0]}, {Change: 2, Digest: digests[1]}, {Change: 4, Digest: digests[2]}}), choice)
-		g.Expect(request.Verdict == v1alpha1.VerdictReject).To(Equal(choice == "Reject"))
+		g.Expect(request.Verdict).To(BeEquivalentTo(map[bool]string{true: "Reject", false: "Approve"}[choice == "Reject"]))
 		g.Expect([]bool{request.BreakGlass, request.RevertAfter != ""}).To(HaveEach(choice == "BreakGlass"))
 	}
 }
