@@ -74,7 +74,7 @@ func checkOverrules(change v1alpha1.ChangePreview, other v1alpha1.Patch) error {
 		return !old.SideEffect && slices.ContainsFunc(change.Fields, func(field v1alpha1.FieldChange) bool { return touches(old.Path, field.Path) })
 	})
 	switch personal := !standing.AutoApproved(status.Grant) || len(status.Decisions) > 0; {
-	case status.RevertOrder != nil && shared:
+	case status.RevertOrder != nil && status.RevertOrder.Cause == "" && shared:
 		return needsPerson("a person undid %s, which changed the same field", other.Ref())
 	case personal && (taken || shared && !standing.Retired(other)):
 		return needsPerson("it would take a field from %s, which a person chose", other.Ref())

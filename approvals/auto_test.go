@@ -86,6 +86,7 @@ func TestAStandingApprovalYieldsToPeople(t *testing.T) {
 		"an undo, at other value": {older("/spec/replicas", undone), "a person undid"},
 		"an undo of a parent":     {older("/spec", undone), "a person undid"},
 		"an undo of another":      {older("/spec/size", undone), ""},
+		"an undo by a failure":    {older("/spec/replicas", func(s *v1alpha1.PatchStatus) { undone(s); s.RevertOrder.Cause = "change 2 failed" }), ""},
 		"a creation":              {func(c *Candidate) { c.Preview[0].Verb = v1alpha1.VerbCreate }, "only patches"},
 		"a missing target":        {func(c *Candidate) { c.Preview[0].TargetMissing = true }, "could not be dry-run"},
 		"repairs":                 {func(c *Candidate) { c.Spec.Patches[0].Drift = &v1alpha1.DriftPolicy{} }, "repairs of drift"},

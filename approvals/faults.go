@@ -97,10 +97,17 @@ func Problems(spec *v1alpha1.ApprovalPolicySpec) []string {
 	if !trustOnly && spec.ApproversFrom == "" && !slices.ContainsFunc(spec.Approvers, isKind(rbacv1.GroupKind)) && len(people) < int(quorum(spec)) {
 		problems = append(problems, fmt.Sprintf("spec.requiredApprovals is %d, but spec.approvers names %d people", quorum(spec), len(people)))
 	}
-	if spec.GitOnly && spec.Remedies != nil && !slices.Contains(spec.Remedies, v1alpha1.RemedyPullRequest) {
+	if spec.GitOnly {
+		problems = append(problems, gitOnlyProblems(spec)...)
+	}
+	return problems
+}
+
+func gitOnlyProblems(spec *v1alpha1.ApprovalPolicySpec) (problems []string) {
+	if spec.Remedies != nil && !slices.Contains(spec.Remedies, v1alpha1.RemedyPullRequest) {
 		problems = append(problems, "spec.gitOnly leaves only pull requests, and spec.remedies does not list PullRequest")
 	}
-	if spec.GitOnly && (spec.AutoApprove != nil || len(spec.TrustedAuthors) > 0) {
+	if spec.AutoApprove != nil || len(spec.TrustedAuthors) > 0 {
 		problems = append(problems, "spec.gitOnly allows no live write, so spec.autoApprove and spec.trustedAuthors have no effect")
 	}
 	return problems

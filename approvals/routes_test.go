@@ -108,20 +108,20 @@ var (
 
 func TestSelectorsReadOnlyWhatTheyNeed(t *testing.T) {
 	for target, c := range map[string]struct {
-		covered bool
-		read    []string
+		reason string
+		read   []string
 	}{
-		`selector: {}`:                           {true, nil},
-		`selector: {matchLabels: {tier: front}}`: {true, []string{"web"}},
-		`selector: {matchExpressions: [{key: tier, operator: NotIn, values: [front]}]}`:            {false, []string{"web"}},
-		`namespaceSelector: {matchLabels: {env: prod}}`:                                            {true, []string{"shop"}},
-		`namespaceSelector: {matchLabels: {env: staging}}, selector: {matchLabels: {tier: front}}`: {false, []string{"shop"}},
-		`selector: {matchLabels: {tier: front}}, paths: [/spec/size]`:                              {false, nil},
-		`selector: {matchLabels: {tier: front}}, names: [db]`:                                      {false, nil},
+		`selector: {}`:                           {"", nil},
+		`selector: {matchLabels: {tier: front}}`: {"", []string{"web"}},
+		`selector: {matchExpressions: [{key: tier, operator: NotIn, values: [front]}]}`:            {ReasonNotCovered, []string{"web"}},
+		`namespaceSelector: {matchLabels: {env: prod}}`:                                            {"", []string{"shop"}},
+		`namespaceSelector: {matchLabels: {env: staging}}, selector: {matchLabels: {tier: front}}`: {ReasonNotCovered, []string{"shop"}},
+		`selector: {matchLabels: {tier: front}}, paths: [/spec/size]`:                              {ReasonNotCovered, nil},
+		`selector: {matchLabels: {tier: front}}, names: [db]`:                                      {ReasonNotCovered, nil},
 	} {
 		g, s := NewWithT(t), shelfOf(written("p", `{targets: [{group: apps, kind: Deployment, `+target+`}]}`))
 		_, err := s.candidate(t, grow)
-		g.Expect(reasonOf(err) == ReasonNotCovered).To(Equal(!c.covered), "%s: %v", target, err)
+		g.Expect(reasonOf(err)).To(Equal(c.reason), "%s: %v", target, err)
 		g.Expect(s.read).To(Equal(c.read), target)
 	}
 }

@@ -94,7 +94,12 @@ func follow(status *v1.ProposalStatus, i int, part *v1.Proposal) {
 	if len(part.Status.Preview) > 0 {
 		status.Preview[i] = part.Status.Preview[0]
 	}
-	now := changeIn(entry.Change, shown.Headline.State, shown.Headline.Detail)
+	detail := shown.Headline.Detail
+	// A reader of the command line or of MCP would otherwise take it that a person has.
+	if said := "Approved by " + entry.ApprovedBy + "."; shown.AutoApproved() && !strings.HasPrefix(detail, said) {
+		detail = said + " " + detail
+	}
+	now := changeIn(entry.Change, shown.Headline.State, detail)
 	now.Headline = shown.Headline.Words
 	for _, outcome := range shown.Outcomes {
 		now.PullRequest, now.Verifying = outcome.PullRequest, outcome.Verifying

@@ -272,6 +272,16 @@ var _ = Describe("A standing approval", func() {
 		Eventually(card(p)).Should(And(ContainSubstring("approver1 broke glass"), Not(ContainSubstring("without a person"))))
 	})
 
+	It("takes the changes of an independent Proposal one by one, and the whole says which", func() {
+		s := newScene(automatic(notHuge, 10))
+		p := s.proposeAs(v1alpha1.ModeIndependent, s.setting("colour", "blue"), s.setting("size", "huge"))
+		Eventually(statesOf(p)).Should(Equal("InForce AwaitingApproval"))
+		said := "by policy " + s.name + ", without a person"
+		Eventually(s.card(p)).Should(ContainSubstring(said))
+		Expect(administrator().run("show", "-n", s.name, p.Name)).To(toPrint(said))
+		Expect(reviewPage(oidc.NewBrowser(), "approver1", p).Text()).To(ContainSubstring(said))
+	})
+
 	It("gives exactly its rate to Proposals that race, and remembers that after a restart", func() {
 		s := newScene(automatic("", 4))
 		racers := make([]*v1alpha1.Proposal, 10)
