@@ -220,7 +220,7 @@ func (r *run) appendOnce(at []string, value any) error {
 // only returns the one index that was found for a name, or -1 for none.
 func (r *run) only(at []string, name string, found []int) (int, error) {
 	if len(found) > 1 {
-		return -1, fmt.Errorf("%s has %d items %s, so it is unclear which is meant; select one with jsonPatch, or give the whole list", r.spell(at), len(found), name)
+		return -1, fmt.Errorf("%s has %d items %s, so it is unclear which is meant; give all its keys in strategicMerge, use a selector in jsonPatch, or give the whole list", r.spell(at), len(found), name)
 	}
 	return only(found), nil
 }

@@ -108,7 +108,7 @@ func TestStrategicMergeDoesNotGuess(t *testing.T) {
 	for _, c := range []struct{ live, patch, cause string }{
 		{sidecars, "containers: [{name: z, image: z}]", "no item [name=z], but has [name=a], [name=b], [name=c]"},
 		{sidecars, "containers: [{name: z, resources: {limits: {cpu: 1}}, tty: true}]", "a new container needs its image"},
-		{app(dns), app("ports: [{containerPort: 53, hostPort: 1}]"), "has 2 items [containerPort=53]"},
+		{app(dns), app("ports: [{containerPort: 53, hostPort: 1}]"), "has 2 items [containerPort=53], so it is unclear which is meant; give all its keys"},
 		{app("ports: [{containerPort: 53}]"), app("ports: [{containerPort: 53, protocol: UDP}]"), "list both"},
 		{app("env: [{name: A}, {name: A}]"), app("env: [{name: A, value: a}]"), "has 2 items [name=A]"},
 		{app("env: [{name: A}]"), app("env: [{name: B, value: b}, {name: A, value: $(B)}]"), "stay unexpanded"},

@@ -150,6 +150,9 @@ func (p *Proposal) approving() Next {
 	if p.Review.GitOnly {
 		return Next{Words: "Read the changes. They can be rejected, or in an emergency approved by breaking glass on the review page."}
 	}
+	if p.Recommends(v1.ActionApply) { // The dry run of an independent Proposal lists no actions.
+		return Next{Words: "Read the changes, and approve or reject them."}
+	}
 	return Next{Words: "Read the changes, and approve or reject them. A plain approval does not last, as a GitOps tool puts a change back."}
 }
 

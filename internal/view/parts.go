@@ -51,7 +51,8 @@ func (p *Proposal) partsHeadline(line headline.Line) Headline {
 	switch {
 	case len(p.Outcomes) == 1:
 		h.Detail = p.Outcomes[0].Message
-	case !slices.ContainsFunc(p.Outcomes, func(c v1.ChangeStatus) bool { return c.Headline != line.Words }):
+	// Beside a count of other people's changes, "that" would seem to mean those.
+	case p.Others == 0 && !slices.ContainsFunc(p.Outcomes, func(c v1.ChangeStatus) bool { return c.Headline != line.Words }):
 		h.Detail = fmt.Sprintf("That goes for all %d changes.", len(p.Outcomes))
 	}
 	if h.State == headline.AwaitingApproval {

@@ -34,6 +34,7 @@ func TestATeamSeesOnlyItsOwnChanges(t *testing.T) {
 	for _, shown := range []string{"and 2 more for other people", "×128", `value="1 2" data-all`, `value="3" data-all`, `name="Keep-1"`, `name="Revert-4"`, "Too costly."} {
 		g.Expect(html).To(ContainSubstring(shown))
 	}
+	g.Expect(html).To(ContainSubstring("Applies exactly the chosen changes"))
 	g.Expect(html).NotTo(Or(ContainSubstring(`name="digest-5"`), ContainSubstring(`name="Keep-3"`)))
 	g.Expect(strings.Count(html, "Keeping accepts this consequence")).To(Equal(1), "what an owner's changes share is said once")
 
