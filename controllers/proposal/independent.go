@@ -153,6 +153,9 @@ func (r *Reconciler) askUndoOfParts(ctx context.Context, whole *v1alpha1.Proposa
 	return &v1alpha1.InquiryStatus{}, nil
 }
 
+// wouldBeRefused begins the one warning of a refused change in a dry run's preview.
+const wouldBeRefused = "This change would be refused. "
+
 // dryRunParts refuses only if every change would be.
 func (r *Reconciler) dryRunParts(ctx context.Context, whole *v1alpha1.Proposal) (*v1alpha1.InquiryStatus, error) {
 	batch.Begin(whole, func(int) string { return "" })
@@ -163,7 +166,7 @@ func (r *Reconciler) dryRunParts(ctx context.Context, whole *v1alpha1.Proposal) 
 		answer, err := r.dryRun(ctx, parts[i])
 		switch {
 		case refused(err):
-			first, whole.Status.Preview[i].Warnings = cmp.Or(first, err), []string{"This change would be refused. " + err.Error()}
+			first, whole.Status.Preview[i].Warnings = cmp.Or(first, err), []string{wouldBeRefused + err.Error()}
 			parts[i].Status = v1alpha1.ProposalStatus{Phase: v1alpha1.PhaseRefused}
 		case err != nil:
 			return nil, err

@@ -66,6 +66,10 @@ func dryRunRecords(p *v1alpha1.Proposal, answer *v1alpha1.InquiryStatus, refusal
 	for i, change := range answer.Preview {
 		shown := record.About(change.Target)
 		shown.ID, shown.Result, shown.Fields = audit.ID(record.ID, fmt.Sprint(i)), "Drawn", change.Fields
+		if why, refused := strings.CutPrefix(strings.Join(change.Warnings, " "), wouldBeRefused); refused {
+			shown.Result, shown.Message = "Refused", why
+			shown = shown.Brief()
+		}
 		records = append(records, shown)
 	}
 	return fmt.Sprint(targets), records
