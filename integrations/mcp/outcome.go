@@ -95,6 +95,8 @@ func nextFor(p *view.Proposal, o summary) string {
 		return "Each change has ended by itself; outcomes says how. Propose again only what is still needed, and answer the reason of any rejection."
 	case p.Terms != "" && o.Phase == v1alpha1.PhaseFailed:
 		return "It was all or nothing; outcomes says what has been undone. Read the targets again before you propose anew."
+	case o.Phase == v1alpha1.PhaseApplied && len(p.Spec.Patches)+len(p.Spec.Objects) == 0 && len(p.Spec.Evictions) > 0:
+		return "Each Pod was evicted or had gone already; outcomes says which. An eviction cannot be undone."
 	case p.Lapse != nil && p.Several():
 		return "The changes were made, and at least one is not in effect now; outcomes says which, and why. Read its target before you rely on it."
 	case p.Lapse != nil:

@@ -35,6 +35,7 @@ func TestAWarningNamesTheFormThatKeepsAList(t *testing.T) {
 		{v1.PatchSpec{StrategicMerge: text}, "/tolerations", `[{"key":"a","value":"1"},{"key":"a"}]`, `[{"key":"a"}]`, `removes {"key":"a","value":"1"}.`},
 		{v1.PatchSpec{StrategicMerge: text}, "/args", `["-a","-b"]`, `["-b","-c"]`, `removes "-a".`},
 		{v1.PatchSpec{StrategicMerge: text}, "/containers/[name=app]", "", app, "This adds a container"},
+		{v1.PatchSpec{StrategicMerge: text}, "/containers/[name=prox]", "", "", "no /containers/[name=prox], so nothing is removed"},
 		{v1.PatchSpec{StrategicMerge: text}, "/tolerations", `[{"key":"a","value":"1"}]`, `[{"key":"a","value":"2"},{"key":"b"}]`, ""},
 		{v1.PatchSpec{StrategicMerge: text}, "/containers/[name=app]", app, "", ""},
 	} {

@@ -23,6 +23,8 @@ func listWarnings(spec *v1.PatchSpec, fields []v1.FieldChange) (sentences []stri
 			removes[0] += " Unlike kubectl patch, patch does not merge containers by name. To keep the rest, give the same text as strategicMerge."
 		case field.Before == "" && field.After != "" && fieldpath.EndsInKey(field.Path) && holdsContainers(fieldpath.Parent(field.Path)):
 			removes = []string{fmt.Sprintf("This adds a container, as the target has no %s.", field.Path)}
+		case field.Before == "" && field.After == "" && fieldpath.EndsInKey(field.Path):
+			removes = []string{fmt.Sprintf("The target has no %s, so nothing is removed there. Check the name.", field.Path)}
 		}
 		sentences = append(sentences, removes...)
 	}
