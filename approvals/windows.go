@@ -46,7 +46,7 @@ func closedUntil(windows []v1alpha1.Window, now time.Time) (time.Time, string) {
 		if spec.Kind == v1alpha1.WindowDeny {
 			if active {
 				end := start.Add(w.length)
-				return end, fmt.Sprintf("denies writes for %s, starting %s (%s), so none is made before %s", spec.Duration, schedule.Words(spec.Schedule), w.zone, end.UTC().Format(time.RFC3339))
+				return end, fmt.Sprintf("denies writes for %s, starting %s (%s), so it allows none before %s", spec.Duration, schedule.Words(spec.Schedule), w.zone, end.UTC().Format(time.RFC3339))
 			}
 			continue
 		}

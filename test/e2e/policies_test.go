@@ -156,7 +156,7 @@ var _ = Describe("An ApprovalPolicy", func() {
 			spec.ExpiresAfter, spec.Windows = "1h", []v1alpha1.Window{{Kind: "deny", Schedule: fmt.Sprintf("0 %d * * *", time.Now().UTC().Hour()), Duration: "12h"}}
 		})
 		p := s.propose(s.setting("size", "large"))
-		Eventually(card(p)).Should(ContainSubstring("so none is made before"))
+		Eventually(card(p)).Should(ContainSubstring("so it allows none before"))
 		Expect(gate.Decide(ctx, approval(p, "approver1", "sre"))).To(HaveField("Message", MatchRegexp("lapses at .*, before its window opens")))
 	})
 
