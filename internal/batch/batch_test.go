@@ -81,3 +81,11 @@ func TestAPartHasOneChangeAndFewWords(t *testing.T) {
 	g.Expect(len(last.Title)).To(BeNumerically("<=", 1000))
 	g.Expect(len(last.Rationale)).To(BeNumerically("<", 3000))
 }
+
+func TestBrokenGlassIsNotPassedOffAsAnApproval(t *testing.T) {
+	whole, parts := of("applied", "applied")
+	parts[1].Status.Grant.BreakGlass = true
+	batch.Gather(whole, parts, "")
+	by := parts[0].Status.Grant.ApprovedBy
+	NewWithT(t).Expect(whole.Status.Parts).To(HaveExactElements(HaveField("ApprovedBy", by), HaveField("ApprovedBy", by+" (broke glass)")))
+}

@@ -89,7 +89,9 @@ func follow(status *v1.ProposalStatus, i int, part *v1.Proposal) {
 		}
 	}
 	if shown.Grant != nil {
-		entry.ApprovedBy = clip.Text(shown.Grant.ApprovedBy, namesRoom)
+		if entry.ApprovedBy = clip.Text(shown.Grant.ApprovedBy, namesRoom); shown.Grant.BreakGlass {
+			entry.ApprovedBy += " (broke glass)"
+		}
 	}
 	if len(part.Status.Preview) > 0 {
 		status.Preview[i] = part.Status.Preview[0]
