@@ -69,6 +69,24 @@ func TestAnEditOfASample(t *testing.T) {
 	}
 }
 
+func TestEvictionsAreJudgedAndABatchIsNotTakenForOne(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	g.Expect(os.WriteFile(dir+"/policy.yaml", []byte(`{apiVersion: countersign.dev/v1alpha1, kind: ApprovalPolicy, metadata: {name: evict},
+spec: {proposers: [{kind: User, name: agent}], approvers: [{kind: Group, name: sre}], targets: [{kind: Pod, names: [web], verbs: [evict]}]}}`), 0o600)).To(Succeed())
+	try := func(proposal, outcome string) string {
+		g.Expect(os.WriteFile(dir+"/test.yaml", []byte(`policies: [policy.yaml]
+proposer: {username: agent}
+objects: [{apiVersion: v1, kind: Namespace, metadata: {name: shop}}, {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: web}}]
+cases: [{name: it, proposal: `+proposal+`, expect: {outcome: `+outcome+`}}]`), 0o600)).To(Succeed())
+		_, output := run(t, dir+"/test.yaml")
+		return output
+	}
+	const web, db = "{namespace: shop, name: web}", "{namespace: shop, name: db}"
+	g.Expect(try("{evictions: ["+web+"]}", "NeedsApproval")).To(HaveSuffix("1 passed, 0 failed\n"))
+	g.Expect(try("{evictions: ["+web+", "+db+"]}", "Refused")).To(HaveSuffix("1 passed, 0 failed\n"))
+	g.Expect(try("{mode: Independent, evictions: ["+web+", "+db+"]}", "Refused")).To(ContainSubstring("give each a case"))
+}
+
 func TestAMisspeltCommandIsNoPass(t *testing.T) {
 	cmd := policytest.Command()
 	cmd.SetArgs([]string{"tset"})

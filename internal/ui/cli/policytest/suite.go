@@ -114,8 +114,10 @@ func (r *Result) try(ctx context.Context, s *suite, c testCase, policies []v1alp
 		return errors.New("it needs a name")
 	case c.Proposal.Proposer.Username == "":
 		return errors.New("it needs proposer.username, in the case or at the top of the file")
-	case len(c.Proposal.Patches)+len(c.Proposal.Objects) == 0:
-		return errors.New("its proposal needs patches or objects")
+	case c.Proposal.Size() == 0:
+		return errors.New("its proposal needs patches, objects or evictions")
+	case c.Proposal.Mode == v1alpha1.ModeIndependent && c.Proposal.Size() > 1:
+		return errors.New("in mode Independent each change has an outcome of its own, so give each a case")
 	case !slices.Contains(outcomes, c.Expect.Outcome):
 		return fmt.Errorf("expect.outcome must be one of %s", strings.Join(outcomes, ", "))
 	}
