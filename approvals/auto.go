@@ -50,10 +50,8 @@ func (c Candidate) Check(ctx context.Context) error {
 		case change.Predicted || change.TargetMissing:
 			return needsPerson("the change to %s could not be dry-run", change.Target)
 		}
-		for _, other := range c.Others {
-			if err := checkOverrules(change, other); err != nil {
-				return err
-			}
+		if err := CheckYields(change, c.Others); err != nil {
+			return err
 		}
 	}
 	if slices.ContainsFunc(c.Spec.Patches, func(p v1alpha1.ProposedPatch) bool { return p.Drift != nil }) {
@@ -62,8 +60,18 @@ func (c Candidate) Check(ctx context.Context) error {
 	return c.Coverage.CheckAutoApproval(ctx, c.Effects...)
 }
 
-// checkOverrules refuses a change that goes against what a person has decided about another patch. Any value of an
-// undone field counts, or one more replica would get past.
+// CheckYields refuses a change that goes against what a person has decided about one of the other patches. It is asked
+// again before a first write, as people go on deciding while a standing approval waits.
+func CheckYields(change v1alpha1.ChangePreview, others []v1alpha1.Patch) error {
+	for _, other := range others {
+		if err := checkOverrules(change, other); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkOverrules counts any value of an undone field, or one more replica would get past.
 func checkOverrules(change v1alpha1.ChangePreview, other v1alpha1.Patch) error {
 	status := other.GetStatus()
 	if target.Key(other.Target()) != target.Key(change.Target) || status.Grant == nil {
@@ -82,7 +90,7 @@ func checkOverrules(change v1alpha1.ChangePreview, other v1alpha1.Patch) error {
 	return nil
 }
 
-// CheckAutoApproval is the part of Candidate.Check that goes by the policies and the values, which is asked again before a first write.
+// CheckAutoApproval is the part of Candidate.Check that goes by the policies and the values, which is asked again before each first write.
 func (c *Coverage) CheckAutoApproval(ctx context.Context, effects ...Effect) error {
 	for _, policy := range c.written {
 		switch {

@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,6 +56,23 @@ func (c Cooldown) Check(ctx context.Context, spec *v1alpha1.ProposalSpec, previe
 		}
 	}
 	return nil
+}
+
+// checkUnasked keeps a standing approval from what Check lets come back with revertAfter. Whether a time limit meets
+// the objection is for a person to say.
+func (c Cooldown) checkUnasked(ctx context.Context, spec *v1alpha1.ProposalSpec, preview []v1alpha1.ChangePreview, now time.Time) error {
+	if !slices.ContainsFunc(spec.Patches, func(p v1alpha1.ProposedPatch) bool { return p.RevertAfter != "" }) {
+		return nil
+	}
+	lasting := spec.DeepCopy()
+	for i := range lasting.Patches {
+		lasting.Patches[i].RevertAfter = ""
+	}
+	err := c.Check(ctx, lasting, preview, now)
+	if _, refused := errors.AsType[*Refusal](err); refused {
+		return needsPerson("a person has just rejected these values")
+	}
+	return err
 }
 
 // start remembers a rejection that is about to be stored, so that the proposer cannot learn of it

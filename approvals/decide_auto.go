@@ -52,6 +52,9 @@ func (g *Gate) checkAuto(ctx context.Context, p *v1alpha1.Proposal, c Candidate,
 	if err := c.Check(ctx); err != nil {
 		return err
 	}
+	if err := g.Cooldown.checkUnasked(ctx, c.Spec, c.Preview, g.now()); err != nil {
+		return err
+	}
 	return g.spend(ctx, p.UID, c.Coverage, dryRun)
 }
 

@@ -204,12 +204,23 @@ func (r *reader) ruling(ctx context.Context, read decide.ReadRuling) (*approvals
 		err = coverage.CheckRulesOf(ctx, 0, read.Effect)
 	}
 	if err == nil && standing.AutoApproved(read.Grant) {
-		err = coverage.CheckAutoApproval(ctx, read.Effect)
+		err = r.checkStillAutomatic(ctx, coverage, read)
 	}
 	if refusal, refused := errors.AsType[*approvals.Refusal](err); refused {
 		return refusal, nil
 	}
 	return nil, err
+}
+
+func (r *reader) checkStillAutomatic(ctx context.Context, coverage *approvals.Coverage, read decide.ReadRuling) error {
+	others, err := r.from.patches.sharingTarget(ctx, r.facts.Patch)
+	if err != nil {
+		return err
+	}
+	if err := approvals.CheckYields(v1alpha1.ChangePreview{Target: r.facts.Patch.Target(), Fields: read.Grant.Fields}, others); err != nil {
+		return err
+	}
+	return coverage.CheckAutoApproval(ctx, read.Effect)
 }
 
 func (r *reader) ownerHold(ctx context.Context) (decide.Hold, error) {

@@ -19,6 +19,7 @@ import (
 // run is one pass over an approved Proposal.
 type run struct {
 	client    client.Client
+	cache     client.Reader
 	policies  approvals.Policies
 	grants    approvals.Grants
 	audit     *audit.Log
@@ -47,7 +48,7 @@ func (r *Reconciler) apply(ctx context.Context, p *v1alpha1.Proposal) (time.Dura
 	}
 	noteConfirmations(p, patches)
 	pass := &run{
-		client: r.Client, policies: r.Policies, grants: r.Grants, audit: r.Audit, clock: r.Clock, cluster: r.Cluster,
+		client: r.Client, cache: r.cache, policies: r.Policies, grants: r.Grants, audit: r.Audit, clock: r.Clock, cluster: r.Cluster,
 		previewer: r.previewer(), granter: r.granter(),
 		proposal: p, made: tally{done: len(p.Status.Created) + max(0, len(p.Status.Patches)-1)},
 	}

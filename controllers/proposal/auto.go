@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/standing"
@@ -29,13 +31,9 @@ func (r *Reconciler) askGate(ctx context.Context, p *v1alpha1.Proposal, d *drawi
 	if r.Gate == nil || !d.coverage.OffersAutoApproval() {
 		return false, nil
 	}
-	candidate := approvals.Candidate{Spec: &p.Spec, Preview: d.preview, Coverage: d.coverage, Effects: d.effects}
-	for _, change := range d.preview {
-		others, err := target.Patches(ctx, r.cache, change.Target)
-		if err != nil {
-			return false, err
-		}
-		candidate.Others = append(candidate.Others, others...)
+	candidate, err := candidateOf(ctx, r.cache, p, d)
+	if err != nil {
+		return false, err
 	}
 	err = ask(ctx, p, candidate)
 	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
@@ -44,6 +42,18 @@ func (r *Reconciler) askGate(ctx context.Context, p *v1alpha1.Proposal, d *drawi
 		return false, nil
 	}
 	return err == nil, err
+}
+
+func candidateOf(ctx context.Context, cache client.Reader, p *v1alpha1.Proposal, d *drawing) (approvals.Candidate, error) {
+	candidate := approvals.Candidate{Spec: &p.Spec, Preview: d.preview, Coverage: d.coverage, Effects: d.effects}
+	for _, change := range d.preview {
+		others, err := target.Patches(ctx, cache, change.Target)
+		if err != nil {
+			return candidate, err
+		}
+		candidate.Others = append(candidate.Others, others...)
+	}
+	return candidate, nil
 }
 
 // keepPersonNeeded carries the reason why people are asked over to a new drawing.
@@ -63,9 +73,12 @@ func (r *run) checkStillAutomatic(ctx context.Context, d *drawing) error {
 	if !standing.AutoApproved(r.grant) {
 		return nil
 	}
-	err := d.coverage.Honours(r.grant)
+	candidate, err := candidateOf(ctx, r.cache, r.proposal, d)
 	if err == nil {
-		err = d.coverage.CheckAutoApproval(ctx, d.effects...)
+		err = d.coverage.Honours(r.grant)
+	}
+	if err == nil {
+		err = candidate.Check(ctx)
 	}
 	if refused(err) {
 		return approvals.Refuse(approvals.ReasonTargetChanged, "%v", err)

@@ -282,6 +282,28 @@ var _ = Describe("A standing approval", func() {
 		Expect(reviewPage(oidc.NewBrowser(), "approver1", p).Text()).To(ContainSubstring(said))
 	})
 
+	It("does not redo what a person undid while it waited, nor what a person rejected", func() {
+		s := newScene(automatic(notHuge, 10), alwaysClosed, func(spec *v1alpha1.ApprovalPolicySpec) { spec.BreakGlass = spec.Approvers })
+		waiting := submit(s.draft(s.setting("colour", "blue"), s.setting("size", "large")), v1alpha1.PhaseApproved)
+		urgent := s.propose(s.setting("size", "huge"))
+		decideOnPage("approver1", urgent, "BreakGlass", url.Values{"reason": {"The shop is down."}, "revertAfter": {"2h"}})
+		awaitPhase(urgent, v1alpha1.PhaseApplied)
+		contest{urgent, patchOf(urgent)}.press("revert")
+		awaitReason(patchOf(urgent), v1alpha1.ReasonReverted)
+		s.openWindow()
+		awaitPhase(waiting, v1alpha1.PhaseAwaitingApproval)
+		Expect(s.values()).To(Equal(map[string]string{"size": "small", "colour": "red"}))
+
+		By("leaving it to a person whether revertAfter meets an objection")
+		change := s.setting("shape", "round")
+		change.Drift = &v1alpha1.DriftPolicy{}
+		rejected := s.propose(change)
+		click("approver1", rejected, "reject")
+		awaitPhase(rejected, v1alpha1.PhaseRejected)
+		change.Drift, change.RevertAfter = nil, "87600h"
+		Expect(s.propose(change)).To(needsPerson("rejected these values"))
+	})
+
 	It("gives exactly its rate to Proposals that race, and remembers that after a restart", func() {
 		s := newScene(automatic("", 4))
 		racers := make([]*v1alpha1.Proposal, 10)
