@@ -132,6 +132,9 @@ func (s *scene) routesOf(ctx context.Context, policies []v1alpha1.ApprovalPolicy
 			if route.Groups, err = s.groups(ctx, approversOf(&policy.Spec), change, &budget); err == nil {
 				route.Channel, err = s.channel(ctx, channelOf(&policy.Spec), change, &budget)
 			}
+			if err == nil && policy.Spec.ApproversFrom != "" && len(route.Groups)+len(policy.Spec.Approvers) == 0 {
+				return nil, Refuse(ReasonNotRouted, "ApprovalPolicy %s names nobody to ask about %s: its approversFrom gives no group.", policy.Name, change.Target)
+			}
 		}
 		if err != nil {
 			return nil, refusal(err, ReasonNotRouted, fmt.Sprintf("ApprovalPolicy %s cannot tell whom to ask about %s: ", policy.Name, change.Target))

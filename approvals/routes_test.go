@@ -156,6 +156,7 @@ func TestAFailingExpressionDeniesAndQuotesNoValue(t *testing.T) {
 		`{approversFrom: "[{'a': 'b'}[` + hidden + `]]"}`:                      "spec.approversFrom fails on these values.",
 		`{approversFrom: "` + hidden + `"}`:                                    "spec.approversFrom fails on these values.",
 		`{approversFrom: "[object.spec.replicas]"}`:                            "spec.approversFrom fails on these values.",
+		`{approvers: [], approversFrom: "[]"}`:                                 "its approversFrom gives no group.",
 		`{approversFrom: "['']"}`:                                              "spec.approversFrom fails on these values.",
 		`{slack: {channel: C0ALL, channelFrom: "` + hidden + `"}}`:             "spec.slack.channelFrom fails on these values.",
 		`{rules: [{expression: "ip(` + hidden + `).family() == 4"}]}`:          "spec.rules[0] fails on these values.",

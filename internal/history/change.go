@@ -104,7 +104,7 @@ func (c *change) grant(r audit.Record) {
 	case r.Result == "TakenOver":
 		c.live = end(c.live.State, r)
 	case r.Result == "Voided":
-		c.live = end(NotYet, r)
+		c.live, c.approval, c.row.AutoApproved = end(NotYet, r), "", ""
 	case r.Result == "Lapsed":
 		c.live = end(NotApplied, r)
 	}

@@ -187,6 +187,7 @@ func TestARowSaysWhoAndWhy(t *testing.T) {
 	g.Expect(pulls).To(Equal([]string{"ignore rule: closed", "change: merged by merger-of-PullRequest", "undo: merged, by whom is not recorded"}))
 
 	g.Expect(rows(previewed(), voted("ann", "Approve", ""), finished("Expired"))[0].Approvers).To(BeEmpty(), "a vote is no quorum")
+	g.Expect(rows(granted(), retired("Voided"), finished("Rejected"))[0].Approvers).To(BeEmpty(), "the approval is void")
 	g.Expect(rows(granted()[3:])[0].Approvers).To(Equal([]Approver{{Name: "ann"}}), "the decision is pruned")
 	g.Expect(rows(previewed(), voted("bob", "Approve", ""), voted("ann", "BreakGlass", "Down"), granted()[3:])[0]).To(
 		And(HaveField("BreakGlass", true), HaveField("Approvers", []Approver{{"ann", "Down"}})))

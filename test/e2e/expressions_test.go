@@ -143,7 +143,7 @@ var _ = Describe("A policy's rules", func() {
 		Expect(kubectl("", "apply", "--dry-run=server", "-f", "../../config/samples/policies")).Error().NotTo(HaveOccurred())
 		sample, err := os.ReadFile("../../config/samples/policies/requests.yaml")
 		Expect(err).NotTo(HaveOccurred())
-		own := strings.NewReplacer("name: requests", "name: requests-"+s.name, "rightsizer", sandbox.AgentName, "kind: Deployment", "kind: Deployment\n      namespaces: ["+s.name+"]").Replace(string(sample))
+		own := strings.NewReplacer("name: requests", "name: requests-"+s.name, "kind: Deployment", "kind: Deployment\n      namespaces: ["+s.name+"]").Replace(string(sample))
 		Expect(kubectl(own, "create", "-f", "-")).Error().NotTo(HaveOccurred())
 		DeferCleanup(func() { Expect(kubectl(own, "delete", "-f", "-")).Error().NotTo(HaveOccurred()) })
 		Expect(kubectl("", "create", "deployment", "web", "--image=web", "-n", s.name)).Error().NotTo(HaveOccurred())

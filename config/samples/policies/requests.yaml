@@ -5,8 +5,9 @@ kind: ApprovalPolicy
 metadata:
   name: requests
 spec:
+  # Rules bind only a policy's own proposers, so this names all who might be allowed these fields by another.
   proposers:
-    - {kind: ServiceAccount, namespace: agents, name: rightsizer}
+    - {kind: Group, name: "system:serviceaccounts:agents"}
   targets:
     - group: apps
       kind: Deployment

@@ -1,6 +1,6 @@
 # countersign policy test config/samples/policies/tests/requests.yaml
 policies: [../requests.yaml]
-proposer: {username: "system:serviceaccount:agents:rightsizer"}
+proposer: {username: "system:serviceaccount:agents:on-call"}
 objects:
   - {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
   - apiVersion: apps/v1

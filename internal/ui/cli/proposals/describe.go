@@ -41,7 +41,7 @@ var toneColours = map[view.Tone]cli.Colour{view.ToneGood: cli.Green, view.ToneWa
 // whereItStands says in one line where a Proposal stands, and why.
 func whereItStands(p *view.Proposal) string {
 	h := p.Headline
-	if p.Open() && !p.Independent() {
+	if p.Open() && !p.Independent() && !p.Review.AutoApproved {
 		h.Words += " (" + p.Count() + ")"
 	}
 	return h.Sentence()
