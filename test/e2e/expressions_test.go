@@ -17,7 +17,6 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/test/sandbox"
 	"github.com/countersign/countersign/test/standins/oidc"
 )
 
