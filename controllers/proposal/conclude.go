@@ -72,7 +72,7 @@ func (t tally) notes(p *v1alpha1.Proposal) string {
 // stop ends a Proposal that cannot go on. Only one that has changed nothing may start over.
 func stop(p *v1alpha1.Proposal, t tally, refusal *approvals.Refusal) {
 	made, unmade := t.sort(p)
-	sequel := t.successions
+	sequel := t.notes(p)
 	if standing.AllOrNothing(p) && len(made) > 0 {
 		sequel = undoFollows
 	}

@@ -70,6 +70,7 @@ func TestOnlyAProposalThatChangedNothingStartsOver(t *testing.T) {
 		"nothing made":         {tally{}, moved, v1alpha1.PhasePending, "It moved."},
 		"the first made":       {tally{done: 1}, moved, v1alpha1.PhaseFailed, "It moved. Applied: " + a + ". Not applied: " + b + "."},
 		"the last handed over": {tally{handedOver: []int{1}}, moved, v1alpha1.PhaseFailed, "It moved. Applied: " + b + ". Not applied: " + a + "."},
+		"a Pod went by itself": {tally{done: 1, gone: []int{0}}, approvals.Refuse(approvals.ReasonNotCovered, "No."), v1alpha1.PhaseFailed, "No. Applied: nothing. Not applied: " + b + ". ConfigMap shop/a was gone before an eviction was confirmed."},
 		"refused at once":      {tally{}, approvals.Refuse(reasonPatchGone, "Gone."), v1alpha1.PhaseFailed, "Gone. Its change may have been made: the audit log tells. Seen to be applied: nothing. Not seen to be applied: " + a + ", " + b + "."},
 	} {
 		t.Run(name, func(t *testing.T) {
