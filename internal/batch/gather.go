@@ -17,11 +17,8 @@ import (
 	"github.com/countersign/countersign/internal/view"
 )
 
-// These keep a hundred changes well inside a status.
-const (
-	messageRoom = 600
-	namesRoom   = 200
-)
+// namesRoom keeps a hundred changes' approvers well inside a status.
+const namesRoom = 200
 
 // Begin gives each change its place in the status, under the name that its part is to have.
 func Begin(whole *v1.Proposal, name func(change int) string) {
@@ -35,17 +32,13 @@ func Begin(whole *v1.Proposal, name func(change int) string) {
 		}
 		status.Parts = append(status.Parts, v1.PartStatus{Change: number, Name: name(i + 1), Phase: v1.PhasePending})
 		status.Preview = append(status.Preview, v1.ChangePreview{Verb: verb, Target: target})
-		status.Changes = append(status.Changes, changeIn(number, headline.Previewing, ""))
+		status.Changes = append(status.Changes, headline.Previewing.Line().Change(number, ""))
 	}
 }
 
 // Refuse ends a change whose part cannot be made.
 func Refuse(whole *v1.Proposal, change int, why string) {
-	whole.Status.Parts[change-1].Phase, whole.Status.Changes[change-1] = v1.PhaseRefused, changeIn(int32(change), headline.Refused, why)
-}
-
-func changeIn(number int32, situation headline.Situation, message string) v1.ChangeStatus {
-	return v1.ChangeStatus{Change: number, State: string(situation), Headline: situation.Line().Words, Message: clip.Text(message, messageRoom)}
+	whole.Status.Parts[change-1].Phase, whole.Status.Changes[change-1] = v1.PhaseRefused, headline.Refused.Line().Change(int32(change), why)
 }
 
 // Gather brings the status of a Proposal that has begun in step with its parts. One that is nil is gone, or was never made.
@@ -101,7 +94,7 @@ func follow(status *v1.ProposalStatus, i int, part *v1.Proposal) {
 	if said := "Approved by " + entry.ApprovedBy + "."; shown.AutoApproved() && !strings.HasPrefix(detail, said) {
 		detail = said + " " + detail
 	}
-	now := changeIn(entry.Change, shown.Headline.State, detail)
+	now := shown.Headline.State.Line().Change(entry.Change, detail)
 	now.Headline = shown.Headline.Words
 	for _, outcome := range shown.Outcomes {
 		now.PullRequest, now.Verifying = outcome.PullRequest, outcome.Verifying
@@ -111,16 +104,16 @@ func follow(status *v1.ProposalStatus, i int, part *v1.Proposal) {
 
 // lose keeps of a deleted part only what cannot change.
 func lose(status *v1.ProposalStatus, i int) {
-	entry, was := &status.Parts[i], headline.Situation(status.Changes[i].State)
+	entry := &status.Parts[i]
 	entry.Approvals, entry.ExpiresAt = "", nil
 	switch {
 	case entry.Phase == v1.PhaseApproved:
 		entry.Phase = v1.PhaseWithdrawn
-		status.Changes[i] = changeIn(entry.Change, headline.Untracked, "Its Proposal was deleted after the approval. The change may have been made: the audit log tells.")
+		status.Changes[i] = headline.Untracked.Line().Change(entry.Change, "Its Proposal was deleted after the approval. The change may have been made: the audit log tells.")
 	case !entry.Phase.Final():
-		entry.Phase, status.Changes[i] = v1.PhaseWithdrawn, changeIn(entry.Change, headline.Withdrawn, "Its Proposal was deleted.")
-	case was.Tone() != headline.Over && was != headline.InGit && was != headline.Done && was != headline.Evicted && was != headline.PodGone:
-		status.Changes[i] = changeIn(entry.Change, headline.Untracked, "Its Proposal has been deleted, which does not undo a change.")
+		entry.Phase, status.Changes[i] = v1.PhaseWithdrawn, headline.Withdrawn.Line().Change(entry.Change, "Its Proposal was deleted.")
+	case !headline.Situation(status.Changes[i].State).Settled():
+		status.Changes[i] = headline.Untracked.Line().Change(entry.Change, "Its Proposal has been deleted, which does not undo a change.")
 	}
 }
 

@@ -58,11 +58,12 @@ func ofEviction(p *v1.Proposal, number int, state v1.EvictionState) v1.ChangeSta
 	case state == v1.EvictionBlocked:
 		situation = AwaitingBudget
 	}
-	return change(int32(number), situation.Line(), message)
+	return situation.Line().Change(int32(number), message)
 }
 
-func change(number int32, line Line, message string) v1.ChangeStatus {
-	return v1.ChangeStatus{Change: number, State: string(line.Situation), Headline: line.Words, Message: clip.Text(message, messageRoom)}
+// Change returns the status of a change that a line describes.
+func (l Line) Change(number int32, message string) v1.ChangeStatus {
+	return v1.ChangeStatus{Change: number, State: string(l.Situation), Headline: l.Words, Message: clip.Text(message, messageRoom)}
 }
 
 func ofObject(p *v1.Proposal, number int) v1.ChangeStatus {
@@ -75,22 +76,21 @@ func ofObject(p *v1.Proposal, number int) v1.ChangeStatus {
 			situation = Deleted
 		}
 	}
-	return change(int32(number), situation.Line(), message)
+	return situation.Line().Change(int32(number), message)
 }
 
 func ofListed(p *v1.Proposal, number int32, ref v1.PatchRef, patch v1.Patch, stored v1.ChangeStatus) v1.ChangeStatus {
-	was := Situation(stored.State)
 	// A deletion that waits for a finalizer raises the generation, which would read as an edit.
 	switch gone := patch.GetUID() != ref.UID || patch.GetDeletionTimestamp() != nil; {
-	case gone && (was.Tone() == Over || was == InGit || was == Done):
+	case gone && Situation(stored.State).Settled():
 		return stored
 	case gone:
-		return change(number, Untracked.Line(), "Its patch has been deleted, which does not undo a change, and calls off any repair, health check or timed undo.")
+		return Untracked.Line().Change(number, "Its patch has been deleted, which does not undo a change, and calls off any repair, health check or timed undo.")
 	case patch.GetStatus().Grant != nil && (!standing.GrantedBy(patch, p) || !standing.Granted(patch)):
-		return change(number, Edited.Line(), "Its patch has since been edited or approved anew, apart from this Proposal.")
+		return Edited.Line().Change(number, "Its patch has since been edited or approved anew, apart from this Proposal.")
 	}
 	line := OfPatch(patch)
-	current := change(number, line, Why(patch, line.Situation))
+	current := line.Change(number, Why(patch, line.Situation))
 	current.PullRequest = standing.LatestRemedy(patch).URL
 	current.Verifying = standing.Verifying(patch) && !standing.Retired(patch) && standing.Reason(patch) != v1.ReasonUndoIncomplete
 	return current

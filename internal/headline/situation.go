@@ -203,6 +203,11 @@ func (s Situation) TakenBack() bool {
 	return s == Undone || s == Unhealthy || s == UndoneInGit || s == Deleted
 }
 
+// Settled reports whether the situation stays true once nothing follows the change any more.
+func (s Situation) Settled() bool {
+	return s.Tone() == Over || s == InGit || s == Done || s == Evicted || s == PodGone
+}
+
 // Line is a situation with its words.
 type Line struct {
 	Situation Situation
