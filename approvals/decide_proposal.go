@@ -189,11 +189,7 @@ func (g *Gate) tally(ctx context.Context, p *v1alpha1.Proposal, latest v1alpha1.
 	} else if action == v1alpha1.ActionApply && len(votesFor(p.Status.Decisions, v1alpha1.ActionKeep)) > 0 {
 		result.Message += " It is not kept, as too few approvers chose that."
 	}
-	names := make([]string, len(people))
-	for i, who := range people {
-		names[i] = who.Username
-	}
-	grant.Approvers, grant.ApprovedBy = people, strings.Join(names, ", ")
+	grant.Approvers, grant.ApprovedBy = people, standing.Names(people)
 	if err := g.Grants.signPlan(ctx, p, grant); err != nil {
 		return Result{}, err
 	}

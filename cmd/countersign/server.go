@@ -44,6 +44,7 @@ import (
 	"github.com/countersign/countersign/internal/installation"
 	"github.com/countersign/countersign/internal/keys"
 	"github.com/countersign/countersign/internal/links"
+	"github.com/countersign/countersign/internal/standing"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -124,8 +125,7 @@ func (c *settings) check() error {
 	if c.leaseDuration < 4*time.Second {
 		problems = append(problems, errors.New("--leader-lease-duration must be at least 4s"))
 	}
-	// The name becomes part of Git branch names.
-	if len(validation.IsValidLabelValue(c.clusterName)) > 0 || strings.Contains(c.clusterName, "..") || strings.HasSuffix(c.clusterName, ".lock") {
+	if !standing.IsClusterName(c.clusterName) {
 		problems = append(problems, fmt.Errorf("--cluster-name must be at most 63 letters, digits, '-', '_' or '.', not %q", c.clusterName))
 	}
 	if len(validation.IsDNS1123Label(c.namespace)) > 0 {

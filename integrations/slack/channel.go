@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/slack-go/slack"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -33,9 +33,6 @@ func (*Channel) Destinations(p *v1alpha1.Proposal) []string {
 	}
 	return p.Status.Review.SlackChannels
 }
-
-// channelID is checked because Slack posts to a channel's name, but updates only by its id.
-var channelID = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
 
 // Sync posts or updates a Proposal's card, then tells its thread what is new.
 func (c *Channel) Sync(ctx context.Context, proposal *v1alpha1.Proposal, patches []v1alpha1.Patch, last v1alpha1.Notification,
@@ -67,7 +64,8 @@ func (d *delivery) run(ctx context.Context) error {
 	if d.n.ID == "" && d.n.Sending == "" && d.proposal.Deleted {
 		return nil
 	}
-	if !channelID.MatchString(d.n.Destination) {
+	// Slack posts to a channel's name, but updates only by its id.
+	if !approvals.IsChannelID(d.n.Destination) {
 		return errors.New("this is not a channel's id; set slack.channel in the ApprovalPolicy to an id such as C0123456")
 	}
 	if d.n.Sending == cardID {

@@ -40,3 +40,8 @@ func labelValue(name string) string {
 	start, sum := notInLabel.ReplaceAllString(name, "-"), sha256.Sum256([]byte(name))
 	return strings.TrimLeft(fmt.Sprintf("%.52s-%x", start, sum[:5]), "._-")
 }
+
+// IsClusterName reports whether a name fits both a label's value and a Git branch's name.
+func IsClusterName(name string) bool {
+	return len(validation.IsValidLabelValue(name)) == 0 && !strings.Contains(name, "..") && !strings.HasSuffix(name, ".lock")
+}

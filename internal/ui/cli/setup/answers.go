@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/standing"
 )
 
 // answers are all that the files are made of. The templates read the exported fields, which hold no secret.
@@ -124,9 +125,8 @@ func parseURL(value string) (*url.URL, error) {
 	return address, nil
 }
 
-// takeCluster has the server's rule: the name becomes part of Git branch names.
 func (a *answers) takeCluster(value string) error {
-	if len(validation.IsValidLabelValue(value)) > 0 || strings.Contains(value, "..") || strings.HasSuffix(value, ".lock") {
+	if !standing.IsClusterName(value) {
 		return errors.New("use at most 63 letters, digits, '-', '_' or '.', as in a label's value and a Git branch's name")
 	}
 	a.Cluster = value
