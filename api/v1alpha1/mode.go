@@ -23,7 +23,7 @@ const LabelPartOf = "countersign.dev/part-of"
 type PartOf struct {
 	ProposalRef `json:",inline"`
 
-	// Change counts from 1: in the preview's order.
+	// Change counts from 1, in the preview's order.
 	Change int32 `json:"change"`
 	// Changes is how many there are.
 	Changes int32 `json:"changes"`

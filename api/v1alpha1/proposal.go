@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Proposal asks people to approve changes to the cluster. Nothing changes until they do.
+// Proposal asks people to approve changes to the cluster. Nothing changes until they do, or a policy's autoApprove does.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=countersign

@@ -182,7 +182,7 @@ spec:
                       is one change. Only Countersign sets it.
                     properties:
                       change:
-                        description: 'Change counts from 1: in the preview''s order.'
+                        description: Change counts from 1, in the preview's order.
                         format: int32
                         type: integer
                       changes:

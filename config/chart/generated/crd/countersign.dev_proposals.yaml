@@ -52,7 +52,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: Proposal asks people to approve changes to the cluster. Nothing
-          changes until they do.
+          changes until they do, or a policy's autoApprove does.
         properties:
           apiVersion:
             description: |-
@@ -144,7 +144,7 @@ spec:
                   one change. Only Countersign sets it.
                 properties:
                   change:
-                    description: 'Change counts from 1: in the preview''s order.'
+                    description: Change counts from 1, in the preview's order.
                     format: int32
                     type: integer
                   changes:
