@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -53,14 +52,10 @@ func (w *world) fail(t *testing.T, deletes bool, f *fuse) {
 		spec.Mode, spec.Patches = v1alpha1.ModeAllOrNothing, append(spec.Patches, spec.Patches[0])
 		spec.Patches[1].Patch = &runtime.RawExtension{Raw: []byte(`{"data":{"colour":"blue"}}`)}
 	})
-	refs, key, r := []v1alpha1.PatchRef{patchRef(p, 0), patchRef(p, 1)}, client.ObjectKeyFromObject(p), w.controller(g, f)
+	refs, key := []v1alpha1.PatchRef{patchRef(p, 0), patchRef(p, 1)}, client.ObjectKeyFromObject(p)
+	reconcile := w.passes(t, key, f)
 	g.Eventually(func() bool {
-		if _, err := r.Reconcile(ctx, ctrl.Request{NamespacedName: key}); f.blown() {
-			f = &fuse{}
-			r = w.controller(g, f)
-		} else {
-			g.Expect(err).NotTo(HaveOccurred())
-		}
+		g.Expect(reconcile()).To(Succeed())
 		p = &v1alpha1.Proposal{}
 		if err := admin.Get(ctx, key, p); err != nil {
 			return client.IgnoreNotFound(err) == nil

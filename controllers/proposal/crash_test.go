@@ -149,16 +149,11 @@ func (w *world) controller(g Gomega, f *fuse) *Reconciler {
 func (w *world) play(t *testing.T, creates bool, f *fuse) (*v1alpha1.Proposal, []string) {
 	g, ctx, admin := NewWithT(t), t.Context(), w.api.Client
 	p, settings := w.propose(ctx, g, creates)
-	key, r := client.ObjectKeyFromObject(p), w.controller(g, f)
+	key := client.ObjectKeyFromObject(p)
+	reconcile := w.passes(t, key, f)
 	for pass := 0; p.Status.FinishedAt == nil; pass++ {
 		g.Expect(pass).To(BeNumerically("<", 10), "it is stuck in %+v", p.Status)
-		_, err := r.Reconcile(ctx, ctrl.Request{NamespacedName: key})
-		if f.blown() {
-			f = &fuse{}
-			r = w.controller(g, f)
-		} else {
-			g.Expect(err).NotTo(HaveOccurred())
-		}
+		g.Expect(reconcile()).To(Succeed())
 		p = &v1alpha1.Proposal{}
 		g.Expect(admin.Get(ctx, key, p)).To(Succeed())
 		w.answer(ctx, g, p, settings)
@@ -232,4 +227,17 @@ func (w *world) answer(ctx context.Context, g Gomega, p *v1alpha1.Proposal, sett
 	settings.Data["size"], object.Status.AppliedGeneration = "large", object.Generation
 	g.Expect(admin.Update(ctx, settings)).To(Succeed())
 	g.Expect(admin.Status().Update(ctx, object)).To(Succeed())
+}
+
+// passes returns the way to reconcile a Proposal once. A controller that is cut off is replaced, and its error dropped.
+func (w *world) passes(t *testing.T, key client.ObjectKey, f *fuse) func() error {
+	r := w.controller(NewWithT(t), f)
+	return func() error {
+		if _, err := r.Reconcile(t.Context(), ctrl.Request{NamespacedName: key}); !f.blown() {
+			return err
+		}
+		f = &fuse{}
+		r = w.controller(NewWithT(t), f)
+		return nil
+	}
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/countersign/countersign/api/v1alpha1"
@@ -33,12 +32,9 @@ func (w *world) orderDeletion(t *testing.T) (*v1.Proposal, *corev1.ConfigMap) {
 // carryOut runs the controller, and a new one after a kill, until the deletion has an outcome.
 func (w *world) carryOut(t *testing.T, key client.ObjectKey, f *fuse) v1.CreatedObject {
 	g, ctx := NewWithT(t), t.Context()
-	r, p := w.controller(g, f), &v1.Proposal{}
+	reconcile, p := w.passes(t, key, f), &v1.Proposal{}
 	g.Eventually(func(g Gomega) {
-		if _, _ = r.Reconcile(ctx, ctrl.Request{NamespacedName: key}); f.blown() {
-			f = &fuse{}
-			r = w.controller(g, f)
-		}
+		_ = reconcile()
 		p = &v1.Proposal{}
 		g.Expect(w.api.Client.Get(ctx, key, p)).To(Succeed())
 		g.Expect(standing.Deleting(p.Status.CreatedObjects[0])).To(BeFalse(), p.Status.CreatedObjects[0].Message)

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
@@ -41,15 +40,11 @@ func (w *world) crashWhileEvicting(t *testing.T) {
 		p, _ := w.propose(ctx, g, false, func(spec *v1alpha1.ProposalSpec) {
 			spec.Patches, spec.Evictions = nil, []v1alpha1.Eviction{{Namespace: pod.Namespace, Name: pod.Name}}
 		})
-		key, r := client.ObjectKeyFromObject(p), w.controller(g, f)
+		key := client.ObjectKeyFromObject(p)
+		reconcile := w.passes(t, key, f)
 		for pass := 0; p.Status.FinishedAt == nil; pass++ {
 			g.Expect(pass).To(BeNumerically("<", 10), "it is stuck in %+v", p.Status)
-			if _, err := r.Reconcile(ctx, ctrl.Request{NamespacedName: key}); f.blown() {
-				f = &fuse{}
-				r = w.controller(g, f)
-			} else {
-				g.Expect(err).NotTo(HaveOccurred())
-			}
+			g.Expect(reconcile()).To(Succeed())
 			p = &v1alpha1.Proposal{}
 			if g.Expect(w.api.Client.Get(ctx, key, p)).To(Succeed()); standing.Open(p) {
 				w.approve(ctx, g, p)
