@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,6 +37,8 @@ type freshCache struct {
 	cache.Cache
 	api       client.Client
 	namespace string
+	// mu guards items, as the policies are read beside a pass.
+	mu sync.Mutex
 	// Both maps are by kind. An index's key goes on with its name.
 	items   map[string][]runtime.Object
 	indexes map[string]client.IndexerFunc
@@ -51,6 +54,8 @@ func (c *freshCache) IndexField(_ context.Context, object client.Object, field s
 }
 
 func (c *freshCache) all(ctx context.Context, like runtime.Object) ([]runtime.Object, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	kind := kindOf(like)
 	if items, listed := c.items[kind]; listed {
 		return items, nil
@@ -102,6 +107,8 @@ func (c *freshCache) List(ctx context.Context, into client.ObjectList, options .
 
 // outdate forgets the kind whose resource is in the path.
 func (c *freshCache) outdate(path string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for kind := range c.items {
 		if strings.Contains(path, "/"+strings.ToLower(kind)) {
 			delete(c.items, kind)
