@@ -20,10 +20,10 @@ const decidedAtOnce = 8
 // Chosen is one change of an independent Proposal that a decision covers.
 type Chosen struct {
 	// Change counts from 1.
-	Change int
+	Change int `json:"change"`
 	// Digest is what a decision on that change's own Proposal would name or, for an undo, one on its patch.
 	// It is empty if the person was not offered this action for it.
-	Digest string
+	Digest string `json:"digest,omitempty"`
 }
 
 var errNameChanges = Refuse(ReasonBadRequest, "Each change of this Proposal is decided alone. Choose at least one on its review page.")

@@ -30,25 +30,27 @@ const maxIdentifier = 100
 
 // Request is one person's decision on a Proposal or on a patch.
 type Request struct {
-	Who     v1alpha1.Identity
-	Channel v1alpha1.Channel
+	// Cluster, if set, is the only one whose gate counts the decision.
+	Cluster string            `json:"cluster,omitempty"`
+	Who     v1alpha1.Identity `json:"who,omitzero"`
+	Channel v1alpha1.Channel  `json:"channel,omitempty"`
 	// Source is the channel's own id for the decision. A withdrawal takes back only the vote with the same one.
-	Source  string
-	Action  v1alpha1.Action
-	Verdict v1alpha1.Verdict
+	Source  string           `json:"source,omitempty"`
+	Action  v1alpha1.Action  `json:"action,omitempty"`
+	Verdict v1alpha1.Verdict `json:"verdict,omitempty"`
 	// Exactly one of Proposal and Patch is set.
-	Proposal *v1alpha1.ProposalRef
-	Patch    *v1alpha1.PatchRef
+	Proposal *v1alpha1.ProposalRef `json:"proposal,omitempty"`
+	Patch    *v1alpha1.PatchRef    `json:"patch,omitempty"`
 	// Digest names what the person saw. For keeping a Proposal, that is its KeepDigest. For undoing one it is its
 	// UndoDigest, and for deleting a created object the DeletionDigest, which also says which object.
-	Digest string
+	Digest string `json:"digest,omitempty"`
 	// Changes takes the place of Digest for an independent Proposal.
-	Changes     []Chosen
-	Reason      string
-	BreakGlass  bool
-	RevertAfter v1alpha1.Duration
+	Changes     []Chosen          `json:"changes,omitempty"`
+	Reason      string            `json:"reason,omitempty"`
+	BreakGlass  bool              `json:"breakGlass,omitempty"`
+	RevertAfter v1alpha1.Duration `json:"revertAfter,omitempty"`
 	// MadeAt is when the person decided, if the channel hears of decisions only later.
-	MadeAt time.Time
+	MadeAt time.Time `json:"madeAt,omitzero"`
 }
 
 // Result is a decision that is stored.
@@ -85,6 +87,9 @@ func (g *Gate) Decide(ctx context.Context, req Request) (Result, error) {
 	// A malformed request is not recorded, as it would put its sender's own text into the log.
 	if err := cmp.Or(req.validate(), req.validateBreakGlass()); err != nil {
 		return Result{}, err
+	}
+	if req.Cluster != "" && req.Cluster != g.Cluster {
+		return Result{}, Refuse(ReasonGone, "This decision is for cluster %.63s, which is not served here.", req.Cluster)
 	}
 	if req.Proposal != nil && len(req.Changes) > 0 {
 		return g.decideChanges(ctx, req)

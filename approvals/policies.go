@@ -18,6 +18,9 @@ type Policies struct {
 	Protected Protected
 	// Objects reads the targets and namespaces that policies select or route by. If it is nil, Reader does.
 	Objects ObjectReader
+	// AsRecorded reads none of those, and goes by the routes that previews and grants keep. It is for a hub, which may
+	// read no target, to say who sees what. It must authorise nothing.
+	AsRecorded bool
 
 	// ahead is nil unless ReadAhead made these.
 	ahead *reading

@@ -14,6 +14,14 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Message }
 
+// Unconfirmed is a passing error with words for the person who decided: the gate of another cluster has not said that it counts.
+type Unconfirmed struct {
+	// Message says what is known, and what to do.
+	Message string
+}
+
+func (u *Unconfirmed) Error() string { return u.Message }
+
 // The reasons for a refusal.
 const (
 	ReasonNotCovered       = "NotCovered"

@@ -38,7 +38,7 @@ func IsChannelID(text string) bool { return channelID.MatchString(text) }
 func (p Policies) coverNow(ctx context.Context, everyone, policies []v1alpha1.ApprovalPolicy, proposer v1alpha1.Proposer, changes []Change) (*Coverage, error) {
 	s := p.sceneOf(proposer, changes)
 	s.everyone = everyone
-	if anyLooks(policies) {
+	if anyLooks(policies) && !p.AsRecorded {
 		err := screen(policies, proposer, changes)
 		if err == nil {
 			changes, err = s.route(ctx, policies)

@@ -8,6 +8,11 @@ import "embed"
 //go:embed crd rbac webhook
 var Manifests embed.FS
 
+// Fleet holds what a member grants its hub, which fleet join applies.
+//
+//go:embed fleet
+var Fleet embed.FS
+
 // Apps holds the manifests of the Slack and GitHub apps, of which setup makes its links.
 //
 //go:embed slack github

@@ -32,6 +32,7 @@ const (
 	ChannelSlack  Channel = "Slack"
 	ChannelGitHub Channel = "GitHub"
 	ChannelWeb    Channel = "Web"
+	ChannelCLI    Channel = "CLI"
 )
 
 // Action is what a person decides on.
@@ -72,7 +73,7 @@ type Decision struct {
 	Verdict Verdict `json:"verdict"`
 	// Action is Apply, Keep or ApproveAsPullRequest on a Proposal; Keep, PullRequest, IgnoreRule, ExtendHold, Reapply, Pause, EndRule or Revert on a patch; Revert or Delete on a created object.
 	Action Action `json:"action"`
-	// Channel is Slack, GitHub or Web.
+	// Channel is Slack, GitHub, Web or CLI.
 	Channel Channel `json:"channel"`
 	// Source is the channel's own id for the decision, such as a GitHub review's.
 	Source string `json:"source,omitempty"`

@@ -41,6 +41,35 @@ type InquirySpec struct {
 	Checks bool `json:"checks,omitempty"`
 	// Undo asks approvers to undo one of the user's own Proposals. It undoes nothing by itself.
 	Undo *UndoQuestion `json:"undo,omitempty"`
+	// Decision is the user's own, in a member of a fleet that runs with --fleet-local-decisions.
+	Decision *LocalDecision `json:"decision,omitempty"`
+}
+
+// LocalAction is what an approver can decide without the hub.
+// +kubebuilder:validation:Enum=Undo;BreakGlass
+type LocalAction string
+
+// The local actions.
+const (
+	LocalUndo       LocalAction = "Undo"
+	LocalBreakGlass LocalAction = "BreakGlass"
+)
+
+// LocalDecision goes to the gate under the name and groups by which the API server knows the user.
+type LocalDecision struct {
+	// Action is Undo or BreakGlass.
+	Action LocalAction `json:"action"`
+	// Proposal is what to break glass on, or to undo as a whole. It needs its UID.
+	Proposal *ProposalRef `json:"proposal,omitempty"`
+	// Patch is what to undo, in place of a Proposal. It needs its UID.
+	Patch *PatchRef `json:"patch,omitempty"`
+	// Digest names what the user saw.
+	Digest string `json:"digest"`
+	// Reason is the user's own text. Breaking glass needs one.
+	// +kubebuilder:validation:MaxLength=3000
+	Reason string `json:"reason,omitempty"`
+	// RevertAfter is how long a break-glass change lasts.
+	RevertAfter Duration `json:"revertAfter,omitempty"`
 }
 
 // UndoQuestion names a finished Proposal in the Inquiry's namespace.
@@ -79,6 +108,8 @@ type InquiryStatus struct {
 	Policies []Allowance `json:"policies,omitempty"`
 	// Checks are the settings that were tried just now.
 	Checks []Check `json:"checks,omitempty"`
+	// Counted says what follows from a decision that the gate has stored.
+	Counted string `json:"counted,omitempty"`
 	// URL is where browsers reach the review pages.
 	URL string `json:"url,omitempty"`
 }

@@ -26,6 +26,8 @@ type Notification struct {
 	PullRequest *PullRequestProgress `json:"pullRequest,omitempty"`
 	// Error says why the last send failed.
 	Error string `json:"error,omitempty"`
+	// Seal is set in a member of a fleet. The hub goes only by notifications that it has sealed itself.
+	Seal string `json:"seal,omitempty"`
 }
 
 // PullRequestProgress ties reviews and comments to what their authors were shown. It orders them by

@@ -18,6 +18,7 @@ const (
 	KindAuditSegment       = "AuditSegment"
 	KindAuditPack          = "AuditPack"
 	KindInquiry            = "Inquiry"
+	KindEnvelope           = "Envelope"
 )
 
 // FieldManager names Countersign in managedFields. It must not start with "kubectl": Flux takes
@@ -34,6 +35,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&AuditSegment{}, &AuditSegmentList{},
 		&AuditPack{}, &AuditPackList{},
 		&Inquiry{}, &InquiryList{},
+		&Envelope{}, &EnvelopeList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

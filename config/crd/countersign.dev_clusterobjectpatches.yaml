@@ -352,7 +352,7 @@ spec:
                         and no open window.
                       type: boolean
                     channel:
-                      description: Channel is Slack, GitHub or Web.
+                      description: Channel is Slack, GitHub, Web or CLI.
                       type: string
                     digest:
                       description: Digest names what the person saw.

@@ -69,6 +69,71 @@ spec:
                 description: Checks asks the server to try its settings. The user
                   must be allowed to list ApprovalPolicies.
                 type: boolean
+              decision:
+                description: Decision is the user's own, in a member of a fleet that
+                  runs with --fleet-local-decisions.
+                properties:
+                  action:
+                    description: Action is Undo or BreakGlass.
+                    enum:
+                    - Undo
+                    - BreakGlass
+                    type: string
+                  digest:
+                    description: Digest names what the user saw.
+                    type: string
+                  patch:
+                    description: Patch is what to undo, in place of a Proposal. It
+                      needs its UID.
+                    properties:
+                      kind:
+                        description: Kind is ClusterObjectPatch or ObjectPatch.
+                        type: string
+                      name:
+                        description: Name is the patch's name.
+                        type: string
+                      namespace:
+                        description: Namespace is empty for a ClusterObjectPatch.
+                        type: string
+                      uid:
+                        description: UID tells the patch from a later one of the same
+                          name.
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                  proposal:
+                    description: Proposal is what to break glass on, or to undo as
+                      a whole. It needs its UID.
+                    properties:
+                      name:
+                        description: Name is the Proposal's name.
+                        type: string
+                      namespace:
+                        description: Namespace is the Proposal's namespace.
+                        type: string
+                      uid:
+                        description: UID tells the Proposal from a later one of the
+                          same name.
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  reason:
+                    description: Reason is the user's own text. Breaking glass needs
+                      one.
+                    maxLength: 3000
+                    type: string
+                  revertAfter:
+                    description: RevertAfter is how long a break-glass change lasts.
+                    maxLength: 32
+                    type: string
+                required:
+                - action
+                - digest
+                type: object
               owner:
                 description: Owner asks which GitOps tool manages an object.
                 properties:
@@ -486,6 +551,10 @@ spec:
                   - result
                   type: object
                 type: array
+              counted:
+                description: Counted says what follows from a decision that the gate
+                  has stored.
+                type: string
               error:
                 description: Error says why there is no answer now. Asking again may
                   give one.

@@ -554,7 +554,7 @@ spec:
                               quorum and no open window.
                             type: boolean
                           channel:
-                            description: Channel is Slack, GitHub or Web.
+                            description: Channel is Slack, GitHub, Web or CLI.
                             type: string
                           digest:
                             description: Digest names what the person saw.
@@ -781,7 +781,7 @@ spec:
                         and no open window.
                       type: boolean
                     channel:
-                      description: Channel is Slack, GitHub or Web.
+                      description: Channel is Slack, GitHub, Web or CLI.
                       type: string
                     digest:
                       description: Digest names what the person saw.
@@ -1386,6 +1386,10 @@ spec:
                           description: Status is a hash of the last commit status.
                           type: string
                       type: object
+                    seal:
+                      description: Seal is set in a member of a fleet. The hub goes
+                        only by notifications that it has sealed itself.
+                      type: string
                     sending:
                       description: Sending names the message whose send was begun
                         and may have succeeded. It is looked for before it is sent

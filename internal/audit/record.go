@@ -35,6 +35,7 @@ const (
 	TypeMerge    Type = "merge"
 	TypePolicy   Type = "policy"
 	TypeKey      Type = "key"
+	TypeFleet    Type = "fleet"
 	TypePrune    Type = "prune"
 )
 

@@ -53,6 +53,12 @@ func (p Public) Verify(purpose string, payload []byte, signature v1alpha1.Signat
 	return nil
 }
 
+// Sign signs a payload for one purpose.
+func Sign(key ed25519.PrivateKey, purpose string, payload []byte) v1alpha1.Signature {
+	value := ed25519.Sign(key, message(purpose, payload))
+	return v1alpha1.Signature{KeyID: ID(key.Public().(ed25519.PublicKey)), Value: base64.StdEncoding.EncodeToString(value)}
+}
+
 // message binds a payload to its purpose, so that a signature made for one use is void for another.
 func message(purpose string, payload []byte) []byte {
 	return append([]byte(purpose+"\x00"), payload...)
@@ -72,7 +78,6 @@ type Ring struct {
 }
 
 type keySet struct {
-	id      string
 	private ed25519.PrivateKey
 	public  Public
 	read    time.Time
@@ -140,8 +145,7 @@ func (r *Ring) hold(secret *corev1.Secret) (*keySet, error) {
 	}
 	// Whatever is signed must verify, even if this key's own entry was lost.
 	own := set.private.Public().(ed25519.PublicKey)
-	set.id = ID(own)
-	set.public[set.id] = own
+	set.public[ID(own)] = own
 	r.held.Store(set)
 	return set, nil
 }
@@ -154,8 +158,7 @@ func (r *Ring) Sign(ctx context.Context, purpose string, payload []byte) (signat
 			return signature, err
 		}
 	}
-	value := ed25519.Sign(set.private, message(purpose, payload))
-	return v1alpha1.Signature{KeyID: set.id, Value: base64.StdEncoding.EncodeToString(value)}, nil
+	return Sign(set.private, purpose, payload), nil
 }
 
 // Verify checks a signature. A key that it does not know may be new, so it reads the Secret again.

@@ -20,11 +20,11 @@ webhooks:
       - apiGroups: [countersign.dev]
         apiVersions: [v1alpha1]
         operations: [UPDATE]
-        resources: [proposals/status, clusterobjectpatches/status, objectpatches/status, approvalpolicies/status, inquiries/status]
+        resources: [proposals/status, clusterobjectpatches/status, objectpatches/status, approvalpolicies/status, inquiries/status, envelopes/status]
       - apiGroups: [countersign.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE, DELETE]
-        resources: [auditsegments, auditpacks]
+        resources: [auditsegments, auditpacks, envelopes]
   # This one only records who acted. Deleting must work while Countersign is down.
   - name: witness.countersign.dev
     admissionReviewVersions: [v1]
