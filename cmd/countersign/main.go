@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/ui/cli/audit"
 	"github.com/countersign/countersign/internal/ui/cli/doctor"
 	"github.com/countersign/countersign/internal/ui/cli/drain"
+	"github.com/countersign/countersign/internal/ui/cli/fleet"
 	"github.com/countersign/countersign/internal/ui/cli/ignores"
 	"github.com/countersign/countersign/internal/ui/cli/policytest"
 	"github.com/countersign/countersign/internal/ui/cli/proposals"
@@ -42,6 +43,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(planCommand())
 	root.AddCommand(policytest.Command())
 	root.AddCommand(drain.Command())
+	root.AddCommand(fleet.Command())
 	root.AddCommand(versionCommand())
 	return root
 }

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -16,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/audit"
 )
 
 // Cluster is the cluster that kubectl's flags choose.
@@ -26,6 +29,15 @@ type Cluster struct {
 
 // AddClusterFlags gives a command, and the commands below it, kubectl's flags: --kubeconfig, --context, -n, --as and the rest.
 func AddClusterFlags(cmd *cobra.Command) *Cluster {
+	c := NewCluster(cmd)
+	c.Flags.AddFlags(cmd.PersistentFlags())
+	cmd.PersistentFlags().VisitAll(hideRareFlag)
+	c.completeFlags(cmd)
+	return c
+}
+
+// NewCluster returns a Cluster whose flags are the caller's to declare.
+func NewCluster(cmd *cobra.Command) *Cluster {
 	c := &Cluster{Flags: genericclioptions.NewConfigFlags(true)}
 	c.Flags.WrapConfigFn = func(config *rest.Config) *rest.Config {
 		// controller-runtime would log what it also returns as errors.
@@ -35,9 +47,6 @@ func AddClusterFlags(cmd *cobra.Command) *Cluster {
 		config.WarningHandler = warnings{cmd}
 		return config
 	}
-	c.Flags.AddFlags(cmd.PersistentFlags())
-	cmd.PersistentFlags().VisitAll(hideRareFlag)
-	c.completeFlags(cmd)
 	return c
 }
 
@@ -60,6 +69,11 @@ func (c *Cluster) Client() (client.WithWatch, error) {
 	if err != nil {
 		return nil, err
 	}
+	return NewClient(config)
+}
+
+// NewClient is Cluster.Client for any cluster.
+func NewClient(config *rest.Config) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
@@ -79,6 +93,15 @@ func (c *Cluster) NamespaceOr(fallback string) string {
 		return fallback
 	}
 	return *c.Flags.Namespace
+}
+
+// WhoAmI returns the client's user, for a record of what a command does.
+func WhoAmI(ctx context.Context, c client.Client) (*audit.Actor, error) {
+	review := &authenticationv1.SelfSubjectReview{}
+	if err := c.Create(ctx, review); err != nil {
+		return nil, fmt.Errorf("asking the cluster who you are: %w", err)
+	}
+	return &audit.Actor{Username: review.Status.UserInfo.Username, Groups: review.Status.UserInfo.Groups}, nil
 }
 
 type warnings struct{ cmd *cobra.Command }

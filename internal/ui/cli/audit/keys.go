@@ -1,13 +1,10 @@
 package audit
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
-	authenticationv1 "k8s.io/api/authentication/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/keys"
@@ -56,7 +53,7 @@ func rotateCommand(kube installation) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		who, err := whoAmI(cmd.Context(), c)
+		who, err := cli.WhoAmI(cmd.Context(), c)
 		if err != nil {
 			return err
 		}
@@ -77,14 +74,6 @@ func rotateCommand(kube installation) *cobra.Command {
 		return text.Flush()
 	}
 	return cmd
-}
-
-func whoAmI(ctx context.Context, c client.Client) (*audit.Actor, error) {
-	review := &authenticationv1.SelfSubjectReview{}
-	if err := c.Create(ctx, review); err != nil {
-		return nil, fmt.Errorf("asking the cluster who you are: %w", err)
-	}
-	return &audit.Actor{Username: review.Status.UserInfo.Username, Groups: review.Status.UserInfo.Groups}, nil
 }
 
 // explain adds the likelier cause of a missing key, seen from outside the server.
