@@ -23,9 +23,15 @@ func main() {
 	withDemo := flag.Bool("demo", false, "start with a GitOps repository, a policy and two proposals")
 	auto := flag.Bool("auto", false, "walk through the demo, check each step and exit")
 	workloads := flag.Bool("workloads", false, "also run kube-controller-manager and kube-scheduler over simulated nodes, so that workloads roll out")
+	members := flag.Int("members", 0, "also start this many clusters, each with its own server, and join them to the first as a fleet")
+	var memberFlags []string
+	flag.Func("member-flag", "a flag for each member's countersign serve (repeatable)", func(value string) error {
+		memberFlags = append(memberFlags, value)
+		return nil
+	})
 	flag.Parse()
 	log.SetLogger(logr.Discard())
-	if err := run(sandbox.Options{Dir: *dir, Workloads: *workloads, Flags: flag.Args()}, *withDemo, *auto); err != nil {
+	if err := run(sandbox.Options{Dir: *dir, Workloads: *workloads, Flags: flag.Args(), Members: *members, MemberFlags: memberFlags}, *withDemo, *auto); err != nil {
 		fmt.Fprintln(os.Stderr, "sandbox:", err)
 		os.Exit(1)
 	}

@@ -25,27 +25,34 @@ import (
 var controllers = []string{
 	"deployment-controller", "replicaset-controller", "statefulset-controller", "daemonset-controller",
 	"horizontal-pod-autoscaler-controller", "disruption-controller", "resourcequota-controller",
-	"namespace-controller", "garbage-collector-controller", "serviceaccount-controller", "clusterrole-aggregation-controller",
+	"namespace-controller", "garbage-collector-controller", "serviceaccount-controller", "serviceaccount-token-controller",
+	"clusterrole-aggregation-controller",
 }
 
 // workloadPrograms run with these flags, each under the user and the roles that a real cluster gives it.
-var workloadPrograms = map[string][]string{
-	"kube-scheduler": nil,
-	"kube-controller-manager": {
-		"--controllers=" + strings.Join(controllers, ","), "--use-service-account-credentials",
-		"--horizontal-pod-autoscaler-sync-period=1s", "--kube-api-qps=200", "--kube-api-burst=400",
-	},
+func (c *Cluster) workloadPrograms(authority string) map[string][]string {
+	certs := c.ControlPlane.GetAPIServer().CertDir
+	return map[string][]string{
+		"kube-scheduler": nil,
+		"kube-controller-manager": {
+			"--controllers=" + strings.Join(controllers, ","), "--use-service-account-credentials",
+			"--horizontal-pod-autoscaler-sync-period=1s", "--kube-api-qps=200", "--kube-api-burst=400",
+			"--service-account-private-key-file=" + filepath.Join(certs, "sa-signer.key"), "--root-ca-file=" + authority,
+		},
+	}
 }
 
 // RunWorkloads starts the real kube-controller-manager and kube-scheduler over simulated nodes, and keeps their
 // kubeconfigs and logs in dir. Call stop before the cluster's Stop. If it fails, nothing is left running.
 func (c *Cluster) RunWorkloads(ctx context.Context, dir string) (stop func(), err error) {
-	for name := range workloadPrograms {
+	authority := filepath.Join(dir, "ca.crt")
+	programs := c.workloadPrograms(authority)
+	for name := range programs {
 		if _, err := os.Stat(filepath.Join(c.BinaryAssetsDirectory, name)); err != nil {
 			return nil, fmt.Errorf("workloads need %s, which setup-envtest does not bring: put micromamba on the PATH and unset KUBEBUILDER_ASSETS, or add the program to that folder: %w", name, err)
 		}
 	}
-	if err := nodes.Register(ctx, c.Client); err != nil {
+	if err := errors.Join(os.WriteFile(authority, c.Config.CAData, 0o600), nodes.Register(ctx, c.Client)); err != nil {
 		return nil, err
 	}
 	running, end := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -57,7 +64,7 @@ func (c *Cluster) RunWorkloads(ctx context.Context, dir string) (stop func(), er
 	parts.Go(func() {
 		wait.UntilWithContext(running, func(ctx context.Context) { nodes.Tend(ctx, c.Client) }, 100*time.Millisecond)
 	})
-	for name, flags := range workloadPrograms {
+	for name, flags := range programs {
 		files := filepath.Join(dir, name)
 		if err := c.writeKubeconfig(files+".kubeconfig", "system:"+name); err != nil {
 			stop()

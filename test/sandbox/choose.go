@@ -11,6 +11,8 @@ import (
 // Choice is a person deciding on some changes of an independent Proposal, on its review page.
 type Choice struct {
 	User string
+	// Cluster is a member's name, or empty for the sandbox's own.
+	Cluster string
 	// Proposal is namespace/name.
 	Proposal string
 	// Button is approve-and-keep, approve, approve-as-pr, reject, revert or break-glass.
@@ -34,8 +36,12 @@ func (s *Sandbox) Choose(ctx context.Context, c Choice) (string, error) {
 	if choiceValues[c.Button] == "" {
 		return "", fmt.Errorf("the table has no button %q", c.Button)
 	}
+	in, err := s.find(c.Cluster)
+	if err != nil {
+		return "", err
+	}
 	browser := s.Browser()
-	page, err := browser.SignIn(ctx, s.URL+"/proposals/"+c.Proposal, c.User)
+	page, err := browser.SignIn(ctx, in.Pages()+"/proposals/"+c.Proposal, c.User)
 	if err != nil {
 		return "", err
 	}

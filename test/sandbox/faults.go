@@ -31,7 +31,7 @@ type faults struct {
 	release func()
 }
 
-func (f *faults) set(service, mode, match string) error {
+func (f *faults) set(service, cluster, mode, match string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch service {
@@ -41,8 +41,10 @@ func (f *faults) set(service, mode, match string) error {
 		return f.github(mode, match)
 	case "oidc":
 		return f.oidc(mode, match)
+	case "member":
+		return f.member(cluster, mode, match)
 	}
-	return fmt.Errorf("service must be slack, github or oidc, not %q", service)
+	return fmt.Errorf("service must be slack, github, oidc or member, not %q", service)
 }
 
 func unknownMode(mode string) error {
@@ -93,5 +95,21 @@ func (f *faults) oidc(mode, match string) error {
 		return errors.New("the provider fails as a whole, so it takes no match")
 	}
 	f.sandbox.OIDC.Set(oidc.Behaviour{Outage: outage})
+	return nil
+}
+
+func (f *faults) member(cluster, mode, match string) error {
+	m, err := f.sandbox.member(cluster)
+	if err != nil {
+		return err
+	}
+	set, known := map[string]func(){modeNone: m.Mend, modeFail: m.Cut, modeHang: m.Hang}[mode]
+	switch {
+	case !known:
+		return fmt.Errorf("a member's mode must be fail, hang or none, not %q", mode)
+	case match != "":
+		return errors.New("a member is cut off as a whole, so it takes no match")
+	}
+	set()
 	return nil
 }

@@ -19,34 +19,34 @@ import (
 	"github.com/countersign/countersign/config"
 )
 
-func (s *Sandbox) install(ctx context.Context) error {
+func (in *Installation) install(ctx context.Context) error {
 	var objects []client.Object
 	for _, name := range []string{Namespace, AgentNamespace, "argocd"} {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
-	if err := s.create(ctx, append(objects, defaultProject())...); err != nil {
+	if err := in.create(ctx, append(objects, defaultProject())...); err != nil {
 		return err
 	}
-	if err := s.applyManifests(ctx, s.options.Manifests); err != nil {
+	if err := in.applyManifests(ctx, in.options.Manifests); err != nil {
 		return err
 	}
-	return s.grantTargets(ctx)
+	return in.grantTargets(ctx)
 }
 
 // Upgrade applies this tree's CRDs, RBAC and webhook configuration under the running server, stops that as a rollout
 // does, and starts the program in its place. It returns a time at which neither ran. It is not for Replicas.
-func (s *Sandbox) Upgrade(ctx context.Context, program string) (time.Time, error) {
-	if err := errors.Join(s.Cluster.UpgradeCRDs(), s.applyManifests(ctx, config.Manifests)); err != nil {
+func (in *Installation) Upgrade(ctx context.Context, program string) (time.Time, error) {
+	if err := errors.Join(in.Cluster.UpgradeCRDs(), in.applyManifests(ctx, config.Manifests)); err != nil {
 		return time.Time{}, err
 	}
-	s.server.stop()
+	in.server.stop()
 	between := time.Now()
-	s.options.Program = program
-	return between, s.Restart(ctx)
+	in.options.Program = program
+	return between, in.Restart(ctx)
 }
 
 // applyManifests applies the RBAC and the webhook configuration, with the webhook's Service replaced by a loopback URL.
-func (s *Sandbox) applyManifests(ctx context.Context, manifests fs.FS) error {
+func (in *Installation) applyManifests(ctx context.Context, manifests fs.FS) error {
 	rbac, rbacErr := config.ReadFrom[unstructured.Unstructured](manifests, "rbac/*.yaml")
 	mutating, mutatingErr := config.ReadFrom[admissionv1.MutatingWebhookConfiguration](manifests, "webhook/mutating.yaml")
 	validating, validatingErr := config.ReadFrom[admissionv1.ValidatingWebhookConfiguration](manifests, "webhook/validating.yaml")
@@ -54,10 +54,10 @@ func (s *Sandbox) applyManifests(ctx context.Context, manifests fs.FS) error {
 		return err
 	}
 	for i := range mutating[0].Webhooks {
-		s.server.redirect(&mutating[0].Webhooks[i].ClientConfig)
+		in.server.redirect(&mutating[0].Webhooks[i].ClientConfig)
 	}
 	for i := range validating[0].Webhooks {
-		s.server.redirect(&validating[0].Webhooks[i].ClientConfig)
+		in.server.redirect(&validating[0].Webhooks[i].ClientConfig)
 	}
 	var objects []client.Object
 	for _, object := range rbac {
@@ -69,7 +69,7 @@ func (s *Sandbox) applyManifests(ctx context.Context, manifests fs.FS) error {
 			return err
 		}
 		manifest := client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: fields})
-		if err := s.Cluster.Client.Apply(ctx, manifest, client.FieldOwner("sandbox")); err != nil {
+		if err := in.Cluster.Client.Apply(ctx, manifest, client.FieldOwner("sandbox")); err != nil {
 			return fmt.Errorf("applying %s %s: %w", fields["kind"], object.GetName(), err)
 		}
 	}
@@ -77,27 +77,27 @@ func (s *Sandbox) applyManifests(ctx context.Context, manifests fs.FS) error {
 }
 
 // grantTargets labels a role for aggregation, as an operator would. With no controller manager, it fills in the aggregated role.
-func (s *Sandbox) grantTargets(ctx context.Context) error {
-	rules := s.options.Targets
+func (in *Installation) grantTargets(ctx context.Context) error {
+	rules := in.options.Targets
 	if rules == nil {
 		rules = []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}}
 	}
-	if s.options.Workloads {
-		return s.create(ctx, &rbacv1.ClusterRole{
+	if in.options.Workloads {
+		return in.create(ctx, &rbacv1.ClusterRole{
 			ObjectMeta: metav1.ObjectMeta{Name: "sandbox-targets", Labels: map[string]string{v1alpha1.LabelAggregate: "true"}}, Rules: rules,
 		})
 	}
 	role := &rbacv1.ClusterRole{}
-	if err := s.Cluster.Client.Get(ctx, client.ObjectKey{Name: "countersign-targets"}, role); err != nil {
+	if err := in.Cluster.Client.Get(ctx, client.ObjectKey{Name: "countersign-targets"}, role); err != nil {
 		return err
 	}
 	role.Rules = rules
-	return s.Cluster.Client.Update(ctx, role)
+	return in.Cluster.Client.Update(ctx, role)
 }
 
-func (s *Sandbox) create(ctx context.Context, objects ...client.Object) error {
+func (in *Installation) create(ctx context.Context, objects ...client.Object) error {
 	for _, object := range objects {
-		if err := s.Cluster.Client.Create(ctx, object); err != nil {
+		if err := in.Cluster.Client.Create(ctx, object); err != nil {
 			return fmt.Errorf("creating %T %s: %w", object, object.GetName(), err)
 		}
 	}

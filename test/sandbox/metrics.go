@@ -35,12 +35,13 @@ func ReadMetrics(ctx context.Context, c *http.Client, url string) (Scrape, error
 // Sum adds up the counters or gauges of a family that have each of the given label values.
 func (s Scrape) Sum(name string, values ...string) (sum float64) {
 	for _, metric := range s[name].GetMetric() {
-		lacks := func(value string) bool {
-			return !slices.ContainsFunc(metric.Label, func(l *dto.LabelPair) bool { return l.GetValue() == value })
-		}
-		if !slices.ContainsFunc(values, lacks) {
+		if !slices.ContainsFunc(values, func(value string) bool { return !hasLabel(metric, value) }) {
 			sum += metric.GetCounter().GetValue() + metric.GetGauge().GetValue()
 		}
 	}
 	return sum
+}
+
+func hasLabel(metric *dto.Metric, value string) bool {
+	return slices.ContainsFunc(metric.Label, func(l *dto.LabelPair) bool { return l.GetValue() == value })
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/fleet"
 	"github.com/countersign/countersign/test/standins/github"
 	"github.com/countersign/countersign/test/standins/oidc"
 	"github.com/countersign/countersign/test/standins/slack"
@@ -33,34 +34,52 @@ func (s *Sandbox) Browser() *oidc.Browser {
 	return browser
 }
 
-// issuer starts the provider, if there is another than the stand-in.
-func (s *Sandbox) issuer() (string, error) {
-	if s.options.Provider == nil {
-		return s.OIDC.URL, nil
-	}
-	return s.options.Provider.Start(s.URL + "/auth/callback")
-}
-
 // Click presses a button on a Proposal's card, signs in if asked to, and returns the product's answer.
 func (s *Sandbox) Click(ctx context.Context, click slack.Click) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := Await(ctx, "the card of "+click.Proposal, func(ctx context.Context) (bool, error) { return s.cardIsCurrent(ctx, click.Proposal) }); err != nil {
+	in, err := s.find(click.Cluster)
+	if err != nil {
 		return "", err
 	}
-	reply, err := s.Slack.Click(ctx, click)
+	if err := Await(ctx, "the card of "+click.Proposal, func(ctx context.Context) (bool, error) { return in.cardIsCurrent(ctx, click.Proposal) }); err != nil {
+		return "", err
+	}
+	var workspace *slack.Server
+	workspace, click.Cluster = in.cards()
+	reply, err := workspace.Click(ctx, click)
 	if err != nil || reply.SignInURL == "" {
 		return reply.Text, err
 	}
 	return s.Browser().Follow(ctx, reply.SignInURL, click.User)
 }
 
+// cards returns where the installation's cards are posted, and the cluster that they name.
+func (in *Installation) cards() (workspace *slack.Server, cluster string) {
+	if in.Role() == fleet.RoleMember {
+		return in.sandbox.Slack, in.Name
+	}
+	return in.Slack, ""
+}
+
+// Cards returns the cards of one of this cluster's Proposals, oldest first. A member's are those that the hub has posted.
+func (in *Installation) Cards(proposal string) []slack.Message {
+	workspace, cluster := in.cards()
+	return workspace.CardsIn(cluster, proposal)
+}
+
+// Card returns the newest of Cards.
+func (in *Installation) Card(proposal string) (slack.Message, bool) {
+	workspace, cluster := in.cards()
+	return workspace.CardIn(cluster, proposal)
+}
+
 // cardIsCurrent is false while a card is still to be drawn, or drawn again.
-func (s *Sandbox) cardIsCurrent(ctx context.Context, proposal string) (bool, error) {
+func (in *Installation) cardIsCurrent(ctx context.Context, proposal string) (bool, error) {
 	namespace, name, _ := strings.Cut(proposal, "/")
 	p := &v1alpha1.Proposal{}
-	_, posted := s.Slack.Card(proposal)
-	if err := s.Cluster.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, p); err != nil {
+	_, posted := in.Card(proposal)
+	if err := in.Cluster.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, p); err != nil {
 		return posted, client.IgnoreNotFound(err)
 	}
 	switch phase := p.Status.Phase; {
@@ -85,6 +104,11 @@ func (s *Sandbox) Review(ctx context.Context, user, repository string, number in
 
 // ReviewWith is Review with a text.
 func (s *Sandbox) ReviewWith(ctx context.Context, user, repository string, number int, state, text string) error {
+	return s.review(ctx, s.installations(), user, repository, number, state, text)
+}
+
+// review looks for the pull request's Proposal in the given clusters.
+func (s *Sandbox) review(ctx context.Context, among []*Installation, user, repository string, number int, state, text string) error {
 	before, err := s.GitHub.Pull(repository, number)
 	if err != nil {
 		return err
@@ -112,20 +136,30 @@ func (s *Sandbox) ReviewWith(ctx context.Context, user, repository string, numbe
 				return false, err
 			}
 		}
-		return s.reviewSettled(ctx, pull, strconv.FormatInt(id, 10))
+		for _, in := range among {
+			if settled, err := in.reviewSettled(ctx, pull, strconv.FormatInt(id, 10)); !settled {
+				return false, err
+			}
+		}
+		return true, nil
 	})
 	return err
 }
 
 // Invite returns the sign-in link in a comment, or "".
 func (s *Sandbox) Invite(comment string) string {
-	return regexp.MustCompile(regexp.QuoteMeta(s.URL) + `/link[^\s)>]+`).FindString(comment)
+	for _, in := range s.installations() {
+		if link := regexp.MustCompile(regexp.QuoteMeta(in.URL) + `/link[^\s)>]+`).FindString(comment); link != "" {
+			return link
+		}
+	}
+	return ""
 }
 
 // reviewSettled is true once the review is counted or answered, or no Proposal waits on this pull request.
-func (s *Sandbox) reviewSettled(ctx context.Context, pull github.Pull, review string) (bool, error) {
+func (in *Installation) reviewSettled(ctx context.Context, pull github.Pull, review string) (bool, error) {
 	var proposals v1alpha1.ProposalList
-	if err := s.Cluster.Client.List(ctx, &proposals); err != nil {
+	if err := in.Cluster.Client.List(ctx, &proposals); err != nil {
 		return false, err
 	}
 	return pull.State != github.Open || !slices.ContainsFunc(proposals.Items, func(p v1alpha1.Proposal) bool {

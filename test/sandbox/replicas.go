@@ -3,12 +3,10 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"io"
 	"math/rand/v2"
 	"net"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -23,61 +21,57 @@ type Replica struct {
 }
 
 // Kill sends SIGKILL and waits for the process to end. A replica that is starting gets ready first.
-func (r *Replica) Kill() {
-	r.server.mu.Lock()
-	defer r.server.mu.Unlock()
-	r.server.end(syscall.SIGKILL)
-}
+func (r *Replica) Kill() { r.server.kill() }
 
 // AwaitReplicas returns once every replica is ready.
-func (s *Sandbox) AwaitReplicas(ctx context.Context) error {
+func (in *Installation) AwaitReplicas(ctx context.Context) error {
 	return Await(ctx, "every replica to be ready", func(ctx context.Context) (bool, error) {
-		return !slices.ContainsFunc(s.Replicas, func(r *Replica) bool { return !r.server.ready(ctx) }) && s.admits(ctx), nil
+		return !slices.ContainsFunc(in.Replicas, func(r *Replica) bool { return !r.server.ready(ctx) }) && in.admits(ctx), nil
 	})
 }
 
-func (s *Sandbox) startReplicas(ctx context.Context) error {
+func (in *Installation) startReplicas(ctx context.Context) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var keepers sync.WaitGroup
-	s.onStop(func() {
+	in.undo.add(func() {
 		stop()
 		keepers.Wait()
 	})
 	var listeners [2]net.Listener
-	for i, address := range []*net.TCPAddr{s.server.pages, s.server.webhook} {
+	for i, address := range []*net.TCPAddr{in.server.pages, in.server.webhook} {
 		listener, err := net.ListenTCP("tcp", address)
 		if err != nil {
 			return err
 		}
-		listeners[i], s.undo = listener, append(s.undo, listener.Close)
+		listeners[i], in.undo = listener, append(in.undo, listener.Close)
 	}
-	for range s.options.Replicas {
+	for range in.options.Replicas {
 		srv, err := freePorts()
 		if err != nil {
 			return err
 		}
 		// Of a flag that is given twice, the last counts.
-		srv.args = slices.Concat(s.server.args, srv.addressFlags(), []string{"--leader-elect=true"})
-		s.Replicas = append(s.Replicas, &Replica{
+		srv.args = slices.Concat(in.server.args, srv.addressFlags(), []string{"--leader-elect=true"})
+		in.Replicas = append(in.Replicas, &Replica{
 			Pages: srv.pages.String(), Webhook: srv.webhook.String(), Health: srv.health.String(), Metrics: srv.metrics.String(), server: srv,
 		})
 	}
-	s.Metrics = "http://" + s.Replicas[0].Metrics + "/metrics"
-	go s.balance(running, listeners[0], func(r *Replica) string { return r.Pages })
-	go s.balance(running, listeners[1], func(r *Replica) string { return r.Webhook })
-	for _, r := range s.Replicas {
-		keepers.Go(func() { s.keep(running, r.server) })
+	in.Metrics = "http://" + in.Replicas[0].Metrics + "/metrics"
+	go in.balance(running, listeners[0], func(r *Replica) string { return r.Pages })
+	go in.balance(running, listeners[1], func(r *Replica) string { return r.Webhook })
+	for _, r := range in.Replicas {
+		keepers.Go(func() { in.keep(running, r.server) })
 	}
-	if err := s.AwaitReplicas(ctx); err != nil {
-		return errors.Join(err, errors.New(s.Log()))
+	if err := in.AwaitReplicas(ctx); err != nil {
+		return errors.Join(err, errors.New(in.Log()))
 	}
 	return nil
 }
 
 // keep plays the kubelet.
-func (s *Sandbox) keep(ctx context.Context, srv *server) {
+func (in *Installation) keep(ctx context.Context, srv *server) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if s.launch(ctx, srv) != nil {
+		if in.launch(ctx, srv) != nil {
 			return
 		}
 		select {
@@ -89,7 +83,7 @@ func (s *Sandbox) keep(ctx context.Context, srv *server) {
 }
 
 // balance plays a Service: each connection goes to a replica that is ready, chosen at random.
-func (s *Sandbox) balance(ctx context.Context, listener net.Listener, address func(*Replica) string) {
+func (in *Installation) balance(ctx context.Context, listener net.Listener, address func(*Replica) string) {
 	for {
 		front, err := listener.Accept()
 		if err != nil {
@@ -97,24 +91,12 @@ func (s *Sandbox) balance(ctx context.Context, listener net.Listener, address fu
 		}
 		go func() {
 			defer front.Close()
-			for _, i := range rand.Perm(len(s.Replicas)) {
-				if r := s.Replicas[i]; r.server.ready(ctx) {
-					relay(front, address(r))
+			for _, i := range rand.Perm(len(in.Replicas)) {
+				if r := in.Replicas[i]; r.server.ready(ctx) {
+					relay(front, address(r), func(int) bool { return true })
 					return
 				}
 			}
 		}()
 	}
-}
-
-func relay(front net.Conn, address string) {
-	back, err := net.Dial("tcp", address)
-	if err != nil {
-		return
-	}
-	go func() {
-		defer back.Close()
-		_, _ = io.Copy(back, front)
-	}()
-	_, _ = io.Copy(front, back)
 }

@@ -4,15 +4,14 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -20,9 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/countersign/countersign/config"
-	"github.com/countersign/countersign/test/cluster"
 	"github.com/countersign/countersign/test/standins/github"
-	"github.com/countersign/countersign/test/standins/gitops"
 	"github.com/countersign/countersign/test/standins/oidc"
 	"github.com/countersign/countersign/test/standins/slack"
 )
@@ -48,7 +45,7 @@ type Options struct {
 	Command func(args []string) *exec.Cmd
 	// Manifests is the config folder that goes with Program. The default is this tree's.
 	Manifests fs.FS
-	// Flags are added to those of countersign serve.
+	// Flags are added to those of countersign serve. Members get MemberFlags instead.
 	Flags []string
 	// Targets are the controller's rights over targets. The default is every right.
 	Targets []rbacv1.PolicyRule
@@ -61,36 +58,27 @@ type Options struct {
 	Replicas int
 	// Workloads adds the real kube-controller-manager and kube-scheduler, over simulated nodes.
 	Workloads bool
+	// Members is how many more clusters there are, each with a server of its own. The first server is then their hub.
+	// They get the same Targets, CRDs and Workloads.
+	Members     int
+	MemberFlags []string
+	// Unjoined is how many of the members, from the last, start as single installations.
+	Unjoined int
 	// BeforeServer runs when everything is installed and no server has started yet.
 	BeforeServer func(*Sandbox) error
 }
 
-// Info is the content of sandbox.json.
-type Info struct {
-	Kubeconfig      string `json:"kubeconfig"`
-	AgentKubeconfig string `json:"agentKubeconfig"`
-	Control         string `json:"control"`
-	URL             string `json:"url"`
-	Metrics         string `json:"metrics"`
-	SlackChannel    string `json:"slackChannel"`
-	SlackURL        string `json:"slack"`
-	GitHubURL       string `json:"github"`
-}
-
-// Sandbox is a running sandbox.
+// Sandbox is a running sandbox. It is its own first installation, which is the hub if there are members.
 type Sandbox struct {
-	Info
-	Cluster *cluster.Cluster
-	Slack   *slack.Server
-	GitHub  *github.Server
-	OIDC    *oidc.Server
-	// Replicas are those that Options.Replicas asked for.
-	Replicas []*Replica
+	*Installation
+	// Control is the URL of the control API.
+	Control                           string
+	SlackChannel, SlackURL, GitHubURL string
+	GitHub                            *github.Server
+	OIDC                              *oidc.Server
+	Members                           []*Member
 
-	options Options
-	server  *server
-	// undo holds what Stop does, in the order of starting.
-	undo []func() error
+	standIns, control teardown
 }
 
 // Start returns once the product is ready and sandbox.json is written. If it fails, nothing is left running.
@@ -99,12 +87,17 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.Unjoined < 0 || options.Unjoined > options.Members {
+		return nil, fmt.Errorf("there cannot be %d members, with %d of them unjoined", options.Members, options.Unjoined)
+	}
 	options.Dir = dir
 	if options.Manifests == nil {
 		options.Manifests = config.Manifests
 	}
-	s := &Sandbox{options: options}
-	for _, step := range []func(context.Context) error{s.prepareDir, s.startStandIns, s.startCluster, s.install, s.addUsers, s.startServer, s.publish} {
+	s := &Sandbox{}
+	s.Installation = &Installation{Name: ClusterName, sandbox: s, options: options}
+	s.planMembers()
+	for _, step := range []func(context.Context) error{s.startStandIns, s.startClusters, s.startServers, s.joinMembers, s.publish} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Stop())
 		}
@@ -114,76 +107,71 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 
 // Stop ends everything that Start began.
 func (s *Sandbox) Stop() error {
-	var problems []error
-	for _, undo := range slices.Backward(s.undo) {
-		problems = append(problems, undo())
+	return errors.Join(s.control.run(), sideBySide(s.installations(), func(in *Installation) error { return in.undo.run() }), s.standIns.run())
+}
+
+func (s *Sandbox) startStandIns(context.Context) (err error) {
+	if err := os.RemoveAll(s.Path(infoFile)); err != nil {
+		return err
 	}
-	s.undo = nil
+	for _, in := range s.installations() {
+		in.Slack = slack.New(s.options.Slack)
+		s.standIns.add(in.Slack.Close)
+	}
+	s.OIDC = oidc.New()
+	s.standIns.add(s.OIDC.Close)
+	if s.GitHub, err = github.New(); err != nil {
+		return err
+	}
+	s.standIns.add(s.GitHub.Close)
+	s.SlackChannel, s.SlackURL, s.GitHubURL = slack.Channel, s.Slack.URL, s.GitHub.URL
+	return nil
+}
+
+func (s *Sandbox) startClusters(ctx context.Context) error {
+	if err := sideBySide(s.installations(), func(in *Installation) error { return in.prepare(ctx) }); err != nil {
+		return err
+	}
+	s.GitHub.SetWebhook(s.URL + "/github/webhook")
+	return sideBySide(s.Members, (*Member).layLine)
+}
+
+func (s *Sandbox) startServers(ctx context.Context) error {
+	if s.options.BeforeServer != nil {
+		if err := s.options.BeforeServer(s); err != nil {
+			return err
+		}
+	}
+	return sideBySide(s.installations(), func(in *Installation) error { return in.startServer(ctx) })
+}
+
+func sideBySide[T any](items []T, do func(T) error) error {
+	problems := make([]error, len(items))
+	var running sync.WaitGroup
+	for i, item := range items {
+		running.Go(func() { problems[i] = do(item) })
+	}
+	running.Wait()
 	return errors.Join(problems...)
 }
 
-// Path returns the path of a file in the sandbox's folder.
-func (s *Sandbox) Path(name string) string { return filepath.Join(s.options.Dir, name) }
+// teardown holds how to end things, in the order of their starting.
+type teardown []func() error
 
-func (s *Sandbox) onStop(stop func()) {
-	s.undo = append(s.undo, func() error {
+func (t *teardown) add(stop func()) {
+	*t = append(*t, func() error {
 		stop()
 		return nil
 	})
 }
 
-func (s *Sandbox) prepareDir(context.Context) error {
-	return errors.Join(os.MkdirAll(s.options.Dir, 0o700), os.RemoveAll(s.Path("sandbox.json")), os.RemoveAll(s.Path(logFile)))
-}
-
-func (s *Sandbox) startStandIns(context.Context) (err error) {
-	s.Slack, s.OIDC = slack.New(s.options.Slack), oidc.New()
-	s.onStop(s.Slack.Close)
-	s.onStop(s.OIDC.Close)
-	if s.GitHub, err = github.New(); err != nil {
-		return err
+func (t *teardown) run() error {
+	var problems []error
+	for _, undo := range slices.Backward(*t) {
+		problems = append(problems, undo())
 	}
-	s.onStop(s.GitHub.Close)
-	s.SlackChannel, s.SlackURL, s.GitHubURL = slack.Channel, s.Slack.URL, s.GitHub.URL
-	return nil
-}
-
-func (s *Sandbox) startCluster(ctx context.Context) (err error) {
-	standIns := slices.DeleteFunc(gitops.CRDs(), func(standIn *apiextensionsv1.CustomResourceDefinition) bool {
-		return slices.ContainsFunc(s.options.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Name == standIn.Name })
-	})
-	if s.Cluster, err = cluster.StartFrom(s.options.Manifests, append(standIns, s.options.CRDs...)...); err != nil {
-		return err
-	}
-	s.undo = append(s.undo, s.Cluster.Stop)
-	if s.options.Workloads {
-		stop, err := s.Cluster.RunWorkloads(ctx, s.options.Dir)
-		if err != nil {
-			return err
-		}
-		s.onStop(stop)
-	}
-	s.server, err = s.newServer()
-	return err
-}
-
-// publish renames the file into place, so that whoever sees it can read all of it.
-func (s *Sandbox) publish(context.Context) error {
-	control := httptest.NewServer(s.controlAPI())
-	s.onStop(func() {
-		control.CloseClientConnections()
-		control.Close()
-	})
-	s.Control = control.URL
-	content, err := json.MarshalIndent(s.Info, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(s.Path("sandbox.json.new"), content, 0o600); err != nil {
-		return err
-	}
-	s.undo = append(s.undo, func() error { return os.RemoveAll(s.Path("sandbox.json")) })
-	return os.Rename(s.Path("sandbox.json.new"), s.Path("sandbox.json"))
+	*t = nil
+	return errors.Join(problems...)
 }
 
 // Await polls until a condition holds, and says what it waited for if it never does.

@@ -18,8 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
-	"github.com/countersign/countersign/test/standins/oidc"
-	"github.com/countersign/countersign/test/standins/slack"
+	"github.com/countersign/countersign/internal/fleet"
 )
 
 const (
@@ -30,7 +29,8 @@ const (
 // server is the countersign serve process. It keeps its ports across restarts.
 type server struct {
 	pages, health, metrics, webhook *net.TCPAddr
-	args                            []string
+	// args follow the flags of the installation's role.
+	args []string
 
 	mu      sync.Mutex
 	process *os.Process
@@ -58,78 +58,49 @@ func (srv *server) addressFlags() []string {
 	}
 }
 
-func (s *Sandbox) newServer() (*server, error) {
-	srv, err := freePorts()
-	if err != nil {
-		return nil, err
-	}
-	s.URL, s.Metrics = "http://"+srv.pages.String(), "http://"+srv.metrics.String()+"/metrics"
-	issuer, err := s.issuer()
-	if err != nil {
-		return nil, err
-	}
-	srv.args = []string{
-		"serve", "--cluster-name=" + ClusterName, "--namespace=" + Namespace, "--kubeconfig=" + s.Path(serverKubeconfig), "--external-url=" + s.URL,
-		"--webhook-dns-name=localhost", "--leader-elect=false", "--max-open-proposals=0",
-		"--oidc-issuer-url=" + issuer, "--oidc-client-id=" + oidc.ClientID, "--oidc-username-prefix=-",
-		"--slack-url=" + s.Slack.URL, "--slack-client-id=" + slack.ClientID,
-		"--github-url=" + s.GitHub.URL, "--github-client-id=" + s.GitHub.ClientID, "--github-poll-interval=1s",
-	}
-	for name, secret := range map[string]string{
-		"oidc-client-secret": oidc.ClientSecret,
-		"slack-bot-token":    slack.BotToken, "slack-signing-secret": slack.SigningSecret, "slack-client-secret": slack.ClientSecret,
-		"github-token": s.GitHub.Token, "github-webhook-secret": s.GitHub.WebhookSecret, "github-client-secret": s.GitHub.ClientSecret,
-	} {
-		if err := os.WriteFile(s.Path(name), []byte(secret+"\n"), 0o600); err != nil {
-			return nil, err
-		}
-		srv.args = append(srv.args, "--"+name+"-file="+s.Path(name))
-	}
-	srv.args = slices.Concat(srv.args, srv.addressFlags(), s.options.Flags)
-	s.Slack.SetInteractionsURL(s.URL + "/slack/interactions")
-	s.GitHub.SetWebhook(s.URL + "/github/webhook")
-	return srv, nil
-}
-
 func (srv *server) redirect(config *admissionv1.WebhookClientConfig) {
 	config.URL, config.Service = new(fmt.Sprintf("https://localhost:%d%s", srv.webhook.Port, *config.Service.Path)), nil
 }
 
-func (s *Sandbox) startServer(ctx context.Context) error {
-	if s.options.BeforeServer != nil {
-		if err := s.options.BeforeServer(s); err != nil {
-			return err
-		}
+func (in *Installation) startServer(ctx context.Context) error {
+	if in.options.Replicas > 0 {
+		return in.startReplicas(ctx)
 	}
-	if s.options.Replicas > 0 {
-		return s.startReplicas(ctx)
-	}
-	s.onStop(s.server.stop)
-	return s.Restart(ctx)
+	in.undo.add(in.server.stop)
+	return in.Restart(ctx)
 }
 
 // Restart kills countersign serve, starts it again and waits until it is ready. The flags last until the next restart.
-func (s *Sandbox) Restart(ctx context.Context, flags ...string) error {
-	return s.launch(ctx, s.server, flags...)
+func (in *Installation) Restart(ctx context.Context, flags ...string) error {
+	return in.launch(ctx, in.server, flags...)
 }
+
+// RestartAs is Restart in another role, which lasts. With none, it is a single installation.
+func (in *Installation) RestartAs(ctx context.Context, role fleet.Role, flags ...string) error {
+	in.role.Store(role)
+	return in.Restart(ctx, flags...)
+}
+
+// Kill ends countersign serve with SIGKILL, until the next restart.
+func (in *Installation) Kill() { in.server.kill() }
 
 // Pid returns the id of the process that Restart started.
-func (s *Sandbox) Pid() int {
-	s.server.mu.Lock()
-	defer s.server.mu.Unlock()
-	return s.server.process.Pid
+func (in *Installation) Pid() int {
+	in.server.mu.Lock()
+	defer in.server.mu.Unlock()
+	return in.server.process.Pid
 }
 
-func (s *Sandbox) launch(ctx context.Context, srv *server, flags ...string) error {
+func (in *Installation) launch(ctx context.Context, srv *server, flags ...string) error {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	srv.end(syscall.SIGKILL)
-	log, err := os.OpenFile(s.Path(logFile), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	log, err := os.OpenFile(in.Path(logFile), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd := s.command(slices.Concat(srv.args, flags))
+	cmd := in.command(slices.Concat(in.serveArgs(), srv.args, flags))
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("starting countersign serve: %w", err)
@@ -140,24 +111,24 @@ func (s *Sandbox) launch(ctx context.Context, srv *server, flags ...string) erro
 		_ = cmd.Wait()
 		close(exited)
 	}()
-	return Await(ctx, "countersign serve to be ready", func(ctx context.Context) (bool, error) {
+	return Await(ctx, "countersign serve to be ready in "+in.Name, func(ctx context.Context) (bool, error) {
 		select {
 		case <-exited:
-			output := s.Log()
+			output := in.Log()
 			return false, fmt.Errorf("it ended (%s) after printing:\n%s", cmd.ProcessState, output[max(0, len(output)-2000):])
 		default:
-			return srv.ready(ctx) && s.admits(ctx), nil
+			return srv.ready(ctx) && in.admits(ctx), nil
 		}
 	})
 }
 
-func (s *Sandbox) command(args []string) *exec.Cmd {
-	if s.options.Command != nil {
-		return s.options.Command(args)
+func (in *Installation) command(args []string) *exec.Cmd {
+	if in.options.Command != nil {
+		return in.options.Command(args)
 	}
-	cmd := exec.Command(s.options.Program, args...)
+	cmd := exec.Command(in.options.Program, args...)
 	// Its temporary files go where a killed process leaves no litter.
-	cmd.Env = append(os.Environ(), "TMPDIR="+s.options.Dir)
+	cmd.Env = append(os.Environ(), "TMPDIR="+in.options.Dir)
 	return cmd
 }
 
@@ -175,18 +146,24 @@ func (srv *server) ready(ctx context.Context) bool {
 }
 
 // admits tries the webhook, since the API server learns of its certificate a little after the server is ready.
-func (s *Sandbox) admits(ctx context.Context) bool {
+func (in *Installation) admits(ctx context.Context) bool {
 	probe := &v1alpha1.ClusterObjectPatch{ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-"}, Spec: v1alpha1.PatchSpec{
 		TargetRef: v1alpha1.TargetRef{APIVersion: "v1", Kind: "Namespace", Name: "default"},
 		Patch:     &runtime.RawExtension{Raw: []byte(`{"metadata":{"labels":{"probe":"true"}}}`)},
 	}}
-	return s.Cluster.Client.Create(ctx, probe, client.DryRunAll) == nil
+	return in.Cluster.Client.Create(ctx, probe, client.DryRunAll) == nil
 }
 
 func (srv *server) stop() {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	srv.end(syscall.SIGTERM)
+}
+
+func (srv *server) kill() {
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	srv.end(syscall.SIGKILL)
 }
 
 func (srv *server) end(signal syscall.Signal) {
@@ -203,7 +180,7 @@ func (srv *server) end(signal syscall.Signal) {
 }
 
 // Log returns what countersign serve has printed.
-func (s *Sandbox) Log() string {
-	content, _ := os.ReadFile(s.Path(logFile))
+func (in *Installation) Log() string {
+	content, _ := os.ReadFile(in.Path(logFile))
 	return string(content)
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +13,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -27,9 +25,9 @@ const agentRole = "sandbox-agent"
 // workloadGroups hold the namespaced kinds that the agent may read, Secrets apart.
 var workloadGroups = []string{"", "apps", "batch", "autoscaling", "policy", "networking.k8s.io"}
 
-func (s *Sandbox) addUsers(ctx context.Context) error {
-	s.Kubeconfig, s.AgentKubeconfig = s.Path("admin.kubeconfig"), s.Path("agent.kubeconfig")
-	admin, err := s.Cluster.AddUser(envtest.User{Name: "admin", Groups: []string{"system:masters"}}, nil)
+func (in *Installation) addUsers(ctx context.Context) error {
+	in.Kubeconfig, in.AgentKubeconfig = in.Path("admin.kubeconfig"), in.Path("agent.kubeconfig")
+	admin, err := in.Cluster.AddUser(envtest.User{Name: "admin", Groups: []string{"system:masters"}}, nil)
 	if err != nil {
 		return err
 	}
@@ -37,12 +35,12 @@ func (s *Sandbox) addUsers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	role, err := s.readerRole()
+	role, err := in.readerRole()
 	if err != nil {
 		return err
 	}
 	agent := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: AgentNamespace, Name: AgentName}}
-	err = s.create(ctx, role,
+	err = in.create(ctx, role,
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: AgentNamespace, Name: AgentName}},
 		&rbacv1.ClusterRoleBinding{ObjectMeta: role.ObjectMeta, Subjects: agent, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: agentRole}},
 		&rbacv1.ClusterRoleBinding{
@@ -51,13 +49,11 @@ func (s *Sandbox) addUsers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	following, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s.onStop(stop)
-	go wait.UntilWithContext(following, s.followCRDs, 100*time.Millisecond)
+	in.keepRunning(ctx, in.followCRDs)
 	return errors.Join(
-		os.WriteFile(s.Kubeconfig, kubeconfig, 0o600),
-		s.writeKubeconfig(ctx, s.AgentKubeconfig, AgentNamespace, AgentName),
-		s.writeKubeconfig(ctx, s.Path(serverKubeconfig), Namespace, "countersign"))
+		os.WriteFile(in.Kubeconfig, kubeconfig, 0o600),
+		in.writeKubeconfig(ctx, in.AgentKubeconfig, AgentNamespace, AgentName),
+		in.writeKubeconfig(ctx, in.Path(serverKubeconfig), Namespace, "countersign"))
 }
 
 func readRule(group string, resources ...string) rbacv1.PolicyRule {
@@ -65,8 +61,8 @@ func readRule(group string, resources ...string) rbacv1.PolicyRule {
 }
 
 // readerRole names each kind, since RBAC cannot say "everything but Secrets".
-func (s *Sandbox) readerRole() (*rbacv1.ClusterRole, error) {
-	api, err := discovery.NewDiscoveryClientForConfig(s.Cluster.Config)
+func (in *Installation) readerRole() (*rbacv1.ClusterRole, error) {
+	api, err := discovery.NewDiscoveryClientForConfig(in.Cluster.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +83,8 @@ func (s *Sandbox) readerRole() (*rbacv1.ClusterRole, error) {
 }
 
 // followCRDs lets the agent read each custom kind as it is installed. It is run again whenever it returns.
-func (s *Sandbox) followCRDs(ctx context.Context) {
-	admin := s.Cluster.Client
+func (in *Installation) followCRDs(ctx context.Context) {
+	admin := in.Cluster.Client
 	// With no version, a watch waits for the newest, which an old etcd tells only when some CRD changes.
 	crds, err := admin.Watch(ctx, &apiextensionsv1.CustomResourceDefinitionList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	if err != nil {
@@ -113,16 +109,16 @@ func (s *Sandbox) followCRDs(ctx context.Context) {
 }
 
 // writeKubeconfig gives a service account a real token.
-func (s *Sandbox) writeKubeconfig(ctx context.Context, path, namespace, name string) error {
+func (in *Installation) writeKubeconfig(ctx context.Context, path, namespace, name string) error {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(30 * 24 * 60 * 60))}}
-	if err := s.Cluster.Client.SubResource("token").Create(ctx, account, request); err != nil {
+	if err := in.Cluster.Client.SubResource("token").Create(ctx, account, request); err != nil {
 		return err
 	}
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{ClusterName: {Server: s.Cluster.Config.Host, CertificateAuthorityData: s.Cluster.Config.CAData}},
+		Clusters:       map[string]*clientcmdapi.Cluster{in.Name: {Server: in.Cluster.Config.Host, CertificateAuthorityData: in.Cluster.Config.CAData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: request.Status.Token}},
-		Contexts:       map[string]*clientcmdapi.Context{ClusterName: {Cluster: ClusterName, AuthInfo: name, Namespace: namespace}},
-		CurrentContext: ClusterName,
+		Contexts:       map[string]*clientcmdapi.Context{in.Name: {Cluster: in.Name, AuthInfo: name, Namespace: namespace}},
+		CurrentContext: in.Name,
 	}, path)
 }

@@ -14,6 +14,8 @@ import (
 type Click struct {
 	// User is the account's name, such as approver1.
 	User string
+	// Cluster is the name of a fleet's member, or empty for the hub's own cluster.
+	Cluster string
 	// Proposal is namespace/name.
 	Proposal string
 	// Action is the button's action id: approve-and-keep, approve, approve-as-pr, reject, keep, extend-hold, pull-request, ignore-rule or revert.
@@ -56,7 +58,7 @@ func (s *Server) Click(ctx context.Context, c Click) (Reply, error) {
 	var found bool
 	look := func(stale bool) func() bool {
 		return func() bool {
-			card, _ = s.card(c.Proposal)
+			card, _ = s.card(c.Cluster, c.Proposal)
 			buttons := card.Buttons()
 			if stale {
 				buttons = append(buttons, card.former...)

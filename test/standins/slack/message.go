@@ -102,16 +102,32 @@ func (s *Server) Thread(parent Message) []Message {
 	return s.filter(func(m *Message) bool { return m.Channel == parent.Channel && m.ThreadTS == parent.TS })
 }
 
+// Subject returns the proposal that a card is of, as namespace/name, and its cluster if that is a member of a fleet.
+// Any other message has neither.
+func (m Message) Subject() (cluster, proposal string) {
+	if m.BotID == BotID && m.ThreadTS == "" && m.Metadata != nil {
+		cluster, _ = m.Metadata.EventPayload["cluster"].(string)
+		proposal, _ = m.Metadata.EventPayload["proposal"].(string)
+	}
+	return cluster, proposal
+}
+
 // Cards returns the cards of a proposal, given as namespace/name, oldest first.
-func (s *Server) Cards(proposal string) []Message {
-	return s.filter(func(m *Message) bool { return m.isCardOf(proposal) })
+func (s *Server) Cards(proposal string) []Message { return s.CardsIn("", proposal) }
+
+// CardsIn is Cards for a proposal of a fleet's member.
+func (s *Server) CardsIn(cluster, proposal string) []Message {
+	return s.filter(func(m *Message) bool { return m.isCardOf(cluster, proposal) })
 }
 
 // Card returns the newest card of a proposal, given as namespace/name.
-func (s *Server) Card(proposal string) (Message, bool) {
+func (s *Server) Card(proposal string) (Message, bool) { return s.CardIn("", proposal) }
+
+// CardIn is Card for a proposal of a fleet's member.
+func (s *Server) CardIn(cluster, proposal string) (Message, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.card(proposal)
+	return s.card(cluster, proposal)
 }
 
 // Add puts in a message of someone other than the app, and returns its timestamp.
@@ -144,13 +160,14 @@ func (s *Server) filter(keep func(*Message) bool) []Message {
 	return kept
 }
 
-func (m *Message) isCardOf(proposal string) bool {
-	return m.BotID == BotID && m.ThreadTS == "" && m.Metadata != nil && m.Metadata.EventPayload["proposal"] == proposal
+func (m *Message) isCardOf(cluster, proposal string) bool {
+	in, of := m.Subject()
+	return of != "" && in == cluster && of == proposal
 }
 
-func (s *Server) card(proposal string) (Message, bool) {
+func (s *Server) card(cluster, proposal string) (Message, bool) {
 	for _, m := range slices.Backward(s.messages) {
-		if m.isCardOf(proposal) {
+		if m.isCardOf(cluster, proposal) {
 			return *m, true
 		}
 	}
