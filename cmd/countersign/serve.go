@@ -25,7 +25,7 @@ type part interface {
 
 func serveCommand() *cobra.Command {
 	s := &server{}
-	log, web, slack := &auditPart{}, &webPart{settings: &s.settings}, &slackPart{}
+	log, web, slack := &auditPart{}, &webPart{settings: &s.settings}, &slackPart{settings: &s.settings}
 	retired := &retentionPart{}
 	github := &githubPart{}
 	hosts, owners, remedies := &hostsPart{github: github}, &gitopsPart{}, &remedyPart{}
@@ -33,6 +33,7 @@ func serveCommand() *cobra.Command {
 		&s.settings,
 		log,
 		&allowancePart{},
+		&fleetPart{settings: &s.settings},
 		&webhookPart{server: s},
 		owners,
 		web,

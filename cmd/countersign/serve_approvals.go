@@ -34,11 +34,12 @@ func (a *approvalsPart) check() error {
 func (a *approvalsPart) wire(ctx context.Context, s *server) error {
 	s.gate.Cooldown = approvals.Cooldown{Client: s.client, Namespace: s.namespace, Length: a.cooldown}
 	proposals := &proposal.Reconciler{
-		Settings: proposal.Settings{Cluster: s.clusterName, PagesURL: s.externalURL, Namespace: s.namespace, Cooldown: s.gate.Cooldown, MaxOpen: s.maxOpen, HoldMax: s.holdMax},
+		Settings: proposal.Settings{Cluster: s.clusterName, PagesURL: s.pagesOf(s.clusterName), Namespace: s.namespace, Cooldown: s.gate.Cooldown, MaxOpen: s.maxOpen, HoldMax: s.holdMax},
 		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Owners: s.finder, Clock: clock.RealClock{}, Gate: s.gate,
 	}
 	proposals.Host = s.gitHosts.Writable()
 	s.proposals = proposals
-	policies := &policy.Reconciler{Client: s.manager.GetClient(), Audit: s.audit, Slack: s.slackEnabled, GitHub: s.provers[v1alpha1.ChannelGitHub] != nil}
+	// Whether a hub has the channels shows in each Proposal's Notified condition.
+	policies := &policy.Reconciler{Client: s.manager.GetClient(), Audit: s.audit, Slack: s.slackEnabled || s.member(), GitHub: s.provers[v1alpha1.ChannelGitHub] != nil || s.member()}
 	return errors.Join(proposals.Setup(ctx, s.manager), policies.Setup(s.manager), metrics.Registry.Register(proposals.Waiting(ctx)))
 }

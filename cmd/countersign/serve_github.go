@@ -9,8 +9,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/controllers/notify"
 	"github.com/countersign/countersign/integrations/git"
 	"github.com/countersign/countersign/integrations/github"
+	"github.com/countersign/countersign/internal/fleet/hub"
 	"github.com/countersign/countersign/internal/secretfile"
 )
 
@@ -93,15 +95,31 @@ func (g *githubPart) wire(_ context.Context, s *server) error {
 		return nil
 	}
 	s.github, s.gitHosts = g.client, append(s.gitHosts, git.GitHub{Client: g.client})
+	if s.member() {
+		return nil
+	}
 	if g.webhookSecret != "" {
-		s.mux.Handle(github.WebhookPath, &github.Webhook{SecretFile: g.webhookSecret, Client: s.manager.GetClient()})
+		s.mux.Handle(github.WebhookPath, &github.Webhook{SecretFile: g.webhookSecret, Client: s.manager.GetClient(), Members: githubMembers{s.hub}})
 	}
 	if g.clientID != "" {
 		s.provers[v1alpha1.ChannelGitHub] = g.client.SignIn(g.clientID, g.clientSecret)
-		s.channels = append(s.channels, &github.Channel{
-			Client: g.client, Gate: s.gate, Identities: s.links, Invites: s.invites,
-			Cluster: s.clusterName, PageURL: s.externalURL, PollInterval: g.pollInterval,
+		s.channels = append(s.channels, func(cluster string) notify.Channel {
+			return &github.Channel{
+				Client: g.client, Gate: s.decider, Identities: s.links, Invites: s.invites,
+				Cluster: cluster, PageURL: s.pagesOf(cluster), PollInterval: g.pollInterval,
+			}
 		})
 	}
 	return nil
+}
+
+type githubMembers struct{ hub *hub.Hub }
+
+func (g githubMembers) Clusters() (up []github.Cluster) {
+	for _, m := range g.hub.Members() {
+		if m.Trouble == "" {
+			up = append(up, github.Cluster{Cache: m.Line.Cache, Hint: m.Line.Hint})
+		}
+	}
+	return up
 }

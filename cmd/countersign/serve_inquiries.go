@@ -36,8 +36,11 @@ func (inquiriesPart) check() error { return nil }
 
 func (p inquiriesPart) wire(_ context.Context, s *server) error {
 	inquiries := &inquiry.Reconciler{Client: s.client, Adviser: s.proposals, Messenger: s.proposals, URL: s.externalURL}
+	if s.localDecisions {
+		inquiries.Gate = s.gate
+	}
 	inquiries.Probes = func(policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
-		return slices.Concat(p.coreProbes(s), p.serviceProbes(s, policies), p.audit.probes())
+		return slices.Concat(p.coreProbes(s), s.fleetProbes(), p.serviceProbes(s, append(policies, s.memberPolicies()...)), p.audit.probes())
 	}
 	return errors.Join(inquiries.Setup(s.manager), s.manager.Add(&inquiry.Lookout{Probes: p.serviceProbes(s, nil), Clock: clock.RealClock{}}))
 }
@@ -54,6 +57,10 @@ func (p inquiriesPart) coreProbes(s *server) []inquiry.Probe {
 
 // serviceProbes try the outside services and their credentials, none of which the start waits for.
 func (p inquiriesPart) serviceProbes(s *server, policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {
+	own := slices.Concat(p.hosts.probes, p.remedies.probes(), p.owners.probes())
+	if s.member() { // The policies' channels and repositories are for the hub to reach.
+		return append(p.githubProbes(s, nil), own...)
+	}
 	provider := []inquiry.Probe{{
 		Area: "OIDC", Subject: p.web.oidc.IssuerURL, Works: "answers as the issuer and accepts the client",
 		Mend: "Check --oidc-issuer-url, --oidc-client-id, --oidc-client-secret-file, that the client has the redirect URL " + p.web.oidc.RedirectURL +
@@ -61,7 +68,7 @@ func (p inquiriesPart) serviceProbes(s *server, policies []v1alpha1.ApprovalPoli
 		// A new client, since the one in use remembers the provider's discovery document.
 		Try: func(ctx context.Context) error { return oidc.New(p.web.oidc).Check(ctx) },
 	}}
-	return slices.Concat(provider, p.slackProbes(s, policies), p.githubProbes(s, policies), p.hosts.probes, p.remedies.probes(), p.owners.probes())
+	return slices.Concat(provider, p.slackProbes(s, policies), p.githubProbes(s, policies), own)
 }
 
 func (p inquiriesPart) slackProbes(s *server, policies []v1alpha1.ApprovalPolicy) []inquiry.Probe {

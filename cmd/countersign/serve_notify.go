@@ -16,5 +16,15 @@ func (notifyPart) addFlags(*pflag.FlagSet) {}
 func (notifyPart) check() error { return nil }
 
 func (notifyPart) wire(_ context.Context, s *server) error {
-	return notify.Setup(s.manager, s.channels...)
+	if s.member() {
+		return notify.SetupMember(s.manager)
+	}
+	return notify.Setup(s.manager, s.channelsOf(s.clusterName)...)
+}
+
+func (s *server) channelsOf(cluster string) (channels []notify.Channel) {
+	for _, channel := range s.channels {
+		channels = append(channels, channel(cluster))
+	}
+	return channels
 }

@@ -80,7 +80,7 @@ func (r *remedyPart) probes() []inquiry.Probe {
 
 func (r *remedyPart) wire(ctx context.Context, s *server) error {
 	remedies := &remedy.Reconciler{
-		Settings: remedy.Settings{Cluster: s.clusterName, PageURL: s.externalURL, PollInterval: s.githubPollInterval, CleanupTimeout: r.cleanupTimeout, HoldMax: s.holdMax},
+		Settings: remedy.Settings{Cluster: s.clusterName, PageURL: s.pagesOf(s.clusterName), PollInterval: s.githubPollInterval, CleanupTimeout: r.cleanupTimeout, HoldMax: s.holdMax},
 		Client:   s.client, Policies: s.gate.Policies, Grants: s.gate.Grants, Audit: s.audit, Finder: s.finder, Owners: s.owners,
 		Targets: s.targets, Clock: clock.RealClock{},
 	}

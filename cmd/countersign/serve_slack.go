@@ -7,14 +7,17 @@ import (
 
 	"github.com/spf13/pflag"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/controllers/notify"
 	"github.com/countersign/countersign/integrations/slack"
 	"github.com/countersign/countersign/internal/secretfile"
 )
 
 // slackPart is cards, clicks and Sign in with Slack. With none of its credentials set, it is off.
 type slackPart struct {
+	settings                                        *settings
 	url, clientID                                   string
 	botToken, signingSecret, appToken, clientSecret secretfile.File
 }
@@ -29,7 +32,7 @@ func (p *slackPart) addFlags(flags *pflag.FlagSet) {
 }
 
 func (p *slackPart) enabled() bool {
-	return p.clientID != "" || cmp.Or(p.botToken, p.signingSecret, p.appToken, p.clientSecret) != ""
+	return !p.settings.member() && (p.clientID != "" || cmp.Or(p.botToken, p.signingSecret, p.appToken, p.clientSecret) != "")
 }
 
 func (p *slackPart) check() error {
@@ -50,15 +53,32 @@ func (p *slackPart) wire(_ context.Context, s *server) error {
 	if s.slackEnabled = p.enabled(); !s.slackEnabled {
 		return nil
 	}
-	client, site := slack.NewClient(p.url, p.botToken), slack.Site{Cluster: s.clusterName, ReviewURL: s.externalURL}
-	s.channels = append(s.channels, &slack.Channel{Client: client, Site: site})
+	client := slack.NewClient(p.url, p.botToken)
+	s.channels = append(s.channels, func(cluster string) notify.Channel { return &slack.Channel{Client: client, Site: s.siteOf(cluster)} })
 	s.provers[v1alpha1.ChannelSlack] = slack.NewSignIn(client, p.clientID, p.clientSecret)
 	interactions := &slack.Interactions{
-		Client: client, Site: site, SigningSecret: p.signingSecret, AppToken: p.appToken,
-		Gate: s.gate, Identities: s.links, Invites: s.invites, Reader: s.client, Log: ctrl.Log.WithName("slack"),
+		Client: client, Site: s.siteOf(s.clusterName), SigningSecret: p.signingSecret, AppToken: p.appToken,
+		Gate: s.decider, Members: slackMembers{s}, Identities: s.links, Invites: s.invites, Reader: s.client, Log: ctrl.Log.WithName("slack"),
 	}
 	if p.signingSecret != "" {
 		s.mux.Handle(slack.InteractionsPath, interactions)
 	}
 	return s.manager.Add(interactions)
+}
+
+func (s *server) siteOf(cluster string) slack.Site {
+	return slack.Site{Cluster: cluster, ReviewURL: s.pagesOf(cluster), Member: cluster != s.clusterName}
+}
+
+type slackMembers struct{ *server }
+
+func (s slackMembers) Member(ctx context.Context, cluster string) (slack.Site, client.Reader, error) {
+	m, err := s.hub.Member(ctx, cluster)
+	if err == nil {
+		err = m.Reachable()
+	}
+	if err != nil {
+		return slack.Site{}, nil, err
+	}
+	return s.siteOf(cluster), m.Line.Client, nil
 }

@@ -11,7 +11,7 @@ func TestSlackSettings(t *testing.T) {
 	g := NewWithT(t)
 	const secret = "absent"
 	check := func(args ...string) error {
-		flags, part := pflag.NewFlagSet("serve", pflag.ContinueOnError), &slackPart{}
+		flags, part := pflag.NewFlagSet("serve", pflag.ContinueOnError), &slackPart{settings: &settings{}}
 		part.addFlags(flags)
 		g.Expect(flags.Parse(args)).To(Succeed())
 		return part.check()

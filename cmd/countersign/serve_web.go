@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -42,13 +43,13 @@ func (w *webPart) addFlags(flags *pflag.FlagSet) {
 }
 
 func (w *webPart) check() error {
+	if w.settings.member() {
+		return nil
+	}
 	c := &w.oidc
 	problems := []error{
-		checkURL("oidc-issuer-url", c.IssuerURL), checkEncrypted("oidc-issuer-url", c.IssuerURL), checkEncrypted("external-url", w.settings.externalURL),
+		checkURL("oidc-issuer-url", c.IssuerURL), checkEncrypted("oidc-issuer-url", c.IssuerURL),
 		required("oidc-client-id", c.ClientID), required("oidc-client-secret-file", c.ClientSecret), required("oidc-username-claim", c.UsernameClaim),
-	}
-	if external, err := url.Parse(w.settings.externalURL); err == nil && external.Host != "" && (external.Path != "" || external.Fragment != "") {
-		problems = append(problems, errors.New("--external-url cannot have a path: the review page needs a host name of its own"))
 	}
 	if strings.HasPrefix(c.UsernamePrefix, "system:") || strings.HasPrefix(c.GroupsPrefix, "system:") {
 		problems = append(problems, errors.New("--oidc-username-prefix and --oidc-groups-prefix cannot start with system:, which Kubernetes reserves"))
@@ -64,6 +65,14 @@ func (w *webPart) check() error {
 	return errors.Join(problems...)
 }
 
+// checkOrigin is for the address of the review pages.
+func checkOrigin(flag, value string) error {
+	if address, err := url.Parse(value); err == nil && address.Host != "" && (address.Path != "" || address.Fragment != "") {
+		return errors.Join(checkEncrypted(flag, value), fmt.Errorf("--%s cannot have a path: the review page needs a host name of its own", flag))
+	}
+	return checkEncrypted(flag, value)
+}
+
 // checkEncrypted refuses an address over which tokens or session cookies would cross a network in the clear.
 func checkEncrypted(flag, value string) error {
 	if address, err := url.Parse(value); err == nil && address.Scheme == "http" && address.Hostname() != "localhost" && !net.ParseIP(address.Hostname()).IsLoopback() {
@@ -74,6 +83,13 @@ func checkEncrypted(flag, value string) error {
 
 // wire leaves s.provers empty. Slack and GitHub add theirs before the server starts.
 func (w *webPart) wire(ctx context.Context, s *server) error {
+	if s.member() {
+		// Links from before it joined still lead here.
+		s.mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, s.pagesOf(s.clusterName)+r.URL.EscapedPath(), http.StatusFound)
+		})
+		return nil
+	}
 	w.oidc.RedirectURL = web.CallbackURL(s.externalURL)
 	provider := oidc.New(w.oidc)
 	sealer, err := links.LoadSealer(ctx, s.client, s.namespace)
@@ -93,7 +109,7 @@ func (w *webPart) wire(ctx context.Context, s *server) error {
 	if err != nil {
 		return err
 	}
-	pages.Backlog, pages.Kinds = s.backlog.Verdict, kinds.ServerPreferredResources
+	pages.Backlog, pages.Kinds, pages.Fleet, pages.Version = s.backlog.Verdict, kinds.ServerPreferredResources, s.hub, programVersion()
 	handler, err := pages.Handler()
 	if err != nil {
 		return fmt.Errorf("--external-url: %w", err)

@@ -39,6 +39,6 @@ func (w *webhookPart) check() (err error) {
 
 func (w *webhookPart) wire(ctx context.Context, s *server) error {
 	s.certificate.Namespace, s.certificate.DNSName = s.namespace, cmp.Or(w.dnsName, "countersign-webhook."+s.namespace+".svc")
-	hook := &admission.Webhook{Audit: s.audit, Keys: s.keys, Backlog: s.backlog, MaxOpen: s.maxOpen}
+	hook := &admission.Webhook{Audit: s.audit, Keys: s.keys, Backlog: s.backlog, MaxOpen: s.maxOpen, Envelopes: s.envelopes}
 	return errors.Join(s.certificate.Setup(ctx, s.manager), hook.Setup(ctx, s.manager), s.manager.AddReadyzCheck("webhook", s.manager.GetWebhookServer().StartedChecker()))
 }

@@ -37,8 +37,11 @@ import (
 	"github.com/countersign/countersign/controllers/notify"
 	"github.com/countersign/countersign/controllers/proposal"
 	"github.com/countersign/countersign/integrations/github"
+	"github.com/countersign/countersign/integrations/slack"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/census"
+	"github.com/countersign/countersign/internal/fleet"
+	"github.com/countersign/countersign/internal/fleet/hub"
 	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/gitops"
 	"github.com/countersign/countersign/internal/installation"
@@ -68,8 +71,14 @@ type server struct {
 	links       *links.Store
 	invites     *links.Invites
 	provers     map[v1alpha1.Channel]links.Prover
-	channels    []notify.Channel
 	proposals   *proposal.Reconciler
+	// decider is the gate or, in a hub, what picks the gate.
+	decider slack.Gate
+	// hub is nil in any other role, and envelopes in any but a member's.
+	hub       *hub.Hub
+	envelopes admission.Envelopes
+	// channels make, for a cluster's name, what shows its Proposals.
+	channels []func(cluster string) notify.Channel
 	// webhookCallers is nil if anyone may call the webhook.
 	webhookCallers *x509.CertPool
 	// owners announce changes to GitOps owners, here and on a hub.
@@ -94,11 +103,25 @@ type settings struct {
 	leaseDuration                                                time.Duration
 	leaderElect                                                  bool
 	logLevel                                                     slog.Level
+	role                                                         fleet.Role
+	hubURL                                                       string
+	localDecisions                                               bool
+}
+
+// member reports whether people and their channels are another installation's. Its own settings for them are then passed over.
+func (c *settings) member() bool { return c.role == fleet.RoleMember }
+
+// pagesOf returns where browsers reach the pages of this cluster, or of one of its members.
+func (c *settings) pagesOf(cluster string) string {
+	if c.member() || cluster != c.clusterName {
+		return fleet.Pages(c.externalURL, cluster)
+	}
+	return c.externalURL
 }
 
 func (c *settings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.clusterName, "cluster-name", "", "name of this cluster on cards, branches and audit records (required)")
-	flags.StringVar(&c.externalURL, "external-url", "", "URL at which browsers reach --listen-address (required)")
+	flags.StringVar(&c.externalURL, "external-url", "", "URL at which browsers reach --listen-address (required, but in a member of a fleet)")
 	flags.StringVar(&c.namespace, "namespace", "countersign", "namespace that Countersign runs in")
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file, when not running in a Pod")
 	flags.StringVar(&c.listenAddress, "listen-address", ":8080", "address of the review pages and of the Slack and GitHub endpoints")
@@ -112,9 +135,13 @@ func (c *settings) addFlags(flags *pflag.FlagSet) {
 }
 
 func (c *settings) check() error {
+	urlFlag := "external-url"
+	if c.member() {
+		urlFlag, c.externalURL = "fleet-hub-url", c.hubURL
+	}
 	c.externalURL = strings.TrimRight(c.externalURL, "/")
 	problems := []error{
-		required("cluster-name", c.clusterName), checkURL("external-url", c.externalURL),
+		required("cluster-name", c.clusterName), checkURL(urlFlag, c.externalURL), checkOrigin(urlFlag, c.externalURL),
 		checkAddress("listen-address", c.listenAddress), checkAddress("health-address", c.healthAddress),
 		checkAddress("metrics-address", c.metricsAddress), checkAddress("webhook-address", c.webhookAddress),
 	}
@@ -158,6 +185,7 @@ func (c *settings) wire(ctx context.Context, s *server) (err error) {
 		Client: s.client, Audit: s.audit, Cluster: c.clusterName, Grants: approvals.Grants{Keys: s.keys},
 		Policies: approvals.Policies{Reader: s.client, Protected: approvals.Protected{Namespace: c.namespace}},
 	}
+	s.decider = s.gate
 	s.targets, err = target.NewWatcher(ctx, s.manager)
 	return errors.Join(err, s.listen(), s.probes(), metrics.Registry.Register(census.New(ctx, s.manager.GetCache())), target.IndexPatches(ctx, s.manager.GetFieldIndexer()))
 }
@@ -184,7 +212,7 @@ func (s *server) newManager() (ctrl.Manager, error) {
 		HealthProbeBindAddress:        s.healthAddress,
 		WebhookServer:                 admission.NewServer(webhook.Options{Host: host, Port: hook.Port, TLSOpts: []func(*tls.Config){s.certificate.Configure}}, s.webhookCallers),
 		LeaderElection:                s.leaderElect,
-		LeaderElectionID:              "countersign",
+		LeaderElectionID:              fleet.LeaseName,
 		LeaderElectionNamespace:       s.namespace,
 		LeaderElectionReleaseOnCancel: true,
 		LeaseDuration:                 &s.leaseDuration,

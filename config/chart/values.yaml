@@ -7,12 +7,16 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Flags of countersign serve, by name: see docs/configuration.md. These four are required.
+# Flags of countersign serve, by name: see docs/configuration.md. These four are required, but in a member of a fleet.
 settings:
   cluster-name: ""
   external-url: ""
   oidc-issuer-url: ""
   oidc-client-id: ""
+  # In a fleet, see docs/fleet.md. A member needs only cluster-name and fleet-hub-url, and no credentials or ingress.
+  # fleet-role: hub
+  # fleet-role: member
+  # fleet-hub-url: https://countersign.example.com
   # An upgraded installation keeps retired patches until it opts in.
   # delete-retired-patches: "on"
   # retired-patch-retention: 720h

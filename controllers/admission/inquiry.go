@@ -65,14 +65,14 @@ func (w *Webhook) validateInquiry(ctx context.Context, req admission.Request, ob
 
 func checkInquiry(spec *v1alpha1.InquirySpec) field.ErrorList {
 	questions := 0
-	for _, asked := range []bool{spec.Proposal != nil, spec.Owner != nil, spec.Policies, spec.Checks, spec.Undo != nil} {
+	for _, asked := range []bool{spec.Proposal != nil, spec.Owner != nil, spec.Policies, spec.Checks, spec.Undo != nil, spec.Decision != nil} {
 		if asked {
 			questions++
 		}
 	}
 	switch {
 	case questions != 1:
-		return field.ErrorList{field.Required(specPath, "give exactly one of proposal, owner, policies, checks and undo")}
+		return field.ErrorList{field.Required(specPath, "give exactly one of proposal, owner, policies, checks, undo and decision")}
 	case spec.Proposal != nil:
 		return checkChanges(spec.Proposal)
 	case spec.Owner != nil:

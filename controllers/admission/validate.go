@@ -32,6 +32,8 @@ func (w *Webhook) validate(ctx context.Context, req admission.Request) admission
 		return validateLog(ctx, req, w.Keys, "segment", audit.VerifySegment)
 	case v1alpha1.KindAuditPack:
 		return validateLog(ctx, req, w.Keys, "pack", audit.VerifyPack)
+	case v1alpha1.KindEnvelope:
+		return w.validateEnvelope(ctx, req)
 	case v1alpha1.KindApprovalPolicy:
 		return validatePolicy(req)
 	}

@@ -31,6 +31,8 @@ type Webhook struct {
 	Backlog Backlog
 	// MaxOpen is how many open Proposals one proposer may have. 0 is unlimited.
 	MaxOpen int
+	// Envelopes is nil unless this is a member of a fleet.
+	Envelopes Envelopes
 
 	cache   client.Reader
 	seats   *seats.Seats

@@ -51,6 +51,8 @@ type Reconciler struct {
 	Adviser Adviser
 	// Messenger may be nil, and then no undo can be asked for.
 	Messenger Messenger
+	// Gate may be nil, and then an Inquiry decides nothing.
+	Gate Gate
 	// Probes returns the settings to try, among them the policies' channels and repositories.
 	Probes func([]v1alpha1.ApprovalPolicy) []Probe
 	// URL is where browsers reach the review pages.
@@ -82,7 +84,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	var answer *v1alpha1.InquiryStatus
 	// A dry run conflicts with any write to its target.
 	err := status.Retry(status.Brief, func() (err error) {
-		answer, err = r.answer(ctx, inquiry.Namespace, &inquiry.Spec)
+		answer, err = r.answer(ctx, inquiry)
 		return err
 	})
 	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
@@ -98,7 +100,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{RequeueAfter: retention}, nil
 }
 
-func (r *Reconciler) answer(ctx context.Context, namespace string, spec *v1alpha1.InquirySpec) (*v1alpha1.InquiryStatus, error) {
+func (r *Reconciler) answer(ctx context.Context, inquiry *v1alpha1.Inquiry) (*v1alpha1.InquiryStatus, error) {
+	spec := &inquiry.Spec
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	switch {
@@ -113,7 +116,9 @@ func (r *Reconciler) answer(ctx context.Context, namespace string, spec *v1alpha
 	case spec.Undo != nil && r.Messenger == nil:
 		return nil, errors.New("this server takes no requests for an undo")
 	case spec.Undo != nil:
-		return r.Messenger.AskUndo(ctx, spec.Asker, client.ObjectKey{Namespace: namespace, Name: spec.Undo.Proposal}, spec.Undo.Reason)
+		return r.Messenger.AskUndo(ctx, spec.Asker, client.ObjectKey{Namespace: inquiry.Namespace, Name: spec.Undo.Proposal}, spec.Undo.Reason)
+	case spec.Decision != nil:
+		return r.decide(ctx, inquiry)
 	case spec.Policies:
 		return r.Adviser.Allowances(ctx, spec.Asker)
 	}

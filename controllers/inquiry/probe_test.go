@@ -42,5 +42,5 @@ func TestAServiceThatHangsHoldsUpNoOther(t *testing.T) {
 }
 
 func TestAnUnstampedInquiryIsNotAnswered(t *testing.T) {
-	NewWithT(t).Expect((&Reconciler{}).answer(t.Context(), "agents", &v1alpha1.InquirySpec{Policies: true})).Error().To(MatchError(ContainSubstring("not stamped with its asker")))
+	NewWithT(t).Expect((&Reconciler{}).answer(t.Context(), &v1alpha1.Inquiry{Spec: v1alpha1.InquirySpec{Policies: true}})).Error().To(MatchError(ContainSubstring("not stamped with its asker")))
 }

@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/status"
@@ -34,7 +35,22 @@ const (
 // Setup adds one reconciler for each channel to the manager. Call it once, also without any
 // channel: the Notified condition then says that there is none.
 func Setup(mgr ctrl.Manager, channels ...Channel) error {
-	err := mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.Proposal{}, patchIndex, func(o client.Object) []string {
+	errs := []error{indexByPatch(context.Background(), mgr.GetFieldIndexer())}
+	keep := func(ctx context.Context, p *v1alpha1.Proposal) error { return status.Store(ctx, mgr.GetClient(), p) }
+	for _, channel := range orNone(channels) {
+		failures.WithLabelValues(string(channel.Name())) // A series that starts at 1 shows no increase.
+		r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), keep: keep, finalizers: mgr.GetClient(), channel: channel, all: channels}
+		c, err := controller.New(r.name(), mgr, r.options())
+		if err == nil {
+			err = r.watch(c, mgr.GetCache())
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func indexByPatch(ctx context.Context, indexer client.FieldIndexer) error {
+	err := indexer.IndexField(ctx, &v1alpha1.Proposal{}, patchIndex, func(o client.Object) []string {
 		var keys []string
 		for _, ref := range o.(*v1alpha1.Proposal).Status.Patches {
 			keys = append(keys, ref.Key().String())
@@ -44,29 +60,31 @@ func Setup(mgr ctrl.Manager, channels ...Channel) error {
 	if err != nil {
 		return fmt.Errorf("indexing Proposals by patch: %w", err)
 	}
-	if len(channels) == 0 {
-		return setup(mgr, none{}, nil)
-	}
-	var errs []error
-	for _, channel := range channels {
-		errs = append(errs, setup(mgr, channel, channels))
-	}
-	return errors.Join(errs...)
+	return nil
 }
 
-func setup(mgr ctrl.Manager, channel Channel, all []Channel) error {
-	failures.WithLabelValues(string(channel.Name())) // A series that starts at 1 shows no increase.
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), channel: channel, all: all}
-	return ctrl.NewControllerManagedBy(mgr).
-		Named("notify-"+strings.ToLower(string(channel.Name()))).
-		For(&v1alpha1.Proposal{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: isNews, DeleteFunc: r.noteDeleted})).
-		Watches(&v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(r.proposalsOf)).
-		Watches(&v1alpha1.ObjectPatch{}, handler.EnqueueRequestsFromMapFunc(r.proposalsOf)).
-		WithOptions(controller.Options{
-			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](250*time.Millisecond, maxBackoff),
-		}).
-		Complete(r)
+func (r *reconciler) name() string { return "notify-" + strings.ToLower(string(r.channel.Name())) }
+
+func (r *reconciler) options() controller.Options {
+	return controller.Options{
+		Reconciler: r, MaxConcurrentReconciles: workers,
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](250*time.Millisecond, maxBackoff),
+	}
+}
+
+func (r *reconciler) watch(c controller.Controller, objects cache.Cache, others ...source.Source) (err error) {
+	news := predicate.Funcs{UpdateFunc: isNews, DeleteFunc: func(e event.DeleteEvent) bool {
+		r.noteDeleted(e.Object.(*v1alpha1.Proposal))
+		return true
+	}}
+	for _, s := range append(others,
+		source.Kind[client.Object](objects, &v1alpha1.Proposal{}, &handler.EnqueueRequestForObject{}, news),
+		source.Kind[client.Object](objects, &v1alpha1.ClusterObjectPatch{}, handler.EnqueueRequestsFromMapFunc(r.proposalsOf)),
+		source.Kind[client.Object](objects, &v1alpha1.ObjectPatch{}, handler.EnqueueRequestsFromMapFunc(r.proposalsOf)),
+	) {
+		err = errors.Join(err, c.Watch(s))
+	}
+	return err
 }
 
 // isNews is false for the reconcilers' own writes. Otherwise each failed send would set off the
@@ -99,6 +117,13 @@ func (r *reconciler) proposalsOf(ctx context.Context, patch client.Object) []rec
 // none is the channel of a server that has no other. Its reconciler keeps the Notified condition,
 // and clears the finalizers of channels that have been switched off.
 type none struct{}
+
+func orNone(channels []Channel) []Channel {
+	if len(channels) == 0 {
+		return []Channel{none{}}
+	}
+	return channels
+}
 
 func (none) Name() v1alpha1.Channel                   { return "None" }
 func (none) Destinations(*v1alpha1.Proposal) []string { return nil }

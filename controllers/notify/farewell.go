@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -16,14 +15,14 @@ import (
 // farewellTime bounds the tries to mark the messages of a deleted Proposal.
 const farewellTime = 10 * time.Minute
 
-// noteDeleted keeps a finished Proposal in memory for its farewell. It has no finalizer, so a restart loses that.
-func (r *reconciler) noteDeleted(e event.DeleteEvent) bool {
-	if p := e.Object.(*v1alpha1.Proposal); p.Status.Phase.Final() && len(p.Status.Patches) > 0 && len(p.Status.Notifications) > 0 {
+// noteDeleted keeps in memory, for its farewell, a Proposal that no finalizer has held: a finished one, or a member's. A restart loses that.
+func (r *reconciler) noteDeleted(p *v1alpha1.Proposal) {
+	final := p.Status.Phase.Final()
+	if len(p.Status.Notifications) > 0 && (final && len(p.Status.Patches) > 0 || !final && r.finalizers == nil) {
 		p = p.DeepCopy()
 		p.DeletionTimestamp = new(metav1.Now())
 		r.deleted.Store(client.ObjectKeyFromObject(p), p)
 	}
-	return true
 }
 
 // farewell has the messages of a deleted Proposal say that they follow its patches no longer. It returns when to try again, or 0.

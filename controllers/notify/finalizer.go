@@ -24,6 +24,8 @@ func finalizer(channel Channel) string {
 	return finalizerPrefix + strings.ToLower(string(channel.Name()))
 }
 
+func isFinalizer(name string) bool { return strings.HasPrefix(name, finalizerPrefix) }
+
 // hold makes the deletion of an open Proposal wait until its messages are marked as withdrawn.
 func (s *store) hold(ctx context.Context) error {
 	return s.setFinalizers(ctx, func(p *v1alpha1.Proposal) {
@@ -49,17 +51,20 @@ func (s *store) release(ctx context.Context, shown *v1alpha1.Proposal, round *ou
 	return s.setFinalizers(ctx, func(p *v1alpha1.Proposal) {
 		p.Finalizers = slices.DeleteFunc(p.Finalizers, func(name string) bool {
 			configured := slices.ContainsFunc(s.all, func(c Channel) bool { return finalizer(c) == name })
-			return done && name == finalizer(s.channel) || !configured && strings.HasPrefix(name, finalizerPrefix)
+			return done && name == finalizer(s.channel) || !configured && isFinalizer(name)
 		})
 	})
 }
 
 func (s *store) setFinalizers(ctx context.Context, change func(*v1alpha1.Proposal)) error {
+	if s.finalizers == nil {
+		return nil
+	}
 	return s.write(ctx, func(p *v1alpha1.Proposal) error {
 		before := p.DeepCopy()
 		if change(p); slices.Equal(p.Finalizers, before.Finalizers) {
 			return nil
 		}
-		return s.client.Patch(ctx, p, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+		return s.finalizers.Patch(ctx, p, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	})
 }

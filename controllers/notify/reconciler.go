@@ -16,6 +16,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/view"
 )
 
 var failures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -28,9 +29,13 @@ const applyTime = time.Second
 
 // reconciler serves one channel.
 type reconciler struct {
-	client  client.Client
-	live    client.Reader
-	channel Channel
+	client client.Reader
+	live   client.Reader
+	// keep stores a status. finalizers is nil, and joined is set, for a member.
+	keep       func(context.Context, *v1alpha1.Proposal) error
+	finalizers client.Writer
+	joined     time.Time
+	channel    Channel
 	// all are the configured channels, which share the Notified condition.
 	all []Channel
 	// ahead holds the keys of Proposals whose last write by this reconciler may not be in the cache yet.
@@ -67,6 +72,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	patches, err := approvals.PatchesOf(ctx, r.client, p)
 	if err != nil {
 		return ctrl.Result{}, err
+	}
+	// What had ended before its cluster joined was told then. It gets a card here only for its buttons.
+	if ended := p.Status.FinishedAt; ended != nil && ended.Time.Before(r.joined) && len(p.Status.Notifications) == 0 && !view.Of(p, patches...).NeedsChoice() {
+		return ctrl.Result{RequeueAfter: retry}, nil
 	}
 	s := &store{reconciler: r, proposal: p.DeepCopy()}
 	round := outcome{again: retry}

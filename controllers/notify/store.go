@@ -65,7 +65,7 @@ func (s *store) updateStatus(ctx context.Context, change func(*v1alpha1.Proposal
 			return nil
 		}
 		s.ahead.Store(client.ObjectKeyFromObject(p), nil)
-		return status.Store(ctx, s.client, p)
+		return s.keep(ctx, p)
 	})
 }
 
@@ -87,7 +87,9 @@ func indexOf(p *v1alpha1.Proposal, channel v1alpha1.Channel, destination string)
 // notification returns what is stored for a destination, or a blank one.
 func notification(p *v1alpha1.Proposal, channel v1alpha1.Channel, destination string) v1alpha1.Notification {
 	if i := indexOf(p, channel, destination); i >= 0 {
-		return p.Status.Notifications[i]
+		n := p.Status.Notifications[i]
+		n.Seal = "" // That is made anew at each write, by a hub alone.
+		return n
 	}
 	return v1alpha1.Notification{Channel: channel, Destination: destination}
 }

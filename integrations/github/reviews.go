@@ -190,7 +190,7 @@ func (v *visit) approval(r review) (action v1alpha1.Action, digest string, err e
 
 func (v *visit) request(source string, action v1alpha1.Action, verdict v1alpha1.Verdict, reason string) approvals.Request {
 	return approvals.Request{
-		Channel: v1alpha1.ChannelGitHub, Source: source, Action: action, Verdict: verdict, Reason: reason,
+		Cluster: v.channel.Cluster, Channel: v1alpha1.ChannelGitHub, Source: source, Action: action, Verdict: verdict, Reason: reason,
 		Proposal: new(v.p.Ref), Digest: v.note.Digest,
 	}
 }

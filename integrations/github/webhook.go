@@ -9,18 +9,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
-	"strconv"
 	"strings"
 
 	gh "github.com/google/go-github/v60/github"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/forge"
 	"github.com/countersign/countersign/internal/secretfile"
-	"github.com/countersign/countersign/internal/target"
 )
 
 const (
@@ -37,6 +33,13 @@ type Webhook struct {
 	SecretFile secretfile.File
 	// Client should read from a cache.
 	Client client.Client
+	// Members is nil unless this is a hub, which hears of its members' pull requests too.
+	Members Members
+}
+
+// Members lists the clusters of a fleet that can be reached.
+type Members interface {
+	Clusters() []Cluster
 }
 
 type event struct {
@@ -90,54 +93,27 @@ func (h *Webhook) receive(w http.ResponseWriter, r *http.Request) (status int, e
 	if number == 0 || e.Action == "created" && strings.HasPrefix(e.Comment.Body, markerStart) {
 		return http.StatusAccepted, nil
 	}
-	err = h.hint(r.Context(), e.Repository.Name, strconv.Itoa(number), hash(string(body)))
-	if e.Action == "closed" {
-		err = errors.Join(err, h.hintPatch(r.Context(), e.Repository.Name, number, hash(string(body))))
+	n := news{repository: e.Repository.Name, number: number, closed: e.Action == "closed", value: hash(string(body))}
+	if h.Members != nil {
+		h.tellMembers(r.Context(), n)
 	}
+	err = n.tell(r.Context(), Cluster{Cache: h.Client, Hint: func(ctx context.Context, object client.Object, value string) error {
+		return forge.Hint(ctx, h.Client, object, value)
+	}})
 	if err != nil {
 		return http.StatusServiceUnavailable, err
 	}
 	return http.StatusAccepted, nil
 }
 
-func (h *Webhook) hint(ctx context.Context, repository, number, value string) error {
-	var proposals v1alpha1.ProposalList
-	if err := h.Client.List(ctx, &proposals, client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("listing Proposals: %w", err)
+// tellMembers waits for none of them, so that a slow one holds up no delivery. Polling makes up for what is lost.
+func (h *Webhook) tellMembers(ctx context.Context, n news) {
+	ctx = context.WithoutCancel(ctx)
+	for _, member := range h.Members.Clusters() {
+		go func() {
+			if err := n.tell(ctx, member); err != nil {
+				log.FromContext(ctx).Error(err, "Could not pass a GitHub delivery on; polling will pick the event up")
+			}
+		}()
 	}
-	shows := func(n v1alpha1.Notification) bool {
-		return n.Channel == v1alpha1.ChannelGitHub && n.ID == number && strings.EqualFold(n.Destination, repository)
-	}
-	at := slices.IndexFunc(proposals.Items, func(p v1alpha1.Proposal) bool { return slices.ContainsFunc(p.Status.Notifications, shows) })
-	if at < 0 {
-		return nil
-	}
-	return h.annotate(ctx, &proposals.Items[at], value)
-}
-
-// hintPatch is for the pull request of a remedy, or of a rule's removal.
-func (h *Webhook) hintPatch(ctx context.Context, repository string, number int, value string) error {
-	patches, err := target.AllPatches(ctx, h.Client, client.UnsafeDisableDeepCopy)
-	if err != nil {
-		return err
-	}
-	same := func(pull *v1alpha1.PullRequest) bool {
-		return pull != nil && pull.Number == number && strings.EqualFold(pull.Repository, repository)
-	}
-	for _, p := range patches {
-		state := p.GetStatus().GitOps
-		if state != nil && (state.Remedy != nil && same(state.Remedy.PullRequest) ||
-			slices.ContainsFunc(state.Rules, func(rule v1alpha1.IgnoreRule) bool { return same(rule.Removal) })) {
-			return h.annotate(ctx, p, value)
-		}
-	}
-	return nil
-}
-
-func (h *Webhook) annotate(ctx context.Context, cached client.Object, value string) error {
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.AnnotationGitHubHint, value))
-	if err := h.Client.Patch(ctx, cached.DeepCopyObject().(client.Object), patch); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("annotating %s: %w", client.ObjectKeyFromObject(cached), err)
-	}
-	return nil
 }

@@ -71,6 +71,22 @@ type subject struct {
 // valueVersion starts every button's value, because cards outlive the release that drew them.
 const valueVersion = "1"
 
+// memberVersion takes its place on a member's card, and is followed by the cluster's name.
+const memberVersion = "2"
+
+// address has each button of a member's card name its cluster.
+func (site Site) address(blocks []slack.Block) []slack.Block {
+	for _, block := range blocks {
+		if row, ok := block.(*slack.ActionBlock); ok && site.Member {
+			for _, element := range row.Elements.ElementSet {
+				b := element.(*slack.ButtonBlockElement)
+				b.Value = memberVersion + "|" + site.Cluster + strings.TrimPrefix(b.Value, valueVersion)
+			}
+		}
+	}
+	return blocks
+}
+
 func (s subject) value() string {
 	return strings.Join([]string{valueVersion, s.key.Namespace, s.key.Name, string(s.uid), s.digest}, "|")
 }
@@ -102,7 +118,10 @@ var errUnknownButton = errors.New("the button is not one that this release draws
 
 // parseButton returns the request that a button stands for, without who made it.
 func parseButton(actionID, value string) (approvals.Request, error) {
-	parts := strings.Split(value, "|")
+	parts, cluster := strings.Split(value, "|"), ""
+	if len(parts) == 6 && parts[0] == memberVersion && parts[1] != "" {
+		cluster, parts = parts[1], append([]string{valueVersion}, parts[2:]...)
+	}
 	if len(parts) != 5 || parts[0] != valueVersion || parts[2] == "" || parts[3] == "" || parts[4] == "" {
 		return approvals.Request{}, errUnknownButton
 	}
@@ -111,7 +130,7 @@ func parseButton(actionID, value string) (approvals.Request, error) {
 	}
 	namespace, name, uid := parts[1], parts[2], types.UID(parts[3])
 	for _, c := range choices {
-		request := approvals.Request{Channel: v1alpha1.ChannelSlack, Action: c.action, Verdict: c.verdict, Digest: parts[4]}
+		request := approvals.Request{Cluster: cluster, Channel: v1alpha1.ChannelSlack, Action: c.action, Verdict: c.verdict, Digest: parts[4]}
 		switch {
 		case c.id != actionID:
 		case c.onPatch:

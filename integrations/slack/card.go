@@ -33,6 +33,8 @@ type Site struct {
 	Cluster string
 	// ReviewURL is where browsers reach the review page.
 	ReviewURL string
+	// Member is set for a cluster that a hub shows. Its buttons name it.
+	Member bool
 }
 
 func (site Site) page(p v1alpha1.ProposalRef) string {
@@ -82,7 +84,7 @@ func (site Site) card(p *view.Proposal) message {
 		patchBlocks,
 		undoBlocks,
 	)
-	return message{Text: text, Blocks: blocks}
+	return message{Text: text, Blocks: site.address(blocks)}
 }
 
 // drawIntro says who asks, and quotes their words apart from everything that we say.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/approvals"
 )
 
 const (
@@ -50,7 +50,7 @@ func readClick(payload *slack.InteractionCallback) (click, bool) {
 }
 
 // askReason opens the dialog whose submission rejects a Proposal.
-func askReason(ctx context.Context, app *installation, trigger string, c click, proposal *v1alpha1.ProposalRef) error {
+func askReason(ctx context.Context, app *installation, trigger string, c click, request approvals.Request) error {
 	metadata, err := json.Marshal(c)
 	if err != nil {
 		return fmt.Errorf("encoding the click for its dialog: %w", err)
@@ -59,7 +59,7 @@ func askReason(ctx context.Context, app *installation, trigger string, c click, 
 	field.Multiline, field.MaxLength = true, maxReason
 	input := slack.NewInputBlock(reasonID, label("Reason"), label("The proposer and the audit log get this text."), field)
 	input.Optional = true
-	question := say(plain("Reject Proposal "), code(proposal.Key().String()), plain("? One rejection ends it."))
+	question := say(plain("Reject Proposal "), code(request.Proposal.Key().String()+inCluster(request)), plain("? One rejection ends it."))
 	opened, err := app.OpenViewContext(ctx, trigger, slack.ModalViewRequest{
 		Type: slack.VTModal, CallbackID: dialogID, PrivateMetadata: string(metadata),
 		Title: label("Reject the proposal"), Submit: label("Reject"), Close: label("Cancel"),

@@ -3,6 +3,7 @@ package slack
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -36,6 +37,11 @@ type Identities interface {
 	Identity(ctx context.Context, account links.Account) (v1alpha1.Identity, error)
 }
 
+// Members gives a member's Site, and an uncached reader of it.
+type Members interface {
+	Member(ctx context.Context, cluster string) (Site, client.Reader, error)
+}
+
 // Interactions turns clicks into requests to the gate, and tells each person what came of theirs.
 // It runs on every replica, and takes clicks over HTTP, through Socket Mode, or both.
 type Interactions struct {
@@ -51,7 +57,9 @@ type Interactions struct {
 	Invites    *links.Invites
 	// Reader must not read from a cache.
 	Reader client.Reader
-	Log    logr.Logger
+	// Members is nil unless this is a hub, whose Gate then takes the members' decisions too.
+	Members Members
+	Log     logr.Logger
 
 	// working is held for reading by each acknowledged click, so that a shutdown can wait for them.
 	working  sync.RWMutex
@@ -111,7 +119,13 @@ func (in *Interactions) replayed(id string) bool {
 	return seen
 }
 
-func (in *Interactions) handle(ctx context.Context, payload *slack.InteractionCallback, c click) (answer, error) {
+func (in *Interactions) handle(ctx context.Context, payload *slack.InteractionCallback, c click) (_ answer, err error) {
+	// A member may serve what no server would write, and must not end the hub with it.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the click could not be handled: %v", cause)
+		}
+	}()
 	app, err := in.Client.installation(ctx)
 	if err != nil {
 		return answer{}, err
@@ -126,7 +140,7 @@ func (in *Interactions) handle(ctx context.Context, payload *slack.InteractionCa
 	}
 	request.Source, request.Reason = c.Time, c.reason
 	if c.ActionID == rejectID && payload.Type == slack.InteractionTypeBlockActions {
-		return answer{result: resultDialog}, askReason(ctx, app, payload.TriggerID, c, request.Proposal)
+		return answer{result: resultDialog}, askReason(ctx, app, payload.TriggerID, c, request)
 	}
 	return in.decide(ctx, account, request)
 }
@@ -189,17 +203,23 @@ func (in *Interactions) decide(ctx context.Context, account links.Account, reque
 // address if the card cannot have shown all that the request accepts, and so had no such button.
 // Whether the object is gone or has changed is for the gate to say.
 func (in *Interactions) readSubject(ctx context.Context, request approvals.Request) (p *view.Proposal, page string, err error) {
+	site, reader := in.Site, in.Reader
+	if request.Cluster != "" && in.Members != nil {
+		if site, reader, err = in.Members.Member(ctx, request.Cluster); err != nil {
+			return nil, "", err
+		}
+	}
 	switch {
 	case request.Proposal != nil && request.Verdict == v1alpha1.VerdictApprove && !request.Undoes():
 		proposal := &v1alpha1.Proposal{}
-		err = in.Reader.Get(ctx, request.Proposal.Key(), proposal)
+		err = reader.Get(ctx, request.Proposal.Key(), proposal)
 		if p = view.Of(proposal); err == nil && !fitsCard(p, request.Action) {
-			page = in.Site.page(p.Ref)
+			page = site.page(p.Ref)
 		}
 	case request.Action == v1alpha1.ActionIgnoreRule, request.Action == v1alpha1.ActionPullRequest:
 		patch := v1alpha1.NewPatch(request.Patch.Namespace)
-		if err = in.Reader.Get(ctx, request.Patch.Key(), patch); err == nil && !consequencesFit(view.OfPatch(patch).Confirmation(request.Action)) {
-			page = in.Site.patchPage(*request.Patch)
+		if err = reader.Get(ctx, request.Patch.Key(), patch); err == nil && !consequencesFit(view.OfPatch(patch).Confirmation(request.Action)) {
+			page = site.patchPage(*request.Patch)
 		}
 	}
 	return p, page, client.IgnoreNotFound(err)

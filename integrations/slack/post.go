@@ -34,6 +34,9 @@ func (d *delivery) post(ctx context.Context, id string, draw func() message, ext
 		metadata := slack.SlackMetadata{EventType: metadataType, EventPayload: map[string]any{
 			"proposal": d.proposal.Ref.Key().String(), "uid": string(d.proposal.Ref.UID), "id": id,
 		}}
+		if d.Site.Member {
+			metadata.EventPayload["cluster"] = d.Site.Cluster
+		}
 		_, ts, err := app.PostMessageContext(ctx, d.n.Destination, slices.Concat(content.options(), extra, []slack.MsgOption{
 			slack.MsgOptionMetadata(metadata), slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
 		})...)
@@ -75,7 +78,10 @@ func (d *delivery) recoverSend(ctx context.Context) error {
 			// Anyone's app can copy our metadata, so only our own bot's messages count.
 			i := slices.IndexFunc(messages, func(m slack.Message) bool {
 				payload := m.Metadata.EventPayload
-				return m.BotID == app.botID && m.Metadata.EventType == metadataType && payload["uid"] == string(d.proposal.Ref.UID) && payload["id"] == d.n.Sending
+				// A member could give its Proposal the UID of another cluster's.
+				cluster, named := payload["cluster"]
+				return named == d.Site.Member && (!named || cluster == d.Site.Cluster) &&
+					m.BotID == app.botID && m.Metadata.EventType == metadataType && payload["uid"] == string(d.proposal.Ref.UID) && payload["id"] == d.n.Sending
 			})
 			if i >= 0 {
 				return d.finishSend(app, messages[i].Timestamp)

@@ -49,6 +49,8 @@ type answer struct {
 func (in *Interactions) conclude(a answer, err error, userID string) answer {
 	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
 		return answer{resultRefused, []span{bold("Not counted. "), plain("%s", sentence(refusal.Message, 2000))}}
+	} else if unconfirmed, ok := errors.AsType[*approvals.Unconfirmed](err); ok {
+		return answer{resultFailed, []span{bold("Not confirmed. "), plain("%s", sentence(unconfirmed.Message, 2000))}}
 	} else if err != nil {
 		in.Log.Error(err, "Cannot handle a click", "slackUser", userID)
 		return answer{resultFailed, []span{
@@ -102,7 +104,7 @@ func (in *Interactions) whisper(ctx context.Context, userID string, c click, spa
 	}
 	// This one lands at the foot of the channel, where it could be taken for the answer to another click.
 	if request, err := parseButton(c.ActionID, c.Value); err == nil {
-		m = say(append(slices.Clip(spans), plain(" This answers your click on "), code(subjectName(request)))...)
+		m = say(append(slices.Clip(spans), plain(" This answers your click on "), code(subjectName(request)+inCluster(request)))...)
 	}
 	ts, err := app.PostEphemeralContext(ctx, c.Channel, userID, m.options()...)
 	return check("chat.postEphemeral", err, ts != "")
@@ -113,4 +115,11 @@ func subjectName(request approvals.Request) string {
 		return request.Patch.Name
 	}
 	return request.Proposal.Name
+}
+
+func inCluster(request approvals.Request) string {
+	if request.Cluster == "" {
+		return ""
+	}
+	return " in " + request.Cluster
 }

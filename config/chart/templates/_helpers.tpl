@@ -17,7 +17,8 @@ labels: {app.kubernetes.io/name: countersign}
 {{- end }}
 
 {{- define "countersign.args" -}}
-{{- range list "cluster-name" "external-url" "oidc-issuer-url" "oidc-client-id" }}
+{{- $member := eq (get .Values.settings "fleet-role") "member" }}
+{{- range $member | ternary (list "cluster-name" "fleet-hub-url") (list "cluster-name" "external-url" "oidc-issuer-url" "oidc-client-id") }}
 {{- $_ := required (printf "settings.%s is required" .) (get $.Values.settings .) }}
 {{- end -}}
 - serve

@@ -1,5 +1,6 @@
 {{- if .Values.ingress.enabled }}
-{{- $host := (urlParse (get .Values.settings "external-url")).hostname }}
+{{- $url := required "ingress.enabled needs settings.external-url; a member of a fleet needs neither" (get .Values.settings "external-url") }}
+{{- $host := (urlParse $url).hostname }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata: {{- include "countersign.metadata" . | nindent 2 }}

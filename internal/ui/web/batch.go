@@ -17,6 +17,8 @@ import (
 // batchPage is an independent Proposal, with only the changes that the visitor may see.
 type batchPage struct {
 	*view.Proposal
+	// Prefix comes before the paths of its cluster's pages.
+	Prefix string
 	// Rows line up with Changes.
 	Rows []*batchRow
 	// Typed is the form that was just refused, to fill it in again.
@@ -55,11 +57,11 @@ func batchOf(ctx context.Context, gate *approvals.Gate, who v1alpha1.Identity, w
 }
 
 func (s *Server) showBatch(v *visit, whole *v1alpha1.Proposal) error {
-	parts, err := batch.List(v.Context(), s.Gate.Client, whole)
+	parts, err := batch.List(v.Context(), v.cluster.gate.Client, whole)
 	if err != nil {
 		return err
 	}
-	page, err := batchOf(v.Context(), s.listGate(), *v.who, whole, parts)
+	page, err := batchOf(v.Context(), v.cluster.listGate(), *v.who, whole, parts)
 	if err != nil {
 		return err
 	}
@@ -70,13 +72,13 @@ func (s *Server) showBatch(v *visit, whole *v1alpha1.Proposal) error {
 		if r.Part == nil {
 			continue
 		}
-		patches, err := approvals.PatchesOf(v.Context(), s.Cache, r.Part.stored)
+		patches, err := approvals.PatchesOf(v.Context(), v.cluster.cache, r.Part.stored)
 		if err != nil {
 			return err
 		}
-		r.Part.Proposal = view.Of(r.Part.stored, patches...)
+		r.Part.Proposal, r.Part.Prefix, r.Part.Access = view.Of(r.Part.stored, patches...), v.cluster.Prefix, v.cluster.allowed(r.Part.Access)
 	}
-	page.Typed, v.live = v.answer.Typed, &live{Version: versionOf(whole), UID: string(whole.UID)}
+	page.Prefix, page.Typed, v.live = v.cluster.Prefix, v.answer.Typed, &live{Version: v.versionOf(whole), UID: string(whole.UID)}
 	return s.render(v, "batch", page.Spec.Title, page)
 }
 
@@ -109,7 +111,7 @@ func (p *batchPage) need() (most need) {
 }
 
 // Address is where the page's form goes.
-func (p *batchPage) Address() string { return proposalPath(p.Ref) }
+func (p *batchPage) Address() string { return p.Prefix + proposalPath(p.Ref) }
 
 // The form's choices beside the actions.
 const (

@@ -17,7 +17,7 @@ import (
 	"github.com/countersign/countersign/internal/view"
 )
 
-// catalog is every Proposal and patch, and who is looking. Its objects are the cache's own, and must not be changed.
+// catalog is every Proposal and patch of one cluster, and who is looking. Its objects are the cache's own, and must not be changed.
 type catalog struct {
 	who       v1alpha1.Identity
 	gate      *approvals.Gate
@@ -25,28 +25,23 @@ type catalog struct {
 	patches   []v1alpha1.Patch
 }
 
-func (s *Server) catalog(v *visit) (*catalog, error) {
+func (of cluster) catalog(v *visit) (*catalog, error) {
 	var (
 		policies  v1alpha1.ApprovalPolicyList
 		proposals v1alpha1.ProposalList
 	)
 	for _, list := range []client.ObjectList{&policies, &proposals} {
-		if err := s.Cache.List(v.Context(), list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := of.cache.List(v.Context(), list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("reading the %T: %w", list, err)
 		}
 	}
-	patches, err := target.AllPatches(v.Context(), s.Cache, client.UnsafeDisableDeepCopy)
+	patches, err := target.AllPatches(v.Context(), of.cache, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, err
 	}
-	c := &catalog{who: *v.who, gate: s.listGate(), proposals: proposals.Items, patches: patches}
-	c.gate.Policies.Reader = policiesAsRead{s.Cache, policies.Items}
+	c := &catalog{who: *v.who, gate: of.listGate(), proposals: proposals.Items, patches: patches}
+	c.gate.Policies.Reader = policiesAsRead{of.cache, policies.Items}
 	return c, nil
-}
-
-// listGate answers from cached policies, because a list asks once for each row.
-func (s *Server) listGate() *approvals.Gate {
-	return &approvals.Gate{Auditors: s.Gate.Auditors, Policies: approvals.Policies{Reader: s.Cache, Objects: s.Gate.Client, Protected: s.Gate.Policies.Protected}.ForList()}
 }
 
 // policiesAsRead spares each row a deep copy of every policy.

@@ -1,11 +1,14 @@
 package web
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
@@ -20,23 +23,38 @@ const (
 	// A row shows no more than this of a change. Its Proposal's page and the command have the rest.
 	fieldsARow  = 10
 	bytesAValue = 200
+	// A history of all clusters waits memberWait for a member's log, and that of one cluster longWait.
+	memberWait, longWait = 3 * time.Second, 25 * time.Second
 )
 
 // changesPage is one object's history, newest first.
 type changesPage struct {
 	// Target and Since are the search as it was typed.
 	Target, Since string
-	Searched      bool
-	Rows          []changeRow
+	// Cluster is the one that was chosen among Clusters, which only a fleet has.
+	Cluster  string
+	Clusters []string
+	Searched bool
+	Rows     []changeRow
 	// Total counts the rows that the visitor may see. Older is where the next page begins, or 0.
 	Total, Older int
 	Pruned       bool
 }
 
-type changeRow struct{ changes.Row }
+type changeRow struct {
+	changes.Row
+	// In is the cluster whose log has it, whatever its records say.
+	In string
+}
 
 func (s *Server) changes(v *visit) error {
 	page := &changesPage{Target: strings.TrimSpace(v.Form.Get("target")), Since: strings.TrimSpace(v.Form.Get("since"))}
+	if s.Fleet != nil {
+		page.Cluster = v.Form.Get("cluster")
+		for _, c := range s.clusters() {
+			page.Clusters = append(page.Clusters, c.Name)
+		}
+	}
 	var since time.Time
 	err := audit.Selection{Target: page.Target}.Check()
 	if err == nil && page.Since != "" {
@@ -52,29 +70,71 @@ func (s *Server) changes(v *visit) error {
 	return s.render(v, "changes", "History", page)
 }
 
-func (s *Server) findChanges(v *visit, page *changesPage, since time.Time) (err error) {
-	target := kindname.Expand(page.Target, s.Kinds)
-	fold := changes.Of(target)
-	if page.Pruned, err = audit.OfTarget(v.Context(), s.Gate.Client, target, fold.Add); err != nil {
+// found is one cluster's part of a history, newest first.
+type found struct {
+	rows     []changeRow
+	pruned   bool
+	warnings []string
+}
+
+func (s *Server) findChanges(v *visit, page *changesPage, since time.Time) error {
+	target, clusters, wait := kindname.Expand(page.Target, s.Kinds), s.chosen(v), memberWait
+	if page.Cluster != "" {
+		wait = longWait
+	}
+	parts := make([]found, len(clusters))
+	var group errgroup.Group
+	for i, c := range clusters {
+		part, ctx := &parts[i], v.Context()
+		if c.Prefix != "" {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, wait)
+			defer cancel()
+		}
+		if c.Trouble != "" {
+			c.gate = nil // The hub keeps no copy of a log.
+		}
+		group.Go(func() error {
+			return c.contain(ctx, func() (err error) {
+				part.rows, part.pruned, err = c.changesOf(ctx, *v.who, target, since)
+				return err
+			}, func(warning string) { part.warnings = append(part.warnings, warning) })
+		})
+	}
+	if err := group.Wait(); err != nil {
 		return err
 	}
-	from, _ := strconv.Atoi(v.Form.Get("from"))
-	from = max(from, 0)
-	gate := s.listGate()
-	for _, row := range slices.Backward(fold.Rows(since)) {
-		if see, err := gate.SeesRecorded(v.Context(), *v.who, row.Proposer, row.ApproverNames(), asked(row)); err != nil {
-			return err
-		} else if !see {
-			continue
+	var rows []changeRow
+	for i, part := range parts {
+		for _, row := range part.rows {
+			rows = append(rows, changeRow{row.Row, s.tag(clusters[i])})
 		}
-		if page.Total++; page.Total > from && len(page.Rows) < changesAPage {
-			page.Rows = append(page.Rows, changeRow{row})
-		}
+		page.Pruned, v.warnings = page.Pruned || part.pruned, append(v.warnings, part.warnings...)
 	}
-	if page.Searched = true; page.Total-from > changesAPage {
+	slices.SortStableFunc(rows, func(a, b changeRow) int { return b.Time.Compare(a.Time) })
+	from, _ := strconv.Atoi(v.Form.Get("from"))
+	from = min(max(from, 0), len(rows))
+	page.Searched, page.Total, page.Rows = true, len(rows), rows[from:min(from+changesAPage, len(rows))]
+	if page.Total-from > changesAPage {
 		page.Older = from + changesAPage
 	}
 	return nil
+}
+
+// changesOf returns the recorded changes of an object that a person may see, newest first.
+func (c cluster) changesOf(ctx context.Context, who v1alpha1.Identity, target string, since time.Time) (rows []changeRow, pruned bool, err error) {
+	fold, gate := changes.Of(target), c.listGate()
+	if pruned, err = audit.OfTarget(ctx, c.gate.Client, target, fold.Add); err != nil {
+		return nil, false, err
+	}
+	for _, row := range slices.Backward(fold.Rows(since)) {
+		if see, err := gate.SeesRecorded(ctx, who, row.Proposer, row.ApproverNames(), asked(row)); err != nil {
+			return nil, false, err
+		} else if see {
+			rows = append(rows, changeRow{Row: row})
+		}
+	}
+	return rows, pruned, nil
 }
 
 // asked is what today's policies are asked about a row. One without fields takes a policy over the whole object.

@@ -62,11 +62,16 @@ func (s *Server) showConfirmation(v *visit) error {
 
 func (s *Server) confirmation(v *visit, f flow) (*confirmation, error) {
 	page := &confirmation{State: f.State, Account: f.Invite.Account, Request: f.Invite.Request}
-	var err error
-	if ref := page.Request.Proposal; ref != nil {
-		err = s.offerProposal(v, page, *ref)
-	} else if ref := page.Request.Patch; ref != nil {
-		err = s.offerPatch(v, page, *ref)
+	err := s.enter(v, page.Request.Cluster)
+	switch {
+	case v.cluster.Trouble != "":
+		page.Obstacle = "Its cluster cannot take a decision now. Link your account, and decide again when it is back."
+		return page, nil
+	case err != nil:
+	case page.Request.Proposal != nil:
+		err = s.offerProposal(v, page, *page.Request.Proposal)
+	case page.Request.Patch != nil:
+		err = s.offerPatch(v, page, *page.Request.Patch)
 	}
 	if errors.Is(err, errHidden) {
 		page.Obstacle = fmt.Sprintf("You cannot decide on this change: it is gone, or no policy that covers it names %s or one of your groups as an approver.", v.who.Username)
@@ -137,7 +142,10 @@ func (s *Server) confirm(v *visit) error {
 		return err
 	}
 	linked := fmt.Sprintf("Your %s is linked to %s.", account, v.who.Username)
-	if !f.Invite.Decides() {
+	if stale := v.cluster.Trouble != ""; stale || !f.Invite.Decides() {
+		if stale {
+			linked += " Nothing was decided."
+		}
 		s.endFlow(v, f)
 		return s.answerAt(v, answerPath, answer{Notice: *done(linked), Title: "Account linked"})
 	}
@@ -147,7 +155,7 @@ func (s *Server) confirm(v *visit) error {
 	if v.PostForm.Has("reason") {
 		request.Reason = reasonOf(v)
 	}
-	result, err := s.Gate.Decide(v.Context(), request)
+	result, err := s.pass(v, request)
 	if _, refused := errors.AsType[*approvals.Refusal](err); err != nil && !refused {
 		return err // The flow stays, so that sending the form again completes it.
 	}
@@ -155,7 +163,7 @@ func (s *Server) confirm(v *visit) error {
 	path, answered := answerPath, answer{Notice: *outcome(v, result, err), Title: "Account linked"}
 	answered.Way.Detail = linked + " Later decisions need no sign-in while the link lasts."
 	if v.PostForm.Get("shown") != "" {
-		path, answered.About = subjectPath(request), subjectUID(request)
+		path, answered.About = s.subjectPath(request), subjectUID(request)
 	}
 	return s.answerAt(v, path, answered)
 }
@@ -167,9 +175,9 @@ func subjectUID(request approvals.Request) types.UID {
 	return request.Patch.UID
 }
 
-func subjectPath(request approvals.Request) string {
+func (s *Server) subjectPath(request approvals.Request) string {
 	if request.Proposal != nil {
-		return proposalPath(*request.Proposal)
+		return s.prefixOf(request.Cluster) + proposalPath(*request.Proposal)
 	}
-	return patchPath(*request.Patch)
+	return s.prefixOf(request.Cluster) + patchPath(*request.Patch)
 }

@@ -35,6 +35,7 @@ func (s *Server) decidePatch(v *visit) error {
 
 func requestOf(v *visit) approvals.Request {
 	return approvals.Request{
+		Cluster:     v.PathValue("cluster"),
 		Channel:     v1alpha1.ChannelWeb,
 		Source:      rand.Text(), // Someone who changes their vote and changes it back makes two records.
 		Action:      v1alpha1.Action(v.PostForm.Get("action")),
@@ -74,10 +75,18 @@ func (s *Server) decide(v *visit, request approvals.Request) error {
 	answered := fault(http.StatusBadRequest, "Nothing was counted. Say why you reject the change, so that its proposer can do better.")
 	if request.Verdict != v1alpha1.VerdictReject || request.Reason != "" {
 		request.Who = *v.who
-		result, err := s.Gate.Decide(v.Context(), request)
+		result, err := s.pass(v, request)
 		answered = outcome(v, result, err)
 	}
-	return s.answerAt(v, subjectPath(request), answer{Notice: *answered, About: subjectUID(request)})
+	return s.answerAt(v, s.subjectPath(request), answer{Notice: *answered, About: subjectUID(request)})
+}
+
+// pass takes a decision to the gate of its cluster.
+func (s *Server) pass(v *visit, request approvals.Request) (approvals.Result, error) {
+	if s.Fleet != nil {
+		return s.Fleet.Decide(v.Context(), request)
+	}
+	return s.Gate.Decide(v.Context(), request)
 }
 
 func outcome(v *visit, result approvals.Result, err error) *notice {

@@ -24,6 +24,7 @@ var facets = []facet{
 	{"namespace", "Namespace", func(r *row) []string { return r.Namespaces }},
 	{"proposer", "Proposer", func(r *row) []string { return []string{r.Proposer} }},
 	{"owner", "Owner", func(r *row) []string { return r.Owners }},
+	{"cluster", "Cluster", func(r *row) []string { return []string{r.Cluster} }},
 }
 
 // menu offers a facet's values, each with the number of rows that choosing it would leave.
@@ -134,6 +135,6 @@ func (r *row) has(words []string) bool {
 	if len(words) == 0 {
 		return true
 	}
-	text := strings.ToLower(strings.Join(slices.Concat([]string{r.Title, r.Name, r.Words, r.Proposer}, r.Owners, r.Terms), "\n"))
+	text := strings.ToLower(strings.Join(slices.Concat([]string{r.Title, r.Name, r.Words, r.Proposer, r.Cluster}, r.Owners, r.Terms), "\n"))
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }

@@ -30,7 +30,10 @@ func (h history) Older() []audit.Record { return h.Records[:max(0, len(h.Records
 func (h history) Latest() []audit.Record { return h.Records[len(h.Older()):] }
 
 func (s *Server) history(v *visit, uid types.UID) history {
-	records, err := audit.About(v.Context(), s.Gate.Client, uid)
+	if v.cluster.Trouble != "" {
+		return history{Unavailable: true}
+	}
+	records, err := audit.About(v.Context(), v.cluster.gate.Client, uid)
 	if err != nil {
 		logFailure(v, err)
 	}

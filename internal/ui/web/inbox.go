@@ -34,7 +34,9 @@ var inboxSections = []struct {
 	{needsRemedy, "Waiting for a GitOps remedy", "patches"},
 }
 
-func (c *catalog) inbox(ctx context.Context, query url.Values) (*listing, error) {
+var inbox = list{inboxRows, arrangeInbox}
+
+func inboxRows(ctx context.Context, c *catalog) ([]*row, error) {
 	proposals, err := c.proposalRows(ctx, func(p *v1alpha1.Proposal) bool {
 		return standing.Open(p) || len(p.Status.CreatedObjects) > 0 || p.Status.UndoRequest != nil || p.Status.Phase == v1alpha1.PhaseFailed
 	})
@@ -48,13 +50,16 @@ func (c *catalog) inbox(ctx context.Context, query url.Values) (*listing, error)
 	if err != nil {
 		return nil, err
 	}
-	rows := slices.DeleteFunc(append(proposals, patches...), func(r *row) bool { return r.need == needsNothing })
+	return slices.DeleteFunc(append(proposals, patches...), func(r *row) bool { return r.need == needsNothing }), nil
+}
+
+func arrangeInbox(rows []*row, query url.Values) *listing {
 	page, rows := filtered(rows, query, "Nothing is waiting for you.")
 	slices.SortFunc(rows, byUrgency)
 	for _, part := range inboxSections {
 		page.add(part.heading, part.parameter, query, slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return r.need != part.need }))
 	}
-	return page, nil
+	return page
 }
 
 // byUrgency puts first what is due first, and then what has waited longest.

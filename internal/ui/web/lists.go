@@ -32,33 +32,64 @@ type section struct {
 	Previous, Next string
 }
 
-// list serves a page that is drawn from the catalog.
-func (s *Server) list(title string, draw func(*catalog, context.Context, url.Values) (*listing, error)) func(*visit) error {
+// list is a page that takes rows from each cluster's catalog, and arranges them together.
+type list struct {
+	rows    func(context.Context, *catalog) ([]*row, error)
+	arrange func([]*row, url.Values) *listing
+}
+
+var (
+	allProposals = list{
+		func(ctx context.Context, c *catalog) ([]*row, error) {
+			return c.proposalRows(ctx, func(*v1alpha1.Proposal) bool { return true })
+		},
+		func(rows []*row, query url.Values) *listing {
+			return newestFirst(rows, query, "proposals", "There is no Proposal that you may see.")
+		},
+	}
+	allPatches = list{
+		func(ctx context.Context, c *catalog) ([]*row, error) {
+			return c.patchRows(ctx, func(v1alpha1.Patch) bool { return true })
+		},
+		func(rows []*row, query url.Values) *listing {
+			return newestFirst(rows, query, "patches", "There is no patch that you may see.")
+		},
+	}
+)
+
+// list asks no member: it reads what their watches have brought.
+func (s *Server) list(title string, l list) func(*visit) error {
 	return func(v *visit) error {
-		c, err := s.catalog(v)
-		if err != nil {
-			return err
+		var rows []*row
+		outsider := !s.Gate.Audits(*v.who)
+		for _, of := range s.clusters() {
+			err := of.contain(v.Context(), func() error {
+				c, err := of.catalog(v)
+				if err != nil {
+					return err
+				}
+				found, err := l.rows(v.Context(), c)
+				if err != nil {
+					return err
+				}
+				outsider = outsider && len(found) == 0 && !c.seesAnything(v.Context())
+				for _, r := range found {
+					r.Path, r.Cluster, r.Stale = of.Prefix+r.Path, s.tag(of), of.Trouble != ""
+				}
+				rows = append(rows, found...)
+				return nil
+			}, v.warn)
+			if err != nil {
+				return err
+			}
 		}
-		page, err := draw(c, v.Context(), v.Form)
-		if err != nil {
-			return err
-		}
-		if page.Total == 0 && !c.gate.Audits(c.who) && !c.seesAnything(v.Context()) {
-			page.Hint = outsiderHint(c.who)
+		page := l.arrange(rows, v.Form)
+		if outsider {
+			page.Hint = outsiderHint(*v.who)
 		}
 		v.live = &live{}
 		return s.render(v, "list", title, page)
 	}
-}
-
-func (c *catalog) allProposals(ctx context.Context, query url.Values) (*listing, error) {
-	rows, err := c.proposalRows(ctx, func(*v1alpha1.Proposal) bool { return true })
-	return newestFirst(rows, query, "proposals", "There is no Proposal that you may see."), err
-}
-
-func (c *catalog) allPatches(ctx context.Context, query url.Values) (*listing, error) {
-	rows, err := c.patchRows(ctx, func(v1alpha1.Patch) bool { return true })
-	return newestFirst(rows, query, "patches", "There is no patch that you may see."), err
 }
 
 func newestFirst(rows []*row, query url.Values, parameter, empty string) *listing {

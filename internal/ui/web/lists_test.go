@@ -188,3 +188,20 @@ func BenchmarkLists(b *testing.B) {
 		})
 	}
 }
+
+func (l list) of(ctx context.Context, c *catalog, query url.Values) (*listing, error) {
+	rows, err := l.rows(ctx, c)
+	return l.arrange(rows, query), err
+}
+
+func (c *catalog) inbox(ctx context.Context, query url.Values) (*listing, error) {
+	return inbox.of(ctx, c, query)
+}
+
+func (c *catalog) allProposals(ctx context.Context, query url.Values) (*listing, error) {
+	return allProposals.of(ctx, c, query)
+}
+
+func (c *catalog) allPatches(ctx context.Context, query url.Values) (*listing, error) {
+	return allPatches.of(ctx, c, query)
+}

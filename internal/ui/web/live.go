@@ -25,9 +25,9 @@ type live struct {
 // polls reports whether a script asks, and not a person. It gets no sign-in, and takes no answer away.
 func (v *visit) polls() bool { return v.Header.Get(seenHeader) != "" }
 
-func versionOf(object client.Object, patches ...v1alpha1.Patch) string {
+func (v *visit) versionOf(object client.Object, patches ...v1alpha1.Patch) string {
 	sum := sha256.New()
-	fmt.Fprintln(sum, object.GetUID(), object.GetResourceVersion())
+	fmt.Fprintln(sum, object.GetUID(), object.GetResourceVersion(), v.cluster.Stale())
 	for _, patch := range patches {
 		fmt.Fprintln(sum, patch.GetUID(), patch.GetResourceVersion())
 	}
@@ -35,18 +35,18 @@ func versionOf(object client.Object, patches ...v1alpha1.Patch) string {
 }
 
 // unchanged answers a script from the cache, if its page is up to date. A version has the UID in it, so a stranger learns nothing by guessing.
-func (s *Server) unchanged(v *visit, key client.ObjectKey, object client.Object) bool {
-	if !v.polls() || s.Cache.Get(v.Context(), key, object) != nil {
+func (v *visit) unchanged(key client.ObjectKey, object client.Object) bool {
+	if !v.polls() || v.cluster.cache.Get(v.Context(), key, object) != nil {
 		return false
 	}
 	var patches []v1alpha1.Patch
 	if p, ok := object.(*v1alpha1.Proposal); ok {
 		var err error
-		if patches, err = approvals.PatchesOf(v.Context(), s.Cache, p); err != nil {
+		if patches, err = approvals.PatchesOf(v.Context(), v.cluster.cache, p); err != nil {
 			return false
 		}
 	}
-	if versionOf(object, patches...) != v.Header.Get(seenHeader) {
+	if v.versionOf(object, patches...) != v.Header.Get(seenHeader) {
 		return false
 	}
 	v.w.WriteHeader(http.StatusNoContent)

@@ -38,7 +38,7 @@ func (p *proposalPage) Lead(who v1alpha1.Identity) lead {
 		l.Next.Words = forOthers
 	case p.Open() || next.Action == "" || !p.mayChoose(next.Action):
 	case next.Patch != nil:
-		l.Address, l.Button = patchPath(*next.Patch)+"#choices", "Go to the patch"
+		l.Address, l.Button = p.Prefix+patchPath(*next.Patch)+"#choices", "Go to the patch"
 		for i := range p.Patches {
 			if patch := &p.Patches[i]; patch.Ref == *next.Patch {
 				l.Button = (&patchPage{Patch: &patch.Patch}).Label(next.Action) + "…"

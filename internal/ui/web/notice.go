@@ -42,6 +42,9 @@ func noticeOf(v *visit, err error) *notice {
 	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
 		return fault(http.StatusForbidden, "%s", refusal.Message)
 	}
+	if unconfirmed, ok := errors.AsType[*approvals.Unconfirmed](err); ok {
+		return fault(http.StatusServiceUnavailable, "%s", unconfirmed.Message)
+	}
 	if errors.Is(err, links.ErrNotLinked) {
 		return fault(http.StatusUnauthorized, "Your session has ended, so nothing was done. Open the page again to sign in.")
 	}

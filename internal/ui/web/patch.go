@@ -14,6 +14,8 @@ import (
 // patchPage is a patch that the visitor may see.
 type patchPage struct {
 	*view.Patch
+	// Prefix comes before the paths of its cluster's pages.
+	Prefix string
 	// stored is what an invite's digest is checked against, as its action may no longer be on offer.
 	stored  v1alpha1.Patch
 	Access  approvals.Access
@@ -34,8 +36,8 @@ func patchRefOf(v *visit) v1alpha1.PatchRef {
 
 func (s *Server) showPatch(v *visit) error {
 	ref := patchRefOf(v)
-	if s.unchanged(v, ref.Key(), v1alpha1.NewPatch(ref.Namespace)) {
-		return nil
+	if err := s.enter(v, v.PathValue("cluster")); err != nil || v.unchanged(ref.Key(), v1alpha1.NewPatch(ref.Namespace)) {
+		return err
 	}
 	page, err := s.loadPatch(v, ref)
 	if err != nil {
@@ -48,7 +50,7 @@ func (s *Server) showPatch(v *visit) error {
 		page.Approved, _ = s.loadProposal(v, *grant.Proposal) // Without it the page lacks only a link.
 	}
 	page.History, page.Typed = s.history(v, page.Ref.UID), v.answer.Typed
-	v.live = &live{Version: versionOf(page.stored), UID: string(page.Ref.UID)}
+	v.live = &live{Version: v.versionOf(page.stored), UID: string(page.Ref.UID)}
 	return s.render(v, "patch", "Patch of "+page.Target.String(), page)
 }
 
@@ -58,14 +60,14 @@ func (s *Server) loadPatch(v *visit, ref v1alpha1.PatchRef) (*patchPage, error) 
 	if err := s.load(v, ref.Key(), ref.UID, p); err != nil {
 		return nil, err
 	}
-	access, err := s.Gate.PatchAccess(v.Context(), *v.who, p)
+	access, err := v.cluster.gate.PatchAccess(v.Context(), *v.who, p)
 	if err != nil {
 		return nil, err
 	}
 	if !access.See {
 		return nil, errHidden
 	}
-	return &patchPage{Patch: view.OfPatch(p), stored: p, Access: access}, nil
+	return &patchPage{Patch: view.OfPatch(p), Prefix: v.cluster.Prefix, stored: p, Access: v.cluster.allowed(access)}, nil
 }
 
 // Choices are the offers that the visitor can take up, the next step first.

@@ -21,6 +21,8 @@ import (
 // proposalPage is a Proposal that the visitor may see.
 type proposalPage struct {
 	*view.Proposal
+	// Prefix comes before the paths of its cluster's pages.
+	Prefix  string
 	Access  approvals.Access
 	History history
 	stored  *v1alpha1.Proposal
@@ -39,8 +41,8 @@ func proposalRefOf(v *visit) v1alpha1.ProposalRef {
 
 func (s *Server) showProposal(v *visit) error {
 	ref := proposalRefOf(v)
-	if s.unchanged(v, ref.Key(), &v1alpha1.Proposal{}) {
-		return nil
+	if err := s.enter(v, v.PathValue("cluster")); err != nil || v.unchanged(ref.Key(), &v1alpha1.Proposal{}) {
+		return err
 	}
 	p := &v1alpha1.Proposal{}
 	if err := s.load(v, ref.Key(), "", p); err != nil {
@@ -70,25 +72,25 @@ func (s *Server) loadProposal(v *visit, ref v1alpha1.ProposalRef) (*proposalPage
 }
 
 func (s *Server) pageOf(v *visit, p *v1alpha1.Proposal) (*proposalPage, error) {
-	access, err := s.Gate.Access(v.Context(), *v.who, p)
+	access, err := v.cluster.gate.Access(v.Context(), *v.who, p)
 	if err != nil {
 		return nil, err
 	}
 	if !access.See {
 		return nil, errHidden
 	}
-	patches, err := approvals.PatchesOf(v.Context(), s.Gate.Client, p)
+	patches, err := approvals.PatchesOf(v.Context(), v.cluster.gate.Client, p)
 	if err != nil {
 		return nil, err
 	}
-	return &proposalPage{Proposal: view.Of(p, patches...), Access: access, stored: p, version: versionOf(p, patches...)}, nil
+	return &proposalPage{Proposal: view.Of(p, patches...), Prefix: v.cluster.Prefix, Access: v.cluster.allowed(access), stored: p, version: v.versionOf(p, patches...)}, nil
 }
 
 func (s *Server) load(v *visit, key client.ObjectKey, uid types.UID, object client.Object) error {
 	if !validName(key.Namespace, key.Name) {
 		return errHidden
 	}
-	err := s.Gate.Client.Get(v.Context(), key, object)
+	err := v.cluster.gate.Client.Get(v.Context(), key, object)
 	if apierrors.IsNotFound(err) || err == nil && uid != "" && uid != object.GetUID() {
 		return errHidden
 	} else if err != nil {
@@ -123,7 +125,7 @@ func (p *proposalPage) ApprovedBy(who v1alpha1.Identity) bool {
 func (p *proposalPage) Previewing() bool { return p.Stage == view.StagePreviewing }
 
 // Address is where the page's forms go.
-func (p *proposalPage) Address() string { return proposalPath(p.Ref) }
+func (p *proposalPage) Address() string { return p.Prefix + proposalPath(p.Ref) }
 
 // refills reports whether the page still has the form that was refused.
 func (p *proposalPage) refills() bool {

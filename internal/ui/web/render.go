@@ -51,6 +51,9 @@ type frame struct {
 	Notice               *notice
 	// Backlog warns that the audit log is filling up.
 	Backlog *notice
+	// Fleet is set in a hub, whose Warnings name the members that are not shown as they are.
+	Fleet    bool
+	Warnings []string
 	// Detail adds to the notice.
 	Detail string
 	// Unsent is a reason that was typed, and that no form of the page has room for.
@@ -64,7 +67,13 @@ func (s *Server) render(v *visit, name, title string, page any) error {
 	var body bytes.Buffer
 	around := frame{
 		Title: title, Cluster: s.Gate.Cluster, Path: v.URL.Path, Who: v.who, Notice: v.notice, Backlog: s.backlogNotice(v),
-		Detail: v.answer.Way.Detail, Live: v.live, Page: page,
+		Detail: v.answer.Way.Detail, Live: v.live, Page: page, Fleet: s.Fleet != nil, Warnings: v.warnings,
+	}
+	if around.Fleet { // A page of all clusters names none.
+		around.Cluster = v.cluster.Name
+	}
+	if stale := v.cluster.Stale(); stale != "" && v.cluster.gate != nil {
+		around.Warnings = append(around.Warnings, stale+" "+v.cluster.Trouble)
 	}
 	if host, ok := page.(interface{ refills() bool }); !ok || !host.refills() {
 		around.Unsent = v.answer.Typed.Get("reason")

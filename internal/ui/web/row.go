@@ -16,6 +16,9 @@ type row struct {
 	view.Headline
 	Path, Title, Name, Summary, Note string
 	Proposer                         string
+	// Cluster is set in a fleet, and Stale if the row is how that last stood.
+	Cluster string
+	Stale   bool
 	// Namespaces are the object's own and its targets'.
 	Namespaces, Owners []string
 	// Terms are what a search finds beside what the row shows.

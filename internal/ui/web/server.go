@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/fleet/hub"
 	"github.com/countersign/countersign/internal/kindname"
 	"github.com/countersign/countersign/internal/links"
 )
@@ -56,19 +57,33 @@ type Server struct {
 	Kinds kindname.Discover
 	// Backlog, if set, gives the warning that the audit log is filling up, and whether Proposals are refused for it.
 	Backlog func() (warning string, refused bool)
+	// Fleet is nil unless this is a hub. Its pages then span the members, and show Version beside theirs.
+	Fleet   *hub.Hub
+	Version string
 }
 
 // Handler returns the pages.
 func (s *Server) Handler() (http.Handler, error) {
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", s.viewing(s.list("Inbox", (*catalog).inbox)))
-	mux.Handle("GET /proposals", s.viewing(s.list("Proposals", (*catalog).allProposals)))
-	mux.Handle("GET /patches", s.viewing(s.list("Patches", (*catalog).allPatches)))
-	mux.Handle("GET /proposals/{namespace}/{name}", s.viewing(s.showProposal))
-	mux.Handle("POST /proposals/{namespace}/{name}", orEcho(s.handle(s.decideProposal), s.viewing(s.showProposal)))
-	for _, path := range []string{"/patches/{name}", "/patches/{namespace}/{name}"} {
-		mux.Handle("GET "+path, s.viewing(s.showPatch))
-		mux.Handle("POST "+path, orEcho(s.handle(s.decidePatch), s.viewing(s.showPatch)))
+	mux.Handle("GET /{$}", s.viewing(s.list("Inbox", inbox)))
+	mux.Handle("GET /proposals", s.viewing(s.list("Proposals", allProposals)))
+	mux.Handle("GET /patches", s.viewing(s.list("Patches", allPatches)))
+	prefixes := []string{""}
+	if s.Fleet != nil {
+		member := clustersPath + "/{cluster}"
+		prefixes = append(prefixes, member)
+		mux.Handle("GET "+clustersPath, s.viewing(s.showClusters))
+		mux.Handle("GET "+member, s.handle(toInbox))
+		mux.Handle("GET "+member+"/", s.handle(toInbox))
+	}
+	for _, prefix := range prefixes {
+		path := prefix + "/proposals/{namespace}/{name}"
+		mux.Handle("GET "+path, s.viewing(s.showProposal))
+		mux.Handle("POST "+path, orEcho(s.handle(s.decideProposal), s.viewing(s.showProposal)))
+		for _, path := range []string{prefix + "/patches/{name}", prefix + "/patches/{namespace}/{name}"} {
+			mux.Handle("GET "+path, s.viewing(s.showPatch))
+			mux.Handle("POST "+path, orEcho(s.handle(s.decidePatch), s.viewing(s.showPatch)))
+		}
 	}
 	mux.Handle("GET /history", s.viewing(s.changes))
 	// Links can be seen and removed while the provider is down.
@@ -125,6 +140,10 @@ type visit struct {
 	answer answer
 	// live is set by a page that follows the cluster.
 	live *live
+	// cluster is set by a page about one Proposal or patch.
+	cluster cluster
+	// warnings name the members that a page of several clusters does not show as they are.
+	warnings []string
 }
 
 func (v *visit) redirect(address string) error {

@@ -11,7 +11,7 @@ import (
 )
 
 // maxNext keeps the flow's cookie small. It has room for the longest Proposal's address.
-const maxNext = 400
+const maxNext = 480
 
 func (s *Server) startSignIn(v *visit, f flow) error {
 	if len(f.Next) > maxNext {
@@ -80,7 +80,7 @@ func (s *Server) retry(f flow) way {
 	case f.Invite == nil:
 		return way{Next: s.address(f.Next), Label: "Sign in again"}
 	case f.Invite.Decides():
-		return way{Next: subjectPath(f.Invite.Request), Label: "Decide on the review page"}
+		return way{Next: s.subjectPath(f.Invite.Request), Label: "Decide on the review page"}
 	}
 	return way{Next: "/", Label: "Go to the inbox"}
 }

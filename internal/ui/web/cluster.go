@@ -1,0 +1,154 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/fleet"
+	"github.com/countersign/countersign/internal/fleet/hub"
+)
+
+const clustersPath = "/clusters"
+
+// cluster is this one, or a member of its fleet, as it stands for one request.
+type cluster struct {
+	hub.Member
+	// Prefix comes before the paths of a member's pages.
+	Prefix string
+	// gate says who may see what. It is nil for a member that has never been read.
+	gate  *approvals.Gate
+	cache client.Reader
+}
+
+func (s *Server) home() cluster {
+	return cluster{Member: hub.Member{Name: s.Gate.Cluster, Version: s.Version}, gate: s.Gate, cache: s.Cache}
+}
+
+func (s *Server) memberOf(m hub.Member) cluster {
+	c := cluster{Member: m, Prefix: fleet.Pages("", m.Name)}
+	if line := m.Line; line != nil {
+		policies := approvals.Policies{Reader: line.Cache, AsRecorded: true, Protected: approvals.Protected{Namespace: line.Namespace}}
+		c.gate, c.cache = &approvals.Gate{Client: line.Client, Policies: policies, Cluster: m.Name, Auditors: s.Gate.Auditors}, line.Cache
+	}
+	return c
+}
+
+// clusters returns this one first. It waits for no member.
+func (s *Server) clusters() []cluster {
+	all := []cluster{s.home()}
+	for _, m := range s.Fleet.Members() {
+		all = append(all, s.memberOf(m))
+	}
+	return all
+}
+
+// prefixOf returns what comes before the paths of a cluster's pages.
+func (s *Server) prefixOf(name string) string {
+	if name == "" || name == s.Gate.Cluster {
+		return ""
+	}
+	return fleet.Pages("", url.PathEscape(name))
+}
+
+// enter has the visit read one cluster: this one, if the name is empty.
+func (s *Server) enter(v *visit, name string) error {
+	if s.prefixOf(name) == "" {
+		v.cluster = s.home()
+		return nil
+	}
+	m, err := s.Fleet.Member(v.Context(), name)
+	if _, unknown := errors.AsType[*approvals.Refusal](err); unknown {
+		return errHidden
+	} else if err != nil {
+		return err
+	}
+	if v.cluster = s.memberOf(m); v.cluster.gate == nil {
+		return fault(http.StatusServiceUnavailable, "Cluster %s is stale, and the hub has nothing of it to show. %s", m.Name, m.Trouble)
+	}
+	return nil
+}
+
+// listGate answers from cached policies, because a list asks once for each row.
+func (c cluster) listGate() *approvals.Gate {
+	policies := c.gate.Policies
+	policies.Reader, policies.Objects = c.cache, c.gate.Client
+	return &approvals.Gate{Auditors: c.gate.Auditors, Policies: policies.ForList()}
+}
+
+// allowed leaves a stale member's pages without forms: what they show may be over, and nothing could be counted.
+func (c cluster) allowed(access approvals.Access) approvals.Access {
+	if c.Trouble != "" {
+		return approvals.Access{See: access.See}
+	}
+	return access
+}
+
+// Stale is a warning for whatever shows the cluster. It is empty while the cluster is up.
+func (c cluster) Stale() string {
+	since := c.Since.UTC().Format(time.RFC3339)
+	switch {
+	case c.Trouble == "":
+		return ""
+	case c.gate == nil:
+		return fmt.Sprintf("Cluster %s is stale since %s, and nothing of it is shown.", c.Name, since)
+	}
+	return fmt.Sprintf("Cluster %s is stale since %s. What is shown of it is from then, and cannot be decided now.", c.Name, since)
+}
+
+// contain runs one cluster's part of a page. A member may serve anything, so its failure is only a warning.
+func (c cluster) contain(ctx context.Context, part func() error, warn func(string)) (err error) {
+	if c.Prefix == "" {
+		return part()
+	}
+	if c.Trouble != "" {
+		if warn(c.Stale()); c.gate == nil {
+			return nil
+		}
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			log.FromContext(ctx).Error(err, "A page leaves a member out", "member", c.Name)
+			warn(fmt.Sprintf("Cluster %s could not be read just now, so nothing of it is shown.", c.Name))
+		}
+		err = nil
+	}()
+	return part()
+}
+
+func (v *visit) warn(text string) { v.warnings = append(v.warnings, text) }
+
+// tag is a cluster's name for a row, which only a fleet's pages need.
+func (s *Server) tag(c cluster) string {
+	if s.Fleet == nil {
+		return ""
+	}
+	return c.Name
+}
+
+// chosen returns the clusters that a page's address asks for: one by its name, or all.
+func (s *Server) chosen(v *visit) []cluster {
+	name := v.Form.Get("cluster")
+	return slices.DeleteFunc(s.clusters(), func(c cluster) bool { return name != "" && c.Name != name })
+}
+
+func (s *Server) showClusters(v *visit) error {
+	v.live = &live{}
+	return s.render(v, "clusters", "Clusters", s.clusters())
+}
+
+// toInbox is for a link to a member's pages as a whole.
+func toInbox(v *visit) error {
+	return v.redirect("/?" + url.Values{"cluster": {v.PathValue("cluster")}}.Encode())
+}
