@@ -44,11 +44,11 @@ func (w *webPart) addFlags(flags *pflag.FlagSet) {
 
 func (w *webPart) check() error {
 	if w.settings.member() {
-		return nil
+		return checkOrigin("fleet-hub-url", w.settings.externalURL)
 	}
 	c := &w.oidc
 	problems := []error{
-		checkURL("oidc-issuer-url", c.IssuerURL), checkEncrypted("oidc-issuer-url", c.IssuerURL),
+		checkURL("oidc-issuer-url", c.IssuerURL), checkEncrypted("oidc-issuer-url", c.IssuerURL), checkOrigin("external-url", w.settings.externalURL),
 		required("oidc-client-id", c.ClientID), required("oidc-client-secret-file", c.ClientSecret), required("oidc-username-claim", c.UsernameClaim),
 	}
 	if strings.HasPrefix(c.UsernamePrefix, "system:") || strings.HasPrefix(c.GroupsPrefix, "system:") {

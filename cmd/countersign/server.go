@@ -141,7 +141,7 @@ func (c *settings) check() error {
 	}
 	c.externalURL = strings.TrimRight(c.externalURL, "/")
 	problems := []error{
-		required("cluster-name", c.clusterName), checkURL(urlFlag, c.externalURL), checkOrigin(urlFlag, c.externalURL),
+		required("cluster-name", c.clusterName), checkURL(urlFlag, c.externalURL),
 		checkAddress("listen-address", c.listenAddress), checkAddress("health-address", c.healthAddress),
 		checkAddress("metrics-address", c.metricsAddress), checkAddress("webhook-address", c.webhookAddress),
 	}
