@@ -50,6 +50,21 @@ func (s *side) applyAccount(ctx context.Context) error {
 	return nil
 }
 
+// deleteAccount ends the hub's access, by a token or by any other binding of its roles.
+func (s *side) deleteAccount(ctx context.Context) error {
+	objects, err := accountObjects(s.namespace)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if err := s.client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting %s %s in the member: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	_, err = s.revokeTokens(ctx, "")
+	return err
+}
+
 // newToken makes a token beside any that the hub still uses.
 func (s *side) newToken(ctx context.Context) (*corev1.Secret, error) {
 	secret := &corev1.Secret{

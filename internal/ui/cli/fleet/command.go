@@ -23,7 +23,7 @@ func Command() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	hub := cli.AddClusterFlags(cmd)
-	cmd.AddCommand(joinCommand(hub))
+	cmd.AddCommand(joinCommand(hub), leaveCommand(hub), listCommand(hub), rotateCommand(hub))
 	return cmd
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/internal/fleet"
 	"github.com/countersign/countersign/internal/keys"
 	"github.com/countersign/countersign/internal/standing"
+	"github.com/countersign/countersign/internal/ui/cli/members"
 )
 
 // pairing holds the facts on which a join or a leave is decided.
@@ -22,7 +23,7 @@ type pairing struct {
 
 // distinct refuses two installations that cannot be hub and member, whatever the hub holds.
 func (p pairing) distinct() error {
-	if err := p.hub.mustBeHub(); err != nil {
+	if err := members.MustBeHub(p.hub.Profile); err != nil {
 		return err
 	}
 	switch name := p.member.Cluster; {
@@ -76,6 +77,19 @@ func (p pairing) mayJoin() (warnings []string, err error) {
 		warnings = append(warnings, fmt.Sprintf("Cluster %s has --fleet-hub-url=%s, and the hub is at %s, so its links lead elsewhere.", name, p.member.URL, p.hub.URL))
 	}
 	return warnings, nil
+}
+
+// mayLeave refuses to part a cluster that is not the hub's member of that name.
+func (p pairing) mayLeave(name string) error {
+	switch {
+	case p.member.Cluster != name:
+		return fmt.Errorf("the member flags choose cluster %s, not %s", p.member.Cluster, name)
+	case p.nameTaken():
+		return fmt.Errorf("the hub's member %s is another cluster of that name, with other audit keys: leave out the member flags to part that one, or give --member-only to part this one", name)
+	case len(p.hubKeys.Signing) > 0 && p.pinsStranger():
+		return fmt.Errorf("cluster %s pins key %s, which is another hub's: leave out the member flags to have this hub forget it, or give --member-only to part it from that hub", name, ids(p.member.HubKey))
+	}
+	return nil
 }
 
 func ids(public keys.Public) string { return strings.Join(slices.Sorted(maps.Keys(public)), ", ") }

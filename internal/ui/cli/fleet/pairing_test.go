@@ -8,6 +8,7 @@ import (
 
 	"github.com/countersign/countersign/internal/fleet"
 	"github.com/countersign/countersign/internal/keys"
+	"github.com/countersign/countersign/internal/ui/cli/members"
 )
 
 func private(seed byte) ed25519.PrivateKey {
@@ -84,5 +85,34 @@ func TestWhoMayJoin(t *testing.T) {
 		warnings, err := p.mayJoin()
 		says(t, name, strings.Join(warnings, "\n"), c.warning)
 		says(t, name, errorText(err), c.refusal)
+	}
+}
+
+func TestWhoMayLeave(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(*pairing)
+		refusal string
+	}{
+		"a member":              {func(p *pairing) { p.member.HubKey, p.enrolled["east"] = public(older), public(memberAudit) }, ""},
+		"one that left halfway": {func(p *pairing) { p.member.HubKey = public(newest) }, ""},
+		"one without a hub":     {func(p *pairing) { *p = pairing{member: p.member}; p.member.HubKey = public(stranger) }, ""},
+		"another cluster":       {func(p *pairing) { p.member.Cluster = "west" }, "cluster west, not east"},
+		"a namesake":            {func(p *pairing) { p.enrolled["east"] = public(stranger) }, "another cluster of that name"},
+		"another hub's member":  {func(p *pairing) { p.member.HubKey = public(stranger) }, "another hub's"},
+	} {
+		p := soundPairing()
+		c.change(&p)
+		says(t, name, errorText(p.mayLeave("east")), c.refusal)
+	}
+}
+
+func TestTheListSaysWhichKeyIsPinned(t *testing.T) {
+	for want, pinned := range map[pin]keys.Public{pinNewest: public(newest), pinOlder: public(older), pinUnknown: public(stranger), pinNone: nil} {
+		p := soundPairing()
+		p.member.HubKey = pinned
+		row := listedOf(members.Answer[fleet.Profile]{Cluster: members.Cluster{Name: "east"}, Value: p.member.Profile}, p.hubKeys)
+		if served := want == pinNewest || want == pinOlder; row.Key != want || served != (row.Problem == "") {
+			t.Errorf("got %+v, want the key %s", row, want)
+		}
 	}
 }

@@ -101,10 +101,3 @@ func shareKey(a, b keys.Public) bool {
 	}
 	return false
 }
-
-func (i installation) mustBeHub() error {
-	if i.Role != fleet.RoleHub {
-		return fmt.Errorf("cluster %s is not a hub: run its server with --fleet-role=hub, or choose the hub with --kubeconfig or --context", i.Cluster)
-	}
-	return nil
-}
