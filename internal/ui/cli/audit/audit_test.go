@@ -108,6 +108,10 @@ func TestRefusals(t *testing.T) {
 		says string
 		args []string
 	}{
+		{cli.ExitUsage, "give --dir", []string{"export", "--all-clusters"}},
+		{cli.ExitUsage, "--dir is for jsonl with --all-clusters", []string{"export", "--member=east", "--dir=out"}},
+		{cli.ExitUsage, "is not empty", []string{"export", "--all-clusters", "--dir", filepath.Dir(edited)}},
+		{cli.ExitUsage, "the keys that it joined with", []string{"export", "--member=east", "--format=csv", "--keys", goldenKeys}},
 		{cli.ExitNo, fault, []string{"verify", "--keys", goldenKeys, edited}},
 		{cli.ExitNo, fault, []string{"export", "--format=html", "--keys", goldenKeys, "--from", edited}},
 		{cli.ExitNo, "only the jsonl format can be verified", []string{"verify", "--keys", goldenKeys, save(t, "time,cluster\n")}},
@@ -215,7 +219,7 @@ func TestHTMLHasOneTimelineForEachProposalAndKeepsTextAsText(t *testing.T) {
 	}
 	shown := strings.Replace(unruly, "\u202e", `\u202e`, 1)
 	g.Expect(timelines).To(Equal([]string{
-		"Proposal agents/a: 1 4 6", "Policies, account links, keys and pruning: 2 7", "Proposal agents/a: 3", "ClusterObjectPatch trusted: 5",
+		"Proposal agents/a: 1 4 6", "Policies, account links, keys, the fleet and pruning: 2 7", "Proposal agents/a: 3", "ClusterObjectPatch trusted: 5",
 		"Proposal " + shown + "/" + shown + ": " + shown,
 	}))
 	for _, element := range elements(root, "") {

@@ -32,7 +32,7 @@ func Command() *cobra.Command {
 // installation is the Countersign that the flags choose.
 type installation struct{ *cli.Cluster }
 
-func (i installation) open() (client.Client, *keys.Ring, error) {
+func (i installation) open() (client.WithWatch, *keys.Ring, error) {
 	c, err := i.Client()
 	if err != nil {
 		return nil, nil, err

@@ -67,6 +67,10 @@ func (t *table) add(r audit.Record) error {
 	return t.out.Write(row)
 }
 
+func (t *table) leaveOut(cluster, why string) error {
+	return t.add(audit.Record{Time: time.Now().UTC(), Cluster: cluster, Type: "left-out", Message: why})
+}
+
 func (t *table) finish([]string) error {
 	t.out.Flush()
 	return t.out.Error()

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,10 +11,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/keys"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/ui/cli/members"
 )
 
 const (
@@ -29,6 +32,8 @@ var formats = []string{formatJSONL, formatCSV, formatHTML}
 // report shows records to people. Only JSON Lines carries the proof.
 type report interface {
 	add(audit.Record) error
+	// leaveOut says that a cluster's log is not in the report, if its notes cannot.
+	leaveOut(cluster, why string) error
 	// finish is called only if all records have verified. The notes say what the report holds.
 	finish(notes []string) error
 }
@@ -41,6 +46,10 @@ type export struct {
 	unsealed        bool
 	// partial is set once a file has turned out to hold a selection itself.
 	partial bool
+
+	allClusters bool
+	member, dir string
+	members     *members.Options
 }
 
 func exportCommand(kube installation) *cobra.Command {
@@ -51,7 +60,8 @@ func exportCommand(kube installation) *cobra.Command {
 		Example: `  countersign audit export > audit.jsonl
   countersign audit export --format csv --since 2026-01-01 --until 2026-04-01 > q1.csv
   countersign audit export --format html --proposal agents/raise-batch-limit > report.html
-  countersign audit export --format html --keys keys.pem --from archive/production/ > report.html`,
+  countersign audit export --format html --keys keys.pem --from archive/production/ > report.html
+  countersign audit export --all-clusters --dir fleet-audit`,
 		Args: cobra.NoArgs,
 		RunE: e.run,
 	}
@@ -65,6 +75,12 @@ func exportCommand(kube installation) *cobra.Command {
 	flags.StringVar(&e.keyFile, "keys", "", "for csv and html: verify with the public keys in this file, and do not read the Secret")
 	flags.StringArrayVar(&e.from, "from", nil, "for csv and html: read this export, or folder of exports, and not the cluster (repeatable; needs --keys)")
 	flags.BoolVar(&e.unsealed, "unsealed", false, "with --from: "+unsealedHelp)
+	flags.BoolVar(&e.allClusters, "all-clusters", false, "in a hub: export its members' logs too")
+	flags.StringVar(&e.member, "member", "", "in a hub: export this member's log in place of its own")
+	flags.StringVar(&e.dir, "dir", "", "for jsonl with --all-clusters: the new folder that takes each cluster's export and keys")
+	e.members = members.AddFlags(cmd, members.LogTimeout)
+	e.members.Streams = true
+	cmd.MarkFlagsMutuallyExclusive("all-clusters", "member")
 	// Registration fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -78,6 +94,12 @@ func (e *export) check() error {
 		return errors.New("--keys and --from need --format csv or html: a jsonl export comes from the cluster, and verify checks it")
 	case len(e.from) > 0 && e.keyFile == "":
 		return errors.New("--from needs --keys")
+	case e.fromHub() && e.keyFile != "":
+		return errors.New("--all-clusters and --member take no --keys or --from: each member's log is verified under the keys that it joined with")
+	case e.dir == "" && e.allClusters && e.format == formatJSONL:
+		return errors.New("one jsonl stream cannot hold several logs: give --dir for a folder of them, or --format csv or html")
+	case e.dir != "" && (!e.allClusters || e.format != formatJSONL):
+		return errors.New("--dir is for jsonl with --all-clusters; any other export goes to standard output")
 	}
 	return e.selection.Check()
 }
@@ -87,31 +109,31 @@ func (e *export) run(cmd *cobra.Command, _ []string) error {
 		return cli.Exit(cli.ExitUsage, err)
 	}
 	e.selection.Target = e.kube.expand(e.selection.Target, len(e.from) > 0)
-	switch e.format {
-	case formatCSV:
-		return e.fill(cmd, newTable(cmd.OutOrStdout(), e.selection))
-	case formatHTML:
+	fill := e.fill
+	if e.fromHub() {
+		fill = e.fillFromHub
+	}
+	switch {
+	case e.format == formatCSV:
+		return fill(cmd, newTable(cmd.OutOrStdout(), e.selection))
+	case e.format == formatHTML:
 		page, err := newPage(cmd.OutOrStdout())
 		if err != nil {
 			return err
 		}
 		defer page.close()
-		return e.fill(cmd, page)
+		page.byCluster = e.allClusters
+		return fill(cmd, page)
+	case e.allClusters:
+		return e.writeFolder(cmd)
+	case e.member != "":
+		return e.writeMember(cmd)
 	}
 	c, ring, err := e.kube.open()
 	if err != nil {
 		return err
 	}
-	public, published, err := publicKeys(cmd.Context(), ring)
-	if err != nil {
-		return explain(err)
-	}
-	var summary audit.Summary
-	if out := io.MultiWriter(cmd.OutOrStdout(), cli.Meter(cmd.ErrOrStderr())); published {
-		summary, err = audit.ExportUnsealed(cmd.Context(), out, c, ring.Namespace(), public, e.selection)
-	} else {
-		summary, err = audit.Export(cmd.Context(), out, c, ring, e.selection)
-	}
+	summary, _, err := e.writeOwn(cmd.Context(), io.MultiWriter(cmd.OutOrStdout(), cli.Meter(cmd.ErrOrStderr())), c, ring)
 	if err != nil {
 		return explain(err)
 	}
@@ -119,11 +141,24 @@ func (e *export) run(cmd *cobra.Command, _ []string) error {
 	if summary.Pruned > 0 {
 		notes = append(notes, prunedNote(summary.Pruned))
 	}
-	if published {
+	if !summary.Sealed() {
 		notes = append(notes, "You may not read the private key, which seals an export. Check this one with 'countersign audit verify --unsealed'.")
 	}
 	tell(cmd, notes)
 	return e.matched(summary.Records)
+}
+
+// writeOwn exports the log of the cluster that the flags choose, sealed if the user may read its private key.
+func (e *export) writeOwn(ctx context.Context, w io.Writer, c client.Reader, ring *keys.Ring) (summary audit.Summary, public keys.Public, err error) {
+	public, published, err := publicKeys(ctx, ring)
+	switch {
+	case err != nil:
+	case published:
+		summary, err = audit.ExportUnsealed(ctx, w, c, ring.Namespace(), public, e.selection)
+	default:
+		summary, err = audit.Export(ctx, w, c, ring, e.selection)
+	}
+	return summary, public, err
 }
 
 // matched keeps a misspelt name from passing for one to which nothing has happened. The empty export is written all the same.

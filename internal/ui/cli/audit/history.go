@@ -2,18 +2,23 @@ package audit
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/history"
 	"github.com/countersign/countersign/internal/text/clip"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/ui/cli/members"
 )
 
 // The table cuts its cells short. -o wide and -o json have it all.
@@ -27,6 +32,24 @@ type historyCommand struct {
 	files  export
 	since  time.Time
 	output *cli.Output
+
+	allClusters  bool
+	hubNamespace string
+	members      *members.Options
+}
+
+// change is a row, which with --all-clusters names its cluster.
+type change struct {
+	Cluster string `json:"cluster,omitempty"`
+	history.Row
+}
+
+func changesOf(cluster string, rows []history.Row) []change {
+	changes := make([]change, len(rows))
+	for i, row := range rows {
+		changes[i] = change{cluster, row}
+	}
+	return changes
 }
 
 // HistoryCommand returns `countersign history`.
@@ -49,7 +72,12 @@ func HistoryCommand() *cobra.Command {
 	flags.StringVar(&h.files.keyFile, "keys", "", "with --from: file with the output of 'countersign audit keys'")
 	flags.StringArrayVar(&h.files.from, "from", nil, "read this export, or folder of exports, and not the cluster (repeatable; needs --keys)")
 	flags.BoolVar(&h.files.unsealed, "unsealed", false, "with --from: "+unsealedHelp)
+	flags.BoolVar(&h.allClusters, "all-clusters", false, "in a hub: read its members' logs too")
+	flags.StringVar(&h.hubNamespace, "hub-namespace", "countersign", "with --all-clusters: the namespace that Countersign runs in")
+	h.members = members.AddFlags(cmd, members.LogTimeout)
+	h.members.Streams = true
 	cmd.MarkFlagsRequiredTogether("keys", "from")
+	cmd.MarkFlagsMutuallyExclusive("all-clusters", "from")
 	return cmd
 }
 
@@ -58,20 +86,33 @@ func (h *historyCommand) run(cmd *cobra.Command, args []string) error {
 		return cli.Exit(cli.ExitUsage, err)
 	}
 	target := h.files.kube.expand(args[0], len(h.files.from) > 0)
-	fold := history.Of(target)
-	notes, err := h.read(cmd, target, fold)
-	if err != nil {
-		return err
+	rows, unread := []change{}, error(nil)
+	if h.allClusters {
+		answers, err := h.readFleet(cmd, target)
+		if err != nil {
+			return err
+		}
+		for _, answer := range answers {
+			rows = append(rows, answer.Value...)
+		}
+		slices.SortStableFunc(rows, func(a, b change) int { return a.Time.Compare(b.Time) })
+		unread = members.Failures(answers)
+	} else {
+		fold := history.Of(target)
+		notes, err := h.read(cmd, target, fold)
+		if err != nil {
+			return err
+		}
+		tell(cmd, notes)
+		rows = changesOf("", fold.Rows(h.since))
 	}
-	tell(cmd, notes)
-	rows := fold.Rows(h.since)
 	// As for kubectl, a namespace means nothing to a cluster-scoped object.
 	if namespace := h.files.kube.NamespaceOr(""); namespace != "" && strings.Count(target, "/") == 1 {
-		rows = slices.DeleteFunc(rows, func(row history.Row) bool { return cmp.Or(row.Target.Namespace, namespace) != namespace })
+		rows = slices.DeleteFunc(rows, func(row change) bool { return cmp.Or(row.Target.Namespace, namespace) != namespace })
 		target += " in namespace " + namespace
 	}
-	if err := h.output.Print(cmd.OutOrStdout(), rows, func(text *cli.Text) { h.print(text, rows) }); err != nil || len(rows) > 0 {
-		return err
+	if err := h.output.Print(cmd.OutOrStdout(), rows, func(text *cli.Text) { h.print(text, rows) }); err != nil || unread != nil || len(rows) > 0 {
+		return errors.Join(err, unread)
 	}
 	if !h.since.IsZero() {
 		target += " since " + h.since.Format(time.RFC3339)
@@ -100,15 +141,47 @@ func (h *historyCommand) read(cmd *cobra.Command, target string, fold *history.F
 	return notes, err
 }
 
-func (h *historyCommand) print(text *cli.Text, rows []history.Row) {
+// readFleet verifies what it reads, as a member is not trusted as the user's own cluster is.
+func (h *historyCommand) readFleet(cmd *cobra.Command, target string) ([]members.Answer[[]change], error) {
+	hub, err := h.files.kube.Client()
+	if err != nil {
+		return nil, err
+	}
+	clusters, err := h.members.Fleet(cmd.Context(), hub, h.hubNamespace)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	return members.Ask(cmd.Context(), clusters, func(ctx context.Context, cluster members.Cluster, c client.WithWatch) ([]change, error) {
+		fold := history.Of(target)
+		pruned, err := readVerified(ctx, cluster, c, audit.Selection{Target: target}, func(record audit.Record) error {
+			fold.Add(record)
+			return nil
+		})
+		if pruned > 0 {
+			mu.Lock()
+			defer mu.Unlock()
+			tell(cmd, []string{about(cluster, prunedNote(pruned))})
+		}
+		return changesOf(cluster.Name, fold.Rows(h.since)), err
+	})
+}
+
+func (h *historyCommand) print(text *cli.Text, rows []change) {
 	if h.output.String() == cli.Wide {
 		for _, row := range rows {
 			printInFull(text, row)
 		}
 		return
 	}
+	line := func(colour cli.Colour, cluster string, cells ...string) {
+		if h.allClusters {
+			cells = members.Row(cluster, cells)
+		}
+		text.Row(colour, cells...)
+	}
 	if len(rows) > 0 {
-		text.Row(cli.Bold, "TIME (UTC)", "OBJECT", "WHAT", "PROPOSED BY", "APPROVED BY", "WHY", "PULL REQUEST", "MERGED BY", "ENDED")
+		line(cli.Bold, "CLUSTER", "TIME (UTC)", "OBJECT", "WHAT", "PROPOSED BY", "APPROVED BY", "WHY", "PULL REQUEST", "MERGED BY", "ENDED")
 	}
 	for _, row := range rows {
 		var pulls, mergers []string
@@ -121,8 +194,8 @@ func (h *historyCommand) print(text *cli.Text, rows []history.Row) {
 				mergers = append(mergers, cmp.Or(pull.MergedBy, history.NotRecorded)+purpose)
 			}
 		}
-		text.Row(cli.Plain, row.Time.UTC().Format(time.DateTime), row.Target.String(), what(row), cmp.Or(row.Proposer.Username, history.NotRecorded),
-			approvedBy(row), cmp.Or(clip.Text(row.Title, cellWidth), "-"), list(pulls), list(mergers), string(row.End.State))
+		line(cli.Plain, row.Cluster, row.Time.UTC().Format(time.DateTime), row.Target.String(), what(row.Row), cmp.Or(row.Proposer.Username, history.NotRecorded),
+			approvedBy(row.Row), cmp.Or(clip.Text(row.Title, cellWidth), "-"), list(pulls), list(mergers), string(row.End.State))
 	}
 }
 
@@ -160,7 +233,7 @@ func approvedBy(row history.Row) string {
 	return list(row.ApproverNames())
 }
 
-func printInFull(text *cli.Text, row history.Row) {
+func printInFull(text *cli.Text, row change) {
 	item := func(label, value string) {
 		for _, line := range cli.Lines(value) {
 			if line != "" {
@@ -170,6 +243,7 @@ func printInFull(text *cli.Text, row history.Row) {
 		}
 	}
 	text.Printf(cli.Bold, "%s  %s", row.Time.UTC().Format(time.RFC3339), row.Target)
+	item("Cluster", row.Cluster)
 	for _, field := range row.Fields {
 		item("What", difference(field, len(field.Before)+len(field.After)))
 	}
@@ -181,7 +255,7 @@ func printInFull(text *cli.Text, row history.Row) {
 	}
 	item("Proposed by", cmp.Or(row.Proposer.Username, history.NotRecorded))
 	item("Why", row.Title+"\n"+row.Rationale)
-	item("Approved by", approvedBy(row))
+	item("Approved by", approvedBy(row.Row))
 	for _, approver := range row.Approvers {
 		if approver.Reason != "" {
 			item("Reason", approver.Name+": "+approver.Reason)

@@ -22,6 +22,8 @@ type page struct {
 	out       io.Writer
 	templates *template.Template
 	timelines *spool
+	// byCluster keeps one cluster's records out of another's timeline, whichever Proposal they name.
+	byCluster bool
 }
 
 func newPage(w io.Writer) (*page, error) {
@@ -58,6 +60,9 @@ func timeline(r audit.Record) string {
 func (p *page) add(r audit.Record) error {
 	var text bytes.Buffer
 	group := timeline(r)
+	if p.byCluster {
+		group = r.Cluster + "/" + group
+	}
 	if !p.timelines.has(group) {
 		if err := p.templates.ExecuteTemplate(&text, "timeline", r); err != nil {
 			return err
@@ -68,6 +73,8 @@ func (p *page) add(r audit.Record) error {
 	}
 	return p.timelines.add(group, text.Bytes())
 }
+
+func (p *page) leaveOut(string, string) error { return nil }
 
 func (p *page) finish(notes []string) error {
 	out := bufio.NewWriter(p.out)

@@ -7,32 +7,41 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/internal/audit"
+	"github.com/countersign/countersign/internal/fleet"
 	"github.com/countersign/countersign/internal/keys"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/ui/cli/members"
 )
 
 func keysCommand(kube installation) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "keys",
 		Short:   "Print the public keys that verify exports",
 		Example: "  countersign audit keys > keys.pem",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, ring, err := kube.open()
-			if err != nil {
-				return err
-			}
-			public, _, err := publicKeys(cmd.Context(), ring)
-			if err != nil {
-				return explain(err)
-			}
-			text, err := public.PEM()
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(text)
-			}
-			return err
-		},
 	}
+	member := cmd.Flags().String("member", "", "in a hub: print the keys that this member joined with")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, ring, err := kube.open()
+		if err != nil {
+			return err
+		}
+		var public keys.Public
+		if *member != "" {
+			public, err = members.Keys(cmd.Context(), c, ring.Namespace(), *member)
+		} else {
+			public, _, err = publicKeys(cmd.Context(), ring)
+		}
+		if err != nil {
+			return explain(err)
+		}
+		text, err := public.PEM()
+		if err == nil {
+			_, err = cmd.OutOrStdout().Write(text)
+		}
+		return err
+	}
+	return cmd
 }
 
 func rotateCommand(kube installation) *cobra.Command {
@@ -71,6 +80,9 @@ func rotateCommand(kube installation) *cobra.Command {
 		text := cli.NewText(cmd.OutOrStdout())
 		text.Printf(cli.Plain, "The signing key is now %s. Every replica signs with it within a minute.", id)
 		text.Printf(cli.Plain, "Back up Secret %s/%s again, and give auditors the new output of 'countersign audit keys'.", ring.Namespace(), keys.SecretName)
+		if profile, _ := fleet.ReadProfile(cmd.Context(), c, ring.Namespace()); len(profile.HubKey) > 0 {
+			text.Printf(cli.Yellow, "Run 'countersign fleet join' again: until then the hub cannot verify this cluster's log.")
+		}
 		return text.Flush()
 	}
 	return cmd
