@@ -17,11 +17,12 @@ import (
 // serverPatience is how long a command waits for the server to take up what it was asked.
 const serverPatience = time.Minute
 
-// Commands returns propose, list, show, withdraw, approve, reject, reapply, pause and resume.
+// Commands returns propose, list, show, withdraw, approve, reject, reapply, pause, resume, undo and break-glass.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		proposeCommand(), listCommand(), showCommand(), withdrawCommand(),
 		reviewCommand("approve"), reviewCommand("reject"), reapplyCommand(), pauseCommand(), resumeCommand(),
+		undoCommand(), breakGlassCommand(),
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
+	"github.com/countersign/countersign/internal/ui/cli/members"
 	"github.com/countersign/countersign/internal/view"
 )
 
@@ -39,6 +40,10 @@ type listing struct {
 	everywhere bool
 	selector   string
 	phases     []string
+
+	allClusters  bool
+	hubNamespace string
+	members      *members.Options
 }
 
 // entry is an object's row: its phase or state, the usual cells, and those that -o wide adds.
@@ -48,13 +53,17 @@ type entry struct {
 	cells, wide []string
 }
 
+// entryReader returns the rows of one cluster.
+type entryReader func(ctx context.Context, s *session, selector client.ListOption) ([]entry, error)
+
 func listCommand() *cobra.Command {
 	l := &listing{}
 	cmd := &cobra.Command{
 		Use:   "list [proposals|patches]",
 		Short: "List Proposals, or patches, oldest first",
 		Example: `  countersign list -A --phase AwaitingApproval
-  countersign list patches -n shop -o wide`,
+  countersign list patches -n shop -o wide
+  countersign list --all-clusters --context hub`,
 		ValidArgs: []string{"proposals", "patches"},
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 	}
@@ -62,6 +71,9 @@ func listCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&l.everywhere, "all-namespaces", "A", false, "list all namespaces")
 	cmd.Flags().StringVarP(&l.selector, "selector", "l", "", "label selector, such as team=shop")
 	cmd.Flags().StringSliceVar(&l.phases, "phase", nil, "only these phases, or for patches these states")
+	cmd.Flags().BoolVar(&l.allClusters, "all-clusters", false, "in a hub: list its members too, in all namespaces unless -n is given")
+	cmd.Flags().StringVar(&l.hubNamespace, "hub-namespace", "countersign", "with --all-clusters: the namespace that Countersign runs in")
+	l.members = members.AddFlags(cmd, members.ListTimeout)
 	// Registration fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("phase", cobra.FixedCompletions(phases, cobra.ShellCompDirectiveNoFileComp))
 	connected(cmd, l.run)
@@ -69,7 +81,7 @@ func listCommand() *cobra.Command {
 }
 
 func (l *listing) run(ctx context.Context, s *session, args []string) error {
-	what, known, read := "Proposals", phases, l.proposals
+	what, known, read := "Proposals", phases, entryReader(l.proposals)
 	header := entry{cells: []string{"NAME", "PHASE", "APPROVALS", "AGE", "NOW", "TITLE"}, wide: []string{"PROPOSER", "TARGETS", "MESSAGE"}}
 	if slices.Contains(args, "patches") {
 		what, known, read = "patches", patchStates, l.patches
@@ -85,10 +97,22 @@ func (l *listing) run(ctx context.Context, s *session, args []string) error {
 		return cli.Usagef("--selector: %w", err)
 	}
 	where := "in the namespace " + s.namespace + "; -A lists all namespaces"
-	if l.everywhere {
+	if l.everywhere || l.allClusters && s.kube.NamespaceOr("") == "" {
 		s.namespace, where = "", "in any namespace"
 	}
-	entries, err := read(ctx, s, client.MatchingLabelsSelector{Selector: selector})
+	var entries []entry
+	var unread error
+	if matching := (client.MatchingLabelsSelector{Selector: selector}); l.allClusters {
+		header.cells = slices.Insert(header.cells, 0, "CLUSTER")
+		var answers []members.Answer[[]entry]
+		answers, err = l.readFleet(ctx, s, read, matching)
+		for _, answer := range answers {
+			entries = append(entries, answer.Value...)
+		}
+		unread = members.Failures(answers)
+	} else {
+		entries, err = read(ctx, s, matching)
+	}
 	if err != nil {
 		return err
 	}
@@ -96,9 +120,9 @@ func (l *listing) run(ctx context.Context, s *session, args []string) error {
 	slices.SortStableFunc(entries, func(a, b entry) int { return submitted(a.object).Compare(submitted(b.object)) })
 	if len(entries) == 0 && !l.output.Structured() {
 		s.progress("No %s found %s.", what, where)
-		return nil
+		return unread
 	}
-	return l.print(s, header, entries)
+	return errors.Join(l.print(s, header, entries), unread)
 }
 
 func (l *listing) print(s *session, header entry, entries []entry) error {
@@ -157,7 +181,7 @@ func proposalEntry(object *v1alpha1.Proposal, wide bool) entry {
 
 func (l *listing) patches(ctx context.Context, s *session, selector client.ListOption) ([]entry, error) {
 	found, err := s.patches(ctx, s.namespace, selector)
-	if hidden, ok := errors.AsType[hiddenError](err); ok {
+	if hidden, ok := errors.AsType[hiddenError](err); ok && !l.allClusters {
 		s.progress("ClusterObjectPatches are not shown. %s", proposer.Advice(hidden.error))
 		err = nil
 	}
