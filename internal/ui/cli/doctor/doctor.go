@@ -16,6 +16,7 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
+	"github.com/countersign/countersign/internal/fleet"
 	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
 )
@@ -42,6 +43,8 @@ type doctor struct {
 	namespace string
 	// server is the account that the webhook exempts. It is zero until the webhook is checked, or if it cannot be read.
 	server account
+	// profile is zero until the hub's account is checked, or if it cannot be read.
+	profile fleet.Profile
 }
 
 // Command returns `countersign doctor`.
@@ -88,6 +91,7 @@ func (d *doctor) run(cmd *cobra.Command) error {
 		{areaWebhook, "that the webhook answers", d.checkWebhookAnswers},
 		{areaRBAC, "the server's rights", d.checkRBAC},
 		{areaPolicies, "the policies", d.checkPolicies},
+		{areaFleet, "the rights of a hub, if there is one", d.checkHubAccount},
 		{"Server", "OIDC, Slack and GitHub from the server", d.checkServer},
 	} {
 		cli.Progress(cmd.ErrOrStderr(), "Checking %s, as %s.", step.subject, user)
@@ -168,9 +172,13 @@ func (d *doctor) checkServer(ctx context.Context) error {
 	}
 	d.Checks = append(d.Checks, answer.Checks...)
 	const area = "Pages"
+	mend := "Route --external-url to the server's --listen-address, with a certificate that browsers trust."
+	if d.profile.Role == fleet.RoleMember {
+		mend = "See that --fleet-hub-url is the hub's --external-url, and run doctor in the hub."
+	}
 	// Only a warning, since approvers may reach what this machine cannot.
 	if err := reach(ctx, answer.URL); err != nil {
-		d.warn(area, "Route --external-url to the server's --listen-address, with a certificate that browsers trust.", "The review pages do not answer from here: %v", err)
+		d.warn(area, mend, "The review pages do not answer from here: %v", err)
 	} else {
 		d.add(area, v1alpha1.CheckOK, "", "%s answers from here", answer.URL)
 	}

@@ -59,7 +59,7 @@ func (d *doctor) checkRBAC(ctx context.Context) error {
 		if !slices.ContainsFunc(bindings, func(b *rbacv1.RoleBinding) bool { return b.RoleRef.Kind == role.Kind && b.RoleRef.Name == role.Name }) {
 			continue
 		}
-		missing, err := d.missingRules(ctx, role)
+		missing, err := d.missingRules(ctx, d.server, role)
 		if err != nil {
 			return err
 		}
@@ -75,25 +75,24 @@ func (d *doctor) checkRBAC(ctx context.Context) error {
 	return nil
 }
 
-func (d *doctor) missingRules(ctx context.Context, role *rbacv1.Role) (missing []string, err error) {
+func (d *doctor) missingRules(ctx context.Context, who account, role *rbacv1.Role) (missing []string, err error) {
 	var act authorizationv1.ResourceAttributes
 	if role.Namespace != "" {
-		act.Namespace = d.server.namespace
+		act.Namespace = who.namespace
 	}
 	for _, rule := range role.Rules {
-		act.Name = ""
-		if len(rule.ResourceNames) > 0 {
-			act.Name = rule.ResourceNames[0]
-		}
 		for _, act.Group = range rule.APIGroups {
 			for _, resource := range rule.Resources {
 				act.Resource, act.Subresource, _ = strings.Cut(resource, "/")
-				verbs, err := d.denied(ctx, d.server, act, rule.Verbs...)
-				if err != nil {
-					return nil, err
-				}
-				if len(verbs) > 0 {
-					missing = append(missing, proposer.RBACRule(act.Group, resource, verbs...))
+				for _, act.Name = range literals(rule.ResourceNames) {
+					verbs, err := d.denied(ctx, who, act, rule.Verbs...)
+					if err != nil {
+						return nil, err
+					}
+					if len(verbs) > 0 {
+						missing = append(missing, proposer.RBACRule(act.Group, resource, verbs...))
+						break
+					}
 				}
 			}
 		}
