@@ -23,6 +23,7 @@ import (
 	"github.com/countersign/countersign/internal/audit"
 	"github.com/countersign/countersign/internal/fleet"
 	"github.com/countersign/countersign/internal/keys"
+	"github.com/countersign/countersign/internal/proposer"
 	"github.com/countersign/countersign/internal/ui/cli"
 	auditcli "github.com/countersign/countersign/internal/ui/cli/audit"
 	"github.com/countersign/countersign/internal/ui/cli/proposals"
@@ -115,6 +116,13 @@ func TestSlowAMemberJoinsIsReadAndLeaves(t *testing.T) {
 	prints(0, "fleet list", `east +https://\S+ +v1 +member +newest +yes\n$`)
 	prints(0, "list --all-clusters", `^CLUSTER .*\nhub +countersign/web .*\neast +elsewhere/web .*\\x1b\[2J\n$`)
 	prints(0, "list --all-clusters -n elsewhere -o yaml", `countersign.dev/cluster: east`)
+
+	t.Log("A decision that no server answers is not known to have failed")
+	brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+	defer cancel()
+	decision := v1alpha1.LocalDecision{Action: v1alpha1.LocalUndo}
+	g.Expect(proposer.Client{WithWatch: east}.Decide(brief, east.namespace, decision)).Error().To(MatchError(proposer.ErrUnconfirmed))
+	g.Expect(proposer.Client{WithWatch: east}.Decide(ctx, "missing", decision)).Error().To(And(HaveOccurred(), Not(MatchError(proposer.ErrUnconfirmed))))
 
 	t.Log("A join that fails leaves the hub its token")
 	prints(cli.ExitError, "fleet join --server "+hub.host+member, "certificate")

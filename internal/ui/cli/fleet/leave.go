@@ -57,7 +57,7 @@ func leaveCommand(hub *cli.Cluster) *cobra.Command {
 		if *memberOnly {
 			l.text.Printf(cli.Yellow, "The hub is unchanged. If it still runs, have it forget the member: countersign fleet leave %s", l.name)
 		} else if !member.given() && len(l.failures) == 0 {
-			l.text.Printf(cli.Yellow, "The member is unchanged: it still pins the hub's key, and the hub's token works. If it still runs, repeat this with --member-kubeconfig or --member-context.")
+			l.text.Printf(cli.Yellow, "The member is unchanged, so the hub's key and token stay valid there until it leaves too. If it still runs, repeat this with --member-kubeconfig or --member-context.")
 		}
 		return errors.Join(append(l.failures, l.text.Flush())...)
 	}

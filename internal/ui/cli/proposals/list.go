@@ -119,7 +119,10 @@ func (l *listing) run(ctx context.Context, s *session, args []string) error {
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return len(l.phases) > 0 && !containsFold(l.phases, e.phase) })
 	slices.SortStableFunc(entries, func(a, b entry) int { return submitted(a.object).Compare(submitted(b.object)) })
 	if len(entries) == 0 && !l.output.Structured() {
-		s.progress("No %s found %s.", what, where)
+		// A cluster that could not be read may have some.
+		if unread == nil {
+			s.progress("No %s found %s.", what, where)
+		}
 		return unread
 	}
 	return errors.Join(l.print(s, header, entries), unread)
