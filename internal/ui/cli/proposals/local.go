@@ -134,7 +134,8 @@ func (s *session) decide(ctx context.Context, choice localChoice, flags *localFl
 	if err != nil {
 		return notCounted(err, choice.name)
 	}
-	return s.say("Counted. %s", counted)
+	// Some of the gate's answers begin with the same word.
+	return s.say("Counted. %s", strings.TrimPrefix(counted, "Counted. "))
 }
 
 func notCounted(err error, name string) error {
