@@ -59,7 +59,11 @@ func askReason(ctx context.Context, app *installation, trigger string, c click, 
 	field.Multiline, field.MaxLength = true, maxReason
 	input := slack.NewInputBlock(reasonID, label("Reason"), label("The proposer and the audit log get this text."), field)
 	input.Optional = true
-	question := say(plain("Reject Proposal "), code(request.Proposal.Key().String()+inCluster(request)), plain("? One rejection ends it."))
+	subject := []span{plain("Reject Proposal "), code(request.Proposal.Key().String())}
+	if request.Cluster != "" {
+		subject = append(subject, plain(" in cluster "), code(request.Cluster))
+	}
+	question := say(append(subject, plain("? One rejection ends it."))...)
 	opened, err := app.OpenViewContext(ctx, trigger, slack.ModalViewRequest{
 		Type: slack.VTModal, CallbackID: dialogID, PrivateMetadata: string(metadata),
 		Title: label("Reject the proposal"), Submit: label("Reject"), Close: label("Cancel"),

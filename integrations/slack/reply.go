@@ -104,7 +104,7 @@ func (in *Interactions) whisper(ctx context.Context, userID string, c click, spa
 	}
 	// This one lands at the foot of the channel, where it could be taken for the answer to another click.
 	if request, err := parseButton(c.ActionID, c.Value); err == nil {
-		m = say(append(slices.Clip(spans), plain(" This answers your click on "), code(subjectName(request)+inCluster(request)))...)
+		m = say(append(slices.Clip(spans), plain(" This answers your click on "), code(subjectName(request)))...)
 	}
 	ts, err := app.PostEphemeralContext(ctx, c.Channel, userID, m.options()...)
 	return check("chat.postEphemeral", err, ts != "")
@@ -115,11 +115,4 @@ func subjectName(request approvals.Request) string {
 		return request.Patch.Name
 	}
 	return request.Proposal.Name
-}
-
-func inCluster(request approvals.Request) string {
-	if request.Cluster == "" {
-		return ""
-	}
-	return " in " + request.Cluster
 }
