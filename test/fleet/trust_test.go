@@ -104,6 +104,7 @@ var _ = Describe("What a hub and a member trust", func() {
 			return nil
 		})
 		Expect(err).NotTo(HaveOccurred())
+		Expect(there.click("approver1", liar, "reject")).To(ContainSubstring("Rejected."))
 		Eventually(func() int { return len(there.Cards(key(liar))) }).Should(Equal(2))
 		Expect(here.card(victim)()).To(And(ContainSubstring("· sandbox"), ContainSubstring("medium"), Not(ContainSubstring("large"))))
 

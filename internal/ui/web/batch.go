@@ -17,8 +17,7 @@ import (
 // batchPage is an independent Proposal, with only the changes that the visitor may see.
 type batchPage struct {
 	*view.Proposal
-	// Prefix comes before the paths of its cluster's pages.
-	Prefix string
+	place
 	// Rows line up with Changes.
 	Rows []*batchRow
 	// Typed is the form that was just refused, to fill it in again.
@@ -76,9 +75,9 @@ func (s *Server) showBatch(v *visit, whole *v1alpha1.Proposal) error {
 		if err != nil {
 			return err
 		}
-		r.Part.Proposal, r.Part.Prefix, r.Part.Access = view.Of(r.Part.stored, patches...), v.cluster.Prefix, v.cluster.allowed(r.Part.Access)
+		r.Part.Proposal, r.Part.place, r.Part.Access = view.Of(r.Part.stored, patches...), v.cluster.place(), v.cluster.allowed(r.Part.Access)
 	}
-	page.Prefix, page.Typed, v.live = v.cluster.Prefix, v.answer.Typed, &live{Version: v.versionOf(whole), UID: string(whole.UID)}
+	page.place, page.Typed, v.live = v.cluster.place(), v.answer.Typed, &live{Version: v.versionOf(whole), UID: string(whole.UID)}
 	return s.render(v, "batch", page.Spec.Title, page)
 }
 
@@ -92,7 +91,7 @@ func (p *batchPage) Lead() lead {
 	case slices.ContainsFunc(p.Rows, (*batchRow).Voted):
 		l.Next.Words = hasVoted
 	default:
-		l.Next.Words = forOthers
+		l.Next.Words = p.notYours()
 	}
 	return l
 }

@@ -25,23 +25,23 @@ type catalog struct {
 	patches   []v1alpha1.Patch
 }
 
-func (of cluster) catalog(v *visit) (*catalog, error) {
+func (c cluster) catalog(ctx context.Context, who v1alpha1.Identity) (*catalog, error) {
 	var (
 		policies  v1alpha1.ApprovalPolicyList
 		proposals v1alpha1.ProposalList
 	)
 	for _, list := range []client.ObjectList{&policies, &proposals} {
-		if err := of.cache.List(v.Context(), list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := c.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("reading the %T: %w", list, err)
 		}
 	}
-	patches, err := target.AllPatches(v.Context(), of.cache, client.UnsafeDisableDeepCopy)
+	patches, err := target.AllPatches(ctx, c.cache, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, err
 	}
-	c := &catalog{who: *v.who, gate: of.listGate(), proposals: proposals.Items, patches: patches}
-	c.gate.Policies.Reader = policiesAsRead{of.cache, policies.Items}
-	return c, nil
+	gate := c.listGate()
+	gate.Policies.Reader = policiesAsRead{c.cache, policies.Items}
+	return &catalog{who: who, gate: gate, proposals: proposals.Items, patches: patches}, nil
 }
 
 // policiesAsRead spares each row a deep copy of every policy.
@@ -56,7 +56,7 @@ func (r policiesAsRead) List(ctx context.Context, list client.ObjectList, option
 		return r.Reader.List(ctx, list, options...)
 	}
 	policies.Items = slices.Clone(r.policies)
-	return nil
+	return ctx.Err() // Each row asks, so this ends a list that nobody waits for.
 }
 
 // proposalRows has a row for each wanted Proposal that the visitor may see.

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/audit"
@@ -23,8 +21,6 @@ const (
 	// A row shows no more than this of a change. Its Proposal's page and the command have the rest.
 	fieldsARow  = 10
 	bytesAValue = 200
-	// A history of all clusters waits memberWait for a member's log, and that of one cluster longWait.
-	memberWait, longWait = 3 * time.Second, 25 * time.Second
 )
 
 // changesPage is one object's history, newest first.
@@ -70,46 +66,29 @@ func (s *Server) changes(v *visit) error {
 	return s.render(v, "changes", "History", page)
 }
 
-// found is one cluster's part of a history, newest first.
-type found struct {
-	rows     []changeRow
-	pruned   bool
-	warnings []string
+// past is one cluster's part of a history, newest first.
+type past struct {
+	rows   []changes.Row
+	pruned bool
 }
 
 func (s *Server) findChanges(v *visit, page *changesPage, since time.Time) error {
-	target, clusters, wait := kindname.Expand(page.Target, s.Kinds), s.chosen(v), memberWait
-	if page.Cluster != "" {
-		wait = longWait
-	}
-	parts := make([]found, len(clusters))
-	var group errgroup.Group
-	for i, c := range clusters {
-		part, ctx := &parts[i], v.Context()
-		if c.Prefix != "" {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, wait)
-			defer cancel()
+	who, target, clusters := *v.who, kindname.Expand(page.Target, s.Kinds), s.clusters()
+	for i := range clusters {
+		if clusters[i].Trouble != "" {
+			clusters[i].gate = nil // The hub keeps no copy of a log.
 		}
-		if c.Trouble != "" {
-			c.gate = nil // The hub keeps no copy of a log.
-		}
-		group.Go(func() error {
-			return c.contain(ctx, func() (err error) {
-				part.rows, part.pruned, err = c.changesOf(ctx, *v.who, target, since)
-				return err
-			}, func(warning string) { part.warnings = append(part.warnings, warning) })
-		})
 	}
-	if err := group.Wait(); err != nil {
+	shares, err := across(v, clusters, func(ctx context.Context, c cluster) (past, error) { return c.pastOf(ctx, who, target, since) })
+	if err != nil {
 		return err
 	}
 	var rows []changeRow
-	for i, part := range parts {
-		for _, row := range part.rows {
-			rows = append(rows, changeRow{row.Row, s.tag(clusters[i])})
+	for _, of := range shares {
+		for _, row := range of.value.rows {
+			rows = append(rows, changeRow{row, s.tag(of.cluster)})
 		}
-		page.Pruned, v.warnings = page.Pruned || part.pruned, append(v.warnings, part.warnings...)
+		page.Pruned = page.Pruned || of.value.pruned
 	}
 	slices.SortStableFunc(rows, func(a, b changeRow) int { return b.Time.Compare(a.Time) })
 	from, _ := strconv.Atoi(v.Form.Get("from"))
@@ -121,20 +100,20 @@ func (s *Server) findChanges(v *visit, page *changesPage, since time.Time) error
 	return nil
 }
 
-// changesOf returns the recorded changes of an object that a person may see, newest first.
-func (c cluster) changesOf(ctx context.Context, who v1alpha1.Identity, target string, since time.Time) (rows []changeRow, pruned bool, err error) {
+// pastOf returns the recorded changes of an object that a person may see.
+func (c cluster) pastOf(ctx context.Context, who v1alpha1.Identity, target string, since time.Time) (p past, err error) {
 	fold, gate := changes.Of(target), c.listGate()
-	if pruned, err = audit.OfTarget(ctx, c.gate.Client, target, fold.Add); err != nil {
-		return nil, false, err
+	if p.pruned, err = audit.OfTarget(ctx, c.gate.Client, target, fold.Add); err != nil {
+		return past{}, err
 	}
 	for _, row := range slices.Backward(fold.Rows(since)) {
 		if see, err := gate.SeesRecorded(ctx, who, row.Proposer, row.ApproverNames(), asked(row)); err != nil {
-			return nil, false, err
+			return past{}, err
 		} else if see {
-			rows = append(rows, changeRow{Row: row})
+			p.rows = append(p.rows, row)
 		}
 	}
-	return rows, pruned, nil
+	return p, nil
 }
 
 // asked is what today's policies are asked about a row. One without fields takes a policy over the whole object.

@@ -1,16 +1,13 @@
 package web
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/countersign/countersign/approvals"
 	"github.com/countersign/countersign/internal/fleet"
@@ -84,6 +81,23 @@ func (c cluster) listGate() *approvals.Gate {
 	return &approvals.Gate{Auditors: c.gate.Auditors, Policies: policies.ForList()}
 }
 
+// place is what a page about one Proposal or patch knows of its cluster.
+type place struct {
+	// Prefix comes before the paths of its pages.
+	Prefix string
+	stale  bool
+}
+
+func (c cluster) place() place { return place{c.Prefix, c.Trouble != ""} }
+
+// notYours says why the visitor has no form.
+func (p place) notYours() string {
+	if p.stale {
+		return "Nothing can be decided until its cluster is back."
+	}
+	return "You can follow this, but someone else must decide on it."
+}
+
 // allowed leaves a stale member's pages without forms: what they show may be over, and nothing could be counted.
 func (c cluster) allowed(access approvals.Access) approvals.Access {
 	if c.Trouble != "" {
@@ -104,43 +118,12 @@ func (c cluster) Stale() string {
 	return fmt.Sprintf("Cluster %s is stale since %s. What is shown of it is from then, and cannot be decided now.", c.Name, since)
 }
 
-// contain runs one cluster's part of a page. A member may serve anything, so its failure is only a warning.
-func (c cluster) contain(ctx context.Context, part func() error, warn func(string)) (err error) {
-	if c.Prefix == "" {
-		return part()
-	}
-	if c.Trouble != "" {
-		if warn(c.Stale()); c.gate == nil {
-			return nil
-		}
-	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-		if err != nil {
-			log.FromContext(ctx).Error(err, "A page leaves a member out", "member", c.Name)
-			warn(fmt.Sprintf("Cluster %s could not be read just now, so nothing of it is shown.", c.Name))
-		}
-		err = nil
-	}()
-	return part()
-}
-
-func (v *visit) warn(text string) { v.warnings = append(v.warnings, text) }
-
 // tag is a cluster's name for a row, which only a fleet's pages need.
 func (s *Server) tag(c cluster) string {
 	if s.Fleet == nil {
 		return ""
 	}
 	return c.Name
-}
-
-// chosen returns the clusters that a page's address asks for: one by its name, or all.
-func (s *Server) chosen(v *visit) []cluster {
-	name := v.Form.Get("cluster")
-	return slices.DeleteFunc(s.clusters(), func(c cluster) bool { return name != "" && c.Name != name })
 }
 
 func (s *Server) showClusters(v *visit) error {

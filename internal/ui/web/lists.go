@@ -57,31 +57,34 @@ var (
 	}
 )
 
+// sight is one cluster's rows, and whether the visitor may see anything there at all.
+type sight struct {
+	rows     []*row
+	anything bool
+}
+
 // list asks no member: it reads what their watches have brought.
 func (s *Server) list(title string, l list) func(*visit) error {
 	return func(v *visit) error {
-		var rows []*row
-		outsider := !s.Gate.Audits(*v.who)
-		for _, of := range s.clusters() {
-			err := of.contain(v.Context(), func() error {
-				c, err := of.catalog(v)
-				if err != nil {
-					return err
-				}
-				found, err := l.rows(v.Context(), c)
-				if err != nil {
-					return err
-				}
-				outsider = outsider && len(found) == 0 && !c.seesAnything(v.Context())
-				for _, r := range found {
-					r.Path, r.Cluster, r.Stale = of.Prefix+r.Path, s.tag(of), of.Trouble != ""
-				}
-				rows = append(rows, found...)
-				return nil
-			}, v.warn)
-			if err != nil {
-				return err
+		who, auditor := *v.who, s.Gate.Audits(*v.who)
+		shares, err := across(v, s.clusters(), func(ctx context.Context, of cluster) (seen sight, err error) {
+			c, err := of.catalog(ctx, who)
+			if err == nil {
+				seen.rows, err = l.rows(ctx, c)
 			}
+			seen.anything = err == nil && (auditor || len(seen.rows) > 0 || c.seesAnything(ctx))
+			return seen, err
+		})
+		if err != nil {
+			return err
+		}
+		var rows []*row
+		outsider := len(v.warnings) == 0 && len(shares) > 0
+		for _, of := range shares {
+			for _, r := range of.value.rows {
+				r.Path, r.Cluster, r.Stale = of.Prefix+r.Path, s.tag(of.cluster), of.Trouble != ""
+			}
+			rows, outsider = append(rows, of.value.rows...), outsider && !of.value.anything
 		}
 		page := l.arrange(rows, v.Form)
 		if outsider {

@@ -21,10 +21,7 @@ func leadOf(headline view.Headline) lead {
 	return lead{Headline: headline, Address: headline.Next.URL, Button: "Go to the pull request"}
 }
 
-const (
-	forOthers = "You can follow this, but someone else must decide on it."
-	hasVoted  = "Your vote is counted. It waits for other approvers."
-)
+const hasVoted = "Your vote is counted. It waits for other approvers."
 
 // Lead has no button that decides, as those stand below the change.
 func (p *proposalPage) Lead(who v1alpha1.Identity) lead {
@@ -35,7 +32,7 @@ func (p *proposalPage) Lead(who v1alpha1.Identity) lead {
 	case p.Open() && len(p.Choices()) == 0 && p.CanBreakGlass():
 		l.Next.Words = "Its approvers must decide on it. In an emergency, you can break glass."
 	case p.Open() && len(p.Choices()) == 0:
-		l.Next.Words = forOthers
+		l.Next.Words = p.notYours()
 	case p.Open() || next.Action == "" || !p.mayChoose(next.Action):
 	case next.Patch != nil:
 		l.Address, l.Button = p.Prefix+patchPath(*next.Patch)+"#choices", "Go to the patch"
@@ -56,7 +53,7 @@ func (p *patchPage) Lead(who v1alpha1.Identity) lead {
 	switch action := l.Next.Action; {
 	case action == "":
 	case !p.mayChoose(action):
-		l.Next.Words = forOthers
+		l.Next.Words = p.notYours()
 	case p.votedBy(who):
 		l.Next.Words = hasVoted
 	default:

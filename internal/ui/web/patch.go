@@ -14,8 +14,7 @@ import (
 // patchPage is a patch that the visitor may see.
 type patchPage struct {
 	*view.Patch
-	// Prefix comes before the paths of its cluster's pages.
-	Prefix string
+	place
 	// stored is what an invite's digest is checked against, as its action may no longer be on offer.
 	stored  v1alpha1.Patch
 	Access  approvals.Access
@@ -67,7 +66,7 @@ func (s *Server) loadPatch(v *visit, ref v1alpha1.PatchRef) (*patchPage, error) 
 	if !access.See {
 		return nil, errHidden
 	}
-	return &patchPage{Patch: view.OfPatch(p), Prefix: v.cluster.Prefix, stored: p, Access: v.cluster.allowed(access)}, nil
+	return &patchPage{Patch: view.OfPatch(p), place: v.cluster.place(), stored: p, Access: v.cluster.allowed(access)}, nil
 }
 
 // Choices are the offers that the visitor can take up, the next step first.

@@ -21,8 +21,7 @@ import (
 // proposalPage is a Proposal that the visitor may see.
 type proposalPage struct {
 	*view.Proposal
-	// Prefix comes before the paths of its cluster's pages.
-	Prefix  string
+	place
 	Access  approvals.Access
 	History history
 	stored  *v1alpha1.Proposal
@@ -83,7 +82,7 @@ func (s *Server) pageOf(v *visit, p *v1alpha1.Proposal) (*proposalPage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &proposalPage{Proposal: view.Of(p, patches...), Prefix: v.cluster.Prefix, Access: v.cluster.allowed(access), stored: p, version: v.versionOf(p, patches...)}, nil
+	return &proposalPage{Proposal: view.Of(p, patches...), place: v.cluster.place(), Access: v.cluster.allowed(access), stored: p, version: v.versionOf(p, patches...)}, nil
 }
 
 func (s *Server) load(v *visit, key client.ObjectKey, uid types.UID, object client.Object) error {
