@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/internal/view"
 )
 
 // Member is another cluster, whose Proposals a hub shows in its own channels. No deletion there waits for the hub.
@@ -59,6 +60,15 @@ func Follow(ctx context.Context, member Member, channels ...Channel) error {
 		})
 	}
 	return group.Wait()
+}
+
+// oldNews is true of what had ended before its cluster joined, and so was told then, until it needs a person again.
+func oldNews(p *v1alpha1.Proposal, patches []v1alpha1.Patch, joined time.Time) bool {
+	if ended := p.Status.FinishedAt; ended == nil || ended.After(joined) || len(p.Status.Notifications) > 0 {
+		return false
+	}
+	shown := view.Of(p, patches...)
+	return !shown.NeedsChoice() && !slices.ContainsFunc(shown.Patches, func(patch view.ProposalPatch) bool { return patch.Headline.Tone == view.ToneAttention })
 }
 
 // SetupMember takes the place of Setup in a member. It frees the Proposals that waited for its own channels before it joined.

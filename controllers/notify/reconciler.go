@@ -16,7 +16,6 @@ import (
 
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/approvals"
-	"github.com/countersign/countersign/internal/view"
 )
 
 var failures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -73,8 +72,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	// What had ended before its cluster joined was told then. It gets a card here only for its buttons.
-	if ended := p.Status.FinishedAt; ended != nil && ended.Time.Before(r.joined) && len(p.Status.Notifications) == 0 && !view.Of(p, patches...).NeedsChoice() {
+	if oldNews(p, patches, r.joined) {
 		return ctrl.Result{RequeueAfter: retry}, nil
 	}
 	s := &store{reconciler: r, proposal: p.DeepCopy()}

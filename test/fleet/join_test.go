@@ -46,6 +46,7 @@ var _ = It("makes a single installation a member and single again, with its patc
 	Expect(visit("approver1", "/clusters").Text()).To(MatchRegexp(`sandbox Hub Version \S+ member-1 Up Version \S+ .*member-2 Up Version`))
 	Expect(must(box.Kubeconfig, "list", "--all-clusters")).To(MatchRegexp(`member-2 +` + key(applied) + ` +Applied`))
 	Expect(must(box.Kubeconfig, "audit", "export", "--all-clusters", "--format=csv", "--proposal="+key(applied))).To(MatchRegexp(`member-2,write,outcome`))
+	Expect(must(box.Kubeconfig, "history", "--all-clusters", "cm/"+s.name+"/settings")).To(ContainSubstring("member-2"))
 	Expect(must(box.Kubeconfig, "doctor")).To(MatchRegexp(`OK +Fleet +Member member-2 is up`))
 	Expect(must(late.Kubeconfig, "doctor")).To(And(MatchRegexp(`OK +Fleet +The hub's key is pinned`), Not(ContainSubstring("OK  OIDC"))))
 
