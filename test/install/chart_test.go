@@ -83,6 +83,16 @@ credentials:
 		Expect(pod.Containers[0].VolumeMounts).To(HaveEach(HaveField("SubPath", "")), "a subPath never sees a rotation")
 	})
 
+	It("installs a member of a fleet without a host or sign-in, and a hub with both", func() {
+		const member = `settings: {cluster-name: staging, fleet-role: member, fleet-hub-url: "https://countersign.example.com"}`
+		args := func(layers ...string) []string {
+			return only[appsv1.Deployment](must(render("countersign", layers...)), "Deployment").Spec.Template.Spec.Containers[0].Args
+		}
+		Expect(args(member)).To(ContainElements("--fleet-role=member", "--fleet-hub-url=https://countersign.example.com"))
+		Expect(args(leastValues, "settings: {fleet-role: hub, fleet-exec-plugin: [/plugins/login]}")).To(ContainElements("--fleet-role=hub", "--fleet-exec-plugin=/plugins/login"))
+		Expect(render("countersign", member, "ingress: {enabled: true}")).Error().To(MatchError(ContainSubstring("needs settings.external-url")))
+	})
+
 	It("routes the external host to the pages alone, and annotates the service account", func() {
 		objects := must(render("countersign", leastValues, `
 settings: {external-url: "https://approve.example.com:8443/"}
@@ -117,6 +127,7 @@ serviceAccountAnnotations: {example.com/role: archive}`))
 			Expect(render("countersign", leastValues, values)).Error().To(MatchError(ContainSubstring(cause)))
 		},
 		Entry("a missing setting", `settings: {cluster-name: ""}`, "settings.cluster-name is required"),
+		Entry("a member without its hub", `settings: {fleet-role: member}`, "settings.fleet-hub-url is required"),
 		Entry("a misspelt setting", `settings: {clustername: a}`, "clustername"),
 		Entry("a misspelt value", `replicaCount: 3`, "replicaCount"),
 		Entry("an id that YAML has rounded", `settings: {slack-client-id: 1234567890.1234567890}`, "slack-client-id"),

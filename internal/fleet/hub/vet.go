@@ -55,11 +55,19 @@ func checkDigest(p *v1alpha1.Proposal, cluster string) {
 	} else if p.Status.Phase.Final() || p.Status.Digest == "" {
 		return
 	}
-	if shown, err := approvals.Digest(cluster, p, p.Status.PreviewCount, p.Status.Preview); err != nil || shown != p.Status.Digest {
+	if shown, err := approvals.Digest(cluster, p, p.Status.PreviewCount, p.Status.Preview); err != nil || shown != p.Status.Digest || !previewsItsSpec(p) {
 		const why = "The hub cannot confirm that this preview is what the cluster would apply, so it takes no decision on it. If the cluster runs a newer release, upgrade the hub."
 		approvals.Void(p, why)
 		approvals.SetPhase(p, v1alpha1.PhasePending, string(headline.PreviewFailing), why)
 	}
+}
+
+// previewsItsSpec is what lets a digest, which has the spec, stand for the verbs and targets that are shown too.
+func previewsItsSpec(p *v1alpha1.Proposal) bool {
+	declared, err := approvals.Declared(&p.Spec)
+	return err == nil && slices.EqualFunc(declared, p.Status.Preview, func(asked approvals.Change, shown v1alpha1.ChangePreview) bool {
+		return asked.Verb == shown.Verb && asked.Target == shown.Target
+	})
 }
 
 // seal ties a notification to one Proposal of one cluster. An error's text decides nothing, and may not be stored byte for byte.

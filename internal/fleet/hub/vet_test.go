@@ -47,10 +47,11 @@ func TestOnlyThePreviewThatIsShownCanBeDecided(t *testing.T) {
 			continue
 		}
 		open++
-		harmless, retitled, disguised := p.DeepCopy(), p.DeepCopy(), p.DeepCopy()
+		harmless, elsewhere, retitled, disguised := p.DeepCopy(), p.DeepCopy(), p.DeepCopy(), p.DeepCopy()
 		harmless.Status.Preview[0].Fields = []v1alpha1.FieldChange{{Path: "/metadata/labels/a", After: `"b"`}}
+		elsewhere.Status.Preview[0].Target.Name = "unimportant"
 		retitled.Spec.Title += "."
-		for _, lie := range []*v1alpha1.Proposal{vetted(g, harmless, "eu"), vetted(g, retitled, "eu"), vetted(g, p, "us")} {
+		for _, lie := range []*v1alpha1.Proposal{vetted(g, harmless, "eu"), vetted(g, elsewhere, "eu"), vetted(g, retitled, "eu"), vetted(g, p, "us")} {
 			shown := view.Of(lie)
 			g.Expect(shown.Digest + shown.DigestFor(v1alpha1.ActionKeep)).To(BeEmpty())
 			g.Expect(shown.Open() || shown.Breakable()).To(BeFalse())
