@@ -5,9 +5,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Identity is a person, as the OIDC provider describes them.
+// Identity is a person, as the OIDC provider describes them, or the API server for a decision from the command line.
 type Identity struct {
-	// Issuer is the provider's URL. With the subject, it identifies the person.
+	// Issuer is the provider's URL, or kubernetes for the API server. With the subject, it identifies the person.
 	Issuer string `json:"issuer"`
 	// Subject is the provider's stable id for the person.
 	Subject string `json:"subject"`

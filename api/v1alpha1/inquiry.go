@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Inquiry asks Countersign a question as the user who creates it. The answer comes in its status,
+// Inquiry asks Countersign a question, or hands it a decision, as the user who creates it. The answer comes in its status,
 // and a minute later the Inquiry is deleted.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

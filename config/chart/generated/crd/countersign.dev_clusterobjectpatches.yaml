@@ -392,8 +392,9 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: Issuer is the provider's URL. With the subject,
-                            it identifies the person.
+                          description: Issuer is the provider's URL, or kubernetes
+                            for the API server. With the subject, it identifies the
+                            person.
                           type: string
                         subject:
                           description: Subject is the provider's stable id for the
@@ -491,7 +492,7 @@ spec:
                     description: Approvers are the people who made up the quorum.
                     items:
                       description: Identity is a person, as the OIDC provider describes
-                        them.
+                        them, or the API server for a decision from the command line.
                       properties:
                         email:
                           description: Email is the person's address, if the provider
@@ -503,8 +504,9 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: Issuer is the provider's URL. With the subject,
-                            it identifies the person.
+                          description: Issuer is the provider's URL, or kubernetes
+                            for the API server. With the subject, it identifies the
+                            person.
                           type: string
                         subject:
                           description: Subject is the provider's stable id for the
@@ -605,7 +607,7 @@ spec:
                     description: Approvers are the people who made up the quorum.
                     items:
                       description: Identity is a person, as the OIDC provider describes
-                        them.
+                        them, or the API server for a decision from the command line.
                       properties:
                         email:
                           description: Email is the person's address, if the provider
@@ -617,8 +619,9 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: Issuer is the provider's URL. With the subject,
-                            it identifies the person.
+                          description: Issuer is the provider's URL, or kubernetes
+                            for the API server. With the subject, it identifies the
+                            person.
                           type: string
                         subject:
                           description: Subject is the provider's stable id for the
@@ -1962,7 +1965,7 @@ spec:
                     description: Approvers are the people who made up the quorum.
                     items:
                       description: Identity is a person, as the OIDC provider describes
-                        them.
+                        them, or the API server for a decision from the command line.
                       properties:
                         email:
                           description: Email is the person's address, if the provider
@@ -1974,8 +1977,9 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: Issuer is the provider's URL. With the subject,
-                            it identifies the person.
+                          description: Issuer is the provider's URL, or kubernetes
+                            for the API server. With the subject, it identifies the
+                            person.
                           type: string
                         subject:
                           description: Subject is the provider's stable id for the
@@ -2373,7 +2377,8 @@ spec:
                         description: Approvers are the people who made up the quorum.
                         items:
                           description: Identity is a person, as the OIDC provider
-                            describes them.
+                            describes them, or the API server for a decision from
+                            the command line.
                           properties:
                             email:
                               description: Email is the person's address, if the provider
@@ -2385,8 +2390,9 @@ spec:
                                 type: string
                               type: array
                             issuer:
-                              description: Issuer is the provider's URL. With the
-                                subject, it identifies the person.
+                              description: Issuer is the provider's URL, or kubernetes
+                                for the API server. With the subject, it identifies
+                                the person.
                               type: string
                             subject:
                               description: Subject is the provider's stable id for
@@ -2604,7 +2610,8 @@ spec:
                         description: Approvers are the people who made up the quorum.
                         items:
                           description: Identity is a person, as the OIDC provider
-                            describes them.
+                            describes them, or the API server for a decision from
+                            the command line.
                           properties:
                             email:
                               description: Email is the person's address, if the provider
@@ -2616,8 +2623,9 @@ spec:
                                 type: string
                               type: array
                             issuer:
-                              description: Issuer is the provider's URL. With the
-                                subject, it identifies the person.
+                              description: Issuer is the provider's URL, or kubernetes
+                                for the API server. With the subject, it identifies
+                                the person.
                               type: string
                             subject:
                               description: Subject is the provider's stable id for
@@ -2985,7 +2993,7 @@ spec:
                     description: Approvers are the people who made up the quorum.
                     items:
                       description: Identity is a person, as the OIDC provider describes
-                        them.
+                        them, or the API server for a decision from the command line.
                       properties:
                         email:
                           description: Email is the person's address, if the provider
@@ -2997,8 +3005,9 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: Issuer is the provider's URL. With the subject,
-                            it identifies the person.
+                          description: Issuer is the provider's URL, or kubernetes
+                            for the API server. With the subject, it identifies the
+                            person.
                           type: string
                         subject:
                           description: Subject is the provider's stable id for the
@@ -3145,7 +3154,7 @@ spec:
                     description: Approvers are the people who made up the quorum.
                     items:
                       description: Identity is a person, as the OIDC provider describes
-                        them.
+                        them, or the API server for a decision from the command line.
                       properties:
                         email:
                           description: Email is the person's address, if the provider
@@ -3157,8 +3166,9 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: Issuer is the provider's URL. With the subject,
-                            it identifies the person.
+                          description: Issuer is the provider's URL, or kubernetes
+                            for the API server. With the subject, it identifies the
+                            person.
                           type: string
                         subject:
                           description: Subject is the provider's stable id for the
@@ -3262,7 +3272,7 @@ spec:
                     description: Approvers are the people who made up the quorum.
                     items:
                       description: Identity is a person, as the OIDC provider describes
-                        them.
+                        them, or the API server for a decision from the command line.
                       properties:
                         email:
                           description: Email is the person's address, if the provider
@@ -3274,8 +3284,9 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: Issuer is the provider's URL. With the subject,
-                            it identifies the person.
+                          description: Issuer is the provider's URL, or kubernetes
+                            for the API server. With the subject, it identifies the
+                            person.
                           type: string
                         subject:
                           description: Subject is the provider's stable id for the

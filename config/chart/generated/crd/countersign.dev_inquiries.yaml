@@ -18,7 +18,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Inquiry asks Countersign a question as the user who creates it. The answer comes in its status,
+          Inquiry asks Countersign a question, or hands it a decision, as the user who creates it. The answer comes in its status,
           and a minute later the Inquiry is deleted.
         properties:
           apiVersion:

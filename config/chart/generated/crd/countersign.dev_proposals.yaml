@@ -595,8 +595,9 @@ spec:
                                   type: string
                                 type: array
                               issuer:
-                                description: Issuer is the provider's URL. With the
-                                  subject, it identifies the person.
+                                description: Issuer is the provider's URL, or kubernetes
+                                  for the API server. With the subject, it identifies
+                                  the person.
                                 type: string
                               subject:
                                 description: Subject is the provider's stable id for
@@ -640,7 +641,8 @@ spec:
                           description: Approvers are the people who made up the quorum.
                           items:
                             description: Identity is a person, as the OIDC provider
-                              describes them.
+                              describes them, or the API server for a decision from
+                              the command line.
                             properties:
                               email:
                                 description: Email is the person's address, if the
@@ -652,8 +654,9 @@ spec:
                                   type: string
                                 type: array
                               issuer:
-                                description: Issuer is the provider's URL. With the
-                                  subject, it identifies the person.
+                                description: Issuer is the provider's URL, or kubernetes
+                                  for the API server. With the subject, it identifies
+                                  the person.
                                 type: string
                               subject:
                                 description: Subject is the provider's stable id for
@@ -821,8 +824,9 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: Issuer is the provider's URL. With the subject,
-                            it identifies the person.
+                          description: Issuer is the provider's URL, or kubernetes
+                            for the API server. With the subject, it identifies the
+                            person.
                           type: string
                         subject:
                           description: Subject is the provider's stable id for the
@@ -883,7 +887,7 @@ spec:
                     description: Approvers are the people who made up the quorum.
                     items:
                       description: Identity is a person, as the OIDC provider describes
-                        them.
+                        them, or the API server for a decision from the command line.
                       properties:
                         email:
                           description: Email is the person's address, if the provider
@@ -895,8 +899,9 @@ spec:
                             type: string
                           type: array
                         issuer:
-                          description: Issuer is the provider's URL. With the subject,
-                            it identifies the person.
+                          description: Issuer is the provider's URL, or kubernetes
+                            for the API server. With the subject, it identifies the
+                            person.
                           type: string
                         subject:
                           description: Subject is the provider's stable id for the
