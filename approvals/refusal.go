@@ -18,6 +18,8 @@ func (r *Refusal) Error() string { return r.Message }
 type Unconfirmed struct {
 	// Message says what is known, and what to do.
 	Message string
+	// Sent is set if the decision may have reached that gate, and so may count.
+	Sent bool
 }
 
 func (u *Unconfirmed) Error() string { return u.Message }

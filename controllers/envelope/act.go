@@ -60,6 +60,9 @@ func (r *Reconciler) storeNotes(ctx context.Context, notes *fleet.Notes) (resour
 
 func (r *Reconciler) repin(ctx context.Context, voucher string, m fleet.Message) error {
 	next := keys.ID(m.NextKey)
+	if next == voucher {
+		return nil
+	}
 	record := func(stage audit.Stage) error {
 		return r.Gate.Audit.Append(ctx, audit.Record{
 			ID: audit.ID("hub key", voucher, next, string(stage)), Type: audit.TypeFleet, Stage: stage, Result: "KeyRotated",

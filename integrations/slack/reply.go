@@ -50,7 +50,11 @@ func (in *Interactions) conclude(a answer, err error, userID string) answer {
 	if refusal, ok := errors.AsType[*approvals.Refusal](err); ok {
 		return answer{resultRefused, []span{bold("Not counted. "), plain("%s", sentence(refusal.Message, 2000))}}
 	} else if unconfirmed, ok := errors.AsType[*approvals.Unconfirmed](err); ok {
-		return answer{resultFailed, []span{bold("Not confirmed. "), plain("%s", sentence(unconfirmed.Message, 2000))}}
+		heading := "Not counted. "
+		if unconfirmed.Sent {
+			heading = "Not confirmed. "
+		}
+		return answer{resultFailed, []span{bold(heading), plain("%s", sentence(unconfirmed.Message, 2000))}}
 	} else if err != nil {
 		in.Log.Error(err, "Cannot handle a click", "slackUser", userID)
 		return answer{resultFailed, []span{

@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -17,7 +18,7 @@ func rotated(g Gomega, kept Public) (*Ring, Public) {
 	g.Expect(err).NotTo(HaveOccurred())
 	set, err := ring.hold(next.secret)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(set.id).To(Equal(next.ID))
+	g.Expect(ID(set.private.Public().(ed25519.PublicKey))).To(Equal(next.ID))
 	return ring, set.public
 }
 

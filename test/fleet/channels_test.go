@@ -22,7 +22,7 @@ var _ = Describe("One Slack app and one inbox", func() {
 		Eventually(there.card(theirs)).Should(And(ContainSubstring("· member-1"), ContainSubstring("large"), ContainSubstring(box.URL+page)))
 
 		search := "?q=" + here.name
-		Eventually(text("approver1", "/"+search)).Should(And(ContainSubstring("2 of "), ContainSubstring("member-1 "+key(theirs)), ContainSubstring("sandbox "+key(ours))))
+		Eventually(text("/"+search)).Should(And(ContainSubstring("2 of "), ContainSubstring("member-1 "+key(theirs)), ContainSubstring("sandbox "+key(ours))))
 		Expect(visit("approver1", "/"+search+"&cluster=member-1").Body).To(And(ContainSubstring(`href="`+page+`"`), Not(ContainSubstring(`href="/proposals/`+key(ours)))))
 		Expect(visit("outsider", page).Status).To(Equal(http.StatusNotFound))
 		Expect(there.click("outsider", theirs, "approve")).To(ContainSubstring("not an approver"))
@@ -35,7 +35,7 @@ var _ = Describe("One Slack app and one inbox", func() {
 		here.await(ours, v1alpha1.PhaseApplied)
 
 		history := "/history?target=cm/" + here.name + "/settings"
-		Eventually(text("approver1", history)).Should(And(ContainSubstring("2 changes"), MatchRegexp(`member-1 Applied .*"large"`), MatchRegexp(`sandbox Applied .*"medium"`)))
+		Eventually(text(history)).Should(And(ContainSubstring("2 changes"), MatchRegexp(`member-1 Applied .*"large"`), MatchRegexp(`sandbox Applied .*"medium"`)))
 		Expect(visit("approver1", history+"&cluster=sandbox").Text()).To(And(ContainSubstring("1 change,"), Not(ContainSubstring("large"))))
 
 		Expect(there.click("approver1", theirs, "revert")).To(HavePrefix("Cluster member-1: Counted."))

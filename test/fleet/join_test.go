@@ -26,7 +26,7 @@ var _ = It("makes a single installation a member and single again, with its patc
 	oldLink := waiting.Status.Review.URL
 
 	Expect(late.Join(ctx)).To(Succeed())
-	Eventually(text("approver1", "/clusters")).Should(ContainSubstring("member-2 Stale It does not run with --fleet-role=member"))
+	Eventually(text("/clusters")).Should(ContainSubstring("member-2 Stale It does not run with --fleet-role=member"))
 	Expect(late.RestartAs(ctx, fleet.RoleMember)).To(Succeed())
 	Eventually(s.card(waiting)).Should(And(ContainSubstring("1 of 2"), ContainSubstring("approver1")))
 	Eventually(func() *v1alpha1.Proposal { return s.reread(waiting) }).Should(And(
@@ -53,7 +53,7 @@ var _ = It("makes a single installation a member and single again, with its patc
 	By("leaving")
 	last := s.shown(s.propose("shape", "round"))
 	must(box.Kubeconfig, "fleet", "leave", late.Name, "--member-kubeconfig="+late.Kubeconfig)
-	Eventually(text("approver1", "/clusters")).ShouldNot(ContainSubstring("member-2"))
+	Eventually(text("/clusters")).ShouldNot(ContainSubstring("member-2"))
 	Expect(s.click("approver1", last, "approve")).To(ContainSubstring("not a member of this fleet"))
 	Expect(late.RestartAs(ctx, "")).To(Succeed())
 	Eventually(s.card(last)).Should(ContainSubstring(late.URL))

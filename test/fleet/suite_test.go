@@ -188,10 +188,11 @@ func visit(user, path string) *oidc.Page {
 	return page
 }
 
-func text(user, path string) func() string {
+// text reads a page as an approver sees it, each time anew.
+func text(path string) func() string {
 	browser := box.Browser()
 	return func() string {
-		page, err := browser.SignIn(ctx, box.URL+path, user)
+		page, err := browser.SignIn(ctx, box.URL+path, "approver1")
 		Expect(err).NotTo(HaveOccurred())
 		return page.Text()
 	}

@@ -113,7 +113,7 @@ var _ = Describe("What a hub and a member trust", func() {
 		lie := profile
 		lie.Cluster = box.Name
 		Expect(lie.Publish(ctx, server, sandbox.Namespace)).To(Succeed())
-		Eventually(text("approver1", "/clusters")).Should(ContainSubstring(`member-1 Stale It calls itself "sandbox"`))
+		Eventually(text("/clusters")).Should(ContainSubstring(`member-1 Stale It calls itself "sandbox"`))
 		Expect(profile.Publish(ctx, server, sandbox.Namespace)).To(Succeed())
 		Expect(box.AwaitMember(ctx, one.Name, true)).To(Succeed())
 	})

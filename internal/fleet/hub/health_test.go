@@ -38,7 +38,7 @@ func TestOnlyAStoredDecisionIsReportedAsCounted(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(outcome("eu", &v1alpha1.EnvelopeStatus{Done: true, Quorum: true, Message: "Approved."}, nil)).To(Equal(approvals.Result{Message: "Cluster eu: Approved.", Quorum: true}))
 	g.Expect(outcome("eu", &v1alpha1.EnvelopeStatus{Done: true, Refusal: &v1alpha1.InquiryRefusal{Reason: "Stale", Message: "No."}}, nil)).Error().
-		To(Equal(&approvals.Refusal{Reason: "Stale", Message: "Cluster eu: No."}))
+		To(MatchError(&approvals.Refusal{Reason: "Stale", Message: "Cluster eu: No."}))
 	unconfirmed := func(words string) OmegaMatcher {
 		return And(BeAssignableToTypeOf(&approvals.Unconfirmed{}), MatchError(ContainSubstring(words)))
 	}

@@ -48,8 +48,9 @@ type Line struct {
 
 // end breaks the line. The member is stale by the time it returns.
 func (l *Line) end(cause error) {
+	// Whoever is woken by the end must find the member stale.
+	l.member.fail(l, cmp.Or(context.Cause(l.ctx), cause, context.Canceled))
 	l.cancel(cause)
-	l.member.fail(l, context.Cause(l.ctx))
 }
 
 // connect returns a line whose cache is full, to a member whose server takes the hub's messages.

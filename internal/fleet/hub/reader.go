@@ -51,7 +51,7 @@ func (r reader) Get(ctx context.Context, key client.ObjectKey, object client.Obj
 		return r.line.Cache.Get(ctx, key, object, options...)
 	}
 	if err := r.Client.Get(ctx, key, object, options...); err != nil {
-		return err
+		return r.explain(err)
 	} else if client.ObjectKeyFromObject(object) != key {
 		return fmt.Errorf("cluster %s answered for %s with another object", r.line.Cluster, key)
 	}
@@ -63,7 +63,15 @@ func (r reader) List(ctx context.Context, list client.ObjectList, options ...cli
 		return r.line.Cache.List(ctx, list, options...)
 	}
 	if err := r.Client.List(ctx, list, options...); err != nil {
-		return err
+		return r.explain(err)
 	}
 	return meta.EachListItem(list, func(object runtime.Object) error { return r.line.vet(object) })
+}
+
+// explain gives a read that the line's end has cut short the words for a person.
+func (r reader) explain(err error) error {
+	if cause := context.Cause(r.line.ctx); cause != nil {
+		return undelivered(r.line.Cluster, sentence(cause))
+	}
+	return err
 }

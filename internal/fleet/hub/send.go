@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
@@ -61,21 +62,24 @@ func (l *Line) send(caller context.Context, m fleet.Message) (*v1alpha1.Envelope
 	if err != nil {
 		return nil, notTaken{err}
 	}
-	envelope, err := l.post(ctx, m, profile)
-	if err == nil {
-		envelope, err = l.await(ctx, envelope)
-	}
-	if err != nil {
-		if caller.Err() == nil {
-			l.end(err)
+	answer, err := l.exchange(ctx, m, profile)
+	if _, refused := errors.AsType[notTaken](err); refused || err == nil && !answer.Done && !answer.Conflict && answer.Refusal == nil {
+		// The member may have moved to the hub's next key while this was on its way.
+		if now, unread := fleet.ReadProfile(ctx, l.live, l.Namespace); unread == nil && !reflect.DeepEqual(now.HubKey, profile.HubKey) {
+			answer, err = l.exchange(ctx, m, now)
 		}
-		return nil, err
 	}
-	envelope.Status.Message = clip.Text(envelope.Status.Message, maxAnswer)
-	return envelope.Status, nil
+	if err != nil && caller.Err() == nil {
+		l.end(err)
+	}
+	return answer, err
 }
 
-func (l *Line) await(ctx context.Context, sent *v1alpha1.Envelope) (*v1alpha1.Envelope, error) {
+func (l *Line) exchange(ctx context.Context, m fleet.Message, profile fleet.Profile) (*v1alpha1.EnvelopeStatus, error) {
+	sent, err := l.post(ctx, m, profile)
+	if err != nil {
+		return nil, err
+	}
 	changes, err := l.live.Watch(ctx, &v1alpha1.EnvelopeList{},
 		client.MatchingFields{"metadata.name": sent.Name}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: sent.ResourceVersion}})
 	if err != nil {
@@ -84,7 +88,8 @@ func (l *Line) await(ctx context.Context, sent *v1alpha1.Envelope) (*v1alpha1.En
 	defer changes.Stop()
 	for change := range changes.ResultChan() {
 		if envelope, ok := change.Object.(*v1alpha1.Envelope); ok && envelope.UID == sent.UID && envelope.Status != nil {
-			return envelope, nil
+			envelope.Status.Message = clip.Text(envelope.Status.Message, maxAnswer)
+			return envelope.Status, nil
 		}
 	}
 	return nil, fmt.Errorf("it left a message of the hub's unanswered, for which it has %s", answerTime)
@@ -108,7 +113,7 @@ func outcome(cluster string, answer *v1alpha1.EnvelopeStatus, err error) (approv
 	case err == nil && answer.Done:
 		return approvals.Result{Message: from + answer.Message, Quorum: answer.Quorum, Uncounted: int(answer.Uncounted)}, nil
 	}
-	return approvals.Result{}, &approvals.Unconfirmed{Message: fmt.Sprintf(
+	return approvals.Result{}, &approvals.Unconfirmed{Sent: true, Message: fmt.Sprintf(
 		"Cluster %s has not said whether your decision counts. It may yet count within two minutes. Look at the change again, or repeat your decision, which counts only once.", cluster)}
 }
 

@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -28,6 +29,9 @@ func across[T any](v *visit, clusters []cluster, read func(context.Context, clus
 	wait := briefWait
 	if name := v.Form.Get("cluster"); name != "" {
 		wait, clusters = longWait, slices.DeleteFunc(slices.Clone(clusters), func(c cluster) bool { return c.Name != name })
+		if len(clusters) == 0 {
+			return nil, fault(http.StatusNotFound, "There is no cluster %.63s here.", name)
+		}
 	}
 	patient, cancel := context.WithTimeout(v.Context(), wait)
 	defer cancel()

@@ -74,6 +74,23 @@ func (s *Server) enter(v *visit, name string) error {
 	return nil
 }
 
+// inCluster draws a page of the cluster that its path names. If that goes stale meanwhile, it draws what was last read.
+func (s *Server) inCluster(show func(*visit) error) func(*visit) error {
+	draw := func(v *visit) error {
+		if err := s.enter(v, v.PathValue("cluster")); err != nil {
+			return err
+		}
+		return show(v)
+	}
+	return func(v *visit) error {
+		err := draw(v)
+		if _, lost := errors.AsType[*approvals.Unconfirmed](err); lost {
+			return draw(v)
+		}
+		return err
+	}
+}
+
 // listGate answers from cached policies, because a list asks once for each row.
 func (c cluster) listGate() *approvals.Gate {
 	policies := c.gate.Policies

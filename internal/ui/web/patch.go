@@ -35,8 +35,8 @@ func patchRefOf(v *visit) v1alpha1.PatchRef {
 
 func (s *Server) showPatch(v *visit) error {
 	ref := patchRefOf(v)
-	if err := s.enter(v, v.PathValue("cluster")); err != nil || v.unchanged(ref.Key(), v1alpha1.NewPatch(ref.Namespace)) {
-		return err
+	if v.unchanged(ref.Key(), v1alpha1.NewPatch(ref.Namespace)) {
+		return nil
 	}
 	page, err := s.loadPatch(v, ref)
 	if err != nil {

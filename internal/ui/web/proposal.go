@@ -40,8 +40,8 @@ func proposalRefOf(v *visit) v1alpha1.ProposalRef {
 
 func (s *Server) showProposal(v *visit) error {
 	ref := proposalRefOf(v)
-	if err := s.enter(v, v.PathValue("cluster")); err != nil || v.unchanged(ref.Key(), &v1alpha1.Proposal{}) {
-		return err
+	if v.unchanged(ref.Key(), &v1alpha1.Proposal{}) {
+		return nil
 	}
 	p := &v1alpha1.Proposal{}
 	if err := s.load(v, ref.Key(), "", p); err != nil {

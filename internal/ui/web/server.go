@@ -68,6 +68,7 @@ func (s *Server) Handler() (http.Handler, error) {
 	mux.Handle("GET /{$}", s.viewing(s.list("Inbox", inbox)))
 	mux.Handle("GET /proposals", s.viewing(s.list("Proposals", allProposals)))
 	mux.Handle("GET /patches", s.viewing(s.list("Patches", allPatches)))
+	proposal, patch := s.viewing(s.inCluster(s.showProposal)), s.viewing(s.inCluster(s.showPatch))
 	prefixes := []string{""}
 	if s.Fleet != nil {
 		member := clustersPath + "/{cluster}"
@@ -78,11 +79,11 @@ func (s *Server) Handler() (http.Handler, error) {
 	}
 	for _, prefix := range prefixes {
 		path := prefix + "/proposals/{namespace}/{name}"
-		mux.Handle("GET "+path, s.viewing(s.showProposal))
-		mux.Handle("POST "+path, orEcho(s.handle(s.decideProposal), s.viewing(s.showProposal)))
+		mux.Handle("GET "+path, proposal)
+		mux.Handle("POST "+path, orEcho(s.handle(s.decideProposal), proposal))
 		for _, path := range []string{prefix + "/patches/{name}", prefix + "/patches/{namespace}/{name}"} {
-			mux.Handle("GET "+path, s.viewing(s.showPatch))
-			mux.Handle("POST "+path, orEcho(s.handle(s.decidePatch), s.viewing(s.showPatch)))
+			mux.Handle("GET "+path, patch)
+			mux.Handle("POST "+path, orEcho(s.handle(s.decidePatch), patch))
 		}
 	}
 	mux.Handle("GET /history", s.viewing(s.changes))
