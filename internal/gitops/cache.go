@@ -93,9 +93,9 @@ func (c *Cache) announce(kind *Kind, versions ...*unstructured.Unstructured) {
 
 // Get implements Cluster.
 func (c *Cache) Get(ctx context.Context, kind *Kind, namespace, name string) (*unstructured.Unstructured, error) {
-	ctx, done := c.pulse.guard(ctx)
-	defer done()
-	obj, err := c.direct.Get(ctx, kind, namespace, name)
+	obj, err := guard(ctx, &c.pulse, func(ctx context.Context) (*unstructured.Unstructured, error) {
+		return c.direct.Get(ctx, kind, namespace, name)
+	})
 	w := c.watches[kind]
 	switch {
 	case w == nil:
@@ -116,9 +116,7 @@ func (c *Cache) List(ctx context.Context, kind *Kind) ([]*unstructured.Unstructu
 			return sorted(informer.GetStore().List()), nil
 		}
 	}
-	ctx, done := c.pulse.guard(ctx)
-	defer done()
-	return c.direct.List(ctx, kind)
+	return guard(ctx, &c.pulse, func(ctx context.Context) ([]*unstructured.Unstructured, error) { return c.direct.List(ctx, kind) })
 }
 
 // Managing implements Cluster. It costs no request once the kind is watched or known to be out of reach.
@@ -134,9 +132,9 @@ func (c *Cache) Managing(ctx context.Context, kind *Kind, key string) ([]*unstru
 			return nil, failure
 		}
 	}
-	ctx, done := c.pulse.guard(ctx)
-	defer done()
-	return c.direct.Managing(ctx, kind, key)
+	return guard(ctx, &c.pulse, func(ctx context.Context) ([]*unstructured.Unstructured, error) {
+		return c.direct.Managing(ctx, kind, key)
+	})
 }
 
 // isBrief reports whether a server that answers had a passing fault, so that asking it again is cheap and may work.

@@ -24,12 +24,13 @@ type pulse struct {
 	silent chan struct{}
 }
 
-// guard returns a context for a request, which ends as soon as the hub is known to be silent.
-func (p *pulse) guard(ctx context.Context) (context.Context, context.CancelFunc) {
+// guard makes a request, which ends with errSilent as soon as the hub is known to be silent.
+func guard[T any](ctx context.Context, p *pulse, request func(context.Context) (T, error)) (T, error) {
 	p.mu.Lock()
 	silent := p.silent
 	p.mu.Unlock()
 	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	go func() {
 		select {
 		case <-silent:
@@ -37,7 +38,12 @@ func (p *pulse) guard(ctx context.Context) (context.Context, context.CancelFunc)
 		case <-ctx.Done():
 		}
 	}()
-	return ctx, func() { cancel(nil) }
+	answer, err := request(ctx)
+	// client-go passes the cause on only from some of the places where it waits.
+	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
+		err = errSilent
+	}
+	return answer, err
 }
 
 // take asks until the context ends. A refusal is an answer: it holds nobody up.
