@@ -97,11 +97,14 @@ func (f *fleetPart) wireHub(ctx context.Context, s *server) error {
 	}
 	labelled := func(options *metav1.ListOptions) { options.LabelSelector = fleet.Label }
 	s.hub = &hub.Hub{
-		Gate: s.gate, Plugins: f.plugins, Size: f.size.Value(), Elected: s.manager.Elected(), Lead: s.notifyMember,
+		Gate: s.gate, Plugins: f.plugins, Size: f.size.Value(), Elected: s.manager.Elected(), Lead: s.notifierOf,
 		Secrets: toolscache.NewFilteredListWatchFromClient(clientset.CoreV1().RESTClient(), "secrets", s.namespace, labelled),
 	}
-	// Without its keys a hub serves no member, which is no reason to stop its own repairs.
-	keys, err := fleet.LoadHubKeys(ctx, s.client, s.namespace)
+	// A new key would disown the members of one that is lost, and stand in the way of its backup. Without any, the hub's own repairs go on.
+	keys, err := fleet.ReadHubKeys(ctx, s.client, s.namespace)
+	if members, unread := fleet.MemberSecrets(ctx, s.client, s.namespace); err != nil && unread == nil && len(members) == 0 {
+		keys, err = fleet.LoadHubKeys(ctx, s.client, s.namespace)
+	}
 	if err != nil {
 		ctrl.Log.Error(err, "No member can be served")
 	}
@@ -110,8 +113,10 @@ func (f *fleetPart) wireHub(ctx context.Context, s *server) error {
 	return errors.Join(s.manager.Add(s.hub), s.manager.AddReadyzCheck("members", s.hub.Ready), metrics.Registry.Register(s.hub))
 }
 
-// notifyMember shows a member's Proposals in the hub's channels, until the line ends.
-func (s *server) notifyMember(ctx context.Context, line *hub.Line) error {
-	member := notify.Member{Cache: line.Cache, Live: line.Client, Store: line.StoreNotes, Joined: line.Since, Gone: line.Gone}
-	return notify.Follow(ctx, member, s.channelsOf(line.Cluster)...)
+// notifierOf shows a member's Proposals in the hub's channels.
+func (s *server) notifierOf(cluster string) hub.Work {
+	follower := &notify.Follower{Channels: s.channelsOf(cluster)}
+	return func(ctx context.Context, line *hub.Line) error {
+		return follower.Follow(ctx, notify.Member{Cache: line.Cache, Live: line.Client, Store: line.StoreNotes, Joined: line.Joined()})
+	}
 }

@@ -47,7 +47,7 @@ func (s *server) memberProbes() []inquiry.Probe {
 func (s *server) hubProbes() []inquiry.Probe {
 	probes := []inquiry.Probe{{
 		Area: areaFleet, Subject: "The hub's key", Works: "can be read, and each Secret with the label " + fleet.Label + "=" + fleet.LabelMember + " is sound",
-		Mend: "Correct the Secret, or run countersign fleet join again.", Try: s.checkFleetSecrets,
+		Mend: "Restore or correct the Secret. If the key is lost for good, run countersign fleet join for each member.", Try: s.checkFleetSecrets,
 	}}
 	for _, m := range s.hub.Members() {
 		subject := "Member " + m.Name
@@ -64,7 +64,7 @@ func (s *server) hubProbes() []inquiry.Probe {
 		if m.Trouble == "" {
 			probes = append(probes, inquiry.Probe{
 				Area: areaFleet, Subject: subject, Works: "runs the hub's version, links to the hub, and agrees with it on all keys", Advisory: true,
-				Mend: "Upgrade the hub first, and then its members. Correct --fleet-hub-url in the member. After a rotation of its audit key, run countersign fleet join.",
+				Mend: "Do so. Decisions go on meanwhile.",
 				Try:  func(ctx context.Context) error { return s.compare(ctx, m.Line) },
 			})
 		}
@@ -73,7 +73,7 @@ func (s *server) hubProbes() []inquiry.Probe {
 }
 
 func (s *server) checkFleetSecrets(ctx context.Context) error {
-	_, err := fleet.LoadHubKeys(ctx, s.client, s.namespace)
+	_, err := fleet.ReadHubKeys(ctx, s.client, s.namespace)
 	secrets, listErr := fleet.MemberSecrets(ctx, s.client, s.namespace)
 	problems := []error{err, listErr}
 	for i := range secrets {
@@ -93,18 +93,18 @@ func (s *server) compare(ctx context.Context, line *hub.Line) error {
 	}
 	var problems []error
 	if profile.Version != programVersion() {
-		problems = append(problems, fmt.Errorf("it runs %.60s, and the hub %s", profile.Version, programVersion()))
+		problems = append(problems, fmt.Errorf("it runs %.60s, and the hub %s: upgrade the hub first, and then its members", profile.Version, programVersion()))
 	}
 	if profile.URL != s.externalURL {
-		problems = append(problems, fmt.Errorf("its links lead to %.200s, and not to the hub", profile.URL))
+		problems = append(problems, fmt.Errorf("its links lead to %.200s, and not to the hub: correct its --fleet-hub-url", profile.URL))
 	}
 	if line.Outdated(profile) {
-		problems = append(problems, errors.New("it has not taken the hub's newest key yet"))
+		problems = append(problems, errors.New("it has not taken the hub's newest key yet: see that the hub has a leader"))
 	}
 	published, err := keys.Open(line.Client, line.Namespace).Published(ctx)
 	for id, key := range published {
 		if !key.Equal(line.Keys[id]) {
-			problems = append(problems, fmt.Errorf("it has the audit key %s, which the hub does not hold, so its log may not verify from here", id))
+			problems = append(problems, fmt.Errorf("it has the audit key %s, which the hub does not hold, so its log may not verify from here: run countersign fleet join", id))
 		}
 	}
 	return errors.Join(append(problems, err)...)

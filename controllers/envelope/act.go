@@ -40,7 +40,7 @@ func (r *Reconciler) act(ctx context.Context, envelope *v1alpha1.Envelope) (done
 	case m.NextKey != nil:
 		return done, r.repin(ctx, envelope.Spec.Signature.KeyID, m)
 	}
-	return done, errors.New("the message asks for nothing")
+	return done, nil // The hub only asks whether anyone answers.
 }
 
 // storeNotes writes the notifier's share of a status, and no other part.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -39,7 +40,7 @@ func Setup(mgr ctrl.Manager, channels ...Channel) error {
 	keep := func(ctx context.Context, p *v1alpha1.Proposal) error { return status.Store(ctx, mgr.GetClient(), p) }
 	for _, channel := range orNone(channels) {
 		failures.WithLabelValues(string(channel.Name())) // A series that starts at 1 shows no increase.
-		r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), keep: keep, finalizers: mgr.GetClient(), channel: channel, all: channels}
+		r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), keep: keep, finalizers: mgr.GetClient(), channel: channel, all: channels, deleted: &sync.Map{}}
 		c, err := controller.New(r.name(), mgr, r.options())
 		if err == nil {
 			err = r.watch(c, mgr.GetCache())

@@ -1,11 +1,15 @@
 package notify
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -28,30 +32,40 @@ type Member struct {
 	Store func(context.Context, *v1alpha1.Proposal) error
 	// Joined is when the hub began to show its Proposals.
 	Joined time.Time
-	// Gone are Proposals that were deleted while the hub could not see it.
-	Gone []*v1alpha1.Proposal
 }
 
-// Follow is Setup for a member, with workers of its own. It returns when the context ends.
-func Follow(ctx context.Context, member Member, channels ...Channel) error {
-	if err := indexByPatch(ctx, member.Cache); err != nil {
+// Follower is Setup for one member, with workers of its own. It outlasts the hub's connections to that member, and so
+// do the farewells that it owes.
+type Follower struct {
+	Channels []Channel
+
+	// last is the cache of the connection before.
+	last    client.Reader
+	deleted map[v1alpha1.Channel]*sync.Map
+}
+
+// Follow works over one connection, until the context ends.
+func (f *Follower) Follow(ctx context.Context, member Member) error {
+	gone, err := f.missed(ctx, member.Cache)
+	if err := errors.Join(err, indexByPatch(ctx, member.Cache)); err != nil {
 		return err
 	}
+	if f.last = member.Cache; f.deleted == nil {
+		f.deleted = map[v1alpha1.Channel]*sync.Map{}
+	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, channel := range orNone(channels) {
-		r := &reconciler{client: member.Cache, live: member.Live, keep: member.Store, joined: member.Joined, channel: channel, all: channels}
+	for _, channel := range orNone(f.Channels) {
+		f.deleted[channel.Name()] = cmp.Or(f.deleted[channel.Name()], &sync.Map{})
+		r := &reconciler{client: member.Cache, live: member.Live, keep: member.Store, joined: member.Joined, channel: channel, all: f.Channels, deleted: f.deleted[channel.Name()]}
+		for i := range gone {
+			r.noteDeleted(&gone[i])
+		}
 		options := r.options()
 		options.SkipNameValidation, options.Logger = new(true), ctrl.LoggerFrom(ctx)
 		group.Go(func() error {
 			c, err := controller.NewUnmanaged("member-"+r.name(), options)
 			if err == nil {
-				err = r.watch(c, member.Cache, source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-					for _, p := range member.Gone {
-						r.noteDeleted(p)
-						queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)})
-					}
-					return nil
-				}))
+				err = r.watch(c, member.Cache, source.Func(r.queueFarewells))
 			}
 			if err != nil {
 				return err
@@ -60,6 +74,28 @@ func Follow(ctx context.Context, member Member, channels ...Channel) error {
 		})
 	}
 	return group.Wait()
+}
+
+// missed returns the Proposals that were deleted between two connections.
+func (f *Follower) missed(ctx context.Context, now client.Reader) ([]v1alpha1.Proposal, error) {
+	var had, has v1alpha1.ProposalList
+	if f.last == nil {
+		return nil, nil
+	} else if err := errors.Join(f.last.List(ctx, &had, client.UnsafeDisableDeepCopy), now.List(ctx, &has, client.UnsafeDisableDeepCopy)); err != nil {
+		return nil, err
+	}
+	left := make(map[types.UID]bool, len(has.Items))
+	for i := range has.Items {
+		left[has.Items[i].UID] = true
+	}
+	return slices.DeleteFunc(had.Items, func(p v1alpha1.Proposal) bool { return left[p.UID] }), nil
+}
+
+func (r *reconciler) queueFarewells(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	for key := range r.deleted.Range {
+		queue.Add(reconcile.Request{NamespacedName: key.(client.ObjectKey)})
+	}
+	return nil
 }
 
 // oldNews is true of what had ended before its cluster joined, and so was told then, until it needs a person again.

@@ -39,8 +39,8 @@ type reconciler struct {
 	all []Channel
 	// ahead holds the keys of Proposals whose last write by this reconciler may not be in the cache yet.
 	ahead sync.Map
-	// deleted holds, by their keys, the finished Proposals whose messages have yet to say that they are gone.
-	deleted sync.Map
+	// deleted holds, by their keys, the Proposals whose messages have yet to say that they are gone.
+	deleted *sync.Map
 }
 
 // outcome is how far one round over a Proposal's destinations got.

@@ -92,6 +92,9 @@ func (d *delivery) tellThread(ctx context.Context) error {
 		if e.id == reminderID { // nobody follows the thread of a card that has been overlooked
 			options = append(options, slack.MsgOptionBroadcast())
 		}
+		if d.Site.Member { // A notification shows a reply without its card.
+			e.spans = append([]span{code(d.Site.Cluster), plain(" · ")}, e.spans...)
+		}
 		if err := d.post(ctx, e.id, func() message { return say(e.spans...) }, options...); err != nil {
 			return err
 		}

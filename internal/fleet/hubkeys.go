@@ -6,8 +6,10 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,6 +34,8 @@ type HubKeys struct {
 	Signing []ed25519.PrivateKey
 	// Seal lets the hub know its own notes again in a member's Proposals. It never leaves the hub.
 	Seal []byte
+	// Since is when the Secret was made. Nothing older bears its seal.
+	Since time.Time
 
 	stored *corev1.Secret
 }
@@ -51,7 +55,7 @@ func (k HubKeys) For(pinned keys.Public) ed25519.PrivateKey {
 
 // HubKeysOf decodes the Secret.
 func HubKeysOf(secret *corev1.Secret) (HubKeys, error) {
-	k, seeds := HubKeys{Seal: secret.Data[sealEntry], stored: secret}, secret.Data[seedsEntry]
+	k, seeds := HubKeys{Seal: secret.Data[sealEntry], Since: secret.CreationTimestamp.Time, stored: secret}, secret.Data[seedsEntry]
 	if len(seeds) == 0 || len(seeds)%ed25519.SeedSize != 0 || len(k.Seal) == 0 {
 		return HubKeys{}, fmt.Errorf("the hub's keys in Secret %s are damaged: restore it, or delete it and join each member again", KeysName)
 	}
@@ -61,23 +65,28 @@ func HubKeysOf(secret *corev1.Secret) (HubKeys, error) {
 	return k, nil
 }
 
-// LoadHubKeys reads a hub's keys, and makes the first if there is none.
-func LoadHubKeys(ctx context.Context, c client.Client, namespace string) (HubKeys, error) {
+// ReadHubKeys returns an error for which apierrors.IsNotFound holds if the hub has none.
+func ReadHubKeys(ctx context.Context, c client.Reader, namespace string) (HubKeys, error) {
 	key, secret := client.ObjectKey{Namespace: namespace, Name: KeysName}, &corev1.Secret{}
-	err := c.Get(ctx, key, secret)
-	if err != nil && client.IgnoreNotFound(err) == nil {
-		first := &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: KeysName, Labels: map[string]string{Label: "keys"}},
-			Data:       map[string][]byte{seedsEntry: newSeed(), sealEntry: newSeed()},
-		}
-		if err = client.IgnoreAlreadyExists(c.Create(ctx, first)); err == nil {
-			err = c.Get(ctx, key, secret)
-		}
-	}
-	if err != nil {
+	if err := c.Get(ctx, key, secret); err != nil {
 		return HubKeys{}, fmt.Errorf("reading the hub's keys in Secret %s: %w", key, err)
 	}
 	return HubKeysOf(secret)
+}
+
+// LoadHubKeys makes the first key if there is none. Members that pin a lost one must then join again.
+func LoadHubKeys(ctx context.Context, c client.Client, namespace string) (HubKeys, error) {
+	if held, err := ReadHubKeys(ctx, c, namespace); !apierrors.IsNotFound(err) {
+		return held, err
+	}
+	first := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: KeysName, Labels: map[string]string{Label: "keys"}},
+		Data:       map[string][]byte{seedsEntry: newSeed(), sealEntry: newSeed()},
+	}
+	if err := client.IgnoreAlreadyExists(c.Create(ctx, first)); err != nil {
+		return HubKeys{}, fmt.Errorf("making the hub's first key in Secret %s: %w", client.ObjectKeyFromObject(first), err)
+	}
+	return ReadHubKeys(ctx, c, namespace)
 }
 
 // Rotated returns the keys with a new one in front. It is in use once Store has succeeded.

@@ -27,7 +27,7 @@ const (
 	Retention = Lifetime + 2*skew
 )
 
-// Message is what the hub signs. It holds exactly one of its last four fields.
+// Message is what the hub signs. It holds at most one of its last four fields.
 type Message struct {
 	ID      string    `json:"id"`
 	Cluster string    `json:"cluster"`

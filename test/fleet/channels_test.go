@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/api/v1alpha1"
 	"github.com/countersign/countersign/test/sandbox"
 	"github.com/countersign/countersign/test/standins/github"
+	"github.com/countersign/countersign/test/standins/slack"
 )
 
 var _ = Describe("One Slack app and one inbox", func() {
@@ -22,7 +23,7 @@ var _ = Describe("One Slack app and one inbox", func() {
 		Eventually(there.card(theirs)).Should(And(ContainSubstring("· member-1"), ContainSubstring("large"), ContainSubstring(box.URL+page)))
 
 		search := "?q=" + here.name
-		Eventually(text("/"+search)).Should(And(ContainSubstring("2 of "), ContainSubstring("member-1 "+key(theirs)), ContainSubstring("sandbox "+key(ours))))
+		Eventually(text("/" + search)).Should(And(ContainSubstring("2 of "), ContainSubstring("member-1 "+key(theirs)), ContainSubstring("sandbox "+key(ours))))
 		Expect(visit("approver1", "/"+search+"&cluster=member-1").Body).To(And(ContainSubstring(`href="`+page+`"`), Not(ContainSubstring(`href="/proposals/`+key(ours)))))
 		Expect(visit("outsider", page).Status).To(Equal(http.StatusNotFound))
 		Expect(there.click("outsider", theirs, "approve")).To(ContainSubstring("not an approver"))
@@ -41,6 +42,7 @@ var _ = Describe("One Slack app and one inbox", func() {
 		Expect(there.click("approver1", theirs, "revert")).To(HavePrefix("Cluster member-1: Counted."))
 		Eventually(there.values).Should(HaveKeyWithValue("size", "small"))
 		Expect(here.values()).To(HaveKeyWithValue("size", "medium"))
+		Eventually(func() []slack.Message { return box.Slack.Thread(there.Cards(key(theirs))[0]) }).Should(ContainElement(HaveField("Plain()", HavePrefix("member-1 · "))))
 		Expect(there.Cards(key(theirs))).To(HaveLen(1))
 	})
 

@@ -1,10 +1,14 @@
 package fleet
 
 import (
+	"net/http"
+	"os"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/test/sandbox"
 )
 
 var _ = Describe("An outage", func() {
@@ -19,13 +23,17 @@ var _ = Describe("An outage", func() {
 		ours, theirs, dropped := here.propose("size", "medium"), there.shown(there.propose("size", "large")), there.shown(there.propose("colour", "blue"))
 		Expect(here.click("approver1", here.propose("colour", "green"), "reject")).To(ContainSubstring("Rejected."))
 		one.Cut()
-		Eventually(text("/?q="+here.name)).Should(And(ContainSubstring("Cluster member-1 is stale since"), ContainSubstring("member-1 · stale "+key(theirs))))
+		Eventually(text("/?q=" + here.name)).Should(And(ContainSubstring("Cluster member-1 is stale since"), ContainSubstring("member-1 · stale "+key(theirs))))
 		page := visit("approver1", "/clusters/member-1/proposals/"+key(theirs))
 		Expect(page.Text()).To(And(ContainSubstring("is stale since"), ContainSubstring("large"), Not(ContainSubstring("someone else"))))
 		Expect(page.Form("Apply")).To(BeNil())
 		Expect(there.click("approver1", theirs, "approve")).To(And(HavePrefix("Not counted."), ContainSubstring("nothing was counted")))
 		Expect(here.click("approver1", ours, "approve")).To(HavePrefix("Approved."))
 		Expect(visit("approver1", "/history?target=cm/"+here.name+"/settings").Text()).To(And(ContainSubstring("medium"), ContainSubstring("nothing of it is shown")))
+		Expect(os.ReadFile("../../config/chart/monitoring/alerts.yaml")).To(ContainSubstring("by (cluster) (" + sandbox.MemberUp + ") == 0"))
+		metrics, err := sandbox.ReadMetrics(ctx, http.DefaultClient, box.Metrics)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(metrics[sandbox.MemberUp].GetMetric()[0]).To(And(HaveField("GetGauge().GetValue()", 0.0), HaveField("Label", ConsistOf(HaveField("GetName()", "cluster")))))
 		output, err := run(box.Kubeconfig, "doctor")
 		Expect(err).To(HaveOccurred())
 		Expect(output).To(MatchRegexp(`Failed +Fleet +Member member-1: it is stale`))
@@ -34,6 +42,7 @@ var _ = Describe("An outage", func() {
 		card := there.card(dropped)
 		must(there.AgentKubeconfig, "withdraw", key(dropped))
 		Expect(there.Cluster.Client.Get(ctx, dropped.Ref().Key(), dropped)).To(MatchError(ContainSubstring("not found")))
+		Expect(one.Join(ctx)).To(Succeed(), "a new Secret must not make the hub forget what it has shown")
 		one.Mend()
 		Eventually(card).Should(ContainSubstring("Withdrawn"))
 		Expect(there.reread(theirs).Status.Decisions).To(BeEmpty())

@@ -118,6 +118,18 @@ var _ = Describe("What a hub and a member trust", func() {
 		Expect(box.AwaitMember(ctx, one.Name, true)).To(Succeed())
 	})
 
+	It("reports a lost key, and leaves room for its backup", func() {
+		admin, backup := box.Cluster.Client, &corev1.Secret{}
+		Expect(admin.Get(ctx, client.ObjectKey{Namespace: sandbox.Namespace, Name: fleet.KeysName}, backup)).To(Succeed())
+		Expect(admin.Delete(ctx, backup)).To(Succeed())
+		Expect(box.Restart(ctx)).To(Succeed())
+		output, _ := run(box.Kubeconfig, "doctor")
+		Expect(output).To(MatchRegexp(`Failed +Fleet +The hub's key: .*not found`))
+		backup.ResourceVersion = ""
+		Expect(admin.Create(ctx, backup)).To(Succeed())
+		Expect(box.AwaitMember(ctx, one.Name, true)).To(Succeed())
+	})
+
 	It("moves a member that was away to the hub's new key, and the old one is then void", func() {
 		s, old := sceneIn(one, nil), hubKeys().Signing[0]
 		p := s.shown(s.propose("size", "large"))

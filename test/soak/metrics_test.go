@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/countersign/countersign/api/v1alpha1"
+	"github.com/countersign/countersign/test/sandbox"
 )
 
 const monitoring = "../../config/chart/monitoring/"
@@ -34,7 +35,10 @@ func queries() (all []string) {
 		found = append(found, panel.Targets...)
 	}
 	for _, q := range found {
-		all = append(all, q.Expr)
+		// Only a hub serves this one, and test/fleet holds its alert to it.
+		if !strings.Contains(q.Expr, sandbox.MemberUp) {
+			all = append(all, q.Expr)
+		}
 	}
 	return all
 }

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: The signing key is missing, so nothing can be approved or applied.
           description: Restore the Secret countersign-keys from a backup.
+      - alert: CountersignMemberStale
+        expr: min by (cluster) (countersign_fleet_member_up) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The hub cannot serve a member of its fleet, so nobody can decide on that cluster's Proposals.
+          description: Read the hub's page Clusters, or run countersign doctor on the hub.
       - alert: CountersignProposalWaitsLong
         expr: max(countersign_oldest_waiting_proposal_seconds) > 4 * 3600
         labels: {severity: info}

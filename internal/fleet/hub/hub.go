@@ -25,6 +25,9 @@ import (
 // firstTry is how long a request waits for a member that the hub has only just begun to reach.
 const firstTry = 3 * time.Second
 
+// Work runs until its line ends, and is then given the next one. It never runs twice at once.
+type Work func(context.Context, *Line) error
+
 // Hub follows the Secrets of its members. It runs on every replica. A nil Hub has no members.
 type Hub struct {
 	// Gate is the hub's own, which takes the decisions that are for no member.
@@ -35,9 +38,9 @@ type Hub struct {
 	Plugins []string
 	// Size is how many bytes one line may read.
 	Size int64
-	// Elected is closed once this replica leads. From then on, Lead runs for each line until its context ends.
+	// Elected is closed once this replica leads. Lead returns what it then does on each line to one member.
 	Elected <-chan struct{}
-	Lead    func(context.Context, *Line) error
+	Lead    func(cluster string) Work
 
 	keys   atomic.Pointer[fleet.HubKeys]
 	synced atomic.Bool
@@ -99,6 +102,9 @@ func (h *Hub) see(ctx context.Context, secret *corev1.Secret, running *sync.Wait
 		return
 	}
 	m := &member{hub: h, Enrolment: enrolment, secret: secret.Data, tried: make(chan struct{}), ended: make(chan struct{})}
+	if m.work = h.Lead(m.Cluster); earlier != nil {
+		m.work = earlier.work
+	}
 	m.state = state{trouble: "The hub has not reached it yet.", since: time.Now()}
 	m.ctx, m.stop = context.WithCancel(log.IntoContext(ctx, log.FromContext(ctx).WithValues("member", m.Cluster)))
 	if h.members == nil {

@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -13,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -37,8 +35,6 @@ type Line struct {
 	Cache cache.Cache
 	// Client reads from the member's API server while the line lasts, and then from Cache.
 	Client client.Client
-	// Gone are the Proposals that were deleted between the last line and this one.
-	Gone []*v1alpha1.Proposal
 
 	member *member
 	live   client.WithWatch
@@ -63,11 +59,11 @@ func (m *member) connect(config *rest.Config) (_ *Line, err error) {
 			err = context.Cause(l.ctx)
 		}
 	}()
-	web, err := l.httpClient(config)
+	asking, watching, err := l.httpClients(config)
 	if err != nil {
 		return nil, err
 	}
-	if l.live, err = client.NewWithWatch(config, client.Options{HTTPClient: web, Scheme: scheme, Mapper: mapper}); err != nil {
+	if l.live, err = client.NewWithWatch(config, client.Options{HTTPClient: asking, Scheme: scheme, Mapper: mapper}); err != nil {
 		return nil, err
 	}
 	l.Client = reader{l.live, l}
@@ -75,15 +71,20 @@ func (m *member) connect(config *rest.Config) (_ *Line, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// This tries the pinned key, the clocks, the hub's rights and the member's server at once.
-	if _, err := l.post(l.ctx, fleet.Message{}, profile, client.DryRunAll); err != nil {
+	// A message that asks for nothing tries the pinned key, the clocks, the hub's rights and the member's server at once.
+	if m.deaf.Load() {
+		_, err = l.exchange(l.ctx, fleet.Message{}, profile)
+	} else {
+		_, err = l.post(l.ctx, fleet.Message{}, profile, client.DryRunAll)
+	}
+	if err != nil {
 		return nil, err
 	}
 	only := func(name string) cache.ByObject {
 		return cache.ByObject{Namespaces: map[string]cache.Config{l.Namespace: {}}, Field: fields.OneTermEqualSelector("metadata.name", name)}
 	}
 	l.Cache, err = cache.New(config, cache.Options{
-		HTTPClient: web, Scheme: scheme, Mapper: mapper, ReaderFailOnMissingInformer: true,
+		HTTPClient: watching, Scheme: scheme, Mapper: mapper, ReaderFailOnMissingInformer: true,
 		ByObject:         map[client.Object]cache.ByObject{&corev1.ConfigMap{}: only(fleet.ProfileName), &coordinationv1.Lease{}: only(fleet.LeaseName)},
 		DefaultTransform: func(object any) (any, error) { return object, l.vet(object) },
 		DefaultWatchErrorHandler: func(_ context.Context, _ *toolscache.Reflector, err error) {
@@ -94,9 +95,6 @@ func (m *member) connect(config *rest.Config) (_ *Line, err error) {
 	})
 	if err == nil {
 		err = l.fill()
-	}
-	if last := m.standing().Line; err == nil && last != nil {
-		l.Gone, err = gone(l.ctx, last.Cache, l.Cache)
 	}
 	return l, err
 }
@@ -118,19 +116,9 @@ func (l *Line) fill() error {
 	return nil
 }
 
-func gone(ctx context.Context, before, now client.Reader) (missing []*v1alpha1.Proposal, err error) {
-	var had, has v1alpha1.ProposalList
-	if err := errors.Join(before.List(ctx, &had, client.UnsafeDisableDeepCopy), now.List(ctx, &has, client.UnsafeDisableDeepCopy)); err != nil {
-		return nil, err
-	}
-	left := make(map[types.UID]bool, len(has.Items))
-	for i := range has.Items {
-		left[has.Items[i].UID] = true
-	}
-	for _, p := range slices.DeleteFunc(had.Items, func(p v1alpha1.Proposal) bool { return left[p.UID] }) {
-		missing = append(missing, p.DeepCopy())
-	}
-	return missing, nil
+// Joined returns the time before which the hub can have shown nothing of the member that it would know again.
+func (l *Line) Joined() time.Time {
+	return slices.MaxFunc([]time.Time{l.Since, l.member.hub.keys.Load().Since}, time.Time.Compare)
 }
 
 // look returns the member's profile, or why it cannot be served.
@@ -170,7 +158,7 @@ func (l *Line) serve() {
 			return
 		case <-elected:
 			elected, leading = nil, true
-			work.Go(func() { l.end(l.member.hub.Lead(l.ctx, l)) })
+			work.Go(func() { l.end(l.member.work(l.ctx, l)) })
 		case <-ticker.C:
 			profile, err := l.look(l.Cache)
 			if err == nil && leading {

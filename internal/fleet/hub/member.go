@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -19,6 +21,8 @@ import (
 
 // The pause before a member is tried again doubles between these.
 const firstPause, longestPause = 500 * time.Millisecond, 8 * time.Second
+
+var digits = regexp.MustCompile(`\d+`)
 
 // Member is how one member stands at a moment.
 type Member struct {
@@ -47,12 +51,15 @@ type member struct {
 	fleet.Enrolment
 	hub    *Hub
 	secret map[string][]byte
+	work   Work
 	ctx    context.Context
 	stop   context.CancelFunc
 	// tried is closed after the first attempt to connect, and ended after the last.
 	tried, ended chan struct{}
 	// pulse is used by keep alone.
 	pulse pulse
+	// deaf is set while the last message that it took went unanswered.
+	deaf atomic.Bool
 
 	mu    sync.Mutex
 	state state
@@ -119,7 +126,8 @@ func (m *member) fail(line *Line, cause error) {
 	if m.state.trouble == "" {
 		m.state.since = time.Now()
 	}
-	if trouble != m.state.trouble && m.ctx.Err() == nil {
+	// A cause often names a port, which is another at each try.
+	if digits.ReplaceAllString(trouble, "") != digits.ReplaceAllString(m.state.trouble, "") && m.ctx.Err() == nil {
 		log.FromContext(m.ctx).Info("A member is stale", "cause", trouble)
 	}
 	m.state.trouble = trouble

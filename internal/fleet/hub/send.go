@@ -52,12 +52,10 @@ func (l *Line) post(ctx context.Context, m fleet.Message, profile fleet.Profile,
 }
 
 // send returns the member's answer. A member that gives none is stale.
-func (l *Line) send(caller context.Context, m fleet.Message) (*v1alpha1.EnvelopeStatus, error) {
+func (l *Line) send(ctx context.Context, m fleet.Message) (*v1alpha1.EnvelopeStatus, error) {
 	if l.ctx.Err() != nil {
 		return nil, notTaken{context.Cause(l.ctx)}
 	}
-	ctx, cancel := context.WithTimeout(caller, answerTime)
-	defer cancel()
 	profile, err := l.Profile(ctx)
 	if err != nil {
 		return nil, notTaken{err}
@@ -69,13 +67,15 @@ func (l *Line) send(caller context.Context, m fleet.Message) (*v1alpha1.Envelope
 			answer, err = l.exchange(ctx, m, now)
 		}
 	}
-	if err != nil && caller.Err() == nil {
+	if err != nil && ctx.Err() == nil {
 		l.end(err)
 	}
 	return answer, err
 }
 
 func (l *Line) exchange(ctx context.Context, m fleet.Message, profile fleet.Profile) (*v1alpha1.EnvelopeStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
 	sent, err := l.post(ctx, m, profile)
 	if err != nil {
 		return nil, err
@@ -89,8 +89,12 @@ func (l *Line) exchange(ctx context.Context, m fleet.Message, profile fleet.Prof
 	for change := range changes.ResultChan() {
 		if envelope, ok := change.Object.(*v1alpha1.Envelope); ok && envelope.UID == sent.UID && envelope.Status != nil {
 			envelope.Status.Message = clip.Text(envelope.Status.Message, maxAnswer)
+			l.member.deaf.Store(false)
 			return envelope.Status, nil
 		}
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		l.member.deaf.Store(true)
 	}
 	return nil, fmt.Errorf("it left a message of the hub's unanswered, for which it has %s", answerTime)
 }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,11 +22,11 @@ const (
 	quiet = 5 * time.Second
 )
 
-// httpClient returns a client that lives as long as the line, and ends it at the first fault.
-func (l *Line) httpClient(config *rest.Config) (*http.Client, error) {
+// httpClients live as long as the line, and end it at the first fault. The second is for the cache.
+func (l *Line) httpClients(config *rest.Config) (asking, watching *http.Client, err error) {
 	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
-		return nil, fmt.Errorf("its kubeconfig: %w", err)
+		return nil, nil, fmt.Errorf("its kubeconfig: %w", err)
 	}
 	base := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: patience}).DialContext, TLSClientConfig: tlsConfig,
@@ -37,29 +38,33 @@ func (l *Line) httpClient(config *rest.Config) (*http.Client, error) {
 	context.AfterFunc(l.ctx, base.CloseIdleConnections)
 	signed, err := rest.HTTPWrappersForConfig(config, base)
 	if err != nil {
-		return nil, fmt.Errorf("its kubeconfig: %w", err)
+		return nil, nil, fmt.Errorf("its kubeconfig: %w", err)
 	}
-	return &http.Client{
-		Transport: &meter{next: signed, line: l.ctx, end: l.end, size: l.member.hub.Size},
-		// A member must not send the hub to another host.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}, nil
+	through := func(kept *atomic.Int64) *http.Client {
+		return &http.Client{
+			Transport: &meter{next: signed, line: l.ctx, end: l.end, size: l.member.hub.Size, kept: kept},
+			// A member must not send the hub to another host.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}
+	}
+	return through(nil), through(&atomic.Int64{}), nil
 }
 
-// meter bounds what a member can cost. The hub holds no more of a member than its line has read, so a line that has read
-// its share ends, and the next begins with only what is there then.
+// meter bounds what a member can cost. A cache holds no more than it has read, so a line whose cache has read its
+// share ends, and the next begins with only what is there then.
 type meter struct {
 	next http.RoundTripper
 	line context.Context
 	end  func(error)
 	size int64
-	read atomic.Int64
+	// kept counts all answers together. If it is nil, each counts alone.
+	kept *atomic.Int64
 }
 
 func (m *meter) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(request.Context())
 	unlink := context.AfterFunc(m.line, cancel)
-	body := &metered{meter: m, caller: request.Context(), release: func() { unlink(); cancel() }}
+	body := &metered{meter: m, read: cmp.Or(m.kept, &atomic.Int64{}), caller: request.Context(), release: func() { unlink(); cancel() }}
 	slow := time.AfterFunc(patience, func() { m.end(fmt.Errorf("its API server did not answer within %s", patience)) })
 	defer slow.Stop()
 	response, err := m.next.RoundTrip(request.WithContext(ctx))
@@ -74,6 +79,7 @@ func (m *meter) RoundTrip(request *http.Request) (*http.Response, error) {
 type metered struct {
 	io.ReadCloser
 	*meter
+	read    *atomic.Int64
 	caller  context.Context
 	release func()
 	closed  atomic.Bool
@@ -90,7 +96,7 @@ func (b *metered) blame(err error) error {
 func (b *metered) Read(into []byte) (int, error) {
 	n, err := b.ReadCloser.Read(into)
 	if b.read.Add(int64(n)) > b.size {
-		err = fmt.Errorf("it has sent more than --fleet-member-size, %s, since the hub last connected", resource.NewQuantity(b.size, resource.BinarySI))
+		err = fmt.Errorf("it has sent more than --fleet-member-size, which is %s", resource.NewQuantity(b.size, resource.BinarySI))
 		b.end(err)
 		return 0, err
 	} else if err != nil && !errors.Is(err, io.EOF) {

@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -30,7 +29,7 @@ func across[T any](v *visit, clusters []cluster, read func(context.Context, clus
 	if name := v.Form.Get("cluster"); name != "" {
 		wait, clusters = longWait, slices.DeleteFunc(slices.Clone(clusters), func(c cluster) bool { return c.Name != name })
 		if len(clusters) == 0 {
-			return nil, fault(http.StatusNotFound, "There is no cluster %.63s here.", name)
+			return nil, noCluster(name)
 		}
 	}
 	patient, cancel := context.WithTimeout(v.Context(), wait)

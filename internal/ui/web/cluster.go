@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -56,6 +57,10 @@ func (s *Server) prefixOf(name string) string {
 	return fleet.Pages("", url.PathEscape(name))
 }
 
+func noCluster(name string) error {
+	return fault(http.StatusNotFound, "There is no cluster %.63s here. It may have left the fleet.", name)
+}
+
 // enter has the visit read one cluster: this one, if the name is empty.
 func (s *Server) enter(v *visit, name string) error {
 	if s.prefixOf(name) == "" {
@@ -64,7 +69,7 @@ func (s *Server) enter(v *visit, name string) error {
 	}
 	m, err := s.Fleet.Member(v.Context(), name)
 	if _, unknown := errors.AsType[*approvals.Refusal](err); unknown {
-		return errHidden
+		return noCluster(name)
 	} else if err != nil {
 		return err
 	}
@@ -148,7 +153,11 @@ func (s *Server) showClusters(v *visit) error {
 	return s.render(v, "clusters", "Clusters", s.clusters())
 }
 
-// toInbox is for a link to a member's pages as a whole.
-func toInbox(v *visit) error {
-	return v.redirect("/?" + url.Values{"cluster": {v.PathValue("cluster")}}.Encode())
+// toList is for a link to a member's inbox, or to one of its lists.
+func toList(v *visit) error {
+	list := v.PathValue("list")
+	if !slices.Contains([]string{"proposals", "patches", "history"}, list) {
+		list = ""
+	}
+	return v.redirect("/" + list + "?" + url.Values{"cluster": {v.PathValue("cluster")}}.Encode())
 }

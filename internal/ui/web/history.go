@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -33,7 +34,9 @@ func (s *Server) history(v *visit, uid types.UID) history {
 	if v.cluster.Trouble != "" {
 		return history{Unavailable: true}
 	}
-	records, err := audit.About(v.Context(), v.cluster.gate.Client, uid)
+	ctx, cancel := context.WithTimeout(v.Context(), longWait)
+	defer cancel()
+	records, err := audit.About(ctx, v.cluster.gate.Client, uid)
 	if err != nil {
 		logFailure(v, err)
 	}

@@ -74,8 +74,8 @@ func (s *Server) Handler() (http.Handler, error) {
 		member := clustersPath + "/{cluster}"
 		prefixes = append(prefixes, member)
 		mux.Handle("GET "+clustersPath, s.viewing(s.showClusters))
-		mux.Handle("GET "+member, s.handle(toInbox))
-		mux.Handle("GET "+member+"/", s.handle(toInbox))
+		mux.Handle("GET "+member, s.handle(toList))
+		mux.Handle("GET "+member+"/{list...}", s.handle(toList))
 	}
 	for _, prefix := range prefixes {
 		path := prefix + "/proposals/{namespace}/{name}"
