@@ -35,11 +35,13 @@ func (s *Sandbox) planMembers() {
 	}
 }
 
-func (m *Member) layLine() (err error) {
-	if m.Line, err = newLine(m.Cluster.ControlPlane.GetAPIServer().SecureServing.HostPort()); err == nil {
-		m.undo = append(m.undo, m.close)
+// NewLine opens a further line to the member's API server, until the sandbox stops.
+func (m *Member) NewLine() (*Line, error) {
+	line, err := newLine(m.Cluster.ControlPlane.GetAPIServer().HostPort())
+	if err == nil {
+		m.undo = append(m.undo, line.close)
 	}
-	return err
+	return line, err
 }
 
 func (s *Sandbox) joinMembers(ctx context.Context) error {

@@ -133,7 +133,10 @@ func (s *Sandbox) startClusters(ctx context.Context) error {
 		return err
 	}
 	s.GitHub.SetWebhook(s.URL + "/github/webhook")
-	return sideBySide(s.Members, (*Member).layLine)
+	return sideBySide(s.Members, func(m *Member) (err error) {
+		m.Line, err = m.NewLine()
+		return err
+	})
 }
 
 func (s *Sandbox) startServers(ctx context.Context) error {
