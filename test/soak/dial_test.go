@@ -38,8 +38,6 @@ spec:
 	approvalsRepository = "example/approvals"
 	repairLimit         = 2
 	briefLife           = 3 * time.Second
-	// clickPatience is how long a person waits for an answer before clicking again.
-	clickPatience = 8 * time.Second
 )
 
 // dial is a target that counts its own writes: the API server raises its generation with each
@@ -51,16 +49,22 @@ type dial struct {
 	name string
 }
 
+func (d dial) String() string { return d.name + " in " + d.site.Name }
+
 func (w *world) installDials() {
 	GinkgoHelper()
 	Expect(w.admin.Create(ctx, gitops.Object(dialCRD))).To(Succeed())
 	Eventually(func() error {
-		return w.agent.List(ctx, &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "DialList"}})
+		return w.agent.List(ctx, dialList())
 	}).Should(Succeed())
 }
 
-func (w *world) policies() []*v1alpha1.ApprovalPolicy {
-	var all []*v1alpha1.ApprovalPolicy
+func dialList() *unstructured.UnstructuredList {
+	return &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "DialList"}}
+}
+
+func (w *world) addPolicies() {
+	GinkgoHelper()
 	for name, spec := range map[string]v1alpha1.ApprovalPolicySpec{
 		"one":    {},
 		"two":    {RequiredApprovals: new(int32(2))},
@@ -70,9 +74,8 @@ func (w *world) policies() []*v1alpha1.ApprovalPolicy {
 		spec.Proposers = []v1alpha1.Subject{{Kind: "ServiceAccount", Namespace: sandbox.AgentNamespace, Name: sandbox.AgentName}, {Kind: "User", Name: "admin"}}
 		spec.Targets = []v1alpha1.PolicyTarget{{Group: "example.com", Kind: "Dial", Names: []string{name + "-*"}}}
 		spec.Approvers, spec.Slack = []v1alpha1.Subject{{Kind: "Group", Name: "sre"}}, &v1alpha1.SlackRoute{Channel: w.SlackChannel}
-		all = append(all, &v1alpha1.ApprovalPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
+		Expect(w.admin.Create(ctx, &v1alpha1.ApprovalPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})).To(Succeed())
 	}
-	return all
 }
 
 // linkAccounts has everybody sign in, so that a later click is a decision by itself.
@@ -118,20 +121,28 @@ func (d dial) read() reading {
 	GinkgoHelper()
 	live := gitops.Object(d.manifest())
 	Eventually(func() error { return d.admin.Get(ctx, client.ObjectKeyFromObject(live), live) }).Should(Succeed())
+	return readingOf(live)
+}
+
+func readingOf(live *unstructured.Unstructured) reading {
 	level, _, _ := unstructured.NestedString(live.Object, "spec", "level")
 	turns, _, _ := unstructured.NestedInt64(live.Object, "spec", "turns")
 	return reading{Level: level, Turns: turns, Writes: live.GetGeneration() - 1 - turns}
 }
 
-// turn changes the level behind Countersign's back, exactly once however often it must be tried.
-func (d dial) turn() {
+// turn changes the level behind Countersign's back.
+func (d dial) turn() { d.turnAs("person", "odd") }
+
+// turnAs asks for a level under a field manager's name, exactly once however often it must be tried.
+func (d dial) turnAs(manager, level string) {
 	GinkgoHelper()
 	next := d.read().Turns + 1
 	Eventually(func() error {
 		if d.read().Turns == next {
 			return nil
 		}
-		return d.admin.Patch(ctx, gitops.Object(d.manifest()), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"level":"odd","turns":%d}}`, next)))
+		change := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"level":%q,"turns":%d}}`, level, next))
+		return d.admin.Patch(ctx, gitops.Object(d.manifest()), change, client.FieldOwner(manager))
 	}).Should(Succeed())
 }
 
@@ -151,9 +162,14 @@ func (d dial) draft() *v1alpha1.Proposal {
 	}}
 }
 
-func (d dial) propose() {
+func (d dial) propose() { d.proposeFor("") }
+
+// proposeFor asks for a change that is undone after a time.
+func (d dial) proposeFor(life v1alpha1.Duration) {
 	GinkgoHelper()
-	Eventually(func() error { return client.IgnoreAlreadyExists(d.agent.Create(ctx, d.draft())) }).Should(Succeed())
+	p := d.draft()
+	p.Spec.Patches[0].RevertAfter = life
+	Eventually(func() error { return client.IgnoreAlreadyExists(d.agent.Create(ctx, p.DeepCopy())) }).Should(Succeed())
 }
 
 func (d dial) proposal() *v1alpha1.Proposal {
@@ -171,7 +187,7 @@ func (d dial) await(phase v1alpha1.Phase) {
 // describe gives what is needed to explain a failure that will not repeat.
 func (d dial) describe() string {
 	status, _ := json.Marshal(d.proposal().Status)
-	text := d.name + " " + string(status)
+	text := d.String() + " " + string(status)
 	for _, pull := range must(d.GitHub.Pulls()) {
 		if d.mentionedIn(pull.Body) {
 			text += fmt.Sprintf("\n%+v", pull)
@@ -183,7 +199,7 @@ func (d dial) describe() string {
 func (d dial) patch() *v1alpha1.ClusterObjectPatch {
 	GinkgoHelper()
 	p := &v1alpha1.ClusterObjectPatch{}
-	Eventually(func() []v1alpha1.PatchRef { return d.proposal().Status.Patches }).ShouldNot(BeEmpty(), d.name)
+	Eventually(func() []v1alpha1.PatchRef { return d.proposal().Status.Patches }).ShouldNot(BeEmpty(), d.String)
 	Eventually(func() error { return d.admin.Get(ctx, d.proposal().Status.Patches[0].Key(), p) }).Should(Succeed())
 	return p
 }
@@ -197,7 +213,7 @@ func (d dial) pullRequest() (number int) {
 			}
 		}
 		return number
-	}).ShouldNot(BeZero(), d.name)
+	}).ShouldNot(BeZero(), d.String)
 	return number
 }
 
@@ -209,7 +225,7 @@ func (d dial) review(user string) {
 	Eventually(func() []v1alpha1.Decision {
 		for _, comment := range must(d.GitHub.Pull(approvalsRepository, number)).Comments {
 			if address := d.Invite(comment.Body); address != "" {
-				bounded, cancel := context.WithTimeout(ctx, clickPatience)
+				bounded, cancel := context.WithTimeout(ctx, d.clickPatience)
 				_, _ = d.Browser().Follow(bounded, address, user) // The next round tries again.
 				cancel()
 			}
@@ -219,18 +235,22 @@ func (d dial) review(user string) {
 }
 
 func (d dial) click(user, button string) (string, error) {
-	bounded, cancel := context.WithTimeout(ctx, clickPatience)
+	bounded, cancel := context.WithTimeout(ctx, d.clickPatience)
 	defer cancel()
-	return d.Click(bounded, slack.Click{User: user, Proposal: d.key().String(), Action: button})
+	answer, err := d.Click(bounded, slack.Click{User: user, Cluster: d.site.Name, Proposal: d.key().String(), Action: button})
+	if d.answers.note(press{d.name, user, button}, answer); refused.MatchString(answer) {
+		d.checkRefusal(user)
+	}
+	return answer, err
 }
 
 func (d dial) clickUntil(user, button, answer string) {
 	GinkgoHelper()
-	Eventually(d.click).WithArguments(user, button).WithPolling(300*time.Millisecond).Should(MatchRegexp(answer), d.name)
+	Eventually(d.click).WithArguments(user, button).WithPolling(300*time.Millisecond).Should(MatchRegexp(answer), d.String)
 }
 
 // counted matches each answer that tells a person that their decision stands.
-const counted = `^(Approved|Rejected|Counted)\b|(is|already) counted`
+const counted = `^(Cluster \S+: )?(Approved|Rejected|Counted)\b|(is|already) counted`
 
 var acknowledges = regexp.MustCompile(counted)
 
@@ -243,7 +263,9 @@ func (d dial) decide(user, button string) {
 
 func (d dial) expectDecision(user string) {
 	GinkgoHelper()
-	Expect(d.proposal().Status.Decisions).To(ContainElement(HaveField("Who.Username", user)), "%s lost an acknowledged decision", d.name)
+	Expect(d.proposal().Status.Decisions).To(ContainElement(HaveField("Who.Username", user)), "%s lost an acknowledged decision", d)
 }
 
-func (d dial) mentionedIn(text string) bool { return strings.Contains(text, d.name) }
+func (d dial) mentionedIn(text string) bool {
+	return strings.Contains(text, d.name) && strings.Contains(text, d.site.Name)
+}

@@ -1,2 +1,3 @@
-// Package soak tests two replicas of the real server through faults: kills, outages, races, a lost key, a restore and bad requests.
+// Package soak tests the real server through faults: two replicas through kills, outages, races, a lost key, a restore and
+// bad requests, and a fleet through the loss of its hub and of its lines.
 package soak

@@ -11,8 +11,9 @@ type story struct {
 	// name starts with the policy's.
 	name string
 	// inGit has Flux own the dial.
-	inGit bool
-	play  func(dial)
+	inGit       bool
+	revertAfter v1alpha1.Duration
+	play        func(dial)
 
 	phase v1alpha1.Phase
 	dial  reading
@@ -35,7 +36,7 @@ var stories = []story{
 		name: "two-agree", phase: v1alpha1.PhaseApplied, dial: raised, deciders: []string{"approver1", "approver2"}, patches: 1,
 		play: func(d dial) {
 			d.decide("approver1", "approve")
-			Expect(d.read()).To(Equal(untouched), d.name)
+			Expect(d.read()).To(Equal(untouched), d.String)
 			d.decide("approver2", "approve")
 		},
 	},
@@ -60,11 +61,11 @@ var stories = []story{
 			d.decide("approver2", "approve")
 			for writes := range int64(repairLimit + 1) {
 				// A turn between a write and the note of it would be part of the same drift.
-				Eventually(d.read).Should(HaveField("Writes", writes+1), d.name)
-				Eventually(d.patch).Should(HaveField("Status.State", v1alpha1.StateApplied), d.name)
+				Eventually(d.read).Should(HaveField("Writes", writes+1), d.String)
+				Eventually(d.patch).Should(HaveField("Status.State", v1alpha1.StateApplied), d.String)
 				d.turn()
 			}
-			Eventually(d.patch).Should(HaveField("Status.Conditions", ContainElement(HaveField("Reason", v1alpha1.ReasonDriftRetryLimitExceeded))), d.name)
+			Eventually(d.patch).Should(HaveField("Status.Conditions", ContainElement(HaveField("Reason", v1alpha1.ReasonDriftRetryLimitExceeded))), d.String)
 		},
 	},
 	{
@@ -80,10 +81,10 @@ var stories = []story{
 			d.decide("approver2", "approve")
 			Eventually(func() []v1alpha1.Decision {
 				if answer, _ := d.click("approver1", "pull-request"); acknowledges.MatchString(answer) {
-					Expect(d.patch().Status.RemedyOrder).NotTo(BeNil(), "%s lost an acknowledged decision", d.name)
+					Expect(d.patch().Status.RemedyOrder).NotTo(BeNil(), "%s lost an acknowledged decision", d)
 				}
 				return d.patch().Status.Decisions
-			}).ShouldNot(BeEmpty(), d.name)
+			}).ShouldNot(BeEmpty(), d.String)
 			awaitRemedy(d)
 		},
 	},
@@ -91,5 +92,5 @@ var stories = []story{
 
 func awaitRemedy(d dial) {
 	Eventually(func() *v1alpha1.GitOpsStatus { return d.patch().Status.GitOps }).
-		Should(HaveValue(HaveField("Remedy", HaveValue(HaveField("State", v1alpha1.RemedyOpen)))), d.name)
+		Should(HaveValue(HaveField("Remedy", HaveValue(HaveField("State", v1alpha1.RemedyOpen)))), d.String)
 }

@@ -19,7 +19,10 @@ import (
 	"github.com/countersign/countersign/test/standins/slack"
 )
 
-var proposals = flag.Int("proposals", 16, "how many Proposals go through the storm")
+var (
+	proposals = flag.Int("proposals", 16, "how many Proposals go through the storm")
+	outages   = flag.Int("outages", 0, "how many outages a fleet goes through")
+)
 
 var (
 	ctx     = context.Background()
@@ -28,10 +31,14 @@ var (
 	home *world
 )
 
-// world is a sandbox in which Dials can be changed.
+// world is one cluster of a sandbox, in which Dials can be changed.
 type world struct {
 	*sandbox.Sandbox
+	site         *sandbox.Installation
 	admin, agent client.Client
+	// clickPatience is how long a person waits for an answer before clicking again.
+	clickPatience time.Duration
+	answers       answers
 }
 
 func TestSlowSoak(t *testing.T) {
@@ -46,44 +53,51 @@ func TestSlowSoak(t *testing.T) {
 var _ = BeforeSuite(func() {
 	program = must(sandbox.Build(ctx, GinkgoT().TempDir(), true))
 	home = start(sandbox.Options{Replicas: 2, Flags: []string{"--leader-lease-duration=4s"}}, nil)
-	for _, policy := range home.policies() {
-		Expect(home.admin.Create(ctx, policy)).To(Succeed())
-	}
+	home.addPolicies()
 	home.linkAccounts()
 })
 
 var _ = BeforeEach(func() {
 	Expect(home.AwaitReplicas(ctx)).To(Succeed())
-	before := len(home.Log())
+	followLog(home.Installation)
+})
+
+// followLog fails the spec if the server has printed a race or a panic by its end, and shows the log of one that fails.
+func followLog(site *sandbox.Installation) {
+	before := len(site.Log())
 	DeferCleanup(func() {
-		printed := home.Log()[before:]
+		printed := site.Log()[before:]
 		if CurrentSpecReport().Failed() {
-			GinkgoWriter.Print(printed[max(0, len(printed)-20_000):])
+			GinkgoWriter.Printf("The log of %s:\n%s", site.Name, printed[max(0, len(printed)-20_000):])
 		}
 		Expect(printed).NotTo(Or(ContainSubstring("DATA RACE"), ContainSubstring("panic")))
 	})
-})
+}
 
 // start runs prepare, if there is one, before the first server.
-func start(options sandbox.Options, prepare func(*world)) *world {
+func start(options sandbox.Options, prepare func(*world)) (w *world) {
 	GinkgoHelper()
-	w := &world{}
 	options.Dir, options.Program, options.Slack = GinkgoT().TempDir(), program, slack.Config{Speed: 20, Deadline: 30 * time.Second}
 	options.Targets = append(options.Targets, rbacv1.PolicyRule{APIGroups: []string{"example.com"}, Resources: []string{"dials"}, Verbs: []string{"get", "list", "watch", "patch"}})
 	options.BeforeServer = func(s *sandbox.Sandbox) error {
-		w.Sandbox, w.admin = s, s.Cluster.Client
 		// From here on a failed assertion would leave the API server running.
 		DeferCleanup(s.Stop)
-		config := must(clientcmd.BuildConfigFromFlags("", s.AgentKubeconfig))
-		config.QPS, config.Timeout = -1, 30*time.Second
-		w.agent = must(client.New(config, client.Options{Scheme: s.Cluster.Scheme}))
-		w.installDials()
-		if prepare != nil {
+		if w = enter(s, s.Installation); prepare != nil {
 			prepare(w)
 		}
 		return nil
 	}
 	must(sandbox.Start(ctx, options))
+	return w
+}
+
+func enter(s *sandbox.Sandbox, site *sandbox.Installation) *world {
+	GinkgoHelper()
+	config := must(clientcmd.BuildConfigFromFlags("", site.AgentKubeconfig))
+	config.QPS, config.Timeout = -1, 30*time.Second
+	w := &world{Sandbox: s, site: site, admin: site.Cluster.Client, clickPatience: 8 * time.Second}
+	w.agent = must(client.New(config, client.Options{Scheme: site.Cluster.Scheme}))
+	w.installDials()
 	return w
 }
 
