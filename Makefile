@@ -39,10 +39,11 @@ test: cluster-binaries object-store gitea helm-kustomize browser
 	  sh test/run.sh $(if $(COUNTERSIGN_TEST_RACE),bin/test/race -race,bin/test/plain) -tags $(TAGS) -timeout 60m -p 3
 
 soak: cluster-binaries
-	go test -count=1 -timeout 0 ./test/soak -v -ginkgo.v -ginkgo.timeout=40m -ginkgo.focus="storm|prevail" -proposals=$(or $(PROPOSALS),200) $(if $(SEED),-ginkgo.seed=$(SEED))
+	go test -count=1 -timeout 0 ./test/soak -v -ginkgo.v -ginkgo.timeout=40m -ginkgo.focus="$(or $(ONLY),storm|prevail|fleet)" \
+	  -proposals=$(or $(PROPOSALS),200) -outages=$(or $(OUTAGES),16) $(if $(SEED),-ginkgo.seed=$(SEED))
 
 bench: build cluster-binaries
-	go run ./test/bench --program bin/countersign --dir bin/bench $(if $(SIZES),--sizes $(SIZES)) $(if $(PROFILE),--profile)
+	go run ./test/bench --program bin/countersign --dir bin/bench $(if $(SIZES),--sizes $(SIZES)) $(if $(MEMBERS),--members $(MEMBERS)) $(if $(PROFILE),--profile)
 
 # The program as it is shipped, for a platform such as linux/arm64. Go knows whether it is up to date.
 # Without Git's state in it, a clone and the Dockerfile's copy of the source give the same bytes.

@@ -126,19 +126,23 @@ func (b *rig) versions(ctx context.Context) (map[string]string, error) {
 	return versions, err
 }
 
-func (b *rig) rest(ctx context.Context, size int) error {
-	idle := func(d time.Duration) error {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-		return ctx.Err()
+// aftermath is how long after some work the rest begins. The last audit record is followed by one measurement of the
+// backlog, which belongs to that work.
+const aftermath = 5 * time.Second
+
+func idle(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
 	}
-	// The last audit record is followed by one measurement of the backlog, which belongs to that work.
-	if err := idle(5 * time.Second); err != nil {
+	return ctx.Err()
+}
+
+func (b *rig) rest(ctx context.Context, size int) error {
+	if err := idle(ctx, aftermath); err != nil {
 		return err
 	}
-	requests, err := b.count(ctx, func() error { return idle(b.idle) })
+	requests, err := b.count(ctx, func() error { return idle(ctx, b.idle) })
 	if err != nil {
 		return err
 	}
@@ -161,14 +165,27 @@ func (b *rig) repairs(ctx context.Context, _ int) error {
 	})
 }
 
-func (b *rig) approvals(ctx context.Context, _ int) (err error) {
-	waiting := make([]*v1alpha1.Proposal, b.samples)
+// proposeSamples returns a waiting Proposal for each click that is to be timed.
+func (b *rig) proposeSamples(ctx context.Context) (waiting []*v1alpha1.Proposal, err error) {
+	waiting = make([]*v1alpha1.Proposal, b.samples)
 	for i := range waiting {
 		if waiting[i], err = b.propose(ctx); err != nil {
-			return err
+			return nil, err
 		}
 	}
+	return waiting, nil
+}
+
+func (b *rig) approvals(ctx context.Context, _ int) error {
+	waiting, err := b.proposeSamples(ctx)
+	if err != nil {
+		return err
+	}
 	return b.timed(ctx, "Slack click to target changed", b.samples, func(i int) (time.Duration, error) { return b.approve(ctx, waiting[i]) })
+}
+
+func heldByGo(metrics sandbox.Scrape) float64 {
+	return metrics.Sum("go_memstats_sys_bytes") - metrics.Sum("go_memstats_heap_released_bytes")
 }
 
 func (b *rig) memory(ctx context.Context, size int) error {
@@ -176,11 +193,15 @@ func (b *rig) memory(ctx context.Context, size int) error {
 	if err != nil {
 		return err
 	}
-	held := metrics.Sum("go_memstats_sys_bytes") - metrics.Sum("go_memstats_heap_released_bytes")
-	report("Resident memory", "%.0f MiB; the Go runtime holds %.0f MiB, and the rest is pages of the program's file", metrics.Sum("process_resident_memory_bytes")/(1<<20), held/(1<<20))
+	report("Resident memory", "%.0f MiB; the Go runtime holds %.0f MiB, and the rest is pages of the program's file", metrics.Sum("process_resident_memory_bytes")/(1<<20), heldByGo(metrics)/(1<<20))
 	if !b.profile {
 		return nil
 	}
+	return b.saveHeap(ctx, fmt.Sprintf("heap-%d.pprof", size))
+}
+
+// saveHeap has the server collect its garbage, and saves a profile of what is left.
+func (b *rig) saveHeap(ctx context.Context, name string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+b.profiler+"/debug/pprof/heap?gc=1", nil)
 	if err != nil {
 		return err
@@ -191,5 +212,5 @@ func (b *rig) memory(ctx context.Context, size int) error {
 	}
 	defer response.Body.Close()
 	profile, err := io.ReadAll(response.Body)
-	return errors.Join(err, os.WriteFile(b.Path(fmt.Sprintf("heap-%d.pprof", size)), profile, 0o600))
+	return errors.Join(err, os.WriteFile(b.Path(name), profile, 0o600))
 }

@@ -18,11 +18,11 @@ import (
 )
 
 type settings struct {
-	program, dir string
-	sizes        []int
-	samples      int
-	idle         time.Duration
-	profile      bool
+	program, dir   string
+	sizes, members []int
+	samples        int
+	idle           time.Duration
+	profile        bool
 }
 
 func main() {
@@ -30,6 +30,7 @@ func main() {
 	pflag.StringVar(&s.program, "program", "bin/countersign", "the program to measure")
 	pflag.StringVar(&s.dir, "dir", "bin/bench", "folder for the server's log and the profiles")
 	pflag.IntSliceVar(&s.sizes, "sizes", []int{20, 1000, 10000}, "numbers of settled patches to measure at")
+	pflag.IntSliceVar(&s.members, "members", nil, "measure a fleet's hub instead, with none and then with these numbers of members")
 	pflag.IntVar(&s.samples, "samples", 21, "approvals and repairs to time at each size")
 	pflag.DurationVar(&s.idle, "idle", 70*time.Second, "how long to count the requests of a settled server")
 	pflag.BoolVar(&s.profile, "profile", false, "also list the requests of each approval and repair, and save heap profiles")
@@ -45,9 +46,15 @@ func run(s settings) (err error) {
 	if slices.Sort(s.sizes); len(s.sizes) == 0 || s.sizes[0] < 5 || s.samples < 1 {
 		return errors.New("--sizes must each be at least 5, and --samples at least 1")
 	}
+	servers := 0
+	if slices.Sort(s.members); len(s.members) > 0 {
+		if servers = realMembers; s.members[0] < 1 {
+			return errors.New("--members must each be at least 1")
+		}
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	b, err := start(ctx, s)
+	b, err := start(ctx, s, servers)
 	if err != nil {
 		return err
 	}
@@ -55,6 +62,9 @@ func run(s settings) (err error) {
 	fmt.Printf("%s %s/%s, %d cores for the API server, etcd, the stand-ins and Countersign\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	if err := b.prepare(ctx); err != nil {
 		return err
+	}
+	if servers > 0 {
+		return measureFleet(ctx, b)
 	}
 	for _, size := range s.sizes {
 		fmt.Printf("\n%d patches\n", size)

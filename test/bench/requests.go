@@ -17,7 +17,7 @@ import (
 	"github.com/countersign/countersign/test/sandbox"
 )
 
-// The API server counts requests by flow schema. With these, it counts Countersign's apart from all others.
+// The API server counts requests by flow schema. With these, it counts one account's apart from all others.
 const (
 	flowWatches      = "bench-watches"
 	flowLease        = "bench-lease"
@@ -38,7 +38,7 @@ func (b *rig) classifyRequests(ctx context.Context) (err error) {
 	} {
 		rule := flowcontrolv1.PolicyRulesWithSubjects{
 			Subjects: []flowcontrolv1.Subject{{
-				Kind: flowcontrolv1.SubjectKindServiceAccount, ServiceAccount: &flowcontrolv1.ServiceAccountSubject{Namespace: sandbox.Namespace, Name: "countersign"},
+				Kind: flowcontrolv1.SubjectKindServiceAccount, ServiceAccount: &flowcontrolv1.ServiceAccountSubject{Namespace: sandbox.Namespace, Name: b.counted},
 			}},
 			ResourceRules: []flowcontrolv1.ResourcePolicyRule{{Verbs: flow.verbs, APIGroups: all, Resources: flow.resources, Namespaces: all, ClusterScope: true}},
 		}
@@ -57,15 +57,18 @@ func (b *rig) classifyRequests(ctx context.Context) (err error) {
 // tally is the requests that the API server saw between two moments.
 type tally struct{ before, after sandbox.Scrape }
 
+func (b *rig) apiMetrics(ctx context.Context) (sandbox.Scrape, error) {
+	return sandbox.ReadMetrics(ctx, b.api, strings.TrimSuffix(b.site.Cluster.Config.Host, "/")+"/metrics")
+}
+
 func (b *rig) count(ctx context.Context, during func() error) (t tally, err error) {
-	address := strings.TrimSuffix(b.Cluster.Config.Host, "/") + "/metrics"
-	if t.before, err = sandbox.ReadMetrics(ctx, b.api, address); err != nil {
+	if t.before, err = b.apiMetrics(ctx); err != nil {
 		return t, err
 	}
 	if err := during(); err != nil {
 		return t, err
 	}
-	t.after, err = sandbox.ReadMetrics(ctx, b.api, address)
+	t.after, err = b.apiMetrics(ctx)
 	return t, err
 }
 
@@ -101,7 +104,7 @@ func (t tally) explain(acts int) {
 func (b *rig) quiet(ctx context.Context) error {
 	last := -1.0
 	return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
-		metrics, err := sandbox.ReadMetrics(ctx, http.DefaultClient, b.Metrics)
+		metrics, err := sandbox.ReadMetrics(ctx, http.DefaultClient, b.site.Metrics)
 		done := metrics.Sum("controller_runtime_reconcile_total")
 		idle := done == last && metrics.Sum("workqueue_depth")+metrics.Sum("controller_runtime_active_workers") == 0
 		last = done

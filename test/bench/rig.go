@@ -31,10 +31,13 @@ const (
 	patched   = "patched"
 )
 
-// rig is a sandbox in which each patch sets the description of a PriorityClass of its own.
+// rig is one cluster of a sandbox, in which each patch sets the description of a PriorityClass of its own.
 type rig struct {
 	*sandbox.Sandbox
 	settings
+	site *sandbox.Installation
+	// counted is the service account whose requests the API server counts.
+	counted string
 	// server has Countersign's own identity.
 	admin, agent, server client.Client
 	api                  *http.Client
@@ -49,35 +52,40 @@ type rig struct {
 	awaited sync.Map
 }
 
-func start(ctx context.Context, s settings) (*rig, error) {
+func start(ctx context.Context, s settings, members int) (*rig, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	b := &rig{settings: s, profiler: listener.Addr().String()}
+	b := &rig{settings: s, counted: "countersign", profiler: listener.Addr().String()}
 	if err := listener.Close(); err != nil {
 		return nil, err
 	}
 	b.Sandbox, err = sandbox.Start(ctx, sandbox.Options{
 		Dir: s.dir, Program: s.program, Slack: slack.Config{Speed: 1000},
-		Flags: []string{"--leader-elect=true", "--profile-address=" + b.profiler},
+		Flags:   []string{"--leader-elect=true", "--profile-address=" + b.profiler},
+		Members: members, Unjoined: members, MemberFlags: []string{"--leader-elect=true"},
 	})
-	return b, err
+	if err != nil {
+		return nil, err
+	}
+	b.site = b.Installation
+	return b, nil
 }
 
 func (b *rig) connect() (err error) {
 	as := func(config *rest.Config) client.Client {
 		config = rest.CopyConfig(config)
 		config.QPS = -1
-		c, failure := client.New(config, client.Options{Scheme: b.Cluster.Scheme})
+		c, failure := client.New(config, client.Options{Scheme: b.site.Cluster.Scheme})
 		err = errors.Join(err, failure)
 		return c
 	}
-	b.admin = as(b.Cluster.Config)
-	b.agent = as(b.Cluster.As("system:serviceaccount:" + sandbox.AgentNamespace + ":" + sandbox.AgentName))
-	b.server = as(b.Cluster.As("system:serviceaccount:" + sandbox.Namespace + ":countersign"))
+	b.admin = as(b.site.Cluster.Config)
+	b.agent = as(b.site.Cluster.As("system:serviceaccount:" + sandbox.AgentNamespace + ":" + sandbox.AgentName))
+	b.server = as(b.site.Cluster.As("system:serviceaccount:" + sandbox.Namespace + ":countersign"))
 	if err == nil {
-		b.api, err = rest.HTTPClientFor(b.Cluster.Config)
+		b.api, err = rest.HTTPClientFor(b.site.Cluster.Config)
 	}
 	return err
 }
@@ -100,7 +108,7 @@ func (b *rig) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := b.Click(ctx, slack.Click{User: "approver1", Proposal: p.Ref().Key().String(), Action: "approve"}); err != nil {
+	if _, err := b.Click(ctx, slack.Click{User: "approver1", Cluster: b.site.Name, Proposal: p.Ref().Key().String(), Action: "approve"}); err != nil {
 		return err
 	}
 	if err := errors.Join(b.finish(ctx, p), b.quiet(ctx)); err != nil {
@@ -126,7 +134,7 @@ func (b *rig) nextTarget() string {
 }
 
 func (b *rig) watchTargets(ctx context.Context) error {
-	clientset, err := kubernetes.NewForConfig(b.Cluster.Config)
+	clientset, err := kubernetes.NewForConfig(b.site.Cluster.Config)
 	if err != nil {
 		return err
 	}
@@ -189,7 +197,7 @@ func (b *rig) propose(ctx context.Context) (*v1alpha1.Proposal, error) {
 
 // approve times one click.
 func (b *rig) approve(ctx context.Context, p *v1alpha1.Proposal) (time.Duration, error) {
-	card, _ := b.Slack.Card(p.Ref().Key().String())
+	card, _ := b.site.Card(p.Ref().Key().String())
 	for _, button := range card.Buttons() {
 		if button.ActionID != "approve" {
 			continue
