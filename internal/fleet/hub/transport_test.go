@@ -60,5 +60,6 @@ func TestOnlyWhatIsKeptAddsUp(t *testing.T) {
 			g.Expect(response.Body.Close()).To(Succeed())
 		}
 		g.Expect(line.Err() != nil).To(Equal(kept != nil))
+		end(nil)
 	}
 }
