@@ -64,7 +64,10 @@ func (l *Line) send(ctx context.Context, m fleet.Message) (*v1alpha1.EnvelopeSta
 	if _, refused := errors.AsType[notTaken](err); refused || err == nil && !answer.Done && !answer.Conflict && answer.Refusal == nil {
 		// The member may have moved to the hub's next key while this was on its way.
 		if now, unread := fleet.ReadProfile(ctx, l.live, l.Namespace); unread == nil && !reflect.DeepEqual(now.HubKey, profile.HubKey) {
-			answer, err = l.exchange(ctx, m, now)
+			// A second try that is not taken says nothing of a first that was.
+			if again, failed := l.exchange(ctx, m, now); failed == nil || refused {
+				answer, err = again, failed
+			}
 		}
 	}
 	if err != nil && ctx.Err() == nil {
