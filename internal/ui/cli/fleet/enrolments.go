@@ -26,15 +26,6 @@ func (s *side) enrolled(ctx context.Context) (map[string]keys.Public, error) {
 	return all, err
 }
 
-// readKeys reads a hub's keys. It makes none.
-func readKeys(ctx context.Context, c client.Reader, namespace string) (fleet.HubKeys, error) {
-	key, secret := client.ObjectKey{Namespace: namespace, Name: fleet.KeysName}, &corev1.Secret{}
-	if err := c.Get(ctx, key, secret); err != nil {
-		return fleet.HubKeys{}, fmt.Errorf("reading the hub's keys in Secret %s: %w", key, err)
-	}
-	return fleet.HubKeysOf(secret)
-}
-
 // enrol updates a member's Secret in place, as its creation time says when the member first joined.
 func (s *side) enrol(ctx context.Context, e fleet.Enrolment) error {
 	want, err := e.Secret(s.namespace)

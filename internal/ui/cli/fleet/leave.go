@@ -85,7 +85,7 @@ func (l *leave) readHub(ctx context.Context, kube *cli.Cluster) error {
 		}
 	}
 	// Keys that are lost keep no member from leaving.
-	l.pairing.hubKeys, _ = readKeys(ctx, hub.client, hub.namespace)
+	l.pairing.hubKeys, _ = fleet.ReadHubKeys(ctx, hub.client, hub.namespace)
 	l.hub = hub
 	return nil
 }

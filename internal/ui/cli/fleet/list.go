@@ -72,7 +72,7 @@ func list(ctx context.Context, kube *cli.Cluster, options *members.Options) ([]l
 	if err != nil {
 		return nil, err
 	}
-	hubKeys, err := readKeys(ctx, hub, namespace)
+	hubKeys, err := fleet.ReadHubKeys(ctx, hub, namespace)
 	if err != nil {
 		return nil, err
 	}

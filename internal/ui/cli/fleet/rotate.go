@@ -25,7 +25,7 @@ func rotateCommand(kube *cli.Cluster) *cobra.Command {
 			if err := members.MustBeHub(hub.Profile); err != nil {
 				return err
 			}
-			old, err := readKeys(ctx, hub.client, hub.namespace)
+			old, err := fleet.ReadHubKeys(ctx, hub.client, hub.namespace)
 			if err != nil {
 				return err
 			}
