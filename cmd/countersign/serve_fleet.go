@@ -102,8 +102,10 @@ func (f *fleetPart) wireHub(ctx context.Context, s *server) error {
 	}
 	// A new key would disown the members of one that is lost, and stand in the way of its backup. Without any, the hub's own repairs go on.
 	keys, err := fleet.ReadHubKeys(ctx, s.client, s.namespace)
-	if members, unread := fleet.MemberSecrets(ctx, s.client, s.namespace); err != nil && unread == nil && len(members) == 0 {
-		keys, err = fleet.LoadHubKeys(ctx, s.client, s.namespace)
+	if err != nil {
+		if members, unread := fleet.MemberSecrets(ctx, s.client, s.namespace); unread == nil && len(members) == 0 {
+			keys, err = fleet.LoadHubKeys(ctx, s.client, s.namespace)
+		}
 	}
 	if err != nil {
 		ctrl.Log.Error(err, "No member can be served")
