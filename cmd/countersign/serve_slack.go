@@ -73,12 +73,9 @@ func (s *server) siteOf(cluster string) slack.Site {
 type slackMembers struct{ *server }
 
 func (s slackMembers) Member(ctx context.Context, cluster string) (slack.Site, client.Reader, error) {
-	m, err := s.hub.Member(ctx, cluster)
-	if err == nil {
-		err = m.Reachable()
-	}
+	line, err := s.hub.Reach(ctx, cluster)
 	if err != nil {
 		return slack.Site{}, nil, err
 	}
-	return s.siteOf(cluster), m.Line.Client, nil
+	return s.siteOf(cluster), line.Client, nil
 }

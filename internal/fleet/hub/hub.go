@@ -36,7 +36,7 @@ type Hub struct {
 	Secrets toolscache.ListerWatcher
 	// Plugins are the programs that a member's kubeconfig may run.
 	Plugins []string
-	// Size is how many bytes one line may read.
+	// Size is how many bytes a line's cache may read in all, and how many any other answer may have.
 	Size int64
 	// Elected is closed once this replica leads. Lead returns what it then does on each line to one member.
 	Elected <-chan struct{}
@@ -102,8 +102,10 @@ func (h *Hub) see(ctx context.Context, secret *corev1.Secret, running *sync.Wait
 		return
 	}
 	m := &member{hub: h, Enrolment: enrolment, secret: secret.Data, tried: make(chan struct{}), ended: make(chan struct{})}
-	if m.work = h.Lead(m.Cluster); earlier != nil {
+	if earlier != nil {
 		m.work = earlier.work
+	} else {
+		m.work = h.Lead(m.Cluster)
 	}
 	m.state = state{trouble: "The hub has not reached it yet.", since: time.Now()}
 	m.ctx, m.stop = context.WithCancel(log.IntoContext(ctx, log.FromContext(ctx).WithValues("member", m.Cluster)))
@@ -168,17 +170,26 @@ func (h *Hub) Member(ctx context.Context, name string) (Member, error) {
 	return m.standing(), nil
 }
 
+// Reach returns the line to a member that is up. It fails as Member does, and with an *approvals.Unconfirmed for a stale one.
+func (h *Hub) Reach(ctx context.Context, name string) (*Line, error) {
+	m, err := h.Member(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if m.Trouble != "" {
+		return nil, undelivered(m.Name, m.Trouble)
+	}
+	return m.Line, nil
+}
+
 // Decide passes a decision to the gate of the cluster that it names. It returns a result only if that gate has stored it.
 func (h *Hub) Decide(ctx context.Context, req approvals.Request) (approvals.Result, error) {
 	if req.Cluster == "" || req.Cluster == h.Gate.Cluster {
 		return h.Gate.Decide(ctx, req)
 	}
-	m, err := h.Member(ctx, req.Cluster)
-	if err == nil {
-		err = m.Reachable()
-	}
+	line, err := h.Reach(ctx, req.Cluster)
 	if err != nil {
 		return approvals.Result{}, err
 	}
-	return m.Line.decide(ctx, req)
+	return line.decide(ctx, req)
 }

@@ -38,14 +38,6 @@ type Member struct {
 	Line *Line
 }
 
-// Reachable returns an *approvals.Unconfirmed for a stale member.
-func (m Member) Reachable() error {
-	if m.Trouble == "" {
-		return nil
-	}
-	return undelivered(m.Name, m.Trouble)
-}
-
 // member is the hub's work on one Secret.
 type member struct {
 	fleet.Enrolment
