@@ -121,7 +121,7 @@ func (c *settings) pagesOf(cluster string) string {
 
 func (c *settings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.clusterName, "cluster-name", "", "name of this cluster on cards, branches and audit records (required)")
-	flags.StringVar(&c.externalURL, "external-url", "", "URL at which browsers reach --listen-address (required, but in a member of a fleet)")
+	flags.StringVar(&c.externalURL, "external-url", "", "URL at which browsers reach --listen-address (required, unless --fleet-role=member)")
 	flags.StringVar(&c.namespace, "namespace", "countersign", "namespace that Countersign runs in")
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file, when not running in a Pod")
 	flags.StringVar(&c.listenAddress, "listen-address", ":8080", "address of the review pages and of the Slack and GitHub endpoints")

@@ -7,7 +7,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Flags of countersign serve, by name: see docs/configuration.md. These four are required, but in a member of a fleet.
+# Flags of countersign serve, by name: see docs/configuration.md. These four are required, unless fleet-role is member.
 settings:
   cluster-name: ""
   external-url: ""

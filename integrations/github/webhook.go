@@ -33,7 +33,7 @@ type Webhook struct {
 	SecretFile secretfile.File
 	// Client should read from a cache.
 	Client client.Client
-	// Members is nil unless this is a hub, which hears of its members' pull requests too.
+	// Members are those of a hub, which hears of their pull requests too. It may be nil.
 	Members Members
 }
 

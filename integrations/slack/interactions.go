@@ -57,7 +57,7 @@ type Interactions struct {
 	Invites    *links.Invites
 	// Reader must not read from a cache.
 	Reader client.Reader
-	// Members is nil unless this is a hub, whose Gate then takes the members' decisions too.
+	// Members are those of a hub, whose Gate takes their decisions too. It may be nil.
 	Members Members
 	Log     logr.Logger
 
